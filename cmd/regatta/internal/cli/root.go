@@ -1,0 +1,39 @@
+// Package cli is the regatta command line, one file to a command.
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+// New returns the root command.
+func New() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "regatta",
+		Short: "Run dedicated game servers on many Kubernetes clusters as one pool",
+		Long: `Regatta runs dedicated game servers on many Kubernetes clusters as one pool.
+
+To try it on this machine:
+
+  regatta sandbox up
+  eval "$(regatta sandbox env)"
+  regatta get clusters`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		// Servers.
+
+		// The live view and allocation.
+
+		// Policies.
+
+		// This machine.
+		newVersionCommand(),
+	)
+	return root
+}
