@@ -7,5 +7,8 @@ http:
     # The game server SDK.
 
     # The allocator service.
+    - selector: allocation.AllocationService.Allocate
+      post: /gameserverallocation
+      body: "*"
 
     # The hub.
