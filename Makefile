@@ -29,7 +29,7 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 generate: generate-api generate-proto ## Regenerate CRDs, deep copies and protobuf code
 
 generate-api: $(CONTROLLER_GEN)
-	$(CONTROLLER_GEN) object crd paths=./agent/api/... output:crd:dir=deploy/crds
+	$(CONTROLLER_GEN) object crd:generateEmbeddedObjectMeta=true paths=./agent/api/... output:crd:dir=deploy/crds
 
 generate-proto: $(BUF) $(PROTOC_PLUGINS)
 	cd proto && PATH="$(subst / ,/:,$(dir $(PROTOC_PLUGINS))):$$PATH" $(BUF) generate

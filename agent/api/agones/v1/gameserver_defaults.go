@@ -1,0 +1,79 @@
+package v1
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Default fills in what a new server leaves out, and its first status.
+func (gs *GameServer) Default() {
+	gs.Spec.Default()
+	if gs.DeletionTimestamp == nil && !slices.Contains(gs.Finalizers, Finalizer) {
+		gs.Finalizers = append(gs.Finalizers, Finalizer)
+	}
+
+	status := &gs.Status
+	if status.State == "" {
+		status.State = StateCreating
+		if slices.ContainsFunc(gs.Spec.Ports, GameServerPort.Drawn) {
+			status.State = StatePortAllocation
+		}
+	}
+	status.ImmutableReplicas = 1
+	status.Eviction = gs.Spec.Eviction.DeepCopy()
+	if gs.Spec.Template.Annotations[PodAnnotationSafeToEvict] == "true" {
+		status.Eviction.Safe = EvictionSafeAlways
+	}
+	if status.Counters == nil {
+		status.Counters = maps.Clone(gs.Spec.Counters)
+	}
+	if status.Lists == nil && gs.Spec.Lists != nil {
+		status.Lists = make(map[string]ListStatus, len(gs.Spec.Lists))
+		for name, list := range gs.Spec.Lists {
+			status.Lists[name] = *list.DeepCopy()
+		}
+	}
+}
+
+// Default fills in what the spec leaves out.
+func (s *GameServerSpec) Default() {
+	s.defaultAsSchema()
+	if containers := s.Template.Spec.Containers; len(containers) == 1 {
+		s.Container = containers[0].Name
+	}
+	for i := range s.Ports {
+		port := &s.Ports[i]
+		port.PortPolicy = cmp.Or(port.PortPolicy, PortPolicyDynamic)
+		port.Range = cmp.Or(port.Range, DefaultPortRange)
+		port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolUDP)
+		port.Container = cmp.Or(port.Container, s.Container)
+	}
+	if health := &s.Health; !health.Disabled {
+		health.InitialDelaySeconds = cmp.Or(health.InitialDelaySeconds, 5)
+		health.PeriodSeconds = cmp.Or(health.PeriodSeconds, 5)
+		health.FailureThreshold = cmp.Or(health.FailureThreshold, 3)
+	}
+	s.Scheduling = cmp.Or(s.Scheduling, Packed)
+	s.SDKServer.LogLevel = cmp.Or(s.SDKServer.LogLevel, "Info")
+	s.SDKServer.GRPCPort = cmp.Or(s.SDKServer.GRPCPort, 9357)
+	s.SDKServer.HTTPPort = cmp.Or(s.SDKServer.HTTPPort, 9358)
+	if s.Eviction == nil {
+		s.Eviction = &Eviction{}
+	}
+	s.Eviction.Safe = cmp.Or(s.Eviction.Safe, EvictionSafeNever)
+}
+
+// defaultAsSchema applies the only defaults that a template is stored with, so
+// that a template built in Go equals the same one read from the API server.
+func (s *GameServerSpec) defaultAsSchema() {
+	s.ImmutableReplicas = 1
+	for name, list := range s.Lists {
+		if list.Values == nil {
+			list.Values = []string{}
+			s.Lists[name] = list
+		}
+	}
+}

@@ -1,0 +1,56 @@
+package v1
+
+// Labels that the agent sets.
+const (
+	// LabelFleet names the Fleet of a set or server. It is empty on a server whose set has none.
+	LabelFleet = "agones.dev/fleet"
+	// LabelGameServerSet names the set of a server.
+	LabelGameServerSet = "agones.dev/gameserverset"
+	// LabelGameServer names the server of a Pod.
+	LabelGameServer = "agones.dev/gameserver"
+	// LabelRole is RoleGameServer on the Pod of every server.
+	LabelRole = "agones.dev/role"
+	// LabelSafeToEvict is "false" on the Pods that the disruption budget protects.
+	LabelSafeToEvict = "agones.dev/safe-to-evict"
+)
+
+// Annotations that the agent sets.
+const (
+	// AnnotationSDKVersion is the version of the agent that admitted the object.
+	AnnotationSDKVersion = "agones.dev/sdk-version"
+	// AnnotationLastAllocated is the time of a server's latest allocation, in RFC 3339.
+	AnnotationLastAllocated = "agones.dev/last-allocated"
+	// AnnotationErroredAt is the time at which a server entered Error, in RFC 3339.
+	AnnotationErroredAt = "agones.dev/errored-at"
+	// AnnotationContainer names the game container of a Pod.
+	AnnotationContainer = "agones.dev/container"
+	// AnnotationReason says why a server waits or failed, as "Cause: detail".
+	AnnotationReason = "regatta.dev/reason"
+	// AnnotationFailedAt is the time at which a server became Unhealthy or Error, in RFC 3339.
+	AnnotationFailedAt = "regatta.dev/failed-at"
+)
+
+// Annotations that users set on a server, or on the template of one.
+const (
+	// AnnotationDevAddress registers a server that runs at this IP address, outside the cluster.
+	AnnotationDevAddress = "agones.dev/dev-address"
+	// AnnotationStartDeadline is how long after its creation a server may take to start, such as "5m".
+	AnnotationStartDeadline = "regatta.dev/start-deadline"
+	// AnnotationTTLAfterFailed is how long an Unhealthy or Error server is kept, such as "1h".
+	AnnotationTTLAfterFailed = "regatta.dev/ttl-after-failed"
+)
+
+const (
+	// RoleGameServer is the value of LabelRole.
+	RoleGameServer = "gameserver"
+	// SDKPrefix starts the key of every label and annotation that a game sets.
+	SDKPrefix = "agones.dev/sdk-"
+	// Finalizer holds a server until its Pod is gone.
+	Finalizer = "agones.dev/controller"
+	// SidecarContainer is the name of the SDK server's container.
+	SidecarContainer = "agones-gameserver-sidecar"
+	// SidecarHealthPort is where the SDK server answers probes.
+	SidecarHealthPort = 9359
+	// PodAnnotationSafeToEvict is the cluster autoscaler's own eviction setting.
+	PodAnnotationSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+)

@@ -1,0 +1,415 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: gameserversets.agones.dev
+spec:
+  group: agones.dev
+  names:
+    kind: GameServerSet
+    listKind: GameServerSetList
+    plural: gameserversets
+    shortNames:
+    - gss
+    - gsset
+    singular: gameserverset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.scheduling
+      name: Scheduling
+      type: string
+    - jsonPath: .spec.replicas
+      name: Desired
+      type: integer
+    - jsonPath: .status.replicas
+      name: Current
+      type: integer
+    - jsonPath: .status.allocatedReplicas
+      name: Allocated
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Ready
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: GameServerSet keeps a number of servers of one template running.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: GameServerSetSpec describes a set.
+            properties:
+              allocationOverflow:
+                description: AllocationOverflow marks the Allocated servers in excess
+                  of the replicas.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+              priorities:
+                description: Priorities order the removal of servers by their free
+                  capacity.
+                items:
+                  description: Priority orders servers by the free capacity of one
+                    counter or list.
+                  properties:
+                    key:
+                      description: Key names the counter or list.
+                      type: string
+                    order:
+                      description: Order is Ascending (the default), which puts the
+                        least free first, or Descending.
+                      enum:
+                      - Ascending
+                      - Descending
+                      type: string
+                    type:
+                      description: Type is Counter or List.
+                      enum:
+                      - Counter
+                      - List
+                      type: string
+                  required:
+                  - key
+                  - type
+                  type: object
+                type: array
+              replicas:
+                description: Replicas is the number of servers, Allocated and Reserved
+                  ones included.
+                format: int32
+                minimum: 0
+                type: integer
+              scheduling:
+                description: Scheduling is Packed (the default) or Distributed. It
+                  overrides the template's.
+                enum:
+                - Packed
+                - Distributed
+                type: string
+              template:
+                description: Template describes the servers. It cannot be changed.
+                properties:
+                  metadata:
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      finalizers:
+                        items:
+                          type: string
+                        type: array
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                    type: object
+                  spec:
+                    description: GameServerSpec describes a server. It is read once,
+                      when the Pod is built.
+                    properties:
+                      container:
+                        description: Container names the game container. It is needed
+                          when the Pod has several.
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                        type: string
+                      counters:
+                        additionalProperties:
+                          description: CounterStatus is a number between 0 and a capacity.
+                          properties:
+                            capacity:
+                              default: 1000
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            count:
+                              default: 0
+                              format: int64
+                              minimum: 0
+                              type: integer
+                          type: object
+                        description: Counters declares the server's counters and their
+                          first values.
+                        maxProperties: 1000
+                        type: object
+                      eviction:
+                        description: Eviction says when Kubernetes may evict the Pod.
+                        properties:
+                          safe:
+                            description: Safe is Never (the default), OnUpgrade or
+                              Always.
+                            enum:
+                            - Always
+                            - OnUpgrade
+                            - Never
+                            type: string
+                        type: object
+                      health:
+                        description: Health says how often the game must ping the
+                          SDK server.
+                        properties:
+                          disabled:
+                            description: Disabled turns the check off.
+                            type: boolean
+                          failureThreshold:
+                            description: FailureThreshold is how many periods in a
+                              row may pass without a ping. The default is 3.
+                            format: int32
+                            minimum: 1
+                            type: integer
+                          initialDelaySeconds:
+                            description: InitialDelaySeconds is the time from the
+                              game's start to the first check. The default is 5.
+                            format: int32
+                            minimum: 0
+                            type: integer
+                          periodSeconds:
+                            description: PeriodSeconds is the longest time between
+                              two pings. The default is 5.
+                            format: int32
+                            minimum: 0
+                            type: integer
+                        type: object
+                      immutableReplicas:
+                        default: 1
+                        description: ImmutableReplicas is always 1. It lets a disruption
+                          budget cover the Pod.
+                        format: int32
+                        maximum: 1
+                        minimum: 1
+                        type: integer
+                      lists:
+                        additionalProperties:
+                          description: ListStatus is an ordered set of strings with
+                            a capacity.
+                          properties:
+                            capacity:
+                              default: 1000
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            values:
+                              default: []
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        description: Lists declares the server's lists and their first
+                          values.
+                        maxProperties: 1000
+                        type: object
+                      players:
+                        description: 'Players is refused: track players with a list.'
+                        properties:
+                          initialCapacity:
+                            format: int64
+                            minimum: 0
+                            type: integer
+                        type: object
+                      ports:
+                        description: Ports are the ports that players connect to.
+                        items:
+                          description: GameServerPort is one port of a server.
+                          properties:
+                            container:
+                              description: Container names the container that listens.
+                                It defaults to the game container.
+                              type: string
+                            containerPort:
+                              description: ContainerPort is the port that the container
+                                listens on.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            hostPort:
+                              description: HostPort is the port on the node. Give
+                                it only with the Static policy.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            name:
+                              description: Name identifies the port in the status.
+                              type: string
+                            portPolicy:
+                              description: PortPolicy is Dynamic (the default), Static,
+                                Passthrough or None.
+                              enum:
+                              - Dynamic
+                              - Static
+                              - Passthrough
+                              - None
+                              type: string
+                            protocol:
+                              description: Protocol is UDP (the default), TCP, or
+                                TCPUDP for both on one number.
+                              enum:
+                              - UDP
+                              - TCP
+                              - TCPUDP
+                              type: string
+                            range:
+                              description: Range names the range that a Dynamic or
+                                Passthrough port is drawn from.
+                              type: string
+                          type: object
+                        type: array
+                      scheduling:
+                        description: Scheduling is Packed (the default) or Distributed.
+                        enum:
+                        - Packed
+                        - Distributed
+                        type: string
+                      sdkServer:
+                        description: SDKServer configures the sidecar.
+                        properties:
+                          grpcPort:
+                            description: GRPCPort is where the game reaches the SDK
+                              over gRPC. The default is 9357.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          httpPort:
+                            description: HTTPPort is where the game reaches the SDK
+                              over REST. The default is 9358.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          logLevel:
+                            description: LogLevel is Error, Info (the default), Debug
+                              or Trace.
+                            enum:
+                            - Error
+                            - Info
+                            - Debug
+                            - Trace
+                            type: string
+                        type: object
+                      template:
+                        description: Template describes the Pod. Its fields are checked
+                          once, at admission.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - template
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - replicas
+            - template
+            type: object
+          status:
+            description: GameServerSetStatus counts a set's servers.
+            properties:
+              allocatedReplicas:
+                format: int32
+                type: integer
+              counters:
+                additionalProperties:
+                  description: AggregatedStatus sums one counter or list over many
+                    servers.
+                  properties:
+                    allocatedCapacity:
+                      format: int64
+                      type: integer
+                    allocatedCount:
+                      format: int64
+                      type: integer
+                    capacity:
+                      format: int64
+                      type: integer
+                    count:
+                      format: int64
+                      type: integer
+                  type: object
+                description: Counters sums each counter over the servers.
+                type: object
+              labelSelector:
+                description: LabelSelector selects the set's servers.
+                type: string
+              lists:
+                additionalProperties:
+                  description: AggregatedStatus sums one counter or list over many
+                    servers.
+                  properties:
+                    allocatedCapacity:
+                      format: int64
+                      type: integer
+                    allocatedCount:
+                      format: int64
+                      type: integer
+                    capacity:
+                      format: int64
+                      type: integer
+                    count:
+                      format: int64
+                      type: integer
+                  type: object
+                description: Lists sums each list's length and capacity over the servers.
+                type: object
+              readyReplicas:
+                format: int32
+                type: integer
+              replicas:
+                description: Replicas counts the servers that are not terminating.
+                format: int32
+                type: integer
+              reservedReplicas:
+                format: int32
+                type: integer
+              shutdownReplicas:
+                description: ShutdownReplicas counts the servers that are Shutdown
+                  or being deleted.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.labelSelector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}
