@@ -70,3 +70,24 @@ http:
       body: "*"
 
     # The hub.
+
+    # The hub's policies.
+    - selector: regatta.hub.v1.PolicyService.Apply
+      post: /v1/policies:apply
+      body: "*"
+    - selector: regatta.hub.v1.PolicyService.Plan
+      post: /v1/policies:plan
+      body: "*"
+    - selector: regatta.hub.v1.PolicyService.Delete
+      post: /v1/policies:delete
+      body: "*"
+    - selector: regatta.hub.v1.PolicyService.ListGlobalFleets
+      get: /v1/globalfleets
+    - selector: regatta.hub.v1.PolicyService.ListRoutes
+      get: /v1/routes
+    - selector: regatta.hub.v1.PolicyService.ControlRollout
+      post: /v1/namespaces/{namespace}/globalfleets/{name}/rollout
+      body: "*"
+    - selector: regatta.hub.v1.PolicyService.ControlClusters
+      post: /v1/clusters:control
+      body: "*"
