@@ -1,0 +1,117 @@
+package v1
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/yaml"
+)
+
+const validBuffer = `type: Buffer, buffer: {bufferSize: 2, maxReplicas: 5}`
+
+func withPolicy(t *testing.T, policy string) *FleetAutoscaler {
+	t.Helper()
+	a := &FleetAutoscaler{}
+	if err := yaml.UnmarshalStrict([]byte("{"+policy+"}"), &a.Spec.Policy); err != nil {
+		t.Fatal(err)
+	}
+	a.Default()
+	return a
+}
+
+func fieldsOf(errs field.ErrorList) string {
+	var names []string
+	for _, err := range errs {
+		names = append(names, strings.TrimPrefix(err.Field, "spec.policy."))
+	}
+	return strings.Join(names, " ")
+}
+
+func TestValidatePolicy(t *testing.T) {
+	buffer := func(s string) string { return `type: Buffer, buffer: {` + s + `}` }
+	webhook := func(s string) string { return `type: Webhook, webhook: {` + s + `}` }
+	schedule := func(s string) string { return `type: Schedule, schedule: {policy: {` + validBuffer + `}, ` + s + `}` }
+	for name, tc := range map[string]struct{ policy, refused string }{
+		"a buffer of 0 is accepted":             {buffer(`bufferSize: 0, maxReplicas: 5`), ""},
+		"a maximum of 0 parks any buffer":       {buffer(`bufferSize: 3, maxReplicas: 0`), ""},
+		"a buffer is not negative":              {buffer(`bufferSize: -1, maxReplicas: 5`), "buffer.bufferSize"},
+		"a buffer fits the maximum":             {buffer(`bufferSize: 6, maxReplicas: 5`), "buffer.bufferSize"},
+		"a minimum fits the maximum":            {buffer(`bufferSize: 1, minReplicas: 6, maxReplicas: 5`), "buffer.minReplicas"},
+		"a minimum covers the buffer":           {buffer(`bufferSize: 3, minReplicas: 2, maxReplicas: 5`), "buffer.minReplicas"},
+		"a percentage needs a minimum":          {buffer(`bufferSize: 10%, maxReplicas: 5`), "buffer.minReplicas"},
+		"a percentage is under 100":             {buffer(`bufferSize: 100%, minReplicas: 1, maxReplicas: 5`), "buffer.bufferSize"},
+		"a quoted number is not a percentage":   {buffer(`bufferSize: "5", minReplicas: 1, maxReplicas: 5`), "buffer.bufferSize"},
+		"a type needs its settings":             {`type: List`, "list"},
+		"a counter needs a key and some room":   {`type: Counter, counter: {bufferSize: 0, maxCapacity: 5}`, "counter.bufferSize counter.key"},
+		"an unknown type is refused":            {`type: Magic`, "type"},
+		"a webhook needs an address":            {webhook(``), "webhook.url"},
+		"a webhook has only one address":        {webhook(`url: "http://a", service: {name: a}`), "webhook.url"},
+		"a webhook speaks HTTP":                 {webhook(`url: "ftp://a"`), "webhook.url"},
+		"a service name cannot smuggle a host":  {webhook(`service: {name: "a.example/x"}`), "webhook.service.name"},
+		"a service port is a port":              {webhook(`service: {name: a, port: 70000}`), "webhook.service.port"},
+		"a bundle holds a certificate":          {webhook(`url: "https://a", caBundle: aGk=`), "webhook.caBundle"},
+		"a schedule may recur":                  {schedule(`activePeriod: {timezone: Asia/Tokyo, startCron: "@daily", duration: 1h}`), ""},
+		"a schedule ends after it starts":       {schedule(`between: {start: "2100-01-02T00:00:00Z", end: "2100-01-01T00:00:00Z"}`), "schedule.between.end"},
+		"a time zone is known":                  {schedule(`activePeriod: {timezone: Mars/Olympus}`), "schedule.activePeriod.timezone"},
+		"a cron has five fields":                {schedule(`activePeriod: {startCron: "* * *"}`), "schedule.activePeriod.startCron"},
+		"a cron names no zone":                  {schedule(`activePeriod: {startCron: "TZ=UTC"}`), "schedule.activePeriod.startCron"},
+		"a duration is positive":                {schedule(`activePeriod: {duration: -1h}`), "schedule.activePeriod.duration"},
+		"a schedule's inner policy is checked":  {`type: Schedule, schedule: {policy: {type: Buffer}}`, "schedule.policy.buffer"},
+		"schedules do not nest":                 {`type: Schedule, schedule: {policy: {type: Schedule}}`, "schedule.policy.type"},
+		"a chain is not empty":                  {`type: Chain`, "chain"},
+		"chains do not nest":                    {`type: Chain, chain: [{type: Chain}]`, "chain[0].type"},
+		"unnamed chain entries take an index":   {`type: Chain, chain: [{` + validBuffer + `}, {` + validBuffer + `}]`, ""},
+		"chain ids are unique":                  {`type: Chain, chain: [{id: a, ` + validBuffer + `}, {id: a, ` + validBuffer + `}]`, "chain[1].id"},
+		"a chain's schedules are checked":       {`type: Chain, chain: [{type: Schedule}]`, "chain[0].schedule"},
+		"a chain has a limit to what it may do": {`type: Chain, chain: [` + strings.Repeat(`{`+validBuffer+`},`, 101) + `]`, "chain"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			errs := withPolicy(t, tc.policy).Validate()
+			if got := fieldsOf(errs); got != tc.refused {
+				t.Errorf("refused fields = %q, want %q: %v", got, tc.refused, errs)
+			}
+		})
+	}
+}
+
+func TestWasmIsRefusedByName(t *testing.T) {
+	errs := withPolicy(t, `type: Wasm, wasm: {function: scale}`).Validate()
+	if len(errs) != 1 || !strings.Contains(errs[0].Detail, "does not offer the Wasm policy") {
+		t.Errorf("Validate() = %v, want one error that says Wasm is not offered", errs)
+	}
+}
+
+func TestAnnotations(t *testing.T) {
+	a := withPolicy(t, validBuffer)
+	if diff := cmp.Diff(&Sync{Type: SyncFixedInterval, FixedInterval: FixedInterval{Seconds: 30}}, a.Spec.Sync); diff != "" {
+		t.Errorf("default sync (-want +got):\n%s", diff)
+	}
+	if got := a.ScaleDownDelay(); got != 30*time.Second {
+		t.Errorf("default delay = %v, want the sync interval", got)
+	}
+	a.Annotations = map[string]string{ScaleDownDelayAnnotation: "0s", CountStoppingAnnotation: "true"}
+	if errs := a.Validate(); len(errs) > 0 || a.ScaleDownDelay() != 0 || !a.CountsStopping() {
+		t.Errorf("errors %v, delay %v, counts stopping %v; want none, 0s, true", errs, a.ScaleDownDelay(), a.CountsStopping())
+	}
+	a.Annotations = map[string]string{ScaleDownDelayAnnotation: "30", CountStoppingAnnotation: "yes"}
+	if errs := a.Validate(); len(errs) != 2 {
+		t.Errorf("Validate() = %v, want both annotations refused", errs)
+	}
+}
+
+func TestAnExpiredScheduleIsRefusedOnlyWhenNew(t *testing.T) {
+	a := withPolicy(t, `type: Chain, chain: [{type: Schedule, schedule: {between: {end: "2030-01-01T00:00:00Z"}, policy: {`+validBuffer+`}}}]`)
+	before, after := time.Date(2029, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC)
+	if errs := a.ValidateEnds(nil, before); len(errs) > 0 {
+		t.Errorf("a future end was refused: %v", errs)
+	}
+	if got, want := fieldsOf(a.ValidateEnds(nil, after)), "chain[0].schedule.between.end"; got != want {
+		t.Errorf("a new past end: refused %q, want %q", got, want)
+	}
+	if errs := a.ValidateEnds(a.DeepCopy(), after); len(errs) > 0 {
+		t.Errorf("a stored end blocked an edit: %v", errs)
+	}
+}
