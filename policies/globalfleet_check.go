@@ -1,0 +1,154 @@
+package policies
+
+import (
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+var registryPattern = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?(:[0-9]+)?(/[a-z0-9._-]+)*/?$`)
+
+// BufferPercent returns the buffer if it is a percentage, and else 0.
+func (c Capacity) BufferPercent() int32 {
+	if c.Buffer == nil {
+		return 0
+	}
+	digits, isPercent := strings.CutSuffix(c.Buffer.StrVal, "%")
+	percent, err := strconv.ParseInt(strings.TrimSpace(digits), 10, 32)
+	if !isPercent || err != nil {
+		return 0
+	}
+	return int32(percent)
+}
+
+func (g *GlobalFleet) check(c *checker) {
+	spec, path := &g.Spec, field.NewPath("spec")
+	g.Metadata.check(c)
+	spec.Capacity.check(c, path.Child("capacity"))
+	spec.Placement.check(c, path.Child("placement"), spec.Capacity)
+	spec.Rollout.check(c, path.Child("rollout"))
+	c.require(spec.Failover.After.Duration >= time.Second, path.Child("failover", "after"), "must be at least 1s")
+
+	faults := validateFleet(spec.Fleet.expand())
+	c.adopt(faults)
+	if c.length(path.Child("overrides"), len(spec.Overrides)) && len(faults) == 0 {
+		for i := range spec.Overrides {
+			spec.Overrides[i].check(c, path.Child("overrides").Index(i), &spec.Fleet)
+		}
+	}
+}
+
+// validateFleet runs a cluster's admission checks, with paths as in a policy.
+func validateFleet(spec *agonesv1.FleetSpec) field.ErrorList {
+	fleet := agonesv1.Fleet{Spec: *spec}
+	fleet.Default()
+	errs := fleet.Validate()
+	for _, err := range errs {
+		err.Field = "spec.fleet" + strings.TrimPrefix(err.Field, "spec")
+	}
+	return errs
+}
+
+func (c Capacity) check(ch *checker, path *field.Path) {
+	if c.Replicas != nil {
+		ch.between(path.Child("replicas"), *c.Replicas, 0, maxServers)
+		ch.require(c.Buffer == nil && c.MinReplicas == 0 && c.MaxReplicas == 0 && len(c.Schedules) == 0, path.Child("replicas"),
+			"fixes the size, so it cannot be given with buffer, minReplicas, maxReplicas or schedules")
+		return
+	}
+	if ch.require(c.Buffer != nil, path, "needs buffer and maxReplicas, or replicas for a fixed size") && c.checkBuffered(ch, path) {
+		c.checkSchedules(ch, path.Child("schedules"))
+	}
+}
+
+func (c Capacity) checkBuffered(ch *checker, path *field.Path) bool {
+	if !ch.require(c.MaxReplicas != 0, path.Child("maxReplicas"), "is required with a buffer, and must be at least 1") ||
+		!ch.between(path.Child("maxReplicas"), c.MaxReplicas, 1, maxServers) {
+		return false
+	}
+	withinMax := func(name string, n int32) bool {
+		return ch.require(0 <= n && n <= c.MaxReplicas, path.Child(name), "must be from 0 to maxReplicas (%d), not %d", c.MaxReplicas, n)
+	}
+	if c.Buffer.Type == intstr.Int {
+		return withinMax("minReplicas", c.MinReplicas) && withinMax("buffer", c.Buffer.IntVal)
+	}
+	percent := c.BufferPercent()
+	return withinMax("minReplicas", c.MinReplicas) && ch.require(1 <= percent && percent <= 99, path.Child("buffer"),
+		"must be a whole number, or a percentage from 1%% to 99%%, not %q", c.Buffer.StrVal)
+}
+
+func (p *Placement) check(c *checker, path *field.Path, capacity Capacity) {
+	oneOf(c, path.Child("division"), p.Division, divisions())
+	for _, region := range slices.Sorted(maps.Keys(p.Regions)) {
+		at := path.Child("regions").Key(region)
+		c.require(region != "" && len(validation.IsValidLabelValue(region)) == 0, at, "%q cannot be the value of a label", region)
+		c.between(at, p.Regions[region], 1, maxWeight)
+	}
+	targets := path.Child("targets")
+	c.require(len(p.Targets) > 0, targets, "is empty: list a target, or leave it out to use every cluster")
+	if !c.length(targets, len(p.Targets)) {
+		return
+	}
+	for i, target := range p.Targets {
+		at := targets.Index(i)
+		target.check(c, at)
+		c.require(p.Division != Even || target.Weight == nil, at.Child("weight"), "has no effect when division is Even")
+		c.require(capacity.Replicas == nil || target.MinBuffer == 0, at.Child("minBuffer"), "has no effect on a fixed size")
+		c.require(i == 0 || !p.Targets[i-1].ClusterSelector.matchesAll(), at, "is never reached: the target before it takes every cluster")
+	}
+}
+
+func (t Target) check(c *checker, path *field.Path) {
+	c.selector(path.Child("clusterSelector"), t.ClusterSelector)
+	c.between(path.Child("tier"), t.Tier, 0, maxTier)
+	c.between(path.Child("minBuffer"), t.MinBuffer, 0, maxServers)
+	if t.Weight != nil {
+		c.between(path.Child("weight"), *t.Weight, 1, maxWeight)
+	}
+	if t.MaxReplicas != nil && c.between(path.Child("maxReplicas"), *t.MaxReplicas, 0, maxServers) {
+		c.require(t.MinBuffer <= *t.MaxReplicas, path.Child("minBuffer"), "must not exceed this target's maxReplicas (%d)", *t.MaxReplicas)
+	}
+}
+
+func (r *Rollout) check(c *checker, path *field.Path) {
+	c.require(r.Deadline.Duration >= time.Second, path.Child("deadline"), "must be at least 1s")
+	if !c.length(path.Child("waves"), len(r.Waves)) {
+		return
+	}
+	for i, wave := range r.Waves {
+		at := path.Child("waves").Index(i)
+		c.selector(at.Child("clusterSelector"), wave.ClusterSelector)
+		c.require(wave.Soak.Duration >= 0, at.Child("soak"), "must not be negative")
+		c.require(i == 0 || !r.Waves[i-1].ClusterSelector.matchesAll(), at, "is never reached: the wave before it takes every cluster")
+	}
+}
+
+func (o *Override) check(c *checker, path *field.Path, base *FleetSpec) {
+	c.selector(path.Child("clusterSelector"), o.ClusterSelector)
+	c.require(!reflect.DeepEqual(o, &Override{ClusterSelector: o.ClusterSelector}), path, "changes nothing")
+	c.require(o.ImageRegistry == "" || registryPattern.MatchString(o.ImageRegistry), path.Child("imageRegistry"),
+		"%q must be a host with an optional port and path, such as registry.example/games", o.ImageRegistry)
+	c.adopt(metavalidation.ValidateLabels(o.NodeSelector, path.Child("nodeSelector")))
+	for i, variable := range o.Env {
+		c.require(variable.Name != "", path.Child("env").Index(i).Child("name"), "is required")
+	}
+	for i, secret := range o.ImagePullSecrets {
+		c.require(secret.Name != "", path.Child("imagePullSecrets").Index(i).Child("name"), "is required")
+	}
+	fleet := base.expand()
+	o.apply(&fleet.Template.Spec)
+	for _, err := range validateFleet(fleet) {
+		c.fail(path, "makes the template invalid: "+err.Error())
+	}
+}
