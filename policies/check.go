@@ -85,7 +85,7 @@ func (m Metadata) check(c *checker) {
 	c.name(field.NewPath("metadata", "namespace"), m.Namespace, validation.IsDNS1123Label)
 }
 
-func (*Cluster) setDefaults() {}
+func (*Cluster) setDefaults(*strict.Document) {}
 
 func (cl *Cluster) check(c *checker) {
 	labels := field.NewPath("metadata", "labels")

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/policies/internal/strict"
 )
 
 const (
@@ -168,7 +169,7 @@ type Failover struct {
 	After *metav1.Duration `json:"after,omitempty"`
 }
 
-func (g *GlobalFleet) setDefaults() {
+func (g *GlobalFleet) setDefaults(doc *strict.Document) {
 	g.Metadata.setDefaults()
 	spec := &g.Spec
 	spec.Placement.Division = cmp.Or(spec.Placement.Division, Weighted)
@@ -177,6 +178,25 @@ func (g *GlobalFleet) setDefaults() {
 	}
 	spec.Rollout.Deadline = cmp.Or(spec.Rollout.Deadline, &metav1.Duration{Duration: defaultWaveDeadline})
 	spec.Failover.After = cmp.Or(spec.Failover.After, &metav1.Duration{Duration: defaultFailoverAfter})
+	defaultCapacities(&spec.Fleet.Template.Spec, doc)
+}
+
+// defaultCapacities does what the CRD's schema does in a cluster, while an
+// absent capacity can still be told from 0.
+func defaultCapacities(server *agonesv1.GameServerSpec, doc *strict.Document) {
+	const path = "spec.fleet.template.spec."
+	for name, counter := range server.Counters {
+		if !doc.Has(path + "counters." + name + ".capacity") {
+			counter.Capacity = agonesv1.DefaultCapacity
+			server.Counters[name] = counter
+		}
+	}
+	for name, list := range server.Lists {
+		if !doc.Has(path + "lists." + name + ".capacity") {
+			list.Capacity = agonesv1.DefaultCapacity
+			server.Lists[name] = list
+		}
+	}
 }
 
 func (m *Metadata) setDefaults() {

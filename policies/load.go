@@ -28,7 +28,7 @@ type File struct {
 
 // policy is what the three kinds have in common.
 type policy interface {
-	setDefaults()
+	setDefaults(*strict.Document)
 	check(*checker)
 }
 
@@ -143,7 +143,7 @@ func decode[T any, P interface {
 }](c *checker) *T {
 	p := P(new(T))
 	if c.problems = c.doc.Decode(p); len(c.problems) == 0 {
-		p.setDefaults()
+		p.setDefaults(c.doc)
 		p.check(c)
 	}
 	return p

@@ -6,6 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/regatta-dev/regatta/policies/internal/strict"
 )
 
 // AllocationRoute is a stable name for matchmakers to allocate from.
@@ -57,7 +59,7 @@ type LatencyCap struct {
 	Until metav1.Duration `json:"until,omitzero"`
 }
 
-func (r *AllocationRoute) setDefaults() {
+func (r *AllocationRoute) setDefaults(*strict.Document) {
 	r.Metadata.setDefaults()
 	for i := range r.Spec.Fleets {
 		fleet := &r.Spec.Fleets[i]

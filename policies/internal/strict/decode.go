@@ -102,7 +102,9 @@ func (d *decoder) object(node *yaml.Node, t reflect.Type, path string) map[strin
 		switch field, known := fields[e.key]; {
 		case !known:
 			d.fail(join(path, e.key), explainUnknown(e.key, t, d.root))
-		case !isNull(e.value): // as in Kubernetes, null is the same as absent
+		case isNull(e.value): // as in Kubernetes, null is the same as absent
+			delete(d.doc.lines, canonical(join(path, e.key)))
+		default:
 			values[e.key] = d.value(e.value, field.Type, join(path, e.key))
 		}
 	}

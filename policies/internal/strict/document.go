@@ -134,6 +134,12 @@ func (d *Document) Line(path string) int {
 	}
 }
 
+// Has reports whether Decode found a value at a path.
+func (d *Document) Has(path string) bool {
+	_, ok := d.lines[canonical(path)]
+	return ok
+}
+
 // Problem places a message at a field.
 func (d *Document) Problem(path, message string) Problem {
 	return Problem{Line: d.Line(path), Field: path, Message: message}
