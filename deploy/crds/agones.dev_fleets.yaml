@@ -365,7 +365,7 @@ spec:
             - template
             type: object
           status:
-            description: FleetStatus sums the status of a Fleet's sets.
+            description: FleetStatus describes the servers of all of a Fleet's sets.
             properties:
               allocatedReplicas:
                 format: int32
@@ -374,6 +374,65 @@ spec:
                 description: Allocations counts every move of a server into Allocated.
                 format: int64
                 type: integer
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
               counters:
                 additionalProperties:
                   description: AggregatedStatus sums one counter or list over many
@@ -392,10 +451,18 @@ spec:
                       format: int64
                       type: integer
                   type: object
-                description: Counters sums each counter over the servers.
+                description: Counters sums each counter over the replicas.
                 type: object
+              currentSet:
+                description: CurrentSet names the set that has the Fleet's template.
+                type: string
               labelSelector:
                 description: LabelSelector selects the Fleet's servers.
+                type: string
+              lastAllocationTime:
+                description: LastAllocationTime is the time of the latest move that
+                  Allocations counts.
+                format: date-time
                 type: string
               lists:
                 additionalProperties:
@@ -415,16 +482,91 @@ spec:
                       format: int64
                       type: integer
                   type: object
-                description: Lists sums each list's length and capacity over the servers.
+                description: Lists sums each list's length and capacity over the replicas.
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              progress:
+                description: Progress is how far the update to the current set has
+                  come. It is absent once rolled out.
+                properties:
+                  serving:
+                    description: Serving is the most servers that the current set
+                      has had Ready, Reserved or Allocated.
+                    format: int32
+                    type: integer
+                  time:
+                    description: Time is when the update began, or Serving last rose.
+                    format: date-time
+                    type: string
+                required:
+                - serving
+                - time
                 type: object
               readyReplicas:
                 format: int32
                 type: integer
               replicas:
-                description: Replicas counts the servers that are not terminating.
+                description: Replicas counts the servers that are neither Shutdown
+                  nor being deleted.
                 format: int32
                 type: integer
               reservedReplicas:
+                format: int32
+                type: integer
+              states:
+                description: |-
+                  StateCounts counts each server once: as terminating if it is being deleted,
+                  and otherwise by its state.
+                properties:
+                  allocated:
+                    format: int32
+                    type: integer
+                  creating:
+                    format: int32
+                    type: integer
+                  error:
+                    format: int32
+                    type: integer
+                  portAllocation:
+                    format: int32
+                    type: integer
+                  ready:
+                    format: int32
+                    type: integer
+                  requestReady:
+                    format: int32
+                    type: integer
+                  reserved:
+                    format: int32
+                    type: integer
+                  scheduled:
+                    format: int32
+                    type: integer
+                  shutdown:
+                    format: int32
+                    type: integer
+                  starting:
+                    format: int32
+                    type: integer
+                  terminating:
+                    format: int32
+                    type: integer
+                  unhealthy:
+                    format: int32
+                    type: integer
+                type: object
+              updatedReadyReplicas:
+                description: UpdatedReadyReplicas is the part of ReadyReplicas in
+                  the current set.
+                format: int32
+                type: integer
+              updatedReplicas:
+                description: UpdatedReplicas is the part of Replicas in the current
+                  set.
                 format: int32
                 type: integer
             type: object

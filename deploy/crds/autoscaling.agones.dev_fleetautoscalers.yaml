@@ -659,6 +659,28 @@ spec:
                 description: AbleToScale is false while the Fleet is missing or the
                   policy fails.
                 type: boolean
+              buffer:
+                description: |-
+                  Buffer is the Buffer policy in force, once schedules and chains are
+                  resolved. It is absent while another type of policy decides.
+                properties:
+                  bufferSize:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: BufferSize is a number of spare servers, or their
+                      percentage of the Fleet.
+                    x-kubernetes-int-or-string: true
+                  maxReplicas:
+                    format: int32
+                    type: integer
+                  minReplicas:
+                    format: int32
+                    type: integer
+                required:
+                - bufferSize
+                - maxReplicas
+                type: object
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -113,40 +114,6 @@ const (
 	Descending      PriorityOrder = "Descending"
 )
 
-// FleetStatus sums the status of a Fleet's sets.
-type FleetStatus struct {
-	// Replicas counts the servers that are not terminating.
-	// +optional
-	Replicas int32 `json:"replicas"`
-	// +optional
-	ReadyReplicas int32 `json:"readyReplicas"`
-	// +optional
-	ReservedReplicas int32 `json:"reservedReplicas"`
-	// +optional
-	AllocatedReplicas int32 `json:"allocatedReplicas"`
-	// Allocations counts every move of a server into Allocated.
-	// +optional
-	Allocations int64 `json:"allocations"`
-	// Counters sums each counter over the servers.
-	Counters map[string]AggregatedStatus `json:"counters,omitempty"`
-	// Lists sums each list's length and capacity over the servers.
-	Lists map[string]AggregatedStatus `json:"lists,omitempty"`
-	// LabelSelector selects the Fleet's servers.
-	LabelSelector string `json:"labelSelector,omitempty"`
-}
-
-// AggregatedStatus sums one counter or list over many servers.
-type AggregatedStatus struct {
-	// +optional
-	AllocatedCount int64 `json:"allocatedCount"`
-	// +optional
-	AllocatedCapacity int64 `json:"allocatedCapacity"`
-	// +optional
-	Count int64 `json:"count"`
-	// +optional
-	Capacity int64 `json:"capacity"`
-}
-
 // Default fills in what the Fleet leaves out.
 func (f *Fleet) Default() {
 	spec := &f.Spec
@@ -176,7 +143,29 @@ func (f *Fleet) Validate() field.ErrorList {
 		f.Spec.Strategy.validate(spec.Child("strategy")),
 		f.Spec.Template.Validate(spec.Child("template")),
 		f.Spec.AllocationOverflow.validate(spec.Child("allocationOverflow")),
+		f.validateProgressDeadline(),
 	)
+}
+
+// AnnotationProgressDeadline, on a Fleet, is how long an update may go without
+// one more server of the new template becoming Ready before it is reported as stalled.
+const AnnotationProgressDeadline = "regatta.dev/progress-deadline"
+
+// ProgressDeadline returns the value of AnnotationProgressDeadline, by default 10 minutes.
+func (f *Fleet) ProgressDeadline() time.Duration {
+	if deadline, err := time.ParseDuration(f.Annotations[AnnotationProgressDeadline]); err == nil && deadline > 0 {
+		return deadline
+	}
+	return 10 * time.Minute
+}
+
+func (f *Fleet) validateProgressDeadline() field.ErrorList {
+	text, ok := f.Annotations[AnnotationProgressDeadline]
+	if deadline, err := time.ParseDuration(text); ok && (err != nil || deadline <= 0) {
+		path := field.NewPath("metadata", "annotations").Key(AnnotationProgressDeadline)
+		return field.ErrorList{field.Invalid(path, text, "must be a positive duration, such as 10m")}
+	}
+	return nil
 }
 
 func (s FleetStrategy) validate(path *field.Path) field.ErrorList {

@@ -85,8 +85,12 @@ func (gs *GameServer) MarkReady() {
 
 // MarkAllocated makes a live server Allocated and stamps the time.
 func (gs *GameServer) MarkAllocated(now time.Time) {
+	stamp := now.UTC().Format(time.RFC3339Nano)
+	if gs.Status.State != StateAllocated {
+		metav1.SetMetaDataAnnotation(&gs.ObjectMeta, AnnotationAllocatedAt, stamp)
+	}
 	gs.enter(StateAllocated)
-	metav1.SetMetaDataAnnotation(&gs.ObjectMeta, AnnotationLastAllocated, now.UTC().Format(time.RFC3339Nano))
+	metav1.SetMetaDataAnnotation(&gs.ObjectMeta, AnnotationLastAllocated, stamp)
 }
 
 // MarkReserved makes a live server Reserved until the given time, or without end if that is nil.

@@ -55,28 +55,6 @@ type GameServerSetSpec struct {
 	Template GameServerTemplateSpec `json:"template"`
 }
 
-// GameServerSetStatus counts a set's servers.
-type GameServerSetStatus struct {
-	// Replicas counts the servers that are not terminating.
-	// +optional
-	Replicas int32 `json:"replicas"`
-	// +optional
-	ReadyReplicas int32 `json:"readyReplicas"`
-	// +optional
-	ReservedReplicas int32 `json:"reservedReplicas"`
-	// +optional
-	AllocatedReplicas int32 `json:"allocatedReplicas"`
-	// ShutdownReplicas counts the servers that are Shutdown or being deleted.
-	// +optional
-	ShutdownReplicas int32 `json:"shutdownReplicas"`
-	// Counters sums each counter over the servers.
-	Counters map[string]AggregatedStatus `json:"counters,omitempty"`
-	// Lists sums each list's length and capacity over the servers.
-	Lists map[string]AggregatedStatus `json:"lists,omitempty"`
-	// LabelSelector selects the set's servers.
-	LabelSelector string `json:"labelSelector,omitempty"`
-}
-
 // Default fills in what the set leaves out.
 func (s *GameServerSet) Default() {
 	s.Spec.Scheduling = cmp.Or(s.Spec.Scheduling, Packed)

@@ -20,6 +20,8 @@ const (
 	AnnotationSDKVersion = "agones.dev/sdk-version"
 	// AnnotationLastAllocated is the time of a server's latest allocation, in RFC 3339.
 	AnnotationLastAllocated = "agones.dev/last-allocated"
+	// AnnotationAllocatedAt is the time of a server's latest move into Allocated from another state, in RFC 3339.
+	AnnotationAllocatedAt = "regatta.dev/allocated-at"
 	// AnnotationErroredAt is the time at which a server entered Error, in RFC 3339.
 	AnnotationErroredAt = "agones.dev/errored-at"
 	// AnnotationContainer names the game container of a Pod.

@@ -110,6 +110,9 @@ type FleetAutoscalerStatus struct {
 	// LastAppliedPolicy is the policy's type, or Chain:<id>:<type of the entry>.
 	// +optional
 	LastAppliedPolicy string `json:"lastAppliedPolicy"`
+	// Buffer is the Buffer policy in force, once schedules and chains are
+	// resolved. It is absent while another type of policy decides.
+	Buffer *BufferPolicy `json:"buffer,omitempty"`
 	// ObservedGeneration is the generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// +listType=map

@@ -1,0 +1,85 @@
+// Package demand counts the allocation requests that wait for a Fleet, here
+// and at the hub, so that its autoscaler can start servers for them.
+package demand
+
+import (
+	"maps"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+// Queue holds the requests that wait in this agent.
+type Queue interface {
+	// Waiting counts the requests that a new server of the Fleet would satisfy.
+	Waiting(fleet *agonesv1.Fleet) int32
+	// SubscribeWaiting reports each namespace in which that may have changed.
+	SubscribeWaiting(changed func(namespace string))
+}
+
+// Demand sums waiting requests. The zero value has none.
+type Demand struct {
+	mu          sync.Mutex // never held during a call to the queue or a subscriber
+	local       Queue
+	remote      map[types.NamespacedName]int32
+	subscribers []func(namespace string)
+}
+
+// Follow counts the requests in the agent's own queue from now on.
+func (d *Demand) Follow(local Queue) {
+	d.mu.Lock()
+	d.local = local
+	d.mu.Unlock()
+	local.SubscribeWaiting(d.notify)
+}
+
+// SetRemote replaces the counts, by Fleet, of the requests that wait at the hub.
+func (d *Demand) SetRemote(waiting map[types.NamespacedName]int32) {
+	d.mu.Lock()
+	before := d.remote
+	d.remote = maps.Clone(waiting)
+	d.mu.Unlock()
+
+	changed := map[string]bool{}
+	for _, counts := range []map[types.NamespacedName]int32{before, waiting} {
+		for fleet := range counts {
+			if before[fleet] != waiting[fleet] {
+				changed[fleet.Namespace] = true
+			}
+		}
+	}
+	for namespace := range changed {
+		d.notify(namespace)
+	}
+}
+
+// Waiting counts the requests that wait for a server of the Fleet.
+func (d *Demand) Waiting(fleet *agonesv1.Fleet) int64 {
+	d.mu.Lock()
+	local, remote := d.local, d.remote[types.NamespacedName{Namespace: fleet.Namespace, Name: fleet.Name}]
+	d.mu.Unlock()
+	waiting := int64(max(remote, 0))
+	if local != nil {
+		waiting += int64(local.Waiting(fleet))
+	}
+	return waiting
+}
+
+// Subscribe reports each namespace in which demand may have changed. The
+// callback must be quick, and must not call Waiting.
+func (d *Demand) Subscribe(changed func(namespace string)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.subscribers = append(d.subscribers, changed)
+}
+
+func (d *Demand) notify(namespace string) {
+	d.mu.Lock()
+	subscribers := d.subscribers
+	d.mu.Unlock()
+	for _, changed := range subscribers {
+		changed(namespace)
+	}
+}

@@ -1,0 +1,28 @@
+package demand
+
+import (
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+func TestTheHubsCountsReplaceEachOtherAndWakeOnlyWhatChanged(t *testing.T) {
+	arena, lobby := types.NamespacedName{Namespace: "a", Name: "arena"}, types.NamespacedName{Namespace: "b", Name: "lobby"}
+	fleet := &agonesv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: arena.Namespace, Name: arena.Name}}
+	var d Demand
+	d.SetRemote(map[types.NamespacedName]int32{arena: 3, lobby: 1})
+	if got := d.Waiting(fleet); got != 3 {
+		t.Errorf("Waiting = %d, want 3", got)
+	}
+
+	var woken []string
+	d.Subscribe(func(namespace string) { woken = append(woken, namespace) })
+	d.SetRemote(map[types.NamespacedName]int32{lobby: 1})
+	if got := d.Waiting(fleet); got != 0 || !slices.Equal(woken, []string{"a"}) {
+		t.Errorf("Waiting = %d and woke %v, want 0 and [a]", got, woken)
+	}
+}
