@@ -1,0 +1,147 @@
+package change
+
+import (
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
+	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
+)
+
+// A game may not grow its server to where an allocation or a Shutdown could no
+// longer be stored. The agent holds every call to the same two limits.
+const (
+	maxMetadataBytes = 192 << 10
+	maxListBytes     = 512 << 10
+)
+
+// DefaultMaxListCapacity holds unless the agent names another limit.
+const DefaultMaxListCapacity = 1000
+
+// View is the server as its game sees it: what is stored, with the game's own
+// unstored calls applied.
+//
+// Games match the text of counter and list errors, which all have the code
+// Unknown. Neither may change.
+type View struct {
+	Server          *sdkpb.GameServer
+	MaxListCapacity int64
+}
+
+// NotFoundError reports a counter, list or value that does not exist.
+type NotFoundError string
+
+func (e NotFoundError) Error() string { return string(e) }
+
+// Counter returns the named counter.
+func (v View) Counter(name string) (*sdkpb.GameServer_Status_CounterStatus, error) {
+	counter, ok := v.Server.GetStatus().GetCounters()[name]
+	if !ok {
+		return nil, NotFoundError("counter not found: " + name)
+	}
+	return counter, nil
+}
+
+// List returns the named list.
+func (v View) List(name string) (*sdkpb.GameServer_Status_ListStatus, error) {
+	list, ok := v.Server.GetStatus().GetLists()[name]
+	if !ok {
+		return nil, NotFoundError("list not found: " + name)
+	}
+	return list, nil
+}
+
+// After returns the view after the call, or the reason to refuse the call.
+func (v View) After(call *sidecarv1.Call) (View, error) {
+	var err error
+	switch c := call.GetChange().(type) {
+	case *sidecarv1.Call_Counter:
+		err = v.checkCounter(c.Counter)
+	case *sidecarv1.Call_List:
+		err = v.checkList(c.List)
+	}
+	if err != nil {
+		return v, err
+	}
+	next := Apply(v.Server, call)
+	if size := metadataBytes(next); size > maxMetadataBytes && size > metadataBytes(v.Server) {
+		return v, status.Errorf(codes.ResourceExhausted, "the game's labels and annotations would take %d bytes; the limit is %d", size, maxMetadataBytes)
+	}
+	if size := listBytes(next); size > maxListBytes && size > listBytes(v.Server) {
+		return v, status.Errorf(codes.ResourceExhausted, "the values of all lists would take %d bytes; the limit is %d", size, maxListBytes)
+	}
+	v.Server = next
+	return v, nil
+}
+
+func (v View) checkCounter(c *sidecarv1.CounterChange) error {
+	counter, err := v.Counter(c.GetName())
+	if err != nil {
+		return err
+	}
+	capacity := counter.GetCapacity()
+	if c.Capacity != nil {
+		capacity = c.GetCapacity()
+	}
+	if capacity < 0 {
+		return fmt.Errorf("out of range. Capacity must be greater than or equal to 0. Found Capacity: %d", capacity)
+	}
+	count := min(counter.GetCount(), capacity)
+	if c.Count != nil {
+		count = c.GetCount()
+	}
+	found := big.NewInt(count) // The sum may not fit 64 bits.
+	if count >= 0 && count <= capacity {
+		if c.GetDifference() >= -count && c.GetDifference() <= capacity-count {
+			return nil
+		}
+		found.Add(found, big.NewInt(c.GetDifference()))
+	}
+	return fmt.Errorf("out of range. Count must be within range [0,Capacity]. Found Count: %d, Capacity: %d", found, capacity)
+}
+
+func (v View) checkList(c *sidecarv1.ListChange) error {
+	if c.GetCapacity() < 0 || c.GetCapacity() > v.MaxListCapacity {
+		return fmt.Errorf("out of range. Capacity must be within range [0,%d]. Found Capacity: %d", v.MaxListCapacity, c.GetCapacity())
+	}
+	list, err := v.List(c.GetName())
+	values := list.GetValues()
+	switch {
+	case err != nil && c.Add == nil && c.Remove == nil:
+		return fmt.Errorf("not found. %s List not found", c.GetName())
+	case err != nil:
+		return err
+	case c.Add != nil && int64(len(values)) >= list.GetCapacity():
+		return fmt.Errorf("out of range. No available capacity. Current Capacity: %d, List Size: %d", list.GetCapacity(), len(values))
+	case c.Add != nil && slices.Contains(values, c.GetAdd()):
+		return fmt.Errorf("already exists. Value: %s already in List: %s", c.GetAdd(), c.GetName())
+	case c.Remove != nil && !slices.Contains(values, c.GetRemove()):
+		return NotFoundError(fmt.Sprintf("not found: value %s not in list %s", c.GetRemove(), c.GetName()))
+	}
+	return nil
+}
+
+func metadataBytes(gs *sdkpb.GameServer) (size int) {
+	for _, entries := range []map[string]string{gs.GetObjectMeta().GetLabels(), gs.GetObjectMeta().GetAnnotations()} {
+		for key, value := range entries {
+			if strings.HasPrefix(key, Prefix) {
+				size += len(key) + len(value)
+			}
+		}
+	}
+	return size
+}
+
+func listBytes(gs *sdkpb.GameServer) (size int) {
+	for _, list := range gs.GetStatus().GetLists() {
+		for _, value := range list.GetValues() {
+			size += len(value)
+		}
+	}
+	return size
+}

@@ -1,0 +1,141 @@
+package local
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
+)
+
+// manifest is the part of a GameServer that a game can see. The full type would
+// bring Kubernetes's packages into the sidecar.
+type manifest struct {
+	Kind     string
+	Metadata struct {
+		Name, Namespace, UID string
+		ResourceVersion      string `yaml:"resourceVersion"`
+		Generation           int64
+		CreationTimestamp    unixTime `yaml:"creationTimestamp"`
+		DeletionTimestamp    unixTime `yaml:"deletionTimestamp"`
+		Labels, Annotations  map[string]string
+	}
+	Spec struct {
+		Health struct {
+			Disabled            bool
+			PeriodSeconds       int32 `yaml:"periodSeconds"`
+			FailureThreshold    int32 `yaml:"failureThreshold"`
+			InitialDelaySeconds int32 `yaml:"initialDelaySeconds"`
+		}
+	}
+	Status manifestStatus
+}
+
+type manifestStatus struct {
+	State, Address string
+	Addresses      []struct{ Type, Address string }
+	Ports          []struct {
+		Name string
+		Port int32
+	}
+	Counters map[string]struct{ Count, Capacity int64 }
+	Lists    map[string]struct {
+		Capacity int64
+		Values   []string
+	}
+}
+
+// unixTime is written in RFC 3339.
+type unixTime int64
+
+func (t *unixTime) UnmarshalYAML(node *yaml.Node) error {
+	parsed, err := time.Parse(time.RFC3339, node.Value)
+	if err != nil {
+		return fmt.Errorf("line %d: %q is not a time such as 2030-01-02T15:04:05Z", node.Line, node.Value)
+	}
+	*t = unixTime(parsed.Unix())
+	return nil
+}
+
+// parse reads one GameServer in YAML or JSON, and applies no defaults.
+func parse(content []byte) (*sdkpb.GameServer, error) {
+	var found []*manifest
+	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		var document *manifest
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if document != nil {
+			found = append(found, document)
+		}
+	}
+	if len(found) != 1 {
+		return nil, fmt.Errorf("found %d documents where one GameServer belongs", len(found))
+	}
+	if kind := found[0].Kind; kind != "" && kind != "GameServer" {
+		return nil, fmt.Errorf("found a %q where a GameServer belongs", kind)
+	}
+	return found[0].toSDK()
+}
+
+func (m *manifest) toSDK() (*sdkpb.GameServer, error) {
+	status, err := m.Status.toSDK()
+	if err != nil {
+		return nil, err
+	}
+	meta, health := m.Metadata, m.Spec.Health
+	return &sdkpb.GameServer{
+		ObjectMeta: &sdkpb.GameServer_ObjectMeta{
+			Name:              meta.Name,
+			Namespace:         meta.Namespace,
+			Uid:               meta.UID,
+			ResourceVersion:   meta.ResourceVersion,
+			Generation:        meta.Generation,
+			CreationTimestamp: int64(meta.CreationTimestamp),
+			DeletionTimestamp: int64(meta.DeletionTimestamp),
+			Labels:            meta.Labels,
+			Annotations:       meta.Annotations,
+		},
+		Spec: &sdkpb.GameServer_Spec{Health: &sdkpb.GameServer_Spec_Health{
+			Disabled:            health.Disabled,
+			PeriodSeconds:       health.PeriodSeconds,
+			FailureThreshold:    health.FailureThreshold,
+			InitialDelaySeconds: health.InitialDelaySeconds,
+		}},
+		Status: status,
+	}, nil
+}
+
+func (s *manifestStatus) toSDK() (*sdkpb.GameServer_Status, error) {
+	status := &sdkpb.GameServer_Status{
+		State:    s.State,
+		Address:  s.Address,
+		Counters: map[string]*sdkpb.GameServer_Status_CounterStatus{},
+		Lists:    map[string]*sdkpb.GameServer_Status_ListStatus{},
+	}
+	for _, a := range s.Addresses {
+		status.Addresses = append(status.Addresses, &sdkpb.GameServer_Status_Address{Type: a.Type, Address: a.Address})
+	}
+	for _, p := range s.Ports {
+		status.Ports = append(status.Ports, &sdkpb.GameServer_Status_Port{Name: p.Name, Port: p.Port})
+	}
+	for name, c := range s.Counters {
+		if c.Count < 0 || c.Capacity < 0 {
+			return nil, fmt.Errorf("status.counters[%q]: count and capacity may not be negative", name)
+		}
+		status.Counters[name] = &sdkpb.GameServer_Status_CounterStatus{Count: c.Count, Capacity: c.Capacity}
+	}
+	for name, l := range s.Lists {
+		if l.Capacity < 0 {
+			return nil, fmt.Errorf("status.lists[%q]: capacity may not be negative", name)
+		}
+		status.Lists[name] = &sdkpb.GameServer_Status_ListStatus{Capacity: l.Capacity, Values: l.Values}
+	}
+	return status, nil
+}
