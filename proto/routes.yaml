@@ -70,6 +70,34 @@ http:
       body: "*"
 
     # The hub.
+    - selector: regatta.hub.v1.Allocator.Allocate
+      post: /v1/allocate
+      body: "*"
+    - selector: regatta.hub.v1.Allocator.Explain
+      post: /v1/explain
+      body: "*"
+    - selector: regatta.hub.v1.Views.ListClusters
+      get: /v1/clusters
+    - selector: regatta.hub.v1.Views.WatchClusters
+      get: /v1/watch/clusters
+    - selector: regatta.hub.v1.Views.ListFleets
+      get: /v1/fleets
+      additional_bindings:
+        - get: /v1/namespaces/{namespace}/fleets/{name}
+    - selector: regatta.hub.v1.Views.WatchFleets
+      get: /v1/watch/fleets
+    - selector: regatta.hub.v1.Views.ListPingEndpoints
+      get: /v1/ping-endpoints
+    - selector: regatta.hub.v1.Tokens.CreateToken
+      post: /v1/tokens
+      body: "*"
+    - selector: regatta.hub.v1.Tokens.ListTokens
+      get: /v1/tokens
+    - selector: regatta.hub.v1.Tokens.RevokeToken
+      delete: /v1/tokens/{name}
+    - selector: regatta.hub.v1.Tokens.CreateJoinToken
+      post: /v1/join-tokens
+      body: "*"
 
     # The hub's policies.
     - selector: regatta.hub.v1.PolicyService.Apply
