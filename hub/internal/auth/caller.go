@@ -1,0 +1,85 @@
+// Package auth says who is calling the hub, and what they may do.
+package auth
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Role is what a method asks of its caller.
+type Role string
+
+// The roles that a token can hold.
+const (
+	View     Role = "view"
+	Allocate Role = "allocate"
+	Apply    Role = "apply"
+	Admin    Role = "admin"
+)
+
+// The roles that no token holds, an admin's included.
+const (
+	// Anyone needs no credential.
+	Anyone Role = "anyone"
+	// Agent needs a cluster's certificate.
+	Agent Role = "agent"
+	// LapsedAgent also accepts one that expired not long ago.
+	LapsedAgent Role = "lapsed agent"
+)
+
+// Everywhere stands for every namespace.
+const Everywhere = "*"
+
+// Caller is an authenticated user of the API.
+type Caller struct {
+	// Name is a token's name, or a cluster's if Role is Agent.
+	Name       string
+	Role       Role
+	Namespaces []string
+}
+
+type callerKey struct{}
+
+// CallerOf returns the caller of the call that ctx belongs to. Outside a call,
+// that is someone who may do nothing.
+func CallerOf(ctx context.Context) Caller {
+	caller, _ := ctx.Value(callerKey{}).(Caller)
+	return caller
+}
+
+// Can reports whether the caller holds role in namespace.
+func (c Caller) Can(role Role, namespace string) bool {
+	return c.holds(role) && (c.Role == Admin || slices.Contains(c.Namespaces, Everywhere) || slices.Contains(c.Namespaces, namespace))
+}
+
+// Require is Can with the refusal to send.
+func (c Caller) Require(role Role, namespace string) error {
+	switch {
+	case !c.holds(role):
+		return c.lacks(role)
+	case !c.Can(role, namespace):
+		return status.Errorf(codes.PermissionDenied, "%s does not have the role %s in namespace %.63q", c.Name, role, namespace)
+	}
+	return nil
+}
+
+// holds reports whether the caller has role in any namespace.
+func (c Caller) holds(role Role) bool {
+	switch c.Role {
+	case Admin:
+		return role == View || role == Allocate || role == Apply || role == Admin
+	case Allocate, Apply:
+		return role == View || role == c.Role
+	case View:
+		return role == View
+	default:
+		return false
+	}
+}
+
+func (c Caller) lacks(role Role) error {
+	return status.Errorf(codes.PermissionDenied, "%s has the role %s, and this needs %s", c.Name, c.Role, role)
+}

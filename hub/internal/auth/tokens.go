@@ -1,0 +1,159 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/regatta-dev/regatta/hub/internal/store"
+)
+
+const (
+	tokenPrefix = "tokens/"
+	// AdminName is the name of the token in the hub's data folder.
+	AdminName = "admin"
+)
+
+// Token is the stored form of a caller's token.
+type Token struct {
+	Hash       string    `json:"hash"`
+	Role       Role      `json:"role"`
+	Namespaces []string  `json:"namespaces"`
+	Created    time.Time `json:"created"`
+	Expires    time.Time `json:"expires,omitzero"`
+}
+
+// Tokens checks tokens from memory, so callers are served while etcd is away.
+type Tokens struct {
+	store *store.Store
+	table *store.Table[Token]
+	// adminHash is never in etcd, so that an empty etcd locks nobody out.
+	adminHash string
+}
+
+// LoadTokens reads the stored tokens; Run keeps them current.
+func LoadTokens(ctx context.Context, s *store.Store, adminSecret string) (*Tokens, error) {
+	table, err := store.LoadTable[Token](ctx, s, tokenPrefix, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Tokens{store: s, table: table, adminHash: Hash(adminSecret)}, nil
+}
+
+// NewSecret returns a token's secret, "regatta.NAME.RANDOM".
+func NewSecret(name string) string { return "regatta." + name + "." + rand.Text() }
+
+// Hash is what is stored of a secret. Secrets are random, so it need not be slow.
+func Hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// Run follows etcd until ctx ends.
+func (t *Tokens) Run(ctx context.Context) { t.table.Run(ctx) }
+
+// All returns the stored tokens, by name.
+func (t *Tokens) All() map[string]Token { return t.table.All() }
+
+// Identify returns the holder of a secret, or a gRPC status.
+func (t *Tokens) Identify(secret string) (Caller, error) {
+	hash := []byte(Hash(secret))
+	if subtle.ConstantTimeCompare(hash, []byte(t.adminHash)) == 1 {
+		return Caller{Name: AdminName, Role: Admin}, nil
+	}
+	name, _, _ := strings.Cut(strings.TrimPrefix(secret, "regatta."), ".")
+	token, ok := t.table.Get(name)
+	if !ok || subtle.ConstantTimeCompare(hash, []byte(token.Hash)) != 1 {
+		return Caller{}, status.Error(codes.Unauthenticated, "the hub does not know this token")
+	}
+	if !token.Expires.IsZero() && time.Now().After(token.Expires) {
+		return Caller{}, status.Errorf(codes.Unauthenticated, "the token %s expired at %s", name, token.Expires.Format(time.RFC3339))
+	}
+	return Caller{Name: name, Role: token.Role, Namespaces: token.Namespaces}, nil
+}
+
+// Create stores a token, whose hash it fills in, and returns its secret or a gRPC status.
+func (t *Tokens) Create(ctx context.Context, name string, token Token) (string, error) {
+	if err := checkToken(name, token); err != nil {
+		return "", err
+	}
+	secret := NewSecret(name)
+	token.Hash = Hash(secret)
+	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
+	defer cancel()
+	key := tokenPrefix + name
+	reply, err := t.store.Client.Txn(ctx).If(store.Absent(key)).Then(clientv3.OpPut(key, store.Encode(token))).Commit()
+	if err == nil && !reply.Succeeded {
+		return "", status.Errorf(codes.AlreadyExists, "a token named %s exists: revoke it, or choose another name", name)
+	}
+	if err == nil {
+		err = t.table.Await(ctx, reply.Header.Revision)
+	}
+	if err != nil {
+		return "", store.Unavailable("store the token", err)
+	}
+	return secret, nil
+}
+
+// Revoke deletes a token, or returns a gRPC status.
+func (t *Tokens) Revoke(ctx context.Context, name string) error {
+	if name == AdminName {
+		return status.Error(codes.InvalidArgument, "the token admin is a file: delete admin.token from the data folder and restart the hub")
+	}
+	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
+	defer cancel()
+	reply, err := t.store.Client.Delete(ctx, tokenPrefix+name)
+	if err == nil && reply.Deleted == 0 {
+		return status.Errorf(codes.NotFound, "there is no token named %.63q", name)
+	}
+	if err == nil {
+		err = t.table.Await(ctx, reply.Header.Revision)
+	}
+	if err != nil {
+		return store.Unavailable("revoke the token", err)
+	}
+	return nil
+}
+
+// CheckName refuses, with a gRPC status, a name that is not a DNS label.
+func CheckName(what, name string) error {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return status.Errorf(codes.InvalidArgument, "%s %.70q must be 1 to 63 lower-case letters, digits and inner hyphens", what, name)
+	}
+	return nil
+}
+
+func checkToken(name string, token Token) error {
+	if err := CheckName("the token's name", name); err != nil {
+		return err
+	}
+	switch {
+	case name == AdminName:
+		return status.Error(codes.AlreadyExists, "the name admin belongs to the token in the hub's data folder")
+	case !(Caller{Role: token.Role}).holds(View):
+		return status.Errorf(codes.InvalidArgument, "the role %.63q is not one of view, allocate, apply and admin", token.Role)
+	case len(token.Namespaces) == 0:
+		return status.Errorf(codes.InvalidArgument, "the role %s needs namespaces, or %q for all", token.Role, Everywhere)
+	}
+	for _, namespace := range token.Namespaces {
+		if namespace == Everywhere {
+			continue
+		}
+		if token.Role == Admin {
+			return status.Error(codes.InvalidArgument, "the role admin cannot be limited to namespaces")
+		}
+		if err := CheckName("the namespace", namespace); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package links
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+func (k *link) call(ctx context.Context, call *uplinkv1.Call, patience time.Duration) (*uplinkv1.Result, error) {
+	deadline, bounded := ctx.Deadline()
+	if !bounded || ctx.Err() != nil {
+		return nil, ErrNotSent
+	}
+	answer, ok := k.enqueue(call, deadline)
+	if !ok {
+		return nil, ErrNotSent
+	}
+	var impatient *time.Timer
+	var expired <-chan time.Time
+	if patience > 0 {
+		impatient = time.NewTimer(patience)
+		defer impatient.Stop()
+		expired = impatient.C
+	}
+	for {
+		select {
+		case result, answered := <-answer:
+			if !answered {
+				return nil, ErrNoAnswer
+			}
+			return result, nil
+		case <-ctx.Done():
+			return k.withdraw(call, answer)
+		case <-expired:
+			left := patience - k.quiet()
+			if left <= 0 {
+				return k.withdraw(call, answer)
+			}
+			impatient.Reset(left)
+		}
+	}
+}
+
+func (k *link) enqueue(call *uplinkv1.Call, deadline time.Time) (<-chan *uplinkv1.Result, bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.silent || k.closed {
+		return nil, false
+	}
+	k.lastCall++
+	call.Id, call.Deadline = k.lastCall, durationpb.New(k.clock.at(deadline))
+	answer := make(chan *uplinkv1.Result, 1)
+	k.pending[call.GetId()] = answer
+	k.calls = append(k.calls, call)
+	k.wakeSender()
+	return answer, true
+}
+
+// withdraw stops waiting for a call, unless its result has just come.
+func (k *link) withdraw(call *uplinkv1.Call, answer <-chan *uplinkv1.Result) (*uplinkv1.Result, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.pending, call.GetId())
+	if i := slices.Index(k.calls, call); i >= 0 {
+		k.calls = slices.Delete(k.calls, i, i+1)
+		return nil, ErrNotSent
+	}
+	select {
+	case result, answered := <-answer:
+		if answered {
+			return result, nil
+		}
+	default:
+	}
+	return nil, ErrNoAnswer
+}
+
+func (k *link) deliver(results []*uplinkv1.Result) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, result := range results {
+		if answer, ok := k.pending[result.GetId()]; ok {
+			delete(k.pending, result.GetId())
+			answer <- result
+		}
+	}
+}
+
+func (k *link) quiet() time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return time.Since(k.lastHeard)
+}

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/encoding/protojson"
+)
+
+// newGateway returns the REST routes of services, and their connection to inner.
+func newGateway(ctx context.Context, inner *bufconn.Listener, services []Service) (http.Handler, *grpc.ClientConn, error) {
+	conn, err := grpc.NewClient("passthrough:///hub",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return inner.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+	if err != nil {
+		return nil, nil, fmt.Errorf("connect the REST gateway: %w", err)
+	}
+	// Agones's route ignores unknown fields, as its clients expect. Ours refuse
+	// them: a misspelt requestId would otherwise cost a guarantee in silence.
+	lenient, strict := newMux(true), newMux(false)
+	for _, service := range services {
+		if service.REST == nil {
+			continue
+		}
+		if err := errors.Join(service.REST(ctx, lenient, conn), service.REST(ctx, strict, conn)); err != nil {
+			return nil, nil, errors.Join(fmt.Errorf("add the routes of %s: %w", service.Desc.ServiceName, err), conn.Close())
+		}
+	}
+	routes := http.NewServeMux()
+	routes.Handle("/gameserverallocation", lenient)
+	routes.Handle("/", strict)
+	return http.MaxBytesHandler(routes, maxMessage), conn, nil
+}
+
+func newMux(ignoreUnknown bool) *runtime.ServeMux {
+	return runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{
+			MarshalOptions:   protojson.MarshalOptions{EmitUnpopulated: true},
+			UnmarshalOptions: protojson.UnmarshalOptions{DiscardUnknown: ignoreUnknown},
+		}),
+		runtime.WithIncomingHeaderMatcher(func(header string) (string, bool) {
+			header = strings.ToLower(header)
+			if header == "idempotency-key" || header == "traceparent" || strings.HasPrefix(header, "regatta-") {
+				return header, true
+			}
+			return runtime.DefaultHeaderMatcher(header)
+		}),
+	)
+}

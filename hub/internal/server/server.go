@@ -1,0 +1,147 @@
+// Package server serves the hub's APIs on one TLS port, as gRPC and as REST.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+)
+
+const (
+	// maxMessage is the largest request of any API; a snapshot is the largest need.
+	maxMessage = 8 << 20
+	// drainTimeout is how long calls in progress may take once the hub is stopping.
+	drainTimeout = 5 * time.Second
+)
+
+// Service is one gRPC service.
+type Service struct {
+	Desc *grpc.ServiceDesc
+	// Impl implements the server interface that Desc names.
+	Impl any
+	// REST adds the service's routes, if it has any.
+	REST func(context.Context, *runtime.ServeMux, *grpc.ClientConn) error
+	// Roles is what each method needs, by its short name.
+	Roles map[string]auth.Role
+}
+
+// Options are a Server's parts.
+type Options struct {
+	TLS      *tls.Config
+	Tokens   *auth.Tokens
+	Clusters auth.Clusters
+	Services []Service
+	Log      *slog.Logger
+}
+
+// Server is the hub's API.
+type Server struct {
+	opts   Options
+	grpc   *grpc.Server
+	health *health.Server
+}
+
+// New fails if any method has no role.
+func New(opts Options) (*Server, error) {
+	guard := &auth.Guard{Tokens: opts.Tokens, Clusters: opts.Clusters, Roles: map[string]auth.Role{
+		// Probes and load balancers carry no token.
+		grpc_health_v1.Health_Check_FullMethodName:                       auth.Anyone,
+		grpc_health_v1.Health_List_FullMethodName:                        auth.Anyone,
+		grpc_health_v1.Health_Watch_FullMethodName:                       auth.Anyone,
+		"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":      auth.View,
+		"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": auth.View,
+	}}
+	s := &Server{opts: opts, health: health.NewServer(), grpc: grpc.NewServer(
+		grpc.Creds(handshaken{}),
+		grpc.UnaryInterceptor(guard.Unary),
+		grpc.ChainStreamInterceptor(guard.Stream),
+		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	)}
+	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+	for _, service := range opts.Services {
+		s.grpc.RegisterService(service.Desc, service.Impl)
+		s.health.SetServingStatus(service.Desc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+		for method, role := range service.Roles {
+			guard.Roles["/"+service.Desc.ServiceName+"/"+method] = role
+		}
+	}
+	for name, service := range s.grpc.GetServiceInfo() {
+		for _, method := range service.Methods {
+			if guard.Roles["/"+name+"/"+method.Name] == "" {
+				return nil, fmt.Errorf("method %s of %s has no role", method.Name, name)
+			}
+		}
+	}
+	return s, nil
+}
+
+// Serve answers on listener, which it closes, until ctx ends. Then it lets the
+// calls in progress finish, for a few seconds.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	defer listener.Close()
+	// REST goes through the gRPC server, so one guard covers both.
+	inner := bufconn.Listen(256 << 10)
+	rest, conn, err := newGateway(ctx, inner, s.opts.Services)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	web := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+				s.grpc.ServeHTTP(w, r)
+			} else {
+				rest.ServeHTTP(w, r)
+			}
+		}),
+		ReadHeaderTimeout: handshakeTimeout,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelDebug),
+	}
+	port := newPort(listener, s.opts.TLS)
+
+	// These serve in-memory listeners, and so fail only by being stopped.
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = s.grpc.Serve(inner) })
+	serving.Go(func() { _ = s.grpc.Serve(port.grpc) })
+	serving.Go(func() { _ = web.Serve(port.web) })
+	err = port.run(ctx)
+	s.drain(ctx, web)
+	serving.Wait()
+	return err
+}
+
+func (s *Server) drain(ctx context.Context, web *http.Server) {
+	s.health.Shutdown()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	// REST goes first, because it needs the gRPC server. That server cannot
+	// drain calls that came through net/http, so if any remain it just stops.
+	if err := web.Shutdown(ctx); errors.Is(err, context.DeadlineExceeded) {
+		_ = web.Close()
+		s.grpc.Stop()
+		return
+	}
+	defer context.AfterFunc(ctx, s.grpc.Stop)()
+	s.grpc.GracefulStop()
+}

@@ -1,0 +1,135 @@
+package view
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/regatta-dev/regatta/hub/internal/store"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+const (
+	archivePrefix = "views/"
+	// Together these bound etcd's write rate, whatever the number of clusters
+	// and their churn.
+	archiveInterval = time.Second
+	archiveWrites   = 16
+)
+
+// archived is the stored form of one cluster's view.
+type archived struct {
+	Heard time.Time `json:"heard"`
+	// Snapshot is an AgentMessage in protobuf JSON.
+	Snapshot json.RawMessage `json:"snapshot"`
+}
+
+// Archive copies the view to etcd, so that a hub that starts knows what each
+// cluster last held before that cluster reports.
+type Archive struct {
+	view  *View
+	store *store.Store
+	log   *slog.Logger
+	saved map[string]uint64 // the version that etcd holds, by cluster
+}
+
+// LoadArchive gives the view's clusters their stored counts.
+func LoadArchive(ctx context.Context, v *View, s *store.Store, log *slog.Logger) (*Archive, error) {
+	all, err := s.List(ctx, archivePrefix)
+	if err != nil {
+		return nil, err
+	}
+	a := &Archive{view: v, store: s, log: log, saved: map[string]uint64{}}
+	for _, entry := range all.Entries {
+		a.saved[entry.Key] = 0
+		if err := a.recall(entry); err != nil {
+			log.Warn("skipping an unreadable stored view", "cluster", entry.Key, "error", err)
+		}
+	}
+	return a, nil
+}
+
+func (a *Archive) recall(entry store.Entry) error {
+	var record archived
+	if err := json.Unmarshal(entry.Value, &record); err != nil {
+		return err
+	}
+	snapshot := &uplinkv1.AgentMessage{}
+	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(record.Snapshot, snapshot); err != nil {
+		return err
+	}
+	a.view.recall(entry.Key, snapshot, record.Heard)
+	return nil
+}
+
+// Run writes until ctx ends.
+func (a *Archive) Run(ctx context.Context) {
+	tick := time.NewTicker(archiveInterval)
+	defer tick.Stop()
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		err := a.flush(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			a.log.Warn("the view is not being stored", "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+// flush writes the changed clusters that were stored longest ago, and deletes
+// those that are gone.
+func (a *Archive) flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
+	defer cancel()
+	gone := maps.Clone(a.saved)
+	var changed []*Cluster
+	for _, cluster := range a.view.Snapshot() {
+		delete(gone, cluster.Name)
+		if cluster.Session != 0 && cluster.Version != a.saved[cluster.Name] {
+			changed = append(changed, cluster)
+		}
+	}
+	for name := range gone {
+		if _, err := a.store.Client.Delete(ctx, archivePrefix+name); err != nil {
+			return fmt.Errorf("delete the view of %s: %w", name, err)
+		}
+		delete(a.saved, name)
+	}
+	slices.SortFunc(changed, func(x, y *Cluster) int { return cmp.Compare(a.saved[x.Name], a.saved[y.Name]) })
+	var failed error
+	for _, cluster := range changed[:min(len(changed), archiveWrites)] {
+		// One view that is too large for etcd must not hold up the others.
+		if err := a.save(ctx, cluster); err != nil {
+			failed = fmt.Errorf("store the view of %s: %w", cluster.Name, err)
+		}
+	}
+	return failed
+}
+
+func (a *Archive) save(ctx context.Context, cluster *Cluster) error {
+	snapshot, err := protojson.Marshal(&uplinkv1.AgentMessage{
+		Hello:      cluster.Hello,
+		Fleets:     slices.Collect(maps.Values(cluster.Fleets)),
+		Placements: slices.Collect(maps.Values(cluster.Placements)),
+	})
+	if err != nil {
+		return err
+	}
+	record := store.Encode(archived{Heard: cluster.LastHeard, Snapshot: snapshot})
+	if _, err := a.store.Client.Put(ctx, archivePrefix+cluster.Name, record); err != nil {
+		return err
+	}
+	a.saved[cluster.Name] = cluster.Version
+	return nil
+}

@@ -1,0 +1,84 @@
+package view
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// What one cluster may report. They bound the memory that an agent can cost
+// the hub, and keep sums far from overflow.
+const (
+	MaxFleets  = 5000
+	MaxServers = 1_000_000 // in one state of one fleet
+)
+
+// StateCount is one field of Counts.
+type StateCount struct {
+	// State is spelled as in a GameServer's status, or is "Terminating".
+	State string
+	Count *int32
+}
+
+// States returns the fields of c, in the order of a server's life.
+func States(c *hubv1.Counts) [12]StateCount {
+	if c == nil {
+		c = &hubv1.Counts{}
+	}
+	return [...]StateCount{
+		{"PortAllocation", &c.PortAllocation}, {"Creating", &c.Creating}, {"Starting", &c.Starting},
+		{"Scheduled", &c.Scheduled}, {"RequestReady", &c.RequestReady}, {"Ready", &c.Ready},
+		{"Reserved", &c.Reserved}, {"Allocated", &c.Allocated}, {"Unhealthy", &c.Unhealthy},
+		{"Error", &c.Error}, {"Shutdown", &c.Shutdown}, {"Terminating", &c.Terminating},
+	}
+}
+
+// AddCounts adds more to sum.
+func AddCounts(sum, more *hubv1.Counts) {
+	to := States(sum)
+	for i, from := range States(more) {
+		*to[i].Count += *from.Count
+	}
+}
+
+// Check says why a message cannot be true of any cluster.
+func Check(message *uplinkv1.AgentMessage) error {
+	for _, fleet := range message.GetFleets() {
+		if err := checkFleet(fleet); err != nil {
+			return fmt.Errorf("fleet %.63q in namespace %.63q: %w", fleet.GetName(), fleet.GetNamespace(), err)
+		}
+	}
+	return checkSize(len(message.GetFleets()), len(message.GetPlacements()))
+}
+
+func checkFleet(fleet *hubv1.FleetCounts) error {
+	if problems := validation.IsDNS1123Label(fleet.GetNamespace()); len(problems) > 0 {
+		return fmt.Errorf("bad namespace: %s", problems[0])
+	}
+	if problems := validation.IsValidLabelValue(fleet.GetName()); len(problems) > 0 {
+		return fmt.Errorf("bad name: %s", problems[0])
+	}
+	for _, state := range States(fleet.GetCounts()) {
+		if *state.Count < 0 || *state.Count > MaxServers {
+			return fmt.Errorf("%d %s servers is not between 0 and %d", *state.Count, state.State, MaxServers)
+		}
+	}
+	var ready int64
+	for _, revision := range fleet.GetRevisions() {
+		ready += int64(max(revision.GetReady(), 0))
+	}
+	if total := fleet.GetCounts().GetReady(); ready > int64(total) {
+		return fmt.Errorf("its revisions have %d Ready servers, and it has %d", ready, total)
+	}
+	return nil
+}
+
+func checkSize(fleets, placements int) error {
+	if max(fleets, placements) > MaxFleets {
+		return fmt.Errorf("%d fleets and %d placements is over the limit of %d each", fleets, placements, MaxFleets)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+// Package view holds what the clusters have reported: the hub's picture of
+// every fleet everywhere.
+//
+// It is read in two ways. Snapshot gives immutable values to those who can
+// afford a copy. Slots gives the router live figures with no copying at all.
+package view
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// Key names a fleet. An empty Name is the namespace's servers that have no Fleet.
+type Key struct{ Namespace, Name string }
+
+// Compare orders keys by namespace, then name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
+}
+
+// Cluster is one cluster at one moment. Nothing in it may be modified.
+type Cluster struct {
+	Name string
+	// Up says that it is reporting. A silent cluster keeps its last counts.
+	Up bool
+	// Session changes with each new stream, and is 0 before the first.
+	Session uint64
+	// Version changes with every change but that of LastHeard.
+	Version uint64
+	// SilentSince is never before this hub started, which cannot know of earlier.
+	SilentSince time.Time
+	LastHeard   time.Time
+	Hello       *uplinkv1.Hello
+	Fleets      map[Key]*hubv1.FleetCounts
+	Placements  map[Key]*uplinkv1.PlacementStatus
+}
+
+// View is safe for concurrent use.
+type View struct {
+	mu      sync.RWMutex
+	members map[string]*Member
+	// slots is by namespace, then fleet. Readers keep the slices after they
+	// unlock, so a slice is replaced and never edited.
+	slots       map[string]map[string][]*Slot
+	clock       uint64 // the source of sessions and versions
+	subscribers map[chan struct{}]struct{}
+}
+
+// New returns a view of no clusters.
+func New() *View {
+	return &View{
+		members:     map[string]*Member{},
+		slots:       map[string]map[string][]*Slot{},
+		subscribers: map[chan struct{}]struct{}{},
+	}
+}
+
+// Add lists a cluster as silent, unless it is listed already.
+func (v *View) Add(name string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.add(name)
+}
+
+// Remove forgets a cluster and ends its session.
+func (v *View) Remove(name string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	member, ok := v.members[name]
+	if !ok {
+		return
+	}
+	v.endSession(member, ErrRemoved)
+	for key := range member.slots {
+		v.dropSlot(member, key)
+	}
+	delete(v.members, name)
+	v.changed(member)
+}
+
+// Snapshot returns every cluster, by name.
+func (v *View) Snapshot() []*Cluster {
+	v.mu.Lock()
+	clusters := make([]*Cluster, 0, len(v.members))
+	for _, member := range v.members {
+		clusters = append(clusters, member.snapshot())
+	}
+	v.mu.Unlock()
+	slices.SortFunc(clusters, func(a, b *Cluster) int { return cmp.Compare(a.Name, b.Name) })
+	return clusters
+}
+
+// Slots returns a fleet's slot in each cluster that has it. The slice is shared.
+func (v *View) Slots(key Key) []*Slot {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.slots[key.Namespace][key.Name]
+}
+
+// FleetNames returns, in order, the fleets that a namespace has in any cluster.
+func (v *View) FleetNames(namespace string) []string {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return slices.Sorted(maps.Keys(v.slots[namespace]))
+}
+
+// Subscribe returns a channel that holds a value whenever the view has changed
+// since the last one was received.
+func (v *View) Subscribe() (changed <-chan struct{}, stop func()) {
+	signal := make(chan struct{}, 1)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.subscribers[signal] = struct{}{}
+	return signal, func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		delete(v.subscribers, signal)
+	}
+}
+
+func (v *View) add(name string) *Member {
+	member, ok := v.members[name]
+	if !ok {
+		member = newMember(name)
+		v.members[name] = member
+		v.changed(member)
+	}
+	return member
+}
+
+func (v *View) changed(member *Member) {
+	v.clock++
+	member.version, member.frozen = v.clock, nil
+	for signal := range v.subscribers {
+		select {
+		case signal <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (v *View) putSlot(member *Member, counts *hubv1.FleetCounts) {
+	key := Key{counts.GetNamespace(), counts.GetName()}
+	if slot, ok := member.slots[key]; ok {
+		slot.counts.Store(counts)
+		return
+	}
+	slot := &Slot{Member: member, Key: key}
+	slot.counts.Store(counts)
+	member.slots[key] = slot
+	if v.slots[key.Namespace] == nil {
+		v.slots[key.Namespace] = map[string][]*Slot{}
+	}
+	// Appending is safe: no reader's slice reaches past the old length.
+	v.slots[key.Namespace][key.Name] = append(v.slots[key.Namespace][key.Name], slot)
+}
+
+func (v *View) dropSlot(member *Member, key Key) {
+	slot, ok := member.slots[key]
+	if !ok {
+		return
+	}
+	delete(member.slots, key)
+	fleets := v.slots[key.Namespace]
+	fleets[key.Name] = slices.DeleteFunc(slices.Clone(fleets[key.Name]), func(s *Slot) bool { return s == slot })
+	if len(fleets[key.Name]) == 0 {
+		delete(fleets, key.Name)
+	}
+	if len(fleets) == 0 {
+		delete(v.slots, key.Namespace)
+	}
+}
