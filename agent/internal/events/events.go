@@ -1,0 +1,152 @@
+// Package events records Kubernetes events without letting them crowd out the
+// writes that matter: Normal events are shed above a rate, and Warnings go first.
+package events
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/tools/record/util"
+	"k8s.io/client-go/tools/reference"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// burstSeconds is how many seconds' worth of Normal events may come at once.
+	burstSeconds = 10
+	// warningBacklog holds a Warning for every server of a very large cluster.
+	warningBacklog = 32768
+	normalBacklog  = 1024
+	writeTimeout   = 10 * time.Second
+)
+
+// Sink writes the events of all recorders, one at a time.
+type Sink struct {
+	client     client.Client
+	log        *slog.Logger
+	normalRate *rate.Limiter
+	normals    chan *corev1.Event
+	warnings   chan *corev1.Event
+}
+
+// NewSink returns a sink that keeps up to perSecond Normal events a second.
+func NewSink(c client.Client, perSecond int, log *slog.Logger) *Sink {
+	return &Sink{
+		client:     c,
+		log:        log,
+		normalRate: rate.NewLimiter(rate.Limit(perSecond), perSecond*burstSeconds),
+		normals:    make(chan *corev1.Event, normalBacklog),
+		warnings:   make(chan *corev1.Event, warningBacklog),
+	}
+}
+
+// Recorder returns a recorder whose events name component as their source.
+func (s *Sink) Recorder(component string) Recorder {
+	return Recorder{sink: s, component: component}
+}
+
+// Start writes events until ctx ends.
+func (s *Sink) Start(ctx context.Context) error {
+	// The correlator turns repeats of an event into a count on the first.
+	correlator := record.NewEventCorrelator(clock.RealClock{})
+	for {
+		var event *corev1.Event
+		select {
+		case event = <-s.warnings:
+		default:
+			select {
+			case event = <-s.warnings:
+			case event = <-s.normals:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+		// A namespace that is being deleted takes no events, and needs none.
+		err := s.write(ctx, correlator, event)
+		if err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			s.logLost(event, err.Error())
+		}
+	}
+}
+
+// NeedLeaderElection is false: a follower records what its sidecars do.
+func (*Sink) NeedLeaderElection() bool { return false }
+
+func (s *Sink) write(ctx context.Context, correlator *record.EventCorrelator, event *corev1.Event) error {
+	merged, err := correlator.EventCorrelate(event)
+	if err != nil {
+		return fmt.Errorf("merge with earlier events: %w", err)
+	}
+	if merged.Skip {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	event = merged.Event
+	if event.Count > 1 {
+		err = s.client.Patch(ctx, event, client.RawPatch(types.StrategicMergePatchType, merged.Patch))
+	}
+	if event.Count == 1 || apierrors.IsNotFound(err) {
+		event.ResourceVersion = ""
+		err = s.client.Create(ctx, event)
+	}
+	if err != nil {
+		return err
+	}
+	correlator.UpdateState(event)
+	return nil
+}
+
+// logLost keeps a Warning that could not be stored from vanishing.
+func (s *Sink) logLost(event *corev1.Event, cause string) {
+	if event.Type == corev1.EventTypeWarning {
+		s.log.Warn("could not record an event", "kind", event.InvolvedObject.Kind, "namespace", event.Namespace,
+			"name", event.InvolvedObject.Name, "reason", event.Reason, "message", event.Message, "error", cause)
+	}
+}
+
+// Recorder records events for one component. Its methods never block.
+type Recorder struct {
+	sink      *Sink
+	component string
+}
+
+// Normal records that something went as intended, unless the agent is busy.
+func (r Recorder) Normal(about runtime.Object, reason, message string) {
+	if r.sink.normalRate.Allow() {
+		r.enqueue(r.sink.normals, about, &corev1.Event{Type: corev1.EventTypeNormal, Reason: reason, Message: message})
+	}
+}
+
+// Warning records that something went wrong.
+func (r Recorder) Warning(about runtime.Object, reason, message string) {
+	r.enqueue(r.sink.warnings, about, &corev1.Event{Type: corev1.EventTypeWarning, Reason: reason, Message: message})
+}
+
+func (r Recorder) enqueue(queue chan<- *corev1.Event, about runtime.Object, event *corev1.Event) {
+	subject, err := reference.GetReference(r.sink.client.Scheme(), about)
+	if err != nil {
+		r.sink.logLost(event, err.Error())
+		return
+	}
+	now := metav1.Now()
+	event.ObjectMeta = metav1.ObjectMeta{Namespace: subject.Namespace, Name: util.GenerateEventName(subject.Name, now.UnixNano())}
+	event.InvolvedObject = *subject
+	event.Source.Component, event.ReportingController = r.component, r.component
+	event.FirstTimestamp, event.LastTimestamp, event.Count = now, now, 1
+	select {
+	case queue <- event:
+	default:
+		r.sink.logLost(event, "the backlog is full")
+	}
+}
