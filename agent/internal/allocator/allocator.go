@@ -1,0 +1,167 @@
+// Package allocator hands out the game servers of one cluster.
+//
+// A request claims a server in memory, and one write, guarded by the server's
+// resourceVersion, stores the claim before the reply. Later requests choose
+// among servers as the claims before them will leave them, so concurrent
+// requests neither collide nor scatter. Only the leader allocates.
+package allocator
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
+)
+
+// Store is what the allocator needs of servers.Store.
+type Store interface {
+	Subscribe(func(old, latest *agonesv1.GameServer))
+	Update(ctx context.Context, seen, want *agonesv1.GameServer) (*agonesv1.GameServer, error)
+	Mutate(ctx context.Context, key types.NamespacedName, uid types.UID, change func(*agonesv1.GameServer) error) (*agonesv1.GameServer, error)
+	Refresh(ctx context.Context, key types.NamespacedName) (*agonesv1.GameServer, error)
+}
+
+// Recorder records events without blocking.
+type Recorder interface {
+	Normal(about runtime.Object, reason, message string)
+	Warning(about runtime.Object, reason, message string)
+}
+
+// Options configure an Allocator. A zero duration or limit takes its default.
+type Options struct {
+	Store  Store
+	Events Recorder
+	Log    *slog.Logger
+
+	// IDWindow is how long a repeat of a request gets the same server.
+	IDWindow time.Duration
+	// RetryGrace is how long a server is kept for the repeat of a request that
+	// gave up before its answer.
+	RetryGrace time.Duration
+	// MaxActive bounds the requests that will not wait, and MaxPatient those
+	// that may wait for a server or a confirmation. One fleet gets half of either.
+	MaxActive, MaxPatient int
+	// MaxWrites bounds the concurrent writes.
+	MaxWrites int
+}
+
+// The defaults of Options.
+const (
+	DefaultIDWindow   = 10 * time.Minute
+	DefaultRetryGrace = 30 * time.Second
+	DefaultMaxActive  = 2048
+	DefaultMaxPatient = 4096
+	DefaultMaxWrites  = 64
+)
+
+// Allocator hands out servers. It refuses every request unless Start is running.
+type Allocator struct {
+	store                Store
+	events               Recorder
+	log                  *slog.Logger
+	idWindow, retryGrace time.Duration
+
+	active, patient *gate
+	writes          *turns
+	writers         sync.WaitGroup
+	// reclaims is set by Start, before anything can be added to it.
+	reclaims workqueue.TypedRateLimitingInterface[reclaim]
+
+	// mu guards what follows, and the servers, jobs and records reached from
+	// it. The store calls in with its own lock held: never call it under mu.
+	mu       sync.Mutex
+	term     context.Context // ends with the leadership; nil before it
+	index    *index.Index
+	random   *rand.Rand
+	servers  map[types.UID]*server
+	settled  map[types.UID]bool // the servers whose sidecar is connected and flushed
+	records  map[string]*record // by key
+	flights  map[string]*flight // by key
+	lines    map[string][]*job  // the waiting requests of each namespace, oldest first
+	onDemand []func(namespace string)
+}
+
+// New returns an allocator that knows of no node yet.
+func New(o Options) *Allocator {
+	return &Allocator{
+		store:      o.Store,
+		events:     o.Events,
+		log:        o.Log,
+		idWindow:   cmp.Or(o.IDWindow, DefaultIDWindow),
+		retryGrace: cmp.Or(o.RetryGrace, DefaultRetryGrace),
+		active:     newGate(cmp.Or(o.MaxActive, DefaultMaxActive)),
+		patient:    newGate(cmp.Or(o.MaxPatient, DefaultMaxPatient)),
+		writes:     newTurns(cmp.Or(o.MaxWrites, DefaultMaxWrites)),
+		index:      index.New(),
+		random:     rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		servers:    map[types.UID]*server{},
+		settled:    map[types.UID]bool{},
+		records:    map[string]*record{},
+		flights:    map[string]*flight{},
+		lines:      map[string][]*job{},
+	}
+}
+
+// reclaimers is how many servers are taken back at once.
+const reclaimers = 4
+
+// Start serves until ctx ends. Call it once, on becoming the leader, when the
+// store has caught up and the nodes have been set.
+func (a *Allocator) Start(ctx context.Context) error {
+	a.reclaims = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[reclaim](firstPause, longestPause))
+	a.store.Subscribe(a.observe)
+	a.mu.Lock()
+	a.term = ctx
+	a.mu.Unlock()
+
+	var workers sync.WaitGroup
+	for range reclaimers {
+		workers.Go(func() { a.runReclaims(ctx) })
+	}
+	a.sweepRecords(ctx)
+
+	a.dismissWaiting() // takes the lock, after which no writer can start
+	a.reclaims.ShutDown()
+	workers.Wait()
+	a.writers.Wait()
+	return nil
+}
+
+// serving needs the lock.
+func (a *Allocator) serving() bool { return a.term != nil && a.term.Err() == nil }
+
+// SetNode says whether the servers on a node may be handed out. Those on a
+// node never mentioned may not.
+func (a *Allocator) SetNode(name string, usable bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.index.SetNode(name, usable) && usable {
+		for namespace := range a.lines {
+			a.serveLine(namespace, nil)
+		}
+	}
+}
+
+// SetSidecarSettled says whether a server's sidecar is connected and has
+// nothing queued. A server is allocated last until it is: a Shutdown may be on its way.
+func (a *Allocator) SetSidecarSettled(uid types.UID, settled bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if settled {
+		a.settled[uid] = true
+	} else {
+		delete(a.settled, uid)
+	}
+	if s := a.servers[uid]; s != nil {
+		a.reindex(s)
+	}
+}

@@ -1,0 +1,97 @@
+package allocator
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+)
+
+// maxListCapacity is the most that the GameServer schema allows.
+const maxListCapacity = 1000
+
+// A skip is a step of an allocation that could not be taken. The allocation
+// succeeds all the same, and the server gets a Warning.
+type skip struct{ reason, message string }
+
+// apply returns the server as the spec leaves it. The result shares with gs
+// all but its annotations and what the spec changes.
+func apply(gs *agonesv1.GameServer, spec *allocationv1.GameServerAllocationSpec, now time.Time) (*agonesv1.GameServer, []skip) {
+	next := *gs
+	next.Annotations = merged(gs.Annotations, spec.Metadata.Annotations)
+	if len(spec.Metadata.Labels) > 0 {
+		next.Labels = merged(gs.Labels, spec.Metadata.Labels)
+	}
+	next.MarkAllocated(now)
+
+	var counterSkips, listSkips []skip
+	next.Status.Counters, counterSkips = applyEach("Counter", gs.Status.Counters, spec.Counters, applyCounter)
+	next.Status.Lists, listSkips = applyEach("List", gs.Status.Lists, spec.Lists, applyList)
+	return &next, append(counterSkips, listSkips...)
+}
+
+func merged(base, over map[string]string) map[string]string {
+	m := make(map[string]string, len(base)+len(over)+1)
+	maps.Copy(m, base)
+	maps.Copy(m, over)
+	return m
+}
+
+// applyEach runs the actions on a copy of the counters or lists. Its act
+// returns the new value, and why a part of the action was skipped, if one was.
+func applyEach[V, A any](kind string, values map[string]V, actions map[string]A, act func(V, A) (V, string)) (map[string]V, []skip) {
+	if len(actions) == 0 {
+		return values, nil
+	}
+	values = maps.Clone(values)
+	var skips []skip
+	for _, name := range slices.Sorted(maps.Keys(actions)) {
+		fault := "the server does not have it"
+		if value, ok := values[name]; ok {
+			values[name], fault = act(value, actions[name])
+		}
+		if fault != "" {
+			skips = append(skips, skip{reason: kind + "ActionError", message: fmt.Sprintf("%s %.64q: %s", kind, name, fault)})
+		}
+	}
+	return values, skips
+}
+
+func applyCounter(c agonesv1.CounterStatus, a allocationv1.CounterAction) (_ agonesv1.CounterStatus, fault string) {
+	if a.Capacity != nil {
+		c.Capacity = *a.Capacity
+	}
+	c.Count = min(c.Count, c.Capacity)
+	switch {
+	case a.Action == nil:
+	case *a.Action == allocationv1.Increment:
+		c.Count += min(*a.Amount, c.Capacity-c.Count)
+	case *a.Action == allocationv1.Decrement:
+		c.Count -= min(*a.Amount, c.Count)
+	default:
+		fault = fmt.Sprintf("the action %.64q is neither %s nor %s", *a.Action, allocationv1.Increment, allocationv1.Decrement)
+	}
+	return c, fault
+}
+
+func applyList(l agonesv1.ListStatus, a allocationv1.ListAction) (_ agonesv1.ListStatus, fault string) {
+	switch {
+	case a.Capacity == nil:
+	case *a.Capacity > maxListCapacity:
+		fault = fmt.Sprintf("the capacity %d is over the limit of %d", *a.Capacity, maxListCapacity)
+	default:
+		l.Capacity = *a.Capacity
+	}
+	kept := l.Values[:min(int64(len(l.Values)), l.Capacity)]
+	l.Values = append(make([]string, 0, len(kept)+len(a.AddValues)), kept...)
+	for _, value := range a.AddValues {
+		if int64(len(l.Values)) < l.Capacity && !slices.Contains(l.Values, value) {
+			l.Values = append(l.Values, value)
+		}
+	}
+	l.Values = slices.DeleteFunc(l.Values, func(value string) bool { return slices.Contains(a.DeleteValues, value) })
+	return l, fault
+}

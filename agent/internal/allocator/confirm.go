@@ -1,0 +1,85 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+)
+
+// AwaitConfirmation returns once the game has confirmed the key's allocation,
+// and at once if none was asked for. It returns ErrEnded if the match ends, or
+// is taken back, first.
+func (a *Allocator) AwaitConfirmation(ctx context.Context, k Key) error {
+	key := k.hash()
+	_, err := a.await(ctx, key, func(s *server) bool {
+		_, pending := ledger.ConfirmBy(s.stored)
+		return !pending || s.ledger.Opener() != key
+	})
+	if errors.Is(err, ErrUnknownOutcome) && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+// hold keeps back the reply to a request that asked for confirmation. It
+// returns ErrUnconfirmed when the server is lost and the key is free for another.
+func (a *Allocator) hold(ctx context.Context, c *call, gs *agonesv1.GameServer) (*agonesv1.GameServer, error) {
+	if !c.held {
+		return gs, nil
+	}
+	gs, err := a.await(ctx, c.key, func(s *server) bool { return !s.ledger.Held })
+	if errors.Is(err, ErrNotFound) {
+		return nil, ErrUnconfirmed
+	}
+	return gs, err
+}
+
+// await returns the key's server once it is ready, which is asked under the lock.
+func (a *Allocator) await(ctx context.Context, key string, ready func(*server) bool) (*agonesv1.GameServer, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for {
+		rec := a.records[key]
+		switch {
+		case a.term == nil:
+			return nil, errNotLeader
+		case rec == nil:
+			return nil, ErrNotFound
+		case !rec.live():
+			return nil, ErrEnded
+		case ready(rec.server):
+			return rec.server.stored, nil
+		case ctx.Err() != nil:
+			return nil, unknownOutcome(ctx.Err())
+		case !a.serving():
+			return nil, unknownOutcome(errNotLeader)
+		}
+		changed, deposed := rec.server.nextChange(), a.term.Done()
+		a.mu.Unlock()
+		select {
+		case <-changed:
+		case <-deposed:
+		case <-ctx.Done():
+		}
+		a.mu.Lock()
+	}
+}
+
+// watchClaim sets the timer of a server that must be confirmed. The deadline
+// is on the server, so a new leader sets the same timer. It needs the lock.
+func (a *Allocator) watchClaim(s *server) {
+	if s.stored == nil || !s.stored.Live() {
+		return
+	}
+	deadline, pending := ledger.ConfirmBy(s.stored)
+	switch {
+	case !pending:
+	case !inMatch(s.stored):
+		a.reclaims.Add(reclaim{uid: s.uid, cause: neverConfirmed})
+	case !s.ledger.Shared:
+		a.reclaims.AddAfter(reclaim{uid: s.uid, cause: neverConfirmed}, time.Until(deadline))
+	}
+}

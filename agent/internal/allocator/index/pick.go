@@ -1,0 +1,170 @@
+package index
+
+import (
+	"cmp"
+	"math/rand/v2"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+)
+
+// Choice is a server and the selector that matched it.
+type Choice struct {
+	Server   *agonesv1.GameServer
+	Selector *allocationv1.GameServerSelector
+}
+
+// Pick returns the best server for a defaulted, valid spec. It changes nothing.
+func (x *Index) Pick(namespace string, spec *allocationv1.GameServerAllocationSpec, random *rand.Rand) (Choice, bool) {
+	for i := range spec.Selectors {
+		s := search{selector: &spec.Selectors[i], priorities: spec.Priorities, packed: spec.Scheduling == agonesv1.Packed}
+		for _, rank := range []Rank{Preferred, Last} {
+			p := x.smallestPool(namespace, s.selector, rank)
+			switch {
+			case p == nil:
+			case s.packed:
+				s.descend(&p.buckets, 0)
+			case len(s.priorities) > 0:
+				s.compareAll(p.members)
+			default:
+				s.draw(p.members, random)
+			}
+			if s.best != nil {
+				return Choice{Server: s.best.server, Selector: s.selector}, true
+			}
+		}
+	}
+	return Choice{}, false
+}
+
+// smallestPool returns a pool that holds every match, or nil if there can be none.
+func (x *Index) smallestPool(namespace string, selector *allocationv1.GameServerSelector, rank Rank) *pool {
+	key := poolKey{namespace: namespace, state: selector.GameServerState, rank: rank}
+	smallest := x.pools[key]
+	for key.label, key.value = range selector.MatchLabels {
+		p := x.pools[key]
+		if p == nil {
+			return nil
+		}
+		if len(p.members) < len(smallest.members) {
+			smallest = p
+		}
+	}
+	return smallest
+}
+
+// A search finds one selector's best match.
+type search struct {
+	selector   *allocationv1.GameServerSelector
+	priorities []agonesv1.Priority
+	packed     bool
+	best       *entry
+}
+
+// descend searches the heap from position i, leaving out what cannot beat the best so far.
+func (s *search) descend(h *bucketHeap, i int) {
+	if i >= h.Len() || s.beats((*h)[i]) {
+		return
+	}
+	s.compareBucket((*h)[i])
+	better, worse := 2*i+1, 2*i+2
+	if worse < h.Len() && h.Less(worse, better) {
+		better, worse = worse, better
+	}
+	s.descend(h, better)
+	s.descend(h, worse)
+}
+
+// beats reports whether the best so far beats all of b, and so all below b in its heap.
+func (s *search) beats(b *bucket) bool {
+	if s.best == nil {
+		return false
+	}
+	if order := busierFirst(s.best.node, b.node); order != 0 {
+		return order < 0
+	}
+	return len(s.priorities) == 0 && s.best.server.Name < b.members[0].server.Name
+}
+
+func (s *search) compareBucket(b *bucket) {
+	for _, m := range b.members {
+		if s.consider(m.entry) && len(s.priorities) == 0 {
+			return // the rest come later by name
+		}
+	}
+}
+
+func (s *search) compareAll(members []*member) {
+	for _, m := range members {
+		s.consider(m.entry)
+	}
+}
+
+// consider keeps e if it is the best match so far, and reports whether it matches.
+func (s *search) consider(e *entry) bool {
+	if !Matches(s.selector, e.server) {
+		return false
+	}
+	if s.best == nil || s.compare(e, s.best) < 0 {
+		s.best = e
+	}
+	return true
+}
+
+func (s *search) compare(a, b *entry) int {
+	if order := busierFirst(a.node, b.node); s.packed && order != 0 {
+		return order
+	}
+	for _, p := range s.priorities {
+		if order := compareRoom(p, a.server, b.server); order != 0 {
+			return order
+		}
+	}
+	return cmp.Compare(a.server.Name, b.server.Name)
+}
+
+// blindDraws is how often draw tries its luck before it looks at every member.
+const blindDraws = 32
+
+// draw chooses uniformly among the matches.
+func (s *search) draw(members []*member, random *rand.Rand) {
+	for range blindDraws {
+		if m := members[random.IntN(len(members))]; Matches(s.selector, m.server) {
+			s.best = m.entry
+			return
+		}
+	}
+	matches := 0
+	for _, m := range members {
+		if Matches(s.selector, m.server) {
+			if matches++; random.IntN(matches) == 0 {
+				s.best = m.entry
+			}
+		}
+	}
+}
+
+// compareRoom orders by one priority. A server that lacks the key is last in either direction.
+func compareRoom(p agonesv1.Priority, a, b *agonesv1.GameServer) int {
+	roomA, hasA := room(p, a)
+	roomB, hasB := room(p, b)
+	switch {
+	case hasA && !hasB:
+		return -1
+	case hasB && !hasA:
+		return +1
+	case p.Order == agonesv1.Descending:
+		return cmp.Compare(roomB, roomA)
+	default:
+		return cmp.Compare(roomA, roomB)
+	}
+}
+
+func room(p agonesv1.Priority, gs *agonesv1.GameServer) (free int64, ok bool) {
+	if p.Type == agonesv1.PriorityCounter {
+		counter, ok := gs.Status.Counters[p.Key]
+		return counter.Capacity - counter.Count, ok
+	}
+	list, ok := gs.Status.Lists[p.Key]
+	return list.Capacity - int64(len(list.Values)), ok
+}

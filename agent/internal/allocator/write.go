@@ -1,0 +1,153 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const (
+	// callTimeout bounds one call to the API server.
+	callTimeout = 10 * time.Second
+	// The pauses between tries of what must be done in the end.
+	firstPause   = 50 * time.Millisecond
+	longestPause = 2 * time.Second
+)
+
+// write stores the claims on one server, one batch at a time, until there are none.
+func (a *Allocator) write(term context.Context, s *server, l lane) {
+	for {
+		a.writes.take(l)
+		b := a.plan(s)
+		if b == nil {
+			a.writes.give()
+			return
+		}
+		// Under the earliest deadline, not even the client's own retries start late.
+		ctx, cancel := context.WithTimeout(term, min(callTimeout, time.Until(b.deadline)))
+		_, err := a.store.Update(ctx, b.seen, b.want(a.idWindow))
+		cancel()
+		a.writes.give()
+
+		if err != nil && !refused(err) {
+			err = a.settle(term, s, b, err)
+		}
+		if err == nil {
+			a.announce(b)
+		}
+		if more := a.conclude(s, b, err); !more {
+			return
+		}
+	}
+}
+
+// plan makes the next batch of the server's queue, and finds other servers for
+// the claims that no longer fit. With nothing to write, the writer must stop.
+func (a *Allocator) plan(s *server) *batch {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	b := newBatch(s.stored, time.Now())
+	usable := a.serving() && s.stored != nil && a.index.OnUsableNode(s.stored)
+	before := len(s.queue)
+	var displaced []*job
+	for len(s.queue) > 0 && b.hasRoomFor(s.queue[0]) {
+		j := s.queue[0]
+		s.queue = s.queue[1:]
+		if err := j.expired(b.at); err != nil {
+			a.finish(j, err)
+		} else if !usable || !b.add(j) {
+			displaced = append(displaced, j)
+		}
+	}
+	dropped := before - len(s.queue) - len(b.steps)
+	if len(b.steps) == 0 {
+		b, s.hasWriter = nil, false
+	}
+	s.writing = b
+	if dropped > 0 {
+		a.reassign(s, displaced)
+	}
+	return b
+}
+
+// reassign finds other servers for jobs that have left s. It needs the lock.
+func (a *Allocator) reassign(s *server, jobs []*job) {
+	a.refresh(s)
+	for _, j := range jobs {
+		j.setbacks++
+		a.assign(j)
+	}
+}
+
+func (a *Allocator) announce(b *batch) {
+	for _, step := range b.steps {
+		a.events.Normal(step.after, "Allocated", "Allocated")
+		for _, skipped := range step.skips {
+			a.events.Warning(step.after, skipped.reason, skipped.message)
+		}
+	}
+}
+
+// conclude answers the batch's jobs, or queues them again, and reports whether the writer has more to do.
+func (a *Allocator) conclude(s *server, b *batch, err error) (more bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var again []*job
+	for _, step := range b.steps {
+		j := step.job
+		if err == nil {
+			a.succeed(step)
+			continue
+		}
+		j.setbacks++
+		if verdict := judge(err, len(b.steps) > 1, j.setbacks < maxSetbacks); verdict != nil {
+			a.finish(j, verdict)
+			continue
+		}
+		j.alone = j.alone || objected(err)
+		again = append(again, j)
+	}
+	s.writing, s.stuck = nil, false
+	s.requeue(again)
+	a.refresh(s)
+	s.hasWriter = len(s.queue) > 0
+	return s.hasWriter
+}
+
+// succeed needs the lock.
+func (a *Allocator) succeed(done step) {
+	j := done.job
+	if rec := a.records[j.key]; rec != nil && j.opens() {
+		rec.unanswered = true
+	}
+	j.result, j.held = done.after, j.opens() && j.Confirm > 0
+	a.finish(j, nil)
+}
+
+// judge returns the error that a failed write means for one of its jobs, or nil if the job should try again.
+func judge(err error, shared, mayRetry bool) error {
+	switch {
+	case errors.Is(err, ErrUnknownOutcome):
+		return err
+	case objected(err) && shared:
+		return nil // alone, to learn whose change it was
+	case objected(err):
+		return fmt.Errorf("%w: the API server refused the changed GameServer: %w", ErrInvalid, err)
+	case apierrors.IsTooManyRequests(err):
+		return ErrOverloaded
+	case mayRetry && !refused(err):
+		return nil
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		return ErrContention
+	default:
+		return fmt.Errorf("%w: write the GameServer: %w", ErrUnavailable, err)
+	}
+}
+
+// objected reports whether the API server refused what was written, such as annotations that grew too large.
+func objected(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
