@@ -27,6 +27,7 @@ To try it on this machine:
 	})
 	root.AddCommand(
 		// Servers.
+		newAgentCommand(),
 
 		// The live view and allocation.
 

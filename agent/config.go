@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"time"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+// Config configures an agent. Start from DefaultConfig.
+type Config struct {
+	// Version is stamped on the objects that the agent admits or creates.
+	Version string
+	// Kubeconfig is the path of a kubeconfig file. Empty means the cluster that the agent runs in.
+	Kubeconfig string
+	// Namespace and ServiceName locate the agent's Service. Its Secrets and its Lease are in the same namespace.
+	Namespace   string
+	ServiceName string
+	// LeaseDuration is how long a leader that has died keeps another from taking over.
+	LeaseDuration time.Duration
+	// EventRate is how many Normal events a second are recorded. Warnings always are.
+	EventRate int
+
+	// APIListen serves admission and the aggregated API, over TLS.
+	APIListen string
+	// SidecarListen serves sidecars, over TLS. The Service must use the same port number.
+	SidecarListen string
+	// HTTPListen serves probes and metrics, without TLS.
+	HTTPListen string
+	// TLSDir holds tls.crt, tls.key and ca.crt. Empty means that the agent makes its own.
+	TLSDir string
+
+	// SidecarImage is the image of the SDK server.
+	SidecarImage string
+	// SidecarRequests and SidecarLimits map resource names to quantities.
+	SidecarRequests map[string]string
+	SidecarLimits   map[string]string
+
+	// MinPort and MaxPort bound the default range of host ports.
+	MinPort, MaxPort int32
+	// PortRanges are further ranges, each as NAME=MIN-MAX.
+	PortRanges []string
+	// MaxListItems is the largest capacity of a list.
+	MaxListItems int64
+}
+
+// DefaultConfig returns the configuration of an agent that stands alone in its cluster.
+func DefaultConfig() Config {
+	return Config{
+		Version:         "dev",
+		Namespace:       "regatta-system",
+		ServiceName:     "regatta-agent",
+		LeaseDuration:   8 * time.Second,
+		EventRate:       10,
+		APIListen:       ":8443",
+		SidecarListen:   ":8444",
+		HTTPListen:      ":8080",
+		SidecarImage:    "regatta-sidecar",
+		SidecarRequests: map[string]string{"cpu": "30m"},
+		MinPort:         7000,
+		MaxPort:         8000,
+		MaxListItems:    agonesv1.DefaultCapacity,
+	}
+}
+
+// serviceHost is the name that the agent's certificate is for.
+func (c *Config) serviceHost() string { return c.ServiceName + "." + c.Namespace + ".svc" }

@@ -1,0 +1,62 @@
+package gameserver
+
+import (
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/nodes"
+	"github.com/regatta-dev/regatta/agent/internal/ports"
+)
+
+// locate brings the state and the address up to where the Pod is.
+func (p *plan) locate(s snapshot) {
+	status := &p.want.Status
+	if status.State == agonesv1.StatePortAllocation || status.State == agonesv1.StateCreating {
+		status.State = agonesv1.StateStarting
+		p.want.SetReason(agonesv1.Reason{})
+	}
+	if s.node == nil || nodes.Address(s.node) == "" {
+		return
+	}
+	switch {
+	case status.Address == "" || status.State == agonesv1.StateStarting:
+		publish(p.want, s.pod, s.node)
+		if status.State == agonesv1.StateStarting {
+			status.State = agonesv1.StateScheduled
+			p.want.SetReason(agonesv1.Reason{})
+		}
+		p.normal("Address and port populated")
+	case moved(s):
+		publish(p.want, s.pod, s.node)
+		p.warn("Address updated due to Node migration")
+	case status.State != agonesv1.StateScheduled: // then they ride on the write that makes it Ready
+		AddPodIPs(p.want, s.pod)
+	}
+}
+
+func publish(gs *agonesv1.GameServer, pod *corev1.Pod, node *corev1.Node) {
+	gs.Status.NodeName = node.Name
+	gs.Status.Address = nodes.Address(node)
+	gs.Status.Addresses = slices.Clone(node.Status.Addresses)
+	AddPodIPs(gs, pod)
+	// The Pod has the last word, because applying a manifest again rewrites the spec's ports.
+	gs.Status.Ports = nil
+	if json.Unmarshal([]byte(pod.Annotations[annotationPorts]), &gs.Status.Ports) != nil {
+		gs.Status.Ports = ports.Published(gs.Spec.Ports)
+	}
+}
+
+// AddPodIPs adds the Pod's addresses to those of a server that has its node's.
+func AddPodIPs(gs *agonesv1.GameServer, pod *corev1.Pod) {
+	if gs.Status.Address == "" {
+		return
+	}
+	for _, ip := range pod.Status.PodIPs {
+		if address := (corev1.NodeAddress{Type: agonesv1.AddressPodIP, Address: ip.IP}); !slices.Contains(gs.Status.Addresses, address) {
+			gs.Status.Addresses = append(gs.Status.Addresses, address)
+		}
+	}
+}

@@ -1,0 +1,162 @@
+// Package gameserver takes each server through its life: ports, Pod, address,
+// health and deletion. What to do next is decided in decide.go, without I/O.
+package gameserver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	ctrlevent "sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/nodes"
+	"github.com/regatta-dev/regatta/agent/internal/ports"
+	"github.com/regatta-dev/regatta/agent/internal/servers"
+)
+
+const (
+	workers    = 32
+	podsByNode = "gameserver.nodeName"
+)
+
+// Options are what the controller works with.
+type Options struct {
+	Store   *servers.Store
+	Ports   *ports.Pool
+	Events  events.Recorder
+	Sidecar *Sidecar
+}
+
+type reconciler struct {
+	Options
+	client client.Client
+	// live reads past the cache.
+	live   client.Reader
+	memory memory
+}
+
+// Add registers the controller.
+func Add(ctx context.Context, mgr ctrl.Manager, opts Options) error {
+	r := &reconciler{
+		Options: opts,
+		client:  mgr.GetClient(),
+		live:    mgr.GetAPIReader(),
+		memory:  memory{notes: map[types.NamespacedName]*notes{}},
+	}
+	err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, podsByNode, func(pod client.Object) []string {
+		return []string{pod.(*corev1.Pod).Spec.NodeName}
+	})
+	if err != nil {
+		return fmt.Errorf("index Pods by node: %w", err)
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("gameserver").
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 5*time.Second),
+		}).
+		WatchesRawSource(opts.Store.Source(func(old, latest *agonesv1.GameServer) []ctrl.Request {
+			return []ctrl.Request{{NamespacedName: servers.Key(cmp.Or(latest, old))}}
+		})).
+		Watches(&corev1.Pod{}, &handler.EnqueueRequestForObject{}). // a Pod has its server's name
+		WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Node{},
+			handler.TypedEnqueueRequestsFromMapFunc(r.serversOn),
+			predicate.TypedFuncs[*corev1.Node]{UpdateFunc: mattersToServers})).
+		Complete(r)
+}
+
+func mattersToServers(e ctrlevent.TypedUpdateEvent[*corev1.Node]) bool {
+	old, latest := e.ObjectOld, e.ObjectNew
+	return nodes.Lost(old) != nodes.Lost(latest) || old.Spec.Unschedulable != latest.Spec.Unschedulable ||
+		!slices.Equal(old.Status.Addresses, latest.Status.Addresses)
+}
+
+func (r *reconciler) serversOn(ctx context.Context, node *corev1.Node) []ctrl.Request {
+	var pods corev1.PodList
+	if err := r.client.List(ctx, &pods, client.MatchingFields{podsByNode: node.Name}, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "list the Pods of a node", "node", node.Name)
+	}
+	requests := make([]ctrl.Request, len(pods.Items))
+	for i := range pods.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&pods.Items[i])
+	}
+	return requests
+}
+
+// Reconcile takes one server one step further.
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	gs, ok := r.Store.Get(request.NamespacedName)
+	if !ok {
+		r.memory.forget(request.NamespacedName)
+		return ctrl.Result{}, nil
+	}
+	s, err := r.read(ctx, gs)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	recheckAt, err := r.carryOut(ctx, s, decide(s))
+	switch {
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		return ctrl.Result{}, nil // the change that won brings the next reconcile
+	case err != nil || recheckAt.IsZero():
+		return ctrl.Result{}, err
+	default:
+		return ctrl.Result{RequeueAfter: max(time.Until(recheckAt), time.Millisecond)}, nil
+	}
+}
+
+func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapshot, error) {
+	s := snapshot{server: gs, podCreated: r.memory.of(gs).podCreated, now: time.Now()}
+	if _, dev := gs.DevAddress(); dev && gs.DeletionTimestamp == nil {
+		return s, nil
+	}
+	var err error
+	if s.pod, err = podOf(ctx, r.client, gs); err != nil {
+		return s, err
+	}
+	// The cache may lag a new Pod. Only the API server's word fails a server or lets one go.
+	if s.pod == nil && (gs.DeletionTimestamp != nil || gs.Live() && s.expectsPod()) {
+		if s.pod, err = podOf(ctx, r.live, gs); err != nil {
+			return s, err
+		}
+	}
+	if s.pod == nil || s.pod.Spec.NodeName == "" {
+		return s, nil
+	}
+	var node corev1.Node
+	switch err := r.client.Get(ctx, client.ObjectKey{Name: s.pod.Spec.NodeName}, &node, client.UnsafeDisableDeepCopy); {
+	case err == nil:
+		s.node = &node
+	case !apierrors.IsNotFound(err):
+		return s, fmt.Errorf("read node %s: %w", s.pod.Spec.NodeName, err)
+	}
+	return s, nil
+}
+
+// podOf returns the Pod that a server owns, or nil. It must not be modified.
+func podOf(ctx context.Context, from client.Reader, gs *agonesv1.GameServer) (*corev1.Pod, error) {
+	var pod corev1.Pod
+	switch err := from.Get(ctx, servers.Key(gs), &pod, client.UnsafeDisableDeepCopy); {
+	case apierrors.IsNotFound(err), err == nil && !metav1.IsControlledBy(&pod, gs):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read Pod %s: %w", servers.Key(gs), err)
+	default:
+		return &pod, nil
+	}
+}

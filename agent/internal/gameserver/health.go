@@ -1,0 +1,193 @@
+package gameserver
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/nodes"
+)
+
+// lostNodeGrace is how long a node may be not Ready before its idle servers are
+// given up. It rides out a kubelet's restart; allocation avoids the node at once.
+const lostNodeGrace = 10 * time.Second
+
+// end is why a live server cannot go on.
+type end struct {
+	// clean leads to Shutdown; otherwise the server is Unhealthy.
+	clean bool
+	why   agonesv1.Reason
+	// event is the message of the event, which programs match.
+	event string
+}
+
+func unhealthy(event, cause, detail string) (end, bool) {
+	return end{event: event, why: agonesv1.Reason{Cause: cause, Detail: detail}}, true
+}
+
+func (p *plan) end(e end, now time.Time) {
+	if e.clean {
+		p.want.MarkShutdown()
+		p.want.SetReason(e.why)
+		p.normal(e.event)
+		return
+	}
+	p.want.MarkUnhealthy(e.why, now)
+	p.warn(e.event)
+}
+
+// findEnd looks for a reason to end a live server. One that is in use ends only
+// on proof that its game has, or that players can no longer reach it.
+func (p *plan) findEnd(s snapshot) (end, bool) {
+	if e, ok := podEnd(s); ok {
+		return e, true
+	}
+	if e, ok := addressEnd(s); ok {
+		return e, true
+	}
+	if s.server.Status.State.InUse() {
+		return end{}, false
+	}
+	if e, ok := p.deadlineEnd(s); ok {
+		return e, true
+	}
+	return p.idleEnd(s)
+}
+
+func podEnd(s snapshot) (end, bool) {
+	const podIssue = "Issue with Gameserver pod"
+	if s.pod == nil {
+		e, _ := unhealthy("Pod is missing", agonesv1.CausePodDeleted, "the Pod is gone")
+		return e, s.expectsPod()
+	}
+	status, exit := &s.pod.Status, gameExit(s.server, s.pod)
+	stopped := exit != nil || status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed
+	switch {
+	case s.pod.DeletionTimestamp != nil && (stopped || !s.server.Status.State.InUse()):
+		return unhealthy(podIssue, agonesv1.CausePodDeleted, "the Pod was deleted or evicted")
+	case !stopped:
+		return end{}, false
+	case status.Phase == corev1.PodFailed && (status.Reason != "" || exit == nil):
+		return unhealthy("Pod has failed", agonesv1.CausePodFailed, podFailure(status))
+	case exit != nil && exit.ExitCode != 0:
+		event := podIssue
+		if status.Phase == corev1.PodFailed {
+			event = "Pod has failed"
+		}
+		return unhealthy(event, agonesv1.CauseCrashed, describeExit(s.server.Spec.Container, exit))
+	default:
+		return end{clean: true, event: "Pod is in Succeeded state"}, true
+	}
+}
+
+// gameExit returns how the game's process ended, or nil if it has not. The Pod's
+// phase is no guide: it stays Running while any other container does, or when
+// the game is restarted.
+func gameExit(gs *agonesv1.GameServer, pod *corev1.Pod) *corev1.ContainerStateTerminated {
+	game := gameStatus(pod)
+	if game.State.Terminated != nil {
+		return game.State.Terminated
+	}
+	previous := game.LastTerminationState.Terminated
+	if previous != nil && game.State.Running != nil && gs.Status.State == agonesv1.StateAllocated {
+		allocatedAt, err := time.Parse(time.RFC3339Nano, gs.Annotations[agonesv1.AnnotationLastAllocated])
+		if err == nil && allocatedAt.Truncate(time.Second).After(game.State.Running.StartedAt.Time) {
+			return nil // the match began in this run, so the earlier exit did it no harm
+		}
+	}
+	return previous
+}
+
+// gameStatus returns the status of the game container, which is empty before the kubelet reports.
+func gameStatus(pod *corev1.Pod) corev1.ContainerStatus {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == pod.Annotations[agonesv1.AnnotationContainer] {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+func podFailure(status *corev1.PodStatus) string {
+	if status.Reason != "" {
+		return status.Reason + " " + status.Message
+	}
+	for _, init := range status.InitContainerStatuses {
+		if exit := init.State.Terminated; exit != nil && exit.ExitCode != 0 && init.Name != agonesv1.SidecarContainer {
+			return describeExit(init.Name, exit)
+		}
+	}
+	return cmp.Or(status.Message, "the Pod failed before the game started")
+}
+
+func describeExit(container string, exit *corev1.ContainerStateTerminated) string {
+	text := fmt.Sprintf("container %s exited with code %d", container, exit.ExitCode)
+	if exit.Reason != "" && exit.Reason != "Error" {
+		text += " (" + exit.Reason + ")"
+	}
+	return text
+}
+
+// addressEnd ends a server whose published address has become wrong. Before Ready
+// nobody has been given it, so locate corrects it instead.
+func addressEnd(s snapshot) (end, bool) {
+	if s.server.Status.State.Starting() || !moved(s) {
+		return end{}, false
+	}
+	return unhealthy("Node migration occurred", agonesv1.CauseAddressChanged,
+		fmt.Sprintf("node %s does not have the address %s", s.node.Name, s.server.Status.Address))
+}
+
+// moved reports whether the server is known to be somewhere else than its status says.
+func moved(s snapshot) bool {
+	status := &s.server.Status
+	if status.Address == "" || s.node == nil || nodes.Address(s.node) == "" {
+		return false
+	}
+	return status.NodeName != s.node.Name ||
+		!slices.ContainsFunc(s.node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Address == status.Address })
+}
+
+func (p *plan) deadlineEnd(s snapshot) (end, bool) {
+	state := s.server.Status.State
+	limit, ok := duration(s.server, agonesv1.AnnotationStartDeadline)
+	// Creation times are cut to the second; the extra one keeps a deadline from ending early.
+	if !ok || !state.Starting() || state == agonesv1.StateRequestReady || !p.due(s.server.CreationTimestamp.Add(limit+time.Second), s.now) {
+		return end{}, false
+	}
+	detail := fmt.Sprintf("still %s after %s", state, limit)
+	if waited := s.server.Reason(); waited.Cause != "" {
+		detail += " (" + waited.String() + ")"
+	}
+	return unhealthy("Start deadline exceeded", agonesv1.CauseStartDeadlineExceeded, detail)
+}
+
+// idleEnd gives up a server with no match whose node is lost or being drained.
+func (p *plan) idleEnd(s snapshot) (end, bool) {
+	// Until the server has been seen on its node, a missing node may just be a new one.
+	if s.pod == nil || s.node == nil && s.server.Status.NodeName == "" {
+		return end{}, false
+	}
+	name := s.pod.Spec.NodeName
+	if since, lost := nodes.LostSince(s.node); lost && p.due(since.Add(lostNodeGrace), s.now) {
+		return unhealthy("Node is lost", agonesv1.CauseNodeLost, "node "+name+" is gone or not Ready")
+	}
+	if s.node.Spec.Unschedulable && !ignoresCordon(&s.server.Spec.Template.Spec) {
+		why := agonesv1.Reason{Cause: agonesv1.CauseNodeCordoned, Detail: "node " + name + " is cordoned"}
+		return end{clean: true, why: why, event: "Node is cordoned"}, true
+	}
+	return end{}, false
+}
+
+// ignoresCordon reports whether a replacement could land on the same cordoned
+// node, which would make retiring the server an endless loop.
+func ignoresCordon(pod *corev1.PodSpec) bool {
+	return pod.NodeName != "" || slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule) &&
+			(t.Key == corev1.TaintNodeUnschedulable || t.Key == "" && t.Operator == corev1.TolerationOpExists)
+	})
+}

@@ -1,0 +1,42 @@
+package gameserver
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/servers"
+)
+
+// notes are what the controller remembers of a server, to save writes. Losing them
+// is safe: at worst a Pod that never had a node is created a second time.
+type notes struct {
+	uid        types.UID
+	podCreated bool
+	// portMoves counts the times that the server was given other ports.
+	portMoves int
+}
+
+// memory holds notes for the servers that exist.
+type memory struct {
+	mu    sync.Mutex
+	notes map[types.NamespacedName]*notes
+}
+
+// of returns a server's notes. Only the reconcile of that server may use them.
+func (m *memory) of(gs *agonesv1.GameServer) *notes {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	key := servers.Key(gs)
+	if n := m.notes[key]; n == nil || n.uid != gs.UID {
+		m.notes[key] = &notes{uid: gs.UID}
+	}
+	return m.notes[key]
+}
+
+func (m *memory) forget(key types.NamespacedName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.notes, key)
+}

@@ -1,0 +1,129 @@
+package gameserver
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/ports"
+)
+
+// Annotations on the Pod.
+const (
+	// annotationPorts holds the ports for the server's status, as JSON.
+	annotationPorts = "regatta.dev/ports"
+	// annotationPassthrough maps each container to the indexes of its Passthrough ports, as JSON.
+	annotationPassthrough = "agones.dev/container-passthrough-port-assignment"
+)
+
+// buildPod returns the Pod of a server whose ports are assigned.
+func buildPod(server *agonesv1.GameServer, sidecar *Sidecar) *corev1.Pod {
+	gs := server.DeepCopy()
+	gs.Default() // an update may have taken stored defaults away
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            gs.Name,
+			Namespace:       gs.Namespace,
+			Labels:          gs.Spec.Template.Labels,
+			Annotations:     gs.Spec.Template.Annotations,
+			Finalizers:      gs.Spec.Template.Finalizers,
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(gs, agonesv1.GroupVersion.WithKind("GameServer"))},
+		},
+		Spec: gs.Spec.Template.Spec,
+	}
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, agonesv1.LabelRole, agonesv1.RoleGameServer)
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, agonesv1.LabelGameServer, gs.Name)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, agonesv1.AnnotationContainer, gs.Spec.Container)
+
+	spec := &pod.Spec
+	spec.Hostname = cmp.Or(spec.Hostname, strings.ReplaceAll(gs.Name, ".", "-"))
+	spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyNever)
+	if spec.ServiceAccountName == "" && spec.DeprecatedServiceAccount == "" {
+		spec.AutomountServiceAccountToken = cmp.Or(spec.AutomountServiceAccountToken, new(false))
+	}
+	if gs.Spec.Scheduling == agonesv1.Packed {
+		preferOtherServers(spec)
+	}
+	applyEviction(pod, gs.Status.Eviction.Safe)
+	openPorts(pod, gs.Spec.Ports)
+	announceSDK(spec, gs.Spec.SDKServer)
+	sidecar.addTo(pod, gs)
+	return pod
+}
+
+func preferOtherServers(spec *corev1.PodSpec) {
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.PodAffinity = cmp.Or(spec.Affinity.PodAffinity, &corev1.PodAffinity{})
+	terms := &spec.Affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+	*terms = append(*terms, corev1.WeightedPodAffinityTerm{
+		Weight: 100,
+		PodAffinityTerm: corev1.PodAffinityTerm{
+			TopologyKey:   corev1.LabelHostname,
+			LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{agonesv1.LabelRole: agonesv1.RoleGameServer}},
+		},
+	})
+}
+
+// applyEviction tells the cluster autoscaler and the disruption budget what they
+// may evict, where the template has not.
+func applyEviction(pod *corev1.Pod, safe agonesv1.EvictionSafe) {
+	if _, set := pod.Annotations[agonesv1.PodAnnotationSafeToEvict]; !set {
+		pod.Annotations[agonesv1.PodAnnotationSafeToEvict] = strconv.FormatBool(safe == agonesv1.EvictionSafeAlways)
+	}
+	if _, set := pod.Labels[agonesv1.LabelSafeToEvict]; !set {
+		pod.Labels[agonesv1.LabelSafeToEvict] = strconv.FormatBool(safe != agonesv1.EvictionSafeNever)
+	}
+}
+
+func openPorts(pod *corev1.Pod, all []agonesv1.GameServerPort) {
+	passthrough := map[string][]int{}
+	for _, container := range containers(&pod.Spec) {
+		for _, port := range all {
+			if port.Container != container.Name {
+				continue
+			}
+			opened := corev1.ContainerPort{ContainerPort: port.ContainerPort, HostPort: port.HostPort, Protocol: port.Protocol}
+			switch port.PortPolicy {
+			case agonesv1.PortPolicyNone:
+				opened.HostPort = 0
+			case agonesv1.PortPolicyPassthrough:
+				passthrough[container.Name] = append(passthrough[container.Name], len(container.Ports))
+			}
+			container.Ports = append(container.Ports, opened)
+		}
+	}
+	// Strings and numbers always encode.
+	published, _ := json.Marshal(ports.Published(all))
+	pod.Annotations[annotationPorts] = string(published)
+	if len(passthrough) > 0 {
+		indexes, _ := json.Marshal(passthrough)
+		pod.Annotations[annotationPassthrough] = string(indexes)
+	}
+}
+
+// announceSDK tells every container where the SDK server listens.
+func announceSDK(spec *corev1.PodSpec, sdk agonesv1.SDKServer) {
+	grpc := corev1.EnvVar{Name: "AGONES_SDK_GRPC_PORT", Value: strconv.Itoa(int(sdk.GRPCPort))}
+	http := corev1.EnvVar{Name: "AGONES_SDK_HTTP_PORT", Value: strconv.Itoa(int(sdk.HTTPPort))}
+	for _, container := range containers(spec) {
+		others := slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == grpc.Name || v.Name == http.Name })
+		container.Env = slices.Concat(others, []corev1.EnvVar{grpc, http})
+	}
+}
+
+// containers returns the init containers and the regular ones, for editing.
+func containers(spec *corev1.PodSpec) []*corev1.Container {
+	var all []*corev1.Container
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
+}

@@ -1,0 +1,121 @@
+package gameserver
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+// TokenAudience is the audience of the token with which a sidecar proves its Pod.
+const TokenAudience = "regatta.dev/agent"
+
+const (
+	// annotationCA carries the agent's CA into the Pod, through the downward API.
+	annotationCA = "regatta.dev/agent-ca"
+
+	identityVolume = "regatta-identity"
+	identityDir    = "/var/run/regatta"
+	stateVolume    = "regatta-state"
+	stateDir       = "/var/lib/regatta"
+	// accountDir is where Kubernetes would mount an API token, unless something else is there.
+	accountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
+)
+
+// Sidecar describes the SDK server that every Pod gets.
+type Sidecar struct {
+	Image     string
+	Resources corev1.ResourceRequirements
+	// Version is the agent's.
+	Version string
+	// AgentAddresses are tried in order. The agent's certificate is for AgentName.
+	AgentAddresses []string
+	AgentName      string
+	// AgentCA returns the PEM certificates that verify the agent.
+	AgentCA func() []byte
+}
+
+func (s *Sidecar) addTo(pod *corev1.Pod, gs *agonesv1.GameServer) {
+	pod.Annotations[agonesv1.AnnotationSDKVersion] = s.Version
+	pod.Annotations[annotationCA] = string(s.AgentCA())
+	pod.Spec.InitContainers = slices.Insert(pod.Spec.InitContainers, 0, s.container(gs))
+	pod.Spec.Volumes = append(pod.Spec.Volumes, sidecarVolumes()...)
+
+	health := gs.Spec.Health
+	for i := range pod.Spec.Containers {
+		if game := &pod.Spec.Containers[i]; game.Name == gs.Spec.Container && game.LivenessProbe == nil && !health.Disabled {
+			game.LivenessProbe = &corev1.Probe{
+				ProbeHandler:        askSidecar("/gshealthz"),
+				InitialDelaySeconds: health.InitialDelaySeconds,
+				PeriodSeconds:       health.PeriodSeconds,
+				FailureThreshold:    health.FailureThreshold,
+			}
+		}
+	}
+}
+
+func (s *Sidecar) container(gs *agonesv1.GameServer) corev1.Container {
+	sdk, health := gs.Spec.SDKServer, "off"
+	if h := gs.Spec.Health; !h.Disabled {
+		health = fmt.Sprintf("%d,%d,%d", h.InitialDelaySeconds, h.PeriodSeconds, h.FailureThreshold)
+	}
+	return corev1.Container{
+		Name:          agonesv1.SidecarContainer,
+		Image:         s.Image,
+		RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+		Resources:     *s.Resources.DeepCopy(),
+		Args: []string{
+			fmt.Sprintf("--grpc-port=%d", sdk.GRPCPort),
+			fmt.Sprintf("--http-port=%d", sdk.HTTPPort),
+			fmt.Sprintf("--health-port=%d", agonesv1.SidecarHealthPort),
+		},
+		Env: []corev1.EnvVar{
+			{Name: "GAMESERVER_NAME", Value: gs.Name},
+			{Name: "POD_NAMESPACE", Value: gs.Namespace},
+			{Name: "LOG_LEVEL", Value: sdk.LogLevel},
+			{Name: "REGATTA_AGENT_ADDRESSES", Value: strings.Join(s.AgentAddresses, ",")},
+			{Name: "REGATTA_AGENT_SERVER_NAME", Value: s.AgentName},
+			{Name: "REGATTA_IDENTITY_DIR", Value: identityDir},
+			{Name: "REGATTA_STATE_DIR", Value: stateDir},
+			{Name: "REGATTA_HEALTH", Value: health},
+		},
+		VolumeMounts: []corev1.VolumeMount{
+			{Name: identityVolume, MountPath: identityDir, ReadOnly: true},
+			{Name: identityVolume, MountPath: accountDir, ReadOnly: true},
+			{Name: stateVolume, MountPath: stateDir},
+		},
+		// The kubelet holds the game back until this passes, so the SDK's ports are open when it starts.
+		StartupProbe:  &corev1.Probe{ProbeHandler: askSidecar("/healthz"), PeriodSeconds: 1, FailureThreshold: 60},
+		LivenessProbe: &corev1.Probe{ProbeHandler: askSidecar("/healthz"), PeriodSeconds: 10, TimeoutSeconds: 3},
+		SecurityContext: &corev1.SecurityContext{
+			RunAsNonRoot:             new(true),
+			RunAsUser:                new(int64(1000)),
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+}
+
+func sidecarVolumes() []corev1.Volume {
+	identity := &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
+		{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token", Audience: TokenAudience}},
+		{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{{
+			Path:     "ca.crt",
+			FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + annotationCA + "']"},
+		}}}},
+	}}
+	return []corev1.Volume{
+		{Name: identityVolume, VolumeSource: corev1.VolumeSource{Projected: identity}},
+		{Name: stateVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+	}
+}
+
+func askSidecar(path string) corev1.ProbeHandler {
+	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(agonesv1.SidecarHealthPort)}}
+}

@@ -1,0 +1,137 @@
+package gameserver
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+const (
+	// portGambles bounds the moves of a server to ports that are merely different.
+	portGambles = 3
+	// portRecheck is how often a server that no node has ports for looks for others.
+	portRecheck = 2 * time.Second
+)
+
+// carryOut follows a plan, and returns when to look at the server again.
+func (r *reconciler) carryOut(ctx context.Context, s snapshot, p plan) (recheckAt time.Time, err error) {
+	if s.server, err = r.store(ctx, s.server, p); err != nil {
+		return time.Time{}, err
+	}
+	var retryAt time.Time
+	switch p.step {
+	case stepNone:
+		err = r.refreshCA(ctx, s.pod)
+	case stepAssignPorts:
+		err = r.assignPorts(ctx, s)
+	case stepCreatePod:
+		retryAt, err = r.createPod(ctx, s)
+	case stepMovePorts:
+		retryAt, err = s.now.Add(portRecheck), r.movePorts(ctx, s)
+	case stepDeletePod:
+		if err = r.deletePod(ctx, s.pod, client.Preconditions{UID: &s.pod.UID}); err == nil {
+			r.Events.Normal(s.server, string(s.server.Status.State), "Deleting Pod "+s.pod.Name)
+		}
+	case stepDeleteServer:
+		if err = r.Store.Delete(ctx, s.server); err == nil {
+			r.Events.Normal(s.server, string(agonesv1.StateShutdown), "Deletion started")
+		}
+	}
+	p.due(retryAt, s.now)
+	return p.recheckAt, err
+}
+
+// store writes what a plan wants, and only then records its events.
+func (r *reconciler) store(ctx context.Context, seen *agonesv1.GameServer, p plan) (*agonesv1.GameServer, error) {
+	stored, err := r.Store.Update(ctx, seen, p.want)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range p.events {
+		if e.warning {
+			r.Events.Warning(stored, e.reason, e.message)
+		} else {
+			r.Events.Normal(stored, e.reason, e.message)
+		}
+	}
+	return stored, nil
+}
+
+func (r *reconciler) assignPorts(ctx context.Context, s snapshot) error {
+	p := plan{want: s.server.DeepCopy()}
+	if draw, err := r.Ports.Assign(s.server.Spec.Ports); err != nil {
+		p.want.MarkError(agonesv1.Reason{Cause: agonesv1.CausePodRefused, Detail: err.Error()}, s.now)
+		p.warn(err.Error())
+	} else {
+		defer draw.Release()
+		p.want.Spec.Ports = draw.Ports
+		p.events = []event{{reason: string(agonesv1.StatePortAllocation), message: "Port allocated"}}
+		p.enterUnlessRequested(agonesv1.StateCreating)
+	}
+	_, err := r.store(ctx, s.server, p)
+	return err
+}
+
+func (r *reconciler) createPod(ctx context.Context, s snapshot) (retryAt time.Time, err error) {
+	outcome := r.client.Create(ctx, buildPod(s.server, r.Sidecar))
+	if apierrors.IsAlreadyExists(outcome) {
+		// It is ours if an earlier attempt went through unanswered.
+		pod, err := podOf(ctx, r.live, s.server)
+		if err != nil {
+			return time.Time{}, err
+		}
+		if pod != nil {
+			outcome = nil
+		}
+	}
+	r.memory.of(s.server).podCreated = outcome == nil
+	p := afterPodCreation(s.server, outcome, s.now)
+	_, err = r.store(ctx, s.server, p)
+	return p.recheckAt, err
+}
+
+// movePorts gives a server that no node has ports for other ports, and so another Pod.
+func (r *reconciler) movePorts(ctx context.Context, s snapshot) error {
+	notes := r.memory.of(s.server)
+	draw, moved := r.Ports.Move(s.server.Spec.Ports, notes.portMoves < portGambles)
+	defer draw.Release()
+	if !moved {
+		return nil
+	}
+	// The version guards against a Pod that has just found a node. Without one, it goes at once.
+	if err := r.deletePod(ctx, s.pod, client.Preconditions{UID: &s.pod.UID, ResourceVersion: &s.pod.ResourceVersion}); err != nil {
+		return err
+	}
+	notes.podCreated = false
+	notes.portMoves++
+	want := s.server.DeepCopy()
+	want.Spec.Ports = draw.Ports
+	_, err := r.Store.Update(ctx, s.server, want)
+	return err
+}
+
+func (r *reconciler) deletePod(ctx context.Context, pod *corev1.Pod, guard client.Preconditions) error {
+	if err := r.client.Delete(ctx, pod.DeepCopy(), guard); err != nil {
+		return fmt.Errorf("delete Pod %s/%s: %w", pod.Namespace, pod.Name, err)
+	}
+	return nil
+}
+
+// refreshCA hands a running sidecar the agent's new CA.
+func (r *reconciler) refreshCA(ctx context.Context, pod *corev1.Pod) error {
+	if pod == nil || pod.Annotations[annotationCA] == "" || pod.Annotations[annotationCA] == string(r.Sidecar.AgentCA()) {
+		return nil
+	}
+	want := pod.DeepCopy()
+	want.Annotations[annotationCA] = string(r.Sidecar.AgentCA())
+	if err := r.client.Patch(ctx, want, client.MergeFrom(pod)); err != nil {
+		return fmt.Errorf("give Pod %s/%s the agent's CA: %w", pod.Namespace, pod.Name, err)
+	}
+	return nil
+}

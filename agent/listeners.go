@@ -1,0 +1,56 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/regatta-dev/regatta/agent/internal/certs"
+)
+
+func (a *agent) addListeners(ctx context.Context) error {
+	a.plain.HandleFunc("GET /live", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	a.plain.HandleFunc("GET /ready", a.serveReadiness)
+	a.plain.Handle("GET /metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))
+
+	secure := certs.ServerConfig(a.certs)
+	secure.ClientAuth = tls.RequestClientCert // the aggregated API verifies the front proxy itself
+	return errors.Join(
+		a.serveHTTP(ctx, "api", a.cfg.APIListen, &http.Server{Handler: a.api, TLSConfig: secure}),
+		a.serveHTTP(ctx, "http", a.cfg.HTTPListen, &http.Server{Handler: a.plain}),
+	)
+}
+
+// serveReadiness depends on neither leadership nor the hub: a follower serves
+// admission and sidecars, and a cluster stands alone.
+func (a *agent) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	select {
+	case <-a.store.Synced():
+		fmt.Fprintln(w, "ok")
+	default:
+		http.Error(w, "still reading the cluster's game servers", http.StatusServiceUnavailable)
+	}
+}
+
+// serveHTTP listens at once, so that a port in use stops the start, and serves with the manager.
+func (a *agent) serveHTTP(ctx context.Context, name, address string, server *http.Server) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("open the %s port: %w", name, err)
+	}
+	if server.TLSConfig != nil {
+		listener = tls.NewListener(listener, server.TLSConfig)
+	}
+	server.ReadHeaderTimeout, server.IdleTimeout = 10*time.Second, 2*time.Minute
+	server.ErrorLog = slog.NewLogLogger(a.log.Handler(), slog.LevelDebug)
+	return a.mgr.Add(&manager.Server{Name: name, Server: server, Listener: listener, ShutdownTimeout: new(5 * time.Second)})
+}

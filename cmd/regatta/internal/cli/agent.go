@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regatta-dev/regatta/agent"
+)
+
+func newAgentCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Run the agent of one Kubernetes cluster",
+		Long: `Run the agent of one Kubernetes cluster. It keeps the cluster's game servers, fleets
+and autoscalers, and allocates servers. It works with or without a hub.`,
+	}
+	cfg := agent.DefaultConfig()
+	cfg.Version = version()
+	flags := cmd.Flags()
+	flags.SortFlags = false
+
+	flags.StringVar(&cfg.Kubeconfig, "kubeconfig", "", "kubeconfig `file`, when the agent runs outside its cluster")
+	flags.StringVar(&cfg.Namespace, "namespace", cfg.Namespace, "namespace of the agent's Service, Secrets and Lease")
+	flags.StringVar(&cfg.ServiceName, "service-name", cfg.ServiceName, "name of the agent's Service, Lease and webhook configurations")
+	flags.DurationVar(&cfg.LeaseDuration, "lease-duration", cfg.LeaseDuration, "how long a dead leader keeps another from taking over")
+	flags.IntVar(&cfg.EventRate, "event-rate", cfg.EventRate, "Normal events recorded per second; Warnings are never shed")
+
+	flags.StringVar(&cfg.APIListen, "api-listen", cfg.APIListen, "`address` for admission and the aggregated API (TLS)")
+	flags.StringVar(&cfg.SidecarListen, "sidecar-listen", cfg.SidecarListen, "`address` for sidecars (TLS); the Service uses the same port")
+	flags.StringVar(&cfg.HTTPListen, "http-listen", cfg.HTTPListen, "`address` for /live, /ready, /metrics and fleet summaries")
+	flags.StringVar(&cfg.TLSDir, "tls-dir", "", "`folder` with tls.crt, tls.key and ca.crt, instead of the agent's own certificates")
+
+	flags.StringVar(&cfg.SidecarImage, "sidecar-image", cfg.SidecarImage, "image of the SDK server")
+	flags.StringToStringVar(&cfg.SidecarRequests, "sidecar-requests", cfg.SidecarRequests, "resource requests of the SDK server, as `NAME=QUANTITY,...`")
+	flags.StringToStringVar(&cfg.SidecarLimits, "sidecar-limits", nil, "resource limits of the SDK server, as `NAME=QUANTITY,...`")
+	flags.Int32Var(&cfg.MinPort, "min-port", cfg.MinPort, "first host port of the default range")
+	flags.Int32Var(&cfg.MaxPort, "max-port", cfg.MaxPort, "last host port of the default range")
+	flags.StringSliceVar(&cfg.PortRanges, "port-range", nil, "a further range of host ports, as `NAME=MIN-MAX`; repeatable")
+	flags.Int64Var(&cfg.MaxListItems, "max-list-items", cfg.MaxListItems, "largest capacity of a server's list")
+
+	return asServer(cmd, func(ctx context.Context, log *slog.Logger) error {
+		return agent.Run(ctx, cfg, log)
+	})
+}
