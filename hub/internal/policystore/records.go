@@ -1,0 +1,146 @@
+package policystore
+
+import (
+	"encoding/json"
+	"time"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/policies/division"
+)
+
+// The types in this file are stored as JSON: fields may be added, never renamed.
+
+// Applied is a policy as a user or the policy folder gave it.
+type Applied[T any] struct {
+	Policy *T `json:"policy"`
+	// Folder is the hash of the document in the policy folder, if it came from there.
+	Folder string `json:"folder,omitempty"`
+}
+
+// Cordon is kept apart from a cluster's policy, so that no apply can clear it.
+type Cordon struct {
+	Drain  bool   `json:"drain,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Action is what an agent is to do with a Fleet.
+type Action string
+
+// The actions of an order.
+const (
+	Place  Action = "Place"
+	Remove Action = "Remove"
+	Orphan Action = "Orphan"
+)
+
+// Fleet is what users have said about a GlobalFleet.
+type Fleet struct {
+	Applied[policies.GlobalFleet]
+
+	UID string `json:"uid"`
+	// Generation counts every change to this record.
+	Generation int64 `json:"generation"`
+	// Deletion is Remove or Orphan once the policy is deleted. The record stays
+	// until every cluster has let go.
+	Deletion Action `json:"deletion,omitempty"`
+	// Reclaimed holds, by cluster, the foreign revisions that a user has agreed to replace.
+	Reclaimed map[string]string `json:"reclaimed,omitempty"`
+
+	Paused bool `json:"paused,omitempty"`
+	// Resumes counts the times that the rollout was resumed.
+	Resumes int64 `json:"resumes,omitempty"`
+	// Undone says that the policy's build came from an undo, and skips the waves.
+	Undone bool `json:"undone,omitempty"`
+}
+
+// Placement is what the placer has made of a GlobalFleet.
+type Placement struct {
+	PolicyUID string `json:"policyUID"`
+	// Generation is the Fleet's when this was decided.
+	Generation int64                  `json:"generation"`
+	Clusters   map[string]*Assignment `json:"clusters"`
+	// Specs and Timetables hold, by hash, what the orders of many clusters share.
+	Specs      map[string]json.RawMessage     `json:"specs,omitempty"`
+	Timetables map[string][]policies.Schedule `json:"timetables,omitempty"`
+	Rollout    Rollout                        `json:"rollout"`
+	// Diverged holds, by cluster, revisions that this hub never issued. While there
+	// are any, nothing else changes.
+	Diverged map[string]string `json:"diverged,omitempty"`
+	// Frozen says that most clusters fell silent together. Silence before ThawedAt does not count.
+	Frozen   bool      `json:"frozen,omitempty"`
+	ThawedAt time.Time `json:"thawedAt,omitzero"`
+}
+
+// Order is everything that one revision tells an agent.
+type Order struct {
+	// Action is empty if the revision is a reclaimed one, whose content is unknown.
+	Action Action `json:"action,omitempty"`
+	// Spec and Timetable are keys in the placement. Template is the hash of Spec's template.
+	Spec      string `json:"spec,omitempty"`
+	Template  string `json:"template,omitempty"`
+	Timetable string `json:"timetable,omitempty"`
+	// Sizes is by schedule name, with "" for when none is active.
+	Sizes map[string]division.Size `json:"sizes,omitempty"`
+	Adopt bool                     `json:"adopt,omitempty"`
+}
+
+// Assignment is one cluster's part of a placement.
+type Assignment struct {
+	Standing
+
+	Order    Order  `json:"order"`
+	Reason   string `json:"reason,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	Replaces string `json:"replaces,omitempty"`
+	// Earlier are the last few revisions before this one, any of which the agent may hold.
+	Earlier []string `json:"earlier,omitempty"`
+	// Confirmed is the Template of the last order that the agent is known to hold.
+	Confirmed string `json:"confirmed,omitempty"`
+	// PriorMax is the maximum that the agent may go by until it holds Revision.
+	PriorMax int32 `json:"priorMax,omitempty"`
+	// InUse is the count when the order was issued, for a hub that has not heard since.
+	InUse int32 `json:"inUse,omitempty"`
+
+	Lost bool `json:"lost,omitempty"`
+	// GrowTo is set while others wait for this cluster to bring up a larger share:
+	// the servers, Ready or in use, that it will then have.
+	GrowTo int32 `json:"growTo,omitempty"`
+	// Fits is how many Pods could be scheduled when last some could not. FreeSince
+	// is when the last of those went.
+	Fits      *int32    `json:"fits,omitempty"`
+	FreeSince time.Time `json:"freeSince,omitzero"`
+}
+
+// Standing is what the router needs to know of a placed fleet in one cluster.
+type Standing struct {
+	Weight int32 `json:"weight,omitempty"`
+	Tier   int32 `json:"tier,omitempty"`
+}
+
+// Build is the part of a GlobalFleet that goes out in waves.
+type Build struct {
+	Template  agonesv1.GameServerTemplateSpec `json:"template"`
+	Overrides []policies.Override             `json:"overrides,omitempty"`
+}
+
+// Rollout follows one build on its way through the waves.
+type Rollout struct {
+	// Target is the hash of the build that is, or was last, rolled out.
+	Target string `json:"target"`
+	// Stable is the last build to have gone everywhere, and Previous the one before it.
+	Stable   *Build `json:"stable,omitempty"`
+	Previous *Build `json:"previous,omitempty"`
+
+	Active bool `json:"active,omitempty"`
+	// Started counts the waves that have begun. The rest describes the last of them.
+	Started      int       `json:"started,omitempty"`
+	Deadline     time.Time `json:"deadline,omitzero"`
+	HealthySince time.Time `json:"healthySince,omitzero"`
+	// Soaked says that the deadline has been extended by the wave's soak.
+	Soaked bool `json:"soaked,omitempty"`
+	// Halted says why the wave failed.
+	Halted string `json:"halted,omitempty"`
+	// Resumes is the Fleet's count when last acted on.
+	Resumes int64 `json:"resumes,omitempty"`
+}

@@ -1,0 +1,198 @@
+// Package policystore keeps policies and placements in etcd, and a copy of them
+// in memory that is read without locks and outlives etcd.
+package policystore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+)
+
+const (
+	prefix = "policies/"
+	// versionKey is rewritten with every change of policy, so one comparison guards them all.
+	versionKey = "version"
+
+	// etcd takes 1.5 MiB in a request, and 128 operations at each level of nesting,
+	// less those of the level above.
+	maxWriteBytes = 1400 << 10
+	opsPerGroup   = 64
+	maxOps        = 60 * opsPerGroup
+)
+
+// ErrStale says that a placement was not saved because the policies, the
+// placement or the elected placer have changed since it was decided.
+var ErrStale = errors.New("the placement was decided on an outdated snapshot")
+
+// Store is safe for concurrent use.
+type Store struct {
+	etcd    *store.Store
+	log     *slog.Logger
+	current atomic.Pointer[published]
+	updates sync.Mutex // spares this replica's own updates from conflicting
+}
+
+type published struct {
+	snapshot *Snapshot
+	replaced chan struct{}
+}
+
+// Load reads the policies once; Run keeps them current.
+func Load(ctx context.Context, etcd *store.Store, log *slog.Logger) (*Store, error) {
+	all, err := etcd.List(ctx, prefix)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{etcd: etcd, log: log}
+	s.current.Store(&published{snapshot: &Snapshot{}, replaced: make(chan struct{})})
+	s.take(all)
+	return s, nil
+}
+
+// Run follows etcd until ctx ends.
+func (s *Store) Run(ctx context.Context) { s.etcd.Mirror(ctx, prefix, s.take) }
+
+// Snapshot returns the latest state known.
+func (s *Store) Snapshot() *Snapshot { return s.current.Load().snapshot }
+
+// Watch returns the latest state, and a channel that is closed when there is a later one.
+func (s *Store) Watch() (*Snapshot, <-chan struct{}) {
+	current := s.current.Load()
+	return current.snapshot, current.replaced
+}
+
+func (s *Store) take(batch store.Batch) {
+	before := s.current.Load()
+	next := before.snapshot
+	if batch.Reset {
+		next = &Snapshot{}
+	}
+	next = next.Draft()
+	next.revision = batch.Revision
+	for _, entry := range batch.Entries {
+		if err := next.read(entry); err != nil {
+			s.log.Error("skipping an unreadable policy record in etcd", "key", prefix+entry.Key, "error", err)
+		}
+	}
+	s.current.Store(&published{snapshot: next, replaced: make(chan struct{})})
+	close(before.replaced)
+}
+
+// Update lets change edit a draft of the latest state, and stores all of its
+// edits or none. It may call change again. Errors are change's, or gRPC statuses.
+func (s *Store) Update(ctx context.Context, change func(draft *Snapshot) error) error {
+	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
+	defer cancel()
+	s.updates.Lock()
+	defer s.updates.Unlock()
+	for {
+		before, err := s.latest(ctx)
+		if err != nil {
+			return store.Unavailable("nothing was changed", err)
+		}
+		draft := before.Draft()
+		if err := change(draft); err != nil {
+			return err
+		}
+		ops := draft.writesSince(before)
+		if len(ops) == 0 {
+			return nil
+		}
+		if sizeOf(ops) > maxWriteBytes || len(ops) > maxOps {
+			return status.Error(codes.InvalidArgument, "the change is too large for one etcd transaction; make it in parts")
+		}
+		done, err := s.commit(ctx, []clientv3.Cmp{before.unchanged()}, append(grouped(ops), bumpVersion()))
+		if err != nil {
+			return store.Unavailable("the change may or may not have been stored, and is safe to repeat", err)
+		} else if done {
+			return nil
+		}
+	}
+}
+
+// SavePlacement stores what was decided on seen, provided that fence holds. A nil
+// placement ends a deleted GlobalFleet.
+func (s *Store) SavePlacement(ctx context.Context, fence clientv3.Cmp, seen *Snapshot, key view.Key, placement *Placement) error {
+	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
+	defer cancel()
+	stored := storedKey("placements", key)
+	ops := []clientv3.Op{clientv3.OpDelete(stored), clientv3.OpDelete(storedKey("fleets", key)), bumpVersion()}
+	if placement != nil {
+		ops = []clientv3.Op{clientv3.OpPut(stored, store.Encode(placement))}
+	}
+	notSince := clientv3.Compare(clientv3.ModRevision(stored), "<", seen.revision+1)
+	done, err := s.commit(ctx, []clientv3.Cmp{fence, seen.unchanged(), notSince}, ops)
+	if err != nil {
+		return fmt.Errorf("save the placement of %s/%s: %w", key.Namespace, key.Name, err)
+	} else if !done {
+		return ErrStale
+	}
+	return nil
+}
+
+// latest returns a snapshot that has every change of policy made so far.
+func (s *Store) latest(ctx context.Context) (*Snapshot, error) {
+	reply, err := s.etcd.Client.Get(ctx, prefix+versionKey)
+	if err != nil {
+		return nil, err
+	}
+	var version int64
+	if len(reply.Kvs) > 0 {
+		version = reply.Kvs[0].ModRevision
+	}
+	return s.await(ctx, version)
+}
+
+// commit returns once the snapshot shows the writes.
+func (s *Store) commit(ctx context.Context, conditions []clientv3.Cmp, ops []clientv3.Op) (bool, error) {
+	reply, err := s.etcd.Client.Txn(ctx).If(conditions...).Then(ops...).Commit()
+	if err != nil || !reply.Succeeded {
+		return false, err
+	}
+	_, err = s.await(ctx, reply.Header.Revision)
+	return true, err
+}
+
+func (s *Store) await(ctx context.Context, revision int64) (*Snapshot, error) {
+	for {
+		snapshot, replaced := s.Watch()
+		if snapshot.revision >= revision {
+			return snapshot, nil
+		}
+		select {
+		case <-replaced:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (s *Snapshot) unchanged() clientv3.Cmp { return store.Unchanged(prefix+versionKey, s.version) }
+
+func bumpVersion() clientv3.Op { return clientv3.OpPut(prefix+versionKey, "") }
+
+// grouped nests operations, so that one transaction holds more than 128.
+func grouped(ops []clientv3.Op) (groups []clientv3.Op) {
+	for group := range slices.Chunk(ops, opsPerGroup) {
+		groups = append(groups, clientv3.OpTxn(nil, group, nil))
+	}
+	return groups
+}
+
+func sizeOf(ops []clientv3.Op) (size int) {
+	for _, op := range ops {
+		size += len(op.KeyBytes()) + len(op.ValueBytes())
+	}
+	return size
+}
