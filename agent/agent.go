@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/admission"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/multicluster"
 	"github.com/regatta-dev/regatta/agent/internal/budget"
 	"github.com/regatta-dev/regatta/agent/internal/certs"
 	"github.com/regatta-dev/regatta/agent/internal/events"
@@ -34,6 +36,9 @@ type agent struct {
 	events   *events.Sink
 	certs    certs.Source
 	launcher *gameserver.Launcher
+
+	allocator *allocator.Allocator
+	router    *multicluster.Router
 
 	// api is served to the API server over TLS; plain to anyone in the cluster.
 	api, plain *http.ServeMux
@@ -63,7 +68,9 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		{"admission", a.addAdmission},
 		{"game servers", a.addGameServers},
 
-		// Allocation.
+		{"allocation", a.addAllocation},
+		{"the allocator service", a.addAllocatorService},
+		{"the ping service", a.addPing},
 
 		// Sidecars.
 

@@ -41,6 +41,9 @@ type Config struct {
 	PortRanges []string
 	// MaxListItems is the largest capacity of a list.
 	MaxListItems int64
+
+	Allocation AllocationConfig
+	Ping       PingConfig
 }
 
 // DefaultConfig returns the configuration of an agent that stands alone in its cluster.
@@ -59,6 +62,8 @@ func DefaultConfig() Config {
 		MinPort:         7000,
 		MaxPort:         8000,
 		MaxListItems:    agonesv1.DefaultCapacity,
+		Allocation:      defaultAllocationConfig(),
+		Ping:            PingConfig{HTTPResponse: "ok", UDPRate: 20},
 	}
 }
 

@@ -22,6 +22,10 @@ rules:
   - apiGroups: [multicluster.agones.dev]
     resources: [gameserverallocationpolicies]
     verbs: [get, list, watch]
+  # An allocation policy names a Secret of its own namespace.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]

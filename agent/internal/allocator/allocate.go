@@ -47,7 +47,7 @@ func (a *Allocator) Allocate(ctx context.Context, r Request) (allocationv1.GameS
 	if r.Key().anonymous() {
 		c.key = newToken() // so that its server too can be taken back
 	} else {
-		c.key, c.digest = r.Key().hash(), r.digest()
+		c.key, c.digest = r.Key().Hash(), r.digest()
 	}
 
 	gate := a.active

@@ -136,6 +136,16 @@ func (a *Allocator) Start(ctx context.Context) error {
 	return nil
 }
 
+// Check returns an ErrUnavailable unless this replica allocates.
+func (a *Allocator) Check() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.serving() {
+		return errNotLeader
+	}
+	return nil
+}
+
 // serving needs the lock.
 func (a *Allocator) serving() bool { return a.term != nil && a.term.Err() == nil }
 

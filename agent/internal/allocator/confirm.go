@@ -13,7 +13,7 @@ import (
 // and at once if none was asked for. It returns ErrEnded if the match ends, or
 // is taken back, first.
 func (a *Allocator) AwaitConfirmation(ctx context.Context, k Key) error {
-	key := k.hash()
+	key := k.Hash()
 	_, err := a.await(ctx, key, func(s *server) bool {
 		_, pending := ledger.ConfirmBy(s.stored)
 		return !pending || s.ledger.Opener() != key

@@ -97,7 +97,7 @@ func (a *Allocator) answer(ctx context.Context, key string) error {
 // Lookup returns the server that a key was given, as it is now. It waits for a
 // request or write of that key that is under way, and never allocates.
 func (a *Allocator) Lookup(ctx context.Context, k Key) (allocationv1.GameServerAllocationStatus, error) {
-	key := k.hash()
+	key := k.Hash()
 	if err := a.lockKey(ctx, key, nil); err != nil {
 		return statusOf(nil, err)
 	}

@@ -1,6 +1,8 @@
 package allocator
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -51,8 +53,8 @@ func (k Key) anonymous() bool { return k.ID == "" && k.Attempt == "" }
 // keyBytes makes a collision among the keys of one window out of the question.
 const keyBytes = 12
 
-// hash is how the key is stored.
-func (k Key) hash() string {
+// Hash is how the key is stored.
+func (k Key) Hash() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q", k.Namespace, k.ID, k.Attempt))
 	return base64.RawURLEncoding.EncodeToString(sum[:keyBytes])
 }
@@ -112,4 +114,37 @@ func (r *Request) digest() string {
 	}
 	_ = json.NewEncoder(hash).Encode(parts) // plain data into a hash cannot fail
 	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:6])
+}
+
+// Service is what the APIs call: an Allocator, or something in front of one.
+type Service interface {
+	Allocate(context.Context, Request) (allocationv1.GameServerAllocationStatus, error)
+}
+
+// OptionNames are the headers or annotations by which an API carries a request's options.
+type OptionNames struct{ ID, Wait, Confirm, ClaimDeadline string }
+
+// Headers returns the names of the options as HTTP or gRPC headers.
+func Headers() OptionNames {
+	return OptionNames{ID: "idempotency-key", Wait: "regatta-wait", Confirm: "regatta-confirm", ClaimDeadline: "regatta-claim-deadline"}
+}
+
+// ReadOptions sets those options for which get returns text. Faults are reported under path.
+func (r *Request) ReadOptions(names OptionNames, path *field.Path, get func(name string) string) field.ErrorList {
+	r.ID = cmp.Or(get(names.ID), r.ID)
+	var faults field.ErrorList
+	read := func(name string, d *time.Duration) {
+		text := get(name)
+		if text == "" {
+			return
+		}
+		var err error
+		if *d, err = time.ParseDuration(text); err != nil {
+			faults = append(faults, field.Invalid(path.Key(name), field.OmitValueType{}, `must be a duration such as "30s"`))
+		}
+	}
+	read(names.Wait, &r.Wait)
+	read(names.Confirm, &r.Confirm)
+	read(names.ClaimDeadline, &r.ClaimDeadline)
+	return faults
 }

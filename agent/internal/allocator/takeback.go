@@ -33,7 +33,7 @@ type reclaim struct {
 // It spares a server that the key only re-allocated, or that has been
 // allocated again since. After an error, ask again.
 func (a *Allocator) TakeBack(ctx context.Context, k Key) (taken bool, err error) {
-	key := k.hash()
+	key := k.Hash()
 	a.hurry(key)
 	if err := a.lockKey(ctx, key, nil); err != nil {
 		return false, err

@@ -40,6 +40,19 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.StringSliceVar(&cfg.PortRanges, "port-range", nil, "a further range of host ports, as `NAME=MIN-MAX`; repeatable")
 	flags.Int64Var(&cfg.MaxListItems, "max-list-items", cfg.MaxListItems, "largest capacity of a server's list")
 
+	allocation, ping := &cfg.Allocation, &cfg.Ping
+	flags.DurationVar(&allocation.RequestIDWindow, "request-id-window", allocation.RequestIDWindow, "how long a repeated request id gets the same server")
+	flags.DurationVar(&allocation.RetryGrace, "retry-grace", allocation.RetryGrace, "how long a server is kept for the repeat of a request that gave up")
+	flags.StringVar(&allocation.Listen, "allocator-listen", "", "`address` for the allocator service (gRPC and REST); off if empty")
+	flags.StringVar(&allocation.Security, "allocator-security", allocation.Security, "mtls, tls (clients are not checked) or none")
+	flags.StringVar(&allocation.TLSDir, "allocator-tls-dir", "", "`folder` with the allocator service's tls.crt and tls.key")
+	flags.StringVar(&allocation.ClientCADir, "allocator-client-ca-dir", "", "`folder` whose *.crt and *.pem files vouch for the allocator service's clients")
+	flags.IntVar(&allocation.UnallocatedStatus, "allocator-unallocated-status", allocation.UnallocatedStatus, "HTTP status, and so gRPC code, when no server matches")
+	flags.StringVar(&ping.HTTPListen, "ping-http-listen", "", "`address` for latency probes over HTTP; off if empty")
+	flags.StringVar(&ping.HTTPResponse, "ping-http-response", ping.HTTPResponse, "body of the answer to an HTTP probe")
+	flags.StringVar(&ping.UDPListen, "ping-udp-listen", "", "`address` for latency probes over UDP; off if empty")
+	flags.IntVar(&ping.UDPRate, "ping-udp-rate", ping.UDPRate, "datagrams echoed per second to one address")
+
 	return asServer(cmd, func(ctx context.Context, log *slog.Logger) error {
 		return agent.Run(ctx, cfg, log)
 	})

@@ -1,0 +1,149 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/kubeapi"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/multicluster"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/service"
+	"github.com/regatta-dev/regatta/agent/internal/ping"
+)
+
+// AllocationConfig configures allocation in the cluster.
+type AllocationConfig struct {
+	// RequestIDWindow is how long a repeat of a request gets the same server.
+	RequestIDWindow time.Duration
+	// RetryGrace is how long a server is kept for the repeat of a request that gave up before its answer.
+	RetryGrace time.Duration
+
+	// Listen serves the allocator service, as gRPC and REST. Empty means that there is none.
+	Listen string
+	// Security is "mtls", "tls" (no client is checked) or "none" (no TLS either).
+	Security string
+	// TLSDir holds the service's tls.crt and tls.key, and ClientCADir the roots of its clients.
+	TLSDir, ClientCADir string
+	// UnallocatedStatus is the service's HTTP status, and so its gRPC code, when no server matches.
+	UnallocatedStatus int
+}
+
+// PingConfig configures the service by which game clients measure their latency.
+type PingConfig struct {
+	// HTTPListen and UDPListen are its addresses. Empty means that there is none.
+	HTTPListen, UDPListen string
+	// HTTPResponse is the body of every HTTP answer.
+	HTTPResponse string
+	// UDPRate is how many datagrams a second are echoed to one address.
+	UDPRate int
+}
+
+func defaultAllocationConfig() AllocationConfig {
+	return AllocationConfig{
+		RequestIDWindow:   allocator.DefaultIDWindow,
+		RetryGrace:        allocator.DefaultRetryGrace,
+		Security:          "mtls",
+		UnallocatedStatus: http.StatusTooManyRequests,
+	}
+}
+
+func (a *agent) addAllocation(ctx context.Context) (err error) {
+	cfg := a.cfg.Allocation
+	if cfg.RequestIDWindow <= 0 || cfg.RetryGrace <= 0 {
+		return errors.New("--request-id-window and --retry-grace must be positive")
+	}
+	a.allocator, err = allocator.Add(ctx, a.mgr, allocator.Options{
+		Store:      a.store,
+		Events:     a.events.Recorder("allocator"),
+		Log:        a.log,
+		IDWindow:   cfg.RequestIDWindow,
+		RetryGrace: cfg.RetryGrace,
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := a.mgr.GetCache().GetInformer(ctx, &multiclusterv1.GameServerAllocationPolicy{}); err != nil {
+		return fmt.Errorf("watch GameServerAllocationPolicies: %w", err)
+	}
+	a.router = multicluster.New(multicluster.Options{
+		Local:    a.allocator,
+		Policies: a.mgr.GetCache(),
+		Secrets:  a.direct,
+		IDWindow: cfg.RequestIDWindow,
+		Log:      a.log,
+	})
+	proxy := &kubeapi.FrontProxy{Reader: a.direct}
+	kubeapi.API{Allocator: a.router, Verify: proxy.Verify}.Register(a.api)
+	return a.mgr.Add(a.router)
+}
+
+func (a *agent) addAllocatorService(ctx context.Context) (err error) {
+	cfg := a.cfg.Allocation
+	if cfg.Listen == "" {
+		return nil
+	}
+	if err := cfg.validateSecurity(); err != nil {
+		return err
+	}
+	options := service.Options{Allocator: a.router, UnallocatedStatus: cfg.UnallocatedStatus}
+	if cfg.ClientCADir != "" {
+		if options.Clients, err = service.LoadClients(cfg.ClientCADir, a.log); err != nil {
+			return err
+		}
+	}
+	server, err := service.NewServer(ctx, options)
+	if err != nil {
+		return err
+	}
+	if cfg.TLSDir != "" {
+		if server.TLSConfig, err = service.TLSConfig(cfg.TLSDir, options.Clients, a.log); err != nil {
+			return err
+		}
+	}
+	return a.serveHTTP(ctx, "allocator", cfg.Listen, server)
+}
+
+// validateSecurity makes sure that a forgotten folder cannot leave the service open.
+func (c *AllocationConfig) validateSecurity() error {
+	var fits bool
+	var needs string
+	switch c.Security {
+	case "mtls":
+		fits, needs = c.TLSDir != "" && c.ClientCADir != "", "needs both --allocator-tls-dir and --allocator-client-ca-dir"
+	case "tls":
+		fits, needs = c.TLSDir != "" && c.ClientCADir == "", "needs --allocator-tls-dir, and no --allocator-client-ca-dir"
+	case "none":
+		fits, needs = c.TLSDir == "" && c.ClientCADir == "", "takes neither --allocator-tls-dir nor --allocator-client-ca-dir"
+	default:
+		needs = "is not mtls, tls or none"
+	}
+	if !fits {
+		return fmt.Errorf("--allocator-security=%s %s", c.Security, needs)
+	}
+	return nil
+}
+
+func (a *agent) addPing(ctx context.Context) error {
+	cfg := a.cfg.Ping
+	if cfg.HTTPListen != "" {
+		if err := a.serveHTTP(ctx, "ping", cfg.HTTPListen, &http.Server{Handler: ping.Handler(cfg.HTTPResponse)}); err != nil {
+			return err
+		}
+	}
+	if cfg.UDPListen == "" {
+		return nil
+	}
+	if cfg.UDPRate < 1 {
+		return errors.New("--ping-udp-rate must be at least 1")
+	}
+	conn, err := new(net.ListenConfig).ListenPacket(ctx, "udp", cfg.UDPListen)
+	if err != nil {
+		return fmt.Errorf("open the UDP ping port: %w", err)
+	}
+	return a.mgr.Add(&ping.Echo{Conn: conn.(*net.UDPConn), PerSecond: cfg.UDPRate})
+}

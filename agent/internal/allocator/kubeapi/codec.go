@@ -1,0 +1,110 @@
+package kubeapi
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+)
+
+const (
+	mediaJSON = runtime.ContentTypeJSON
+	mediaYAML = runtime.ContentTypeYAML
+)
+
+// read returns the request's allocation as the reply will show it, but for its status.
+func read(w http.ResponseWriter, r *http.Request) (*allocationv1.GameServerAllocation, error) {
+	body, err := readJSON(w, r)
+	if err != nil {
+		return nil, err
+	}
+	var gsa *allocationv1.GameServerAllocation
+	if err := kubejson.Unmarshal(body, &gsa); err != nil {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("the body is not a %s: %v", kind, err))
+	}
+	// An empty spec takes any server, so only what is clearly meant as one may pass for it.
+	want := metav1.TypeMeta{APIVersion: allocationv1.GroupVersion.String(), Kind: kind}
+	if gsa == nil || cmp.Or(gsa.APIVersion, want.APIVersion) != want.APIVersion || cmp.Or(gsa.Kind, kind) != kind {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("the body is not a %s of %s", kind, want.APIVersion))
+	}
+	gsa.TypeMeta = want
+	gsa.Namespace = r.PathValue("namespace")
+	gsa.CreationTimestamp = metav1.Now()
+	gsa.Default()
+	return gsa, nil
+}
+
+func readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	media, _, _ := mime.ParseMediaType(cmp.Or(r.Header.Get("Content-Type"), mediaJSON))
+	if media != mediaJSON && media != mediaYAML {
+		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status:  metav1.StatusFailure,
+			Code:    http.StatusUnsupportedMediaType,
+			Reason:  metav1.StatusReasonUnsupportedMediaType,
+			Message: "the Content-Type must be " + mediaJSON + " or " + mediaYAML,
+		}}
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, allocationv1.MaxRequestBytes))
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the limit is %d bytes", tooLarge.Limit))
+	}
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	if err == nil && media == mediaYAML {
+		body, err = yaml.YAMLToJSON(body)
+	}
+	if err != nil {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("read the body: %v", err))
+	}
+	return body, nil
+}
+
+func writeError(w http.ResponseWriter, r *http.Request, err error) {
+	failure, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		failure = apierrors.NewInternalError(err)
+	}
+	status := failure.Status()
+	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(status.Details.RetryAfterSeconds)))
+	}
+	write(w, r, int(status.Code), &status)
+}
+
+func write(w http.ResponseWriter, r *http.Request, code int, object runtime.Object) {
+	media, marshal := mediaJSON, json.Marshal
+	if prefersYAML(r.Header.Get("Accept")) {
+		media, marshal = mediaYAML, yaml.Marshal
+	}
+	body, err := marshal(object)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", media)
+	w.WriteHeader(code)
+	_, _ = w.Write(body) // the caller has gone
+}
+
+func prefersYAML(accept string) bool {
+	for offer := range strings.SplitSeq(accept, ",") {
+		if media, _, _ := mime.ParseMediaType(offer); media == mediaJSON || media == mediaYAML {
+			return media == mediaYAML
+		}
+	}
+	return false
+}

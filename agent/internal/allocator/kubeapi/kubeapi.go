@@ -1,0 +1,148 @@
+// Package kubeapi serves GameServerAllocation as an aggregated Kubernetes API.
+package kubeapi
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+)
+
+const (
+	kind     = "GameServerAllocation"
+	resource = "gameserverallocations"
+	// proxyTimeout is when an API server with its default settings gives up on a request.
+	proxyTimeout = time.Minute
+)
+
+// API is the aggregated API.
+type API struct {
+	Allocator allocator.Service
+	// Verify returns why a connection may not allocate, or nil if it may.
+	Verify func(context.Context, *tls.ConnectionState) error
+}
+
+// Register adds the API's paths to the mux.
+func (a API) Register(mux *http.ServeMux) {
+	registerDiscovery(mux)
+	mux.HandleFunc("/apis/"+allocationv1.GroupVersion.String()+"/namespaces/{namespace}/"+resource, func(w http.ResponseWriter, r *http.Request) {
+		gsa, err := a.create(w, r)
+		if err != nil {
+			writeError(w, r, err)
+			return
+		}
+		write(w, r, http.StatusCreated, gsa)
+	})
+}
+
+func (a API) create(w http.ResponseWriter, r *http.Request) (*allocationv1.GameServerAllocation, error) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		return nil, apierrors.NewMethodNotSupported(allocationv1.GroupVersion.WithResource(resource).GroupResource(), r.Method)
+	}
+	if err := a.Verify(r.Context(), r.TLS); err != nil {
+		return nil, apierrors.NewUnauthorized(fmt.Sprintf("allocations are accepted only through the Kubernetes API server: %v", err))
+	}
+	timeout, err := timeoutOf(r)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), timeout)
+	defer cancel()
+
+	gsa, err := read(w, r)
+	if err != nil {
+		return nil, err
+	}
+	request, err := requestOf(gsa, r)
+	if err == nil {
+		gsa.Status, err = a.Allocator.Allocate(ctx, request)
+	}
+	switch {
+	case err == nil:
+		gsa.Name = gsa.Status.GameServerName
+	case errors.Is(err, allocator.ErrNoCapacity):
+		gsa.Status = allocationv1.GameServerAllocationStatus{State: allocationv1.UnAllocated}
+	case errors.Is(err, allocator.ErrContention):
+		gsa.Status = allocationv1.GameServerAllocationStatus{State: allocationv1.Contention}
+	default:
+		return nil, statusError(gsa.Name, err)
+	}
+	return gsa, nil
+}
+
+// timeoutOf ends the work a little before the API server would, so that the answer still gets through.
+func timeoutOf(r *http.Request) (time.Duration, error) {
+	timeout := proxyTimeout
+	if text := r.URL.Query().Get("timeout"); text != "" {
+		asked, err := time.ParseDuration(text)
+		if err != nil {
+			return 0, apierrors.NewBadRequest(`the timeout parameter must be a duration such as "10s"`)
+		}
+		if asked > 0 {
+			timeout = min(asked, timeout)
+		}
+	}
+	return timeout - min(timeout/10, time.Second), nil
+}
+
+func requestOf(gsa *allocationv1.GameServerAllocation, r *http.Request) (allocator.Request, error) {
+	dryRun := r.URL.Query()["dryRun"]
+	request := allocator.Request{Namespace: gsa.Namespace, Spec: gsa.Spec, DryRun: len(dryRun) > 0}
+	annotations := allocator.OptionNames{
+		ID:            allocationv1.AnnotationRequestID,
+		Wait:          allocationv1.AnnotationWait,
+		Confirm:       allocationv1.AnnotationConfirm,
+		ClaimDeadline: allocationv1.AnnotationClaimDeadline,
+	}
+	faults := slices.Concat(
+		request.ReadOptions(allocator.Headers(), field.NewPath("headers"), r.Header.Get),
+		request.ReadOptions(annotations, field.NewPath("metadata", "annotations"), func(key string) string { return gsa.Annotations[key] }),
+	)
+	if slices.ContainsFunc(dryRun, func(value string) bool { return value != metav1.DryRunAll }) {
+		faults = append(faults, field.NotSupported(field.NewPath("dryRun"), dryRun, []string{metav1.DryRunAll}))
+	}
+	if len(faults) > 0 {
+		return request, &allocator.InvalidError{Faults: faults}
+	}
+	return request, nil
+}
+
+// statusError words a failure as Kubernetes does. Client libraries repeat a
+// request that gets Retry-After, so only those that hold nothing get it.
+func statusError(name string, err error) *apierrors.StatusError {
+	if invalid, ok := errors.AsType[*allocator.InvalidError](err); ok {
+		return apierrors.NewInvalid(allocationv1.GroupVersion.WithKind(kind).GroupKind(), name, invalid.Faults)
+	}
+	status := metav1.Status{Status: metav1.StatusFailure, Message: err.Error(), Details: &metav1.StatusDetails{}}
+	if reason := allocator.ReasonOf(err); reason != "" {
+		status.Details.Causes = []metav1.StatusCause{{Type: metav1.CauseType(reason)}}
+	}
+	switch {
+	case errors.Is(err, allocator.ErrUnknownOutcome), errors.Is(err, allocator.ErrUnconfirmed), errors.Is(err, context.DeadlineExceeded):
+		status.Code, status.Reason = http.StatusGatewayTimeout, metav1.StatusReasonTimeout
+	case errors.Is(err, allocator.ErrInvalid):
+		status.Code, status.Reason = http.StatusBadRequest, metav1.StatusReasonBadRequest
+	case errors.Is(err, allocator.ErrOverloaded):
+		status.Code, status.Reason, status.Details.RetryAfterSeconds = http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests, 1
+	case errors.Is(err, allocator.ErrUnavailable):
+		status.Code, status.Reason, status.Details.RetryAfterSeconds = http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, 1
+	case errors.Is(err, allocator.ErrIDReused):
+		status.Code, status.Reason = http.StatusConflict, metav1.StatusReasonAlreadyExists
+	case errors.Is(err, allocator.ErrEnded):
+		status.Code, status.Reason = http.StatusGone, metav1.StatusReasonGone
+	default:
+		status.Code, status.Reason = http.StatusInternalServerError, metav1.StatusReasonInternalError
+	}
+	return &apierrors.StatusError{ErrStatus: status}
+}

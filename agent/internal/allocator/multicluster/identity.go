@@ -1,0 +1,80 @@
+package multicluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
+)
+
+const (
+	// identityLife is how long a changed Secret may go unnoticed.
+	identityLife  = 10 * time.Second
+	maxIdentities = 1024
+)
+
+// An identity is a client certificate and the roots to trust.
+type identity struct {
+	tls *tls.Config
+	sum [sha256.Size]byte // of what it was made from
+}
+
+type identities struct {
+	secrets client.Reader
+	recent  *cache.LRUExpireCache
+}
+
+type identityKey struct {
+	secret   client.ObjectKey
+	serverCA string
+}
+
+func newIdentities(secrets client.Reader) *identities {
+	return &identities{secrets: secrets, recent: cache.NewLRUExpireCache(maxIdentities)}
+}
+
+func (i *identities) get(ctx context.Context, namespace string, cluster multiclusterv1.ClusterConnectionInfo) (*identity, error) {
+	key := identityKey{secret: client.ObjectKey{Namespace: namespace, Name: cluster.SecretName}, serverCA: string(cluster.ServerCA)}
+	if who, ok := i.recent.Get(key); ok {
+		return who.(*identity), nil
+	}
+	if cluster.SecretName == "" {
+		return nil, fmt.Errorf("the policy for cluster %q has allocationEndpoints but no secretName", cluster.ClusterName)
+	}
+	var secret corev1.Secret
+	if err := i.secrets.Get(ctx, key.secret, &secret); err != nil {
+		return nil, fmt.Errorf("read Secret %s for cluster %q: %w", key.secret, cluster.ClusterName, err)
+	}
+	who, err := newIdentity(secret.Data, cluster.ServerCA)
+	if err != nil {
+		return nil, fmt.Errorf("use Secret %s for cluster %q: %w", key.secret, cluster.ClusterName, err)
+	}
+	i.recent.Add(key, who, identityLife)
+	return who, nil
+}
+
+func newIdentity(secret map[string][]byte, serverCA []byte) (*identity, error) {
+	pair, err := tls.X509KeyPair(secret[corev1.TLSCertKey], secret[corev1.TLSPrivateKeyKey])
+	if err != nil {
+		return nil, fmt.Errorf("load tls.crt and tls.key: %w", err)
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}}
+	roots := slices.Concat(serverCA, []byte("\n"), secret["ca.crt"])
+	if len(serverCA)+len(secret["ca.crt"]) > 0 {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(roots) {
+			return nil, errors.New("neither the policy's serverCa nor ca.crt holds a PEM certificate")
+		}
+	}
+	return &identity{tls: config, sum: sha256.Sum256(slices.Concat(secret[corev1.TLSCertKey], []byte{0}, roots))}, nil
+}

@@ -1,0 +1,135 @@
+package multicluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
+	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+)
+
+const (
+	// callTimeout bounds one call to an endpoint.
+	callTimeout = 10 * time.Second
+	// A cluster's endpoints are gone through again, after a doubling pause, only if one answered "try again".
+	rounds     = 3
+	firstPause = 100 * time.Millisecond
+)
+
+// remotes calls the allocator services of other clusters.
+type remotes struct {
+	identities *identities
+	pool       *pool
+}
+
+func newRemotes(secrets client.Reader, log *slog.Logger) *remotes {
+	return &remotes{identities: newIdentities(secrets), pool: newPool(log)}
+}
+
+func (r *remotes) allocate(ctx context.Context, request allocator.Request, cluster multiclusterv1.ClusterConnectionInfo) (result, error) {
+	who, err := r.identities.get(ctx, request.Namespace, cluster)
+	if err != nil {
+		return result{}, err
+	}
+	message := remoteRequest(request, cluster.Namespace)
+	// One key for all tries in the cluster, so that they get one server. It is
+	// hashed because a header cannot hold every id.
+	key := allocator.Key{Namespace: request.Namespace, ID: cmp.Or(request.ID, rand.Text())}
+	ctx = metadata.AppendToOutgoingContext(ctx, allocator.Headers().ID, key.Hash())
+
+	for round := 0; ; round++ {
+		status, again, err := r.round(ctx, who, cluster.AllocationEndpoints, message)
+		if !again || round == rounds-1 {
+			return status, err
+		}
+		select {
+		case <-ctx.Done():
+			return result{}, err
+		case <-time.After(firstPause << round):
+		}
+	}
+}
+
+// round tries each endpoint until one has the cluster's answer, and says whether another round might get it.
+func (r *remotes) round(ctx context.Context, who *identity, endpoints []string, message *allocationpb.AllocationRequest) (_ result, again bool, err error) {
+	for _, endpoint := range endpoints {
+		address := withPort(endpoint)
+		response, callErr := r.pool.call(ctx, address, who, message)
+		if callErr == nil {
+			status := convert.ToStatus(response)
+			status.Source = address
+			return status, false, nil
+		}
+		err = remoteError(address, callErr)
+		if final(err) {
+			return result{}, false, err
+		}
+		code := status.Code(callErr)
+		again = again || code == codes.Unavailable || code == codes.Aborted
+	}
+	return result{}, again, err
+}
+
+// final reports whether every endpoint of the cluster would say the same.
+func final(err error) bool {
+	return slices.ContainsFunc([]error{allocator.ErrNoCapacity, allocator.ErrInvalid, allocator.ErrIDReused, allocator.ErrEnded},
+		func(target error) bool { return errors.Is(err, target) })
+}
+
+// remoteRequest fills in the older fields too, for allocators that read no others.
+func remoteRequest(request allocator.Request, namespace string) *allocationpb.AllocationRequest {
+	message := convert.ToRequest(namespace, &request.Spec)
+	selectors, last := message.GetGameServerSelectors(), len(request.Spec.Selectors)-1
+	message.PreferredGameServerSelectors, message.RequiredGameServerSelector = selectors[:last], selectors[last] //nolint:staticcheck // see above
+	message.MetaPatch = message.GetMetadata()
+	return message
+}
+
+func withPort(endpoint string) string {
+	if _, _, err := net.SplitHostPort(endpoint); err == nil {
+		return endpoint
+	}
+	return net.JoinHostPort(strings.Trim(endpoint, "[]"), "443")
+}
+
+// remoteError turns a gRPC status into the allocator's error of the same meaning, if it has one.
+func remoteError(who string, err error) error {
+	if meaning := meaningOf(status.Convert(err)); meaning != nil {
+		return fmt.Errorf("%w (%s said: %.256q)", meaning, who, status.Convert(err).Message())
+	}
+	return fmt.Errorf("allocate through %s: %w", who, err)
+}
+
+func meaningOf(s *status.Status) error {
+	for _, detail := range s.Details() {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok && allocator.ErrorOf(info.GetReason()) != nil {
+			return allocator.ErrorOf(info.GetReason())
+		}
+	}
+	switch s.Code() {
+	case codes.ResourceExhausted:
+		return allocator.ErrNoCapacity
+	case codes.Aborted:
+		return allocator.ErrContention
+	case codes.InvalidArgument:
+		return allocator.ErrInvalid
+	default:
+		return nil
+	}
+}
