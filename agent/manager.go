@@ -75,7 +75,7 @@ func (a *agent) addManager(context.Context) error {
 		return err
 	}
 	a.mgr = &caughtUpManager{Manager: mgr, store: a.store}
-	a.events = events.NewSink(a.direct, a.cfg.EventRate, a.log)
+	a.events = events.NewSink(a.direct, scheme, a.cfg.EventRate, a.log)
 	return errors.Join(mgr.Add(a.store), mgr.Add(a.events))
 }
 

@@ -32,7 +32,8 @@ const (
 
 // Sink writes the events of all recorders, one at a time.
 type Sink struct {
-	client     client.Client
+	client     client.Writer
+	scheme     *runtime.Scheme
 	log        *slog.Logger
 	normalRate *rate.Limiter
 	normals    chan *corev1.Event
@@ -40,9 +41,10 @@ type Sink struct {
 }
 
 // NewSink returns a sink that keeps up to perSecond Normal events a second.
-func NewSink(c client.Client, perSecond int, log *slog.Logger) *Sink {
+func NewSink(c client.Writer, scheme *runtime.Scheme, perSecond int, log *slog.Logger) *Sink {
 	return &Sink{
 		client:     c,
+		scheme:     scheme,
 		log:        log,
 		normalRate: rate.NewLimiter(rate.Limit(perSecond), perSecond*burstSeconds),
 		normals:    make(chan *corev1.Event, normalBacklog),
@@ -134,7 +136,7 @@ func (r Recorder) Warning(about runtime.Object, reason, message string) {
 }
 
 func (r Recorder) enqueue(queue chan<- *corev1.Event, about runtime.Object, event *corev1.Event) {
-	subject, err := reference.GetReference(r.sink.client.Scheme(), about)
+	subject, err := reference.GetReference(r.sink.scheme, about)
 	if err != nil {
 		r.sink.logLost(event, err.Error())
 		return
