@@ -34,6 +34,7 @@ To try it on this machine:
 		// Policies.
 
 		// This machine.
+		newSandboxCommand(),
 		newVersionCommand(),
 	)
 	return root

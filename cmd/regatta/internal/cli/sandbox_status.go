@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regatta-dev/regatta/deploy/sandbox"
+)
+
+func newSandboxStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "List the sandbox's components, and fail if one has crashed",
+	}
+	format := cmd.Flags().StringP("output", "o", "table", "table or json")
+	return onSandbox(cmd, func(box *sandbox.Sandbox, _ []string) error {
+		if *format != "table" && *format != "json" {
+			return fmt.Errorf("--output is %q: give table or json", *format)
+		}
+		status, err := box.Status(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if *format == "json" {
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			err = encoder.Encode(status)
+		} else {
+			err = printSandboxComponents(cmd.OutOrStdout(), status.Components)
+		}
+		for _, c := range status.Components {
+			if c.State == sandbox.Crashed {
+				err = errors.Join(err, fmt.Errorf("%s %s\n  to see why:     %s\n  to start again: %s",
+					c.Name, c.Detail, box.CommandLine("logs "+c.Name), box.CommandLine("start "+c.Name)))
+			}
+		}
+		return err
+	})
+}
+
+func printSandboxComponents(w io.Writer, components []sandbox.Component) error {
+	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(columns, "NAME\tSTATE\tPID\tDETAIL")
+	for _, c := range components {
+		pid := "-"
+		if c.PID != 0 {
+			pid = strconv.Itoa(c.PID)
+		}
+		if c.Cut {
+			c.State += ", cut"
+		}
+		var details []string
+		for _, purpose := range slices.Sorted(maps.Keys(c.Addresses)) {
+			details = append(details, purpose+"="+c.Addresses[purpose])
+		}
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", c.Name, c.State, pid, strings.TrimSpace(strings.Join(append(details, c.Detail), " ")))
+	}
+	return columns.Flush()
+}

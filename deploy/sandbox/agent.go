@@ -1,0 +1,115 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/link"
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/pki"
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/ports"
+)
+
+const (
+	agentNamespace = "regatta-system"
+	agentName      = "regatta-agent" // of its Service and its ServiceAccount
+	allocationAPI  = "v1.allocation.agones.dev"
+)
+
+func (c *cluster) agentKubeconfig() string { return filepath.Join(c.dir, "agent.kubeconfig") }
+func (c *cluster) joinTokenFile() string   { return filepath.Join(c.dir, "join.token") }
+
+func (c *cluster) assembleAgent() (err error) {
+	command := []string{
+		c.sup.Regatta, "agent", "--kubeconfig=" + c.agentKubeconfig(),
+		"--api-listen={address:api}", "--sidecar-listen={address:sidecar}", "--http-listen={address:http}",
+	}
+	if c.sup.Nodes == ProcessNodes {
+		block, err := c.sup.claim(ports.Block)
+		if err != nil {
+			return err
+		}
+		command = append(command, fmt.Sprint("--min-port=", block.First), fmt.Sprint("--max-port=", block.Last))
+	}
+	var gate *link.Gate
+	if c.sup.hubs != nil {
+		gate = new(link.Gate)
+		addresses, err := c.sup.hubs.linksFrom(gate)
+		if err != nil {
+			return err
+		}
+		command = append(command, "--cluster-name="+c.name, "--hub="+strings.Join(addresses, ","), "--join-token-file="+c.joinTokenFile())
+	}
+	c.agent, err = c.sup.newComponent("agent-"+c.name, slices.Concat(command, c.sup.AgentArgs)...)
+	c.agent.gate, c.agent.ready, c.agent.revive = gate, c.checkAgent, c.apiServer.ready
+	return err
+}
+
+// startAgent gives the agent its ServiceAccount's rights and no others.
+func (c *cluster) startAgent(ctx context.Context) error {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(pki.Lifetime.Seconds()))}}
+	request, err := c.client.CoreV1().ServiceAccounts(agentNamespace).CreateToken(ctx, agentName, request, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("request a token for %s: %w", c.agent.name, err)
+	}
+	if err := clientcmd.WriteToFile(*c.kubeconfig(&clientcmdapi.AuthInfo{Token: request.Status.Token}), c.agentKubeconfig()); err != nil {
+		return err
+	}
+	if c.sup.hubs == nil {
+		return c.agent.start(ctx)
+	}
+	if err := c.sup.hubs.invite(ctx, c); err != nil {
+		return err
+	}
+	if err := c.agent.start(ctx); err != nil {
+		return err
+	}
+	if err := poll(ctx, func(ctx context.Context) error { return c.sup.hubs.checkJoined(ctx, c.name) }); err != nil {
+		return c.agent.failure(fmt.Sprintf("did not reach the hub (%v)", err))
+	}
+	return nil
+}
+
+// checkAgent passes when the agent is ready and the API server can call it.
+func (c *cluster) checkAgent(ctx context.Context) error {
+	if err := c.agent.checkReady(ctx); err != nil {
+		return err
+	}
+	client, err := dynamic.NewForConfig(c.config)
+	if err != nil {
+		return err
+	}
+	if err := checkCondition(ctx, apiServices(client), allocationAPI, "Available"); err != nil && !apierrors.IsNotFound(err) {
+		// With no endpoints to watch, the API server looks again only after a
+		// back-off of up to 30 seconds, or when the APIService changes.
+		nudge := fmt.Appendf(nil, `{"metadata":{"annotations":{"sandbox.regatta.dev/checked":"%d"}}}`, time.Now().Unix())
+		_, nudgeErr := apiServices(client).Patch(ctx, allocationAPI, types.MergePatchType, nudge, metav1.PatchOptions{})
+		return errors.Join(err, nudgeErr)
+	}
+	return c.checkAdmission(ctx)
+}
+
+// checkAdmission passes once the API server trusts the agent's webhooks, which
+// it learns to do a moment after the agent has written its authority into them.
+func (c *cluster) checkAdmission(ctx context.Context) error {
+	const empty = `{"apiVersion":"agones.dev/v1","kind":"GameServer","metadata":{"generateName":"check-"},
+		"spec":{"template":{"spec":{"containers":[{"name":"game","image":"game"}]}}}}`
+	err := c.client.Discovery().RESTClient().Post().AbsPath("/apis/agones.dev/v1/namespaces", agentNamespace, "gameservers").
+		Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", "application/json").Body([]byte(empty)).Do(ctx).Error()
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+		return nil // a refusal is an answer too
+	}
+	return err
+}

@@ -1,0 +1,210 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"sync"
+
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/link"
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/logs"
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/ports"
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/proc"
+)
+
+// The purposes of components' addresses.
+const (
+	apiAddress     = "api"
+	httpAddress    = "http"
+	sidecarAddress = "sidecar"
+)
+
+var addressPlaceholder = regexp.MustCompile(`\{address:([\w-]+)\}`)
+
+// component is one of the sandbox's long-running processes.
+type component struct {
+	sup       *supervisor
+	name      string
+	command   []string
+	addresses map[string]string
+	ready     func(context.Context) error // nil if it is ready once it runs
+	gate      *link.Gate                  // nil if it has no link to cut
+	// revive, if set, has the component restarted when it gives up after
+	// having been ready. It passes when a restart has a chance.
+	revive func(context.Context) error
+
+	mu       sync.Mutex
+	group    *proc.Group // its latest run
+	killed   bool
+	restarts int
+}
+
+// newComponent gives each {address:NAME} in the command a free address.
+func (s *supervisor) newComponent(name string, command ...string) (*component, error) {
+	c := &component{sup: s, name: name, addresses: map[string]string{}}
+	var errs []error
+	for _, word := range command {
+		c.command = append(c.command, addressPlaceholder.ReplaceAllStringFunc(word, func(placeholder string) string {
+			purpose := addressPlaceholder.FindStringSubmatch(placeholder)[1]
+			if c.addresses[purpose] == "" {
+				claim, err := s.claim(ports.One)
+				c.addresses[purpose], errs = claim.Address(), append(errs, err)
+			}
+			return c.addresses[purpose]
+		}))
+	}
+	s.components = append(s.components, c)
+	return c, errors.Join(errs...)
+}
+
+// start runs the component unless it is running, and waits until it is ready.
+func (c *component) start(ctx context.Context) error {
+	group, fresh, err := c.spawn(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return c.await(ctx, group, fresh)
+}
+
+// spawn returns the current run, which it starts if need be. If after is set,
+// it starts one only to replace that run, and only if that was not killed.
+func (c *component) spawn(ctx context.Context, after *proc.Group) (group *proc.Group, fresh bool, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isRunning() || after != nil && (c.killed || c.group != after) {
+		return c.group, false, nil
+	}
+	if err := c.sup.ctx.Err(); err != nil {
+		return nil, false, err
+	}
+	for _, address := range c.addresses {
+		if err := ports.Free(ctx, address); err != nil {
+			return nil, false, fmt.Errorf("%s cannot start, because another program is using its address %s: stop that program, or run '%s' and '%s' for new ports",
+				c.name, address, c.sup.CommandLine("down"), c.sup.CommandLine("up"))
+		}
+	}
+	cmd := exec.Command(c.command[0], c.command[1:]...) //nolint:noctx // it outlives the request that starts it
+	if c.command[0] != c.sup.Regatta {
+		cmd.Env = append(os.Environ(), "GOGC=200") // trades Kubernetes some memory for CPU, which is scarcer here
+	}
+	if group, err = proc.Start(cmd, c.sup.logFile(c.name)); err != nil {
+		return nil, false, fmt.Errorf("start %s: %w", c.name, err)
+	}
+	if after != nil {
+		c.restarts++
+	}
+	c.group, c.killed = group, false
+	return group, true, nil
+}
+
+func (c *component) await(ctx context.Context, group *proc.Group, fresh bool) error {
+	if c.ready == nil {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c.sup.background.Go(func() {
+		select {
+		case <-group.Done():
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	err := poll(ctx, c.ready)
+	switch {
+	case hasEnded(group):
+		return c.failure(group.Wait().String() + " before it was ready")
+	case err != nil:
+		return c.failure(fmt.Sprintf("did not become ready (%v)", err))
+	case fresh && c.revive != nil:
+		c.sup.background.Go(func() { c.keepAlive(group) })
+	}
+	return nil
+}
+
+func (c *component) failure(what string) error {
+	return fmt.Errorf("%s %s. Its log ends:\n%sFor all of it: %s", c.name, what, logs.Last(c.sup.logFile(c.name), 5), c.sup.CommandLine("logs "+c.name))
+}
+
+// keepAlive does for a server that gives up, as an agent does when it loses
+// its lease, what its Deployment would. A panic or a signal stays on show.
+func (c *component) keepAlive(ended *proc.Group) {
+	const gaveUp = 1
+	if ended.Wait().Code != gaveUp || poll(c.sup.ctx, c.revive) != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(c.sup.ctx, startTimeout)
+	defer cancel()
+	group, fresh, err := c.spawn(ctx, ended)
+	if fresh {
+		err = c.await(ctx, group, fresh)
+	}
+	if err != nil {
+		c.sup.log.Error("restart failed", "component", c.name, "error", err)
+	}
+}
+
+func (c *component) kill() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.killed = true; c.group != nil {
+		c.group.Kill()
+		c.group.Wait()
+	}
+}
+
+// isRunning is called with mu held.
+func (c *component) isRunning() bool { return c.group != nil && !hasEnded(c.group) }
+
+func hasEnded(group *proc.Group) bool {
+	select {
+	case <-group.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *component) describe() Component {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	status := Component{Name: c.name, State: Killed, Cut: c.gate != nil && c.gate.Shut(), Addresses: c.addresses}
+	switch {
+	case c.isRunning():
+		status.State, status.PID = Running, c.group.PID()
+		if c.restarts > 0 {
+			status.Detail = fmt.Sprintf("restarts: %d", c.restarts)
+		}
+	case !c.killed:
+		status.State, status.Detail = Crashed, c.group.Wait().String()
+	}
+	return status
+}
+
+func (c *component) checkReady(ctx context.Context) error {
+	_, err := c.get(ctx, "/ready")
+	return err
+}
+
+// get reads a page of a hub's or an agent's plain HTTP port.
+func (c *component) get(ctx context.Context, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.addresses[httpAddress]+path, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("get %s: %s", request.URL, response.Status)
+	}
+	page, err := io.ReadAll(response.Body)
+	return string(page), err
+}

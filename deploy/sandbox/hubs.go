@@ -1,0 +1,185 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509/pkix"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/yaml"
+
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/etcd"
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/link"
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/pki"
+)
+
+// hubs is the hub's replicas and their etcd.
+type hubs struct {
+	sup      *supervisor
+	dir      string // the replicas share it, as they would share a Secret
+	etcd     *component
+	replicas []*component
+	started  chan struct{} // closed when all of them first are ready
+}
+
+func hubName(n int) string { return fmt.Sprint("hub-", n) }
+
+func (h *hubs) caFile() string    { return filepath.Join(h.dir, "ca.crt") }
+func (h *hubs) tokenFile() string { return filepath.Join(h.dir, "admin.token") }
+
+func (s *Sandbox) hubEtcdDir() string { return s.path(dataDir, "hub-etcd") }
+
+// ServeEtcd is the life of the hub's etcd, a process that the supervisor
+// starts. It is not to be called in any other way.
+func (s *Sandbox) ServeEtcd(ctx context.Context, address string) error {
+	return etcd.Serve(ctx, etcd.Config{DataDir: s.hubEtcdDir(), Address: address, Identity: pki.IdentityIn(s.hubEtcdDir(), "server")})
+}
+
+func newHubs(s *supervisor) (*hubs, error) {
+	h := &hubs{sup: s, dir: s.path(dataDir, "hub"), started: make(chan struct{})}
+	identities, err := pki.Issue(s.hubEtcdDir(), pkix.Name{CommonName: "server"}, pkix.Name{CommonName: "client"})
+	if err != nil {
+		return nil, err
+	}
+	client := identities["client"]
+	if h.etcd, err = s.newComponent("etcd", s.Regatta, "sandbox", "etcd", "--dir="+s.dir, "{address:api}"); err != nil {
+		return nil, err
+	}
+	h.etcd.gate = new(link.Gate)
+	h.etcd.ready = func(ctx context.Context) error { return checkEtcd(ctx, h.etcd.addresses[apiAddress], client) }
+	var addresses []string
+	for n := range s.Hubs {
+		gate := new(link.Gate)
+		store, err := s.link(gate, h.etcd)
+		if err != nil {
+			return nil, err
+		}
+		replica, err := s.newComponent(hubName(n+1), slices.Concat([]string{
+			s.Regatta, "hub", "--listen={address:api}", "--http-listen={address:http}", "--data-dir=" + h.dir,
+			"--etcd-endpoints=https://" + store,
+			"--etcd-ca-file=" + client.CAFile, "--etcd-cert-file=" + client.CertFile, "--etcd-key-file=" + client.KeyFile,
+		}, s.HubArgs)...)
+		if err != nil {
+			return nil, err
+		}
+		replica.gate, replica.ready = gate, replica.checkReady
+		h.replicas, addresses = append(h.replicas, replica), append(addresses, replica.addresses[apiAddress])
+	}
+	config, err := yaml.Marshal(struct {
+		Hubs      []string `json:"hubs"`
+		CAFile    string   `json:"caFile"`
+		TokenFile string   `json:"tokenFile"`
+	}{addresses, h.caFile(), h.tokenFile()})
+	if err != nil {
+		return nil, err
+	}
+	return h, os.WriteFile(s.path(cliConfig), config, 0o600)
+}
+
+// link returns an address that leads to a component for as long as neither end is cut.
+func (s *supervisor) link(from *link.Gate, to *component) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(s.ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", fmt.Errorf("open a link to %s: %w", to.name, err)
+	}
+	s.background.Go(func() { link.TCP(s.ctx, listener, to.addresses[apiAddress], from, to.gate) })
+	return listener.Addr().String(), nil
+}
+
+// linksFrom returns an agent's addresses for the replicas.
+func (h *hubs) linksFrom(gate *link.Gate) ([]string, error) {
+	var addresses []string
+	for _, replica := range h.replicas {
+		address, err := h.sup.link(gate, replica)
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, address)
+	}
+	return addresses, nil
+}
+
+// checkEtcd relies on etcd holding handshakes back until it serves.
+func checkEtcd(ctx context.Context, address string, client pki.Identity) error {
+	config, err := client.TLS()
+	if err != nil {
+		return err
+	}
+	connection, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	return connection.Close()
+}
+
+func (h *hubs) start(ctx context.Context) error {
+	// The first replica makes the keys that the others read.
+	for _, c := range []*component{h.etcd, h.replicas[0]} {
+		if err := c.start(ctx); err != nil {
+			return err
+		}
+	}
+	group, others := errgroup.WithContext(ctx)
+	for _, replica := range h.replicas[1:] {
+		group.Go(func() error { return replica.start(others) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	var policies strings.Builder
+	for _, c := range h.sup.clusters {
+		fmt.Fprintf(&policies, "---\n{apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: %q, labels: {region: %q}}}\n", c.name, c.region)
+	}
+	if _, err := h.cli(ctx, policies.String(), "apply", "-f", "-"); err != nil {
+		return err
+	}
+	h.sup.progress("The hub is up at %s", h.replicas[0].addresses[apiAddress])
+	close(h.started)
+	return nil
+}
+
+// invite leaves a join token where the cluster's agent will look for it.
+func (h *hubs) invite(ctx context.Context, c *cluster) error {
+	select {
+	case <-h.started:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	token, err := h.cli(ctx, "", "token", "create", "--join", c.name)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(c.joinTokenFile(), token, 0o600)
+}
+
+// cli sets the hub up with the commands that an operator would use.
+func (h *hubs) cli(ctx context.Context, input string, args ...string) ([]byte, error) {
+	var complaint strings.Builder
+	cmd := exec.CommandContext(ctx, h.sup.Regatta, args...)
+	cmd.Env = append(os.Environ(), "REGATTA_CONFIG="+h.sup.path(cliConfig))
+	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("regatta %s: %w: %s", strings.Join(args, " "), err, strings.TrimSpace(complaint.String()))
+	}
+	return output, nil
+}
+
+// checkJoined passes once some replica hears from the cluster.
+func (h *hubs) checkJoined(ctx context.Context, cluster string) error {
+	up := fmt.Sprintf("regatta_cluster_up{clustername=%q} 1", cluster)
+	for _, replica := range h.replicas {
+		metrics, err := replica.get(ctx, "/metrics")
+		if err != nil || strings.Contains(metrics, up) {
+			return err
+		}
+	}
+	return fmt.Errorf("no hub hears from %s", cluster)
+}

@@ -1,0 +1,81 @@
+package kubelet
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+)
+
+// Field reads one of the downward API's fields.
+func Field(pod *corev1.Pod, path string) (string, error) {
+	name, key, _ := strings.Cut(strings.TrimSuffix(path, "']"), "['")
+	switch name {
+	case "metadata.name":
+		return pod.Name, nil
+	case "metadata.namespace":
+		return pod.Namespace, nil
+	case "metadata.uid":
+		return string(pod.UID), nil
+	case "metadata.labels":
+		return entry(pod.Labels, key), nil
+	case "metadata.annotations":
+		return entry(pod.Annotations, key), nil
+	case "spec.nodeName":
+		return pod.Spec.NodeName, nil
+	case "spec.serviceAccountName":
+		return pod.Spec.ServiceAccountName, nil
+	case "status.hostIP", "status.hostIPs":
+		return pod.Status.HostIP, nil
+	case "status.podIP", "status.podIPs":
+		return pod.Status.PodIP, nil
+	}
+	return "", fmt.Errorf("the downward API has no field %q", path)
+}
+
+// entry returns the value of a key, or with no key all entries, one to a line.
+func entry(entries map[string]string, key string) string {
+	if key != "" {
+		return entries[key]
+	}
+	var lines []string
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		lines = append(lines, fmt.Sprintf("%s=%q", key, entries[key]))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Token requests a token of the Pod's service account that dies with the Pod.
+func Token(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, source *corev1.ServiceAccountTokenProjection) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		ExpirationSeconds: source.ExpirationSeconds,
+		BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
+	}}
+	if source.Audience != "" {
+		request.Spec.Audiences = []string{source.Audience}
+	}
+	request, err := client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+	if err != nil {
+		return "", fmt.Errorf("request a token: %w", err)
+	}
+	return request.Status.Token, nil
+}
+
+// SidecarName is the name of the SDK sidecar's container.
+const SidecarName = "agones-gameserver-sidecar"
+
+// GameContainer names the container that holds the game.
+func GameContainer(pod *corev1.Pod) string {
+	if name := pod.Annotations["agones.dev/container"]; name != "" {
+		return name
+	}
+	return pod.Spec.Containers[0].Name
+}

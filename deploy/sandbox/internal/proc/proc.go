@@ -1,0 +1,94 @@
+// Package proc starts and ends the sandbox's processes. It holds all of the
+// sandbox's Linux-only code.
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+)
+
+// ErrLocked means that another process holds the lock.
+var ErrLocked = errors.New("locked by another process")
+
+// Mark is the variable by which Sweep knows a sandbox's processes. They and
+// their descendants inherit it, so no list of process ids can go stale.
+func Mark(sandboxID string) string { return "REGATTA_SANDBOX_ID=" + sandboxID }
+
+// Exit is how a process ended.
+type Exit struct {
+	Code   int    // 128 plus the signal's number if one ended it, as shells and container runtimes report
+	Signal string // empty if the process ended by itself
+}
+
+func (e Exit) String() string {
+	if e.Signal != "" {
+		return "was ended by a signal (" + e.Signal + ")"
+	}
+	return fmt.Sprintf("exited with code %d", e.Code)
+}
+
+// Group is a child process and whatever it starts. As in a container, the rest
+// end when the first does.
+type Group struct {
+	cmd  *exec.Cmd
+	done chan struct{}
+	exit Exit // set before done is closed
+
+	mu     sync.Mutex
+	reaped bool // from then on the id may be another process's
+}
+
+// Start runs cmd with its output appended to a file. The kernel kills it if
+// this process dies.
+func Start(cmd *exec.Cmd, logFile string) (*Group, error) {
+	log, err := os.OpenFile(logFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("open log: %w", err)
+	}
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = childAttributes()
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	g := &Group{cmd: cmd, done: make(chan struct{})}
+	go g.reap()
+	return g, nil
+}
+
+func (g *Group) reap() {
+	defer close(g.done)
+	awaitExit(g.PID())
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	killGroup(g.PID())
+	_ = g.cmd.Wait() // the error only repeats ProcessState
+	g.reaped, g.exit = true, exitOf(g.cmd.ProcessState)
+}
+
+// PID is the id of the first process.
+func (g *Group) PID() int { return g.cmd.Process.Pid }
+
+// Done is closed when the first process has ended.
+func (g *Group) Done() <-chan struct{} { return g.done }
+
+// Wait returns how the first process ended, once it has.
+func (g *Group) Wait() Exit {
+	<-g.done
+	return g.exit
+}
+
+// Terminate asks the first process to stop.
+func (g *Group) Terminate() { terminate(g.cmd.Process) }
+
+// Kill ends the whole group at once.
+func (g *Group) Kill() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.reaped {
+		killGroup(g.PID())
+	}
+}

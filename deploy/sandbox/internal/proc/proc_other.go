@@ -1,0 +1,28 @@
+//go:build !linux
+
+package proc
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// Supported reports whether this system can run a sandbox. Every entry point
+// asks first, so the rest of this file is here only to let the CLI compile.
+func Supported() error {
+	return errors.New("the sandbox needs Linux: run it in WSL or a virtual machine")
+}
+
+func Detach(*exec.Cmd)                      {}
+func Inherit(int, string) *os.File          { return nil }
+func TryLock(*os.File) error                { return Supported() }
+func Identity(int) string                   { return "" }
+func Sweep(context.Context, string) error   { return Supported() }
+func childAttributes() *syscall.SysProcAttr { return nil }
+func awaitExit(int)                         {}
+func killGroup(int)                         {}
+func terminate(*os.Process)                 {}
+func exitOf(*os.ProcessState) Exit          { return Exit{} }

@@ -1,0 +1,224 @@
+// Package rig gives tests real clusters. It starts a sandbox through the CLI,
+// as a user would, and hands out clients, namespaces and faults.
+//
+//	var sandbox *rig.Sandbox
+//
+//	func TestMain(m *testing.M) { rig.Main(m, &sandbox, rig.Options{}) }
+//
+// REGATTA_TEST_BIN names a folder that holds the three programs; without it
+// they are built into the checkout's bin folder.
+package rig
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/regatta-dev/regatta/deploy/sandbox"
+)
+
+// NodeKind is a kind of node.
+type NodeKind string
+
+// The kinds of node.
+const (
+	Simulated NodeKind = sandbox.SimulatedNodes
+	Process   NodeKind = sandbox.ProcessNodes
+)
+
+// Options describes a sandbox. The zero value is the cluster "eu", with two
+// simulated nodes and no hub.
+type Options struct {
+	Clusters        []string // each NAME or NAME:REGION
+	Hubs            int
+	Nodes           NodeKind
+	NodesPerCluster int
+	// In these, {address:NAME} becomes a free address, which Sandbox.Address returns.
+	AgentArgs, HubArgs []string
+	Images             map[string]string // image to command
+}
+
+func (o Options) flags() []string {
+	if o.Clusters == nil {
+		o.Clusters = []string{"eu"}
+	}
+	if o.Nodes == "" {
+		o.Nodes = Simulated
+	}
+	flags := []string{
+		"--clusters=" + strings.Join(o.Clusters, ","), "--hubs=" + strconv.Itoa(o.Hubs), "--nodes=" + string(o.Nodes),
+		"--owner-pid=" + strconv.Itoa(os.Getpid()),
+		// A loaded machine must cost the agent neither its lease nor its events.
+		"--agent-arg=--lease-duration=30s", "--agent-arg=--event-rate=1000",
+	}
+	if o.NodesPerCluster != 0 {
+		flags = append(flags, "--nodes-per-cluster="+strconv.Itoa(o.NodesPerCluster))
+	}
+	for _, arg := range o.AgentArgs {
+		flags = append(flags, "--agent-arg="+arg)
+	}
+	for _, arg := range o.HubArgs {
+		flags = append(flags, "--hub-arg="+arg)
+	}
+	for image, command := range o.Images {
+		flags = append(flags, "--image="+image+"="+command)
+	}
+	return flags
+}
+
+// Sandbox is a running sandbox.
+type Sandbox struct {
+	Dir      string
+	control  *sandbox.Sandbox
+	status   *sandbox.Status // as it started: good for what never changes
+	clusters []*Cluster
+}
+
+// Main runs a package's tests on one sandbox, which it stores in shared. With
+// -short it runs none of them.
+func Main(m *testing.M, shared **Sandbox, options Options) {
+	flag.Parse()
+	if testing.Short() {
+		return
+	}
+	if list := flag.Lookup("test.list"); list.Value.String() != "" {
+		os.Exit(m.Run())
+	}
+	s, err := start(options)
+	if err == nil {
+		*shared = s
+		failed := m.Run() != 0
+		if err = s.stop(failed); failed {
+			err = errors.Join(err, fmt.Errorf("the sandbox's logs are kept in %s", s.Dir))
+		}
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// Start gives one test a sandbox of its own.
+func Start(t testing.TB, options Options) *Sandbox {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a sandbox")
+	}
+	s, err := start(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := s.stop(t.Failed()); err != nil {
+			t.Error(err)
+		}
+		if t.Failed() {
+			t.Logf("the sandbox's logs are kept in %s", s.Dir)
+		}
+	})
+	return s
+}
+
+// Attach joins a sandbox that the test started some other way.
+func Attach(t testing.TB, dir string) *Sandbox {
+	t.Helper()
+	s, err := attach(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func start(options Options) (*Sandbox, error) {
+	if _, err := programs(); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "regatta-test-")
+	if err != nil {
+		return nil, err
+	}
+	up := exec.CommandContext(context.Background(), Program("regatta"), append([]string{"sandbox", "up", "--dir=" + dir}, options.flags()...)...)
+	if output, err := up.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("start a sandbox: %w\n%s", err, output)
+	}
+	return attach(dir)
+}
+
+func attach(dir string) (*Sandbox, error) {
+	control, err := sandbox.At(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{Dir: dir, control: control}
+	if s.status, err = control.Status(context.Background()); err != nil {
+		return nil, err
+	}
+	for _, name := range s.status.Clusters {
+		cluster, err := newCluster(s, name)
+		if err != nil {
+			return nil, fmt.Errorf("connect to cluster %s: %w", name, err)
+		}
+		s.clusters = append(s.clusters, cluster)
+	}
+	return s, nil
+}
+
+// stop also fails if a component panicked, which no test may have noticed.
+func (s *Sandbox) stop(keepLogs bool) error {
+	ctx := context.Background()
+	status, err := s.control.Status(ctx)
+	if err == nil {
+		for _, c := range status.Components {
+			if c.State == sandbox.Crashed && c.Detail == "exited with code 2" {
+				err = errors.Join(err, fmt.Errorf("%s panicked: see its log in %s", c.Name, s.Dir))
+			}
+		}
+	}
+	if _, downErr := s.control.Down(ctx); downErr != nil || err != nil || keepLogs {
+		return errors.Join(err, downErr)
+	}
+	return os.RemoveAll(s.Dir)
+}
+
+// Program is the path of regatta, regatta-sidecar or regatta-example-game.
+// It panics if they cannot be built.
+func Program(name string) string {
+	dir, err := programs()
+	if err != nil {
+		panic(err)
+	}
+	return filepath.Join(dir, name)
+}
+
+// Root is the top folder of the checkout.
+func Root() string {
+	dir, err := os.Getwd()
+	for err == nil && dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+		dir = filepath.Dir(dir)
+	}
+	panic("the tests are not inside the checkout")
+}
+
+var programs = sync.OnceValues(func() (string, error) {
+	if dir := os.Getenv("REGATTA_TEST_BIN"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	// The go command leaves a program alone if it is up to date, so packages share the work.
+	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", "bin/", "./cmd/...")
+	build.Dir = Root()
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the programs: %w\n%s", err, output)
+	}
+	return filepath.Join(build.Dir, "bin"), nil
+})

@@ -1,0 +1,181 @@
+package rig
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/regatta-dev/regatta/deploy/sandbox"
+)
+
+// Clusters returns the clusters in the order of Options.
+func (s *Sandbox) Clusters() []*Cluster { return s.clusters }
+
+// Cluster panics if there is none of that name.
+func (s *Sandbox) Cluster(name string) *Cluster {
+	i := slices.IndexFunc(s.clusters, func(c *Cluster) bool { return c.Name == name })
+	if i < 0 {
+		panic("the sandbox has no cluster " + name)
+	}
+	return s.clusters[i]
+}
+
+// Environment is this process's, pointed at the sandbox.
+func (s *Sandbox) Environment() []string {
+	return append(CleanEnvironment(), s.status.Environment()...)
+}
+
+// CleanEnvironment is this process's, without what may point at a developer's own sandbox or hub.
+func CleanEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "REGATTA_") || strings.HasPrefix(v, "KUBECONFIG=") })
+}
+
+// Command prepares to run regatta against the sandbox. It is killed when the test ends.
+func (s *Sandbox) Command(t testing.TB, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(contextOf(t), Program("regatta"), args...)
+	// Without REGATTA_HUB the CLI takes every replica from its configuration.
+	cmd.Env = slices.DeleteFunc(s.Environment(), func(v string) bool { return strings.HasPrefix(v, "REGATTA_HUB=") })
+	return cmd
+}
+
+// TryCLI runs regatta and returns its standard output. An error holds its standard error.
+func (s *Sandbox) TryCLI(t testing.TB, args ...string) (string, error) {
+	return Output(s.Command(t, args...))
+}
+
+// CLI is TryCLI for commands that must succeed.
+func (s *Sandbox) CLI(t testing.TB, args ...string) string {
+	t.Helper()
+	output, err := s.TryCLI(t, args...)
+	must(t, err)
+	return output
+}
+
+// Output runs cmd and returns its standard output. An error holds its standard error.
+func Output(cmd *exec.Cmd) (string, error) {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", strings.Join(cmd.Args[1:], " "), err, stderr.String())
+	}
+	return string(output), err
+}
+
+// Kill ends a component at once.
+func (s *Sandbox) Kill(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Kill, name) }
+
+// Start starts a component, unless it is running, and waits until it is ready.
+func (s *Sandbox) Start(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Start, name) }
+
+// Cut silently holds a component's traffic to and from the hub.
+func (s *Sandbox) Cut(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Cut, name) }
+
+// Heal undoes Cut.
+func (s *Sandbox) Heal(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Heal, name) }
+
+func (s *Sandbox) inflict(t testing.TB, fault sandbox.Fault, name string) {
+	t.Helper()
+	must(t, s.control.Inflict(contextOf(t), fault, name))
+}
+
+// Component says how a process or a node is now.
+func (s *Sandbox) Component(t testing.TB, name string) sandbox.Component {
+	t.Helper()
+	status, err := s.control.Status(contextOf(t))
+	must(t, err)
+	component, ok := status.Component(name)
+	if !ok {
+		t.Fatalf("the sandbox has no component %s", name)
+	}
+	return component
+}
+
+// Address is where a component listens: "api", "http", an agent's "sidecar",
+// or a name from an {address:NAME} in Options.
+func (s *Sandbox) Address(t testing.TB, component, purpose string) string {
+	t.Helper()
+	found, _ := s.status.Component(component)
+	if found.Addresses[purpose] == "" {
+		t.Fatalf("%s has no address %q", component, purpose)
+	}
+	return found.Addresses[purpose]
+}
+
+// Logs returns all that a component has printed.
+func (s *Sandbox) Logs(t testing.TB, name string) string {
+	t.Helper()
+	logs, err := s.control.Logs(name)
+	must(t, err)
+	var text strings.Builder
+	for _, log := range logs {
+		must(t, log.Copy(contextOf(t), &text, -1, false))
+	}
+	return text.String()
+}
+
+// Metrics scrapes a hub or an agent.
+func (s *Sandbox) Metrics(t testing.TB, component string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(contextOf(t), http.MethodGet, "http://"+s.Address(t, component, "http")+"/metrics", nil)
+	must(t, err)
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	must(t, err)
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("scrape %s: %s: %s", component, response.Status, page)
+	}
+	return string(page)
+}
+
+// AdminToken may do anything at the hub.
+func (s *Sandbox) AdminToken(t testing.TB) string {
+	t.Helper()
+	token, err := os.ReadFile(s.status.TokenFile)
+	must(t, err)
+	return strings.TrimSpace(string(token))
+}
+
+// HubTLS trusts the hub.
+func (s *Sandbox) HubTLS(t testing.TB) *tls.Config {
+	t.Helper()
+	ca, err := os.ReadFile(s.status.CAFile)
+	must(t, err)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	return &tls.Config{RootCAs: roots}
+}
+
+// DialHub connects to one replica until the test ends. The token may be empty.
+func (s *Sandbox) DialHub(t testing.TB, hub, token string) *grpc.ClientConn {
+	t.Helper()
+	connection, err := grpc.NewClient(s.Address(t, hub, "api"),
+		grpc.WithTransportCredentials(credentials.NewTLS(s.HubTLS(t))), grpc.WithPerRPCCredentials(bearer(token)))
+	must(t, err)
+	t.Cleanup(func() { connection.Close() })
+	return connection
+}
+
+type bearer string
+
+func (bearer) RequireTransportSecurity() bool { return true }
+
+func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	if b == "" {
+		return nil, nil
+	}
+	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+}
