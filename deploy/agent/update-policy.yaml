@@ -30,7 +30,7 @@ spec:
         'RequestReady', 'Ready', 'Reserved', 'Allocated', 'Unhealthy', 'Error', 'Shutdown']
       message: "status.state: must be one of the states of a GameServer"
     - expression: >-
-        !(variables.from in ['Unhealthy', 'Error', 'Shutdown']) || variables.to in [variables.from, 'Shutdown']
+        !(variables.from in ['Unhealthy', 'Error', 'Shutdown']) || variables.to == variables.from || variables.to == 'Shutdown'
       messageExpression: "'status.state: a server that is ' + variables.from + ' cannot become ' + variables.to"
     - expression: variables.processes[0] == variables.processes[1]
       message: "spec.template: the Pod is never rebuilt; create a new GameServer, or use a Fleet"
