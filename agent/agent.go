@@ -73,6 +73,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		{"the ping service", a.addPing},
 
 		// Sidecars.
+		{"the sidecars' backend", a.addSidecars},
 
 		// Fleets.
 

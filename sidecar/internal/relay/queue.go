@@ -82,7 +82,8 @@ func (q *queue) drop(match func(*sidecarv1.Call) bool) {
 	})
 }
 
-// batch returns as many of the oldest calls as one message may hold.
+// batch returns as many of the oldest calls as one message may hold. An awaited
+// call ends it, so that the write leaves the state that its caller asked for.
 func (q *queue) batch() []*sidecarv1.Call {
 	var batch []*sidecarv1.Call
 	bytes := 0
@@ -90,7 +91,9 @@ func (q *queue) batch() []*sidecarv1.Call {
 		if bytes += proto.Size(call); bytes > maxBatchBytes || len(batch) == maxBatchCalls {
 			break
 		}
-		batch = append(batch, call)
+		if batch = append(batch, call); awaited(call) {
+			break
+		}
 	}
 	return batch
 }

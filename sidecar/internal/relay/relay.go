@@ -216,9 +216,9 @@ func (r *Relay) settle(update *sidecarv1.Update) {
 		r.log.Warn("A call did not take full effect", "reason", refusal.GetReason())
 		r.conclude(refusal.GetSequence(), status.Error(codes.FailedPrecondition, refusal.GetReason()))
 	}
-	for sequence := range r.outcomes {
-		if sequence <= update.GetAcknowledged() {
-			r.conclude(sequence, checkHeld(update.GetGameServer()))
+	for _, call := range r.queue.calls {
+		if awaited(call) && call.GetSequence() <= update.GetAcknowledged() {
+			r.conclude(call.GetSequence(), checkHeld(call, update.GetGameServer()))
 		}
 	}
 	before := len(r.queue.calls)
@@ -229,12 +229,15 @@ func (r *Relay) settle(update *sidecarv1.Update) {
 
 // checkHeld is the outcome of an awaited call that was settled with no word of
 // a refusal. That word may have been lost, so success needs the server's state to bear it out.
-func checkHeld(gs *sdkpb.GameServer) error {
-	state := gs.GetStatus().GetState()
-	switch {
-	case gs.GetObjectMeta().GetDeletionTimestamp() != 0:
+func checkHeld(call *sidecarv1.Call, gs *sdkpb.GameServer) error {
+	want := "Allocated"
+	if call.GetReserve() != nil {
+		want = "Reserved"
+	}
+	if gs.GetObjectMeta().GetDeletionTimestamp() != 0 {
 		return status.Error(codes.FailedPrecondition, "the server is being deleted")
-	case state == "Shutdown" || state == "Unhealthy" || state == "Error":
+	}
+	if state := gs.GetStatus().GetState(); state != want {
 		return status.Errorf(codes.FailedPrecondition, "the server is %s", state)
 	}
 	return nil

@@ -57,18 +57,26 @@ func (r *Relay) Run(ctx context.Context, agent Agent) {
 			reported = err.Error()
 			r.log.Warn("The agent is away; calls are queued until it is back", "error", err)
 		}
-		r.edit(func() {
-			r.disowned = status.Code(err) == codes.PermissionDenied
-			if status.Code(err) == codes.Unauthenticated {
-				r.ticket = ""
-			}
-		})
+		r.edit(func() { r.heed(status.Convert(err)) })
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(rand.N(span)):
 		}
 		span = min(2*span, maxRetrySpan)
+	}
+}
+
+// heed acts on the reason that a session ended.
+func (r *Relay) heed(end *status.Status) {
+	if end.Code() == codes.Unauthenticated {
+		r.ticket = ""
+	}
+	if r.disowned = end.Code() == codes.PermissionDenied; r.disowned {
+		for sequence := range r.outcomes {
+			r.queue.withdraw(sequence)
+			r.conclude(sequence, status.Error(codes.FailedPrecondition, end.Message()))
+		}
 	}
 }
 

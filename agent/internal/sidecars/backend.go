@@ -1,0 +1,149 @@
+// Package sidecars is the agent's end of the sidecar protocol. It proves which
+// Pod is calling, applies each batch of a game's calls to its GameServer in one
+// guarded write, and sends every change of that server back.
+package sidecars
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/servers"
+	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
+)
+
+const (
+	// These keep thousands of sidecars that return at once from crowding allocations out of the API server.
+	maxConcurrentAdmissions = 32
+	maxConcurrentWrites     = 32
+
+	maxMessageBytes = 1 << 20
+	// A peer that vanishes is noticed within the sum of these.
+	pingInterval = 20 * time.Second
+	pingTimeout  = 10 * time.Second
+)
+
+// Config holds what a Backend works with.
+type Config struct {
+	Listener net.Listener
+	TLS      *tls.Config
+	Key      Key
+	Store    *servers.Store
+	// Pods caches the Pods of game servers.
+	Pods cache.Cache
+	// Client is not cached.
+	Client          client.Client
+	Events          events.Recorder
+	MaxListCapacity int64
+	Peers           Peers
+	// Settled hears whether a server's sidecar is connected, to any replica, and has no backlog. It must be quick.
+	Settled func(server types.UID, settled bool)
+	Log     *slog.Logger
+}
+
+// Backend serves sidecars. Every replica runs one.
+type Backend struct {
+	sidecarv1.UnimplementedSidecarServiceServer
+	sidecarv1.UnimplementedReplicaServiceServer
+	Config
+
+	roster             *roster
+	presence           *presence
+	admissions, writes *semaphore.Weighted
+}
+
+// New returns a backend, which serves once it is started.
+func New(config Config) *Backend {
+	b := &Backend{
+		Config:     config,
+		roster:     newRoster(),
+		presence:   newPresence(config.Settled),
+		admissions: semaphore.NewWeighted(maxConcurrentAdmissions),
+		writes:     semaphore.NewWeighted(maxConcurrentWrites),
+	}
+	config.Store.Subscribe(b.roster.serverChanged)
+	return b
+}
+
+// NeedLeaderElection is false: both replicas serve sidecars.
+func (*Backend) NeedLeaderElection() bool { return false }
+
+// Start serves until ctx ends.
+func (b *Backend) Start(ctx context.Context) error {
+	defer b.Listener.Close()
+	if err := b.followPods(ctx); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("watch Pods for sidecars: %w", err)
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-b.Store.Synced():
+	}
+	server := grpc.NewServer(
+		grpc.Creds(credentials.NewTLS(b.TLS)),
+		grpc.ConnectionTimeout(admissionTimeout),
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout, MaxConnectionIdle: time.Minute}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		// Each server has a connection, nearly always idle, and TLS buffers its reads already.
+		grpc.ReadBufferSize(0),
+		grpc.WaitForHandlers(true),
+	)
+	sidecarv1.RegisterSidecarServiceServer(server, b)
+	sidecarv1.RegisterReplicaServiceServer(server, b)
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	background.Go(func() { b.reportUntilElected(ctx) })
+	background.Go(func() {
+		<-ctx.Done()
+		server.Stop() // Nothing is lost: sidecars repeat what was not acknowledged.
+	})
+	if err := server.Serve(b.Listener); ctx.Err() == nil {
+		return fmt.Errorf("serve sidecars: %w", err)
+	}
+	return nil
+}
+
+func (b *Backend) followPods(ctx context.Context) error {
+	informer, err := b.Pods.GetInformer(ctx, &corev1.Pod{})
+	if err != nil {
+		return err
+	}
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(added any) { b.roster.podChanged(added.(*corev1.Pod)) },
+		UpdateFunc: func(before, after any) {
+			old, latest := before.(*corev1.Pod), after.(*corev1.Pod)
+			if old.UID != latest.UID { // A new list can fold a removal and an addition into one.
+				b.roster.podRemoved(old)
+			}
+			b.roster.podChanged(latest)
+		},
+		DeleteFunc: func(removed any) {
+			if missed, ok := removed.(toolscache.DeletedFinalStateUnknown); ok {
+				removed = missed.Obj
+			}
+			if pod, ok := removed.(*corev1.Pod); ok {
+				b.roster.podRemoved(pod)
+			}
+		},
+	})
+	return err
+}

@@ -1,0 +1,105 @@
+package sidecars
+
+import (
+	"errors"
+	"maps"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
+)
+
+// annotationSequence is the sequence of the last call that was stored. It is
+// written with that call's effect, so the two cannot disagree.
+const annotationSequence = "regatta.dev/sdk-sequence"
+
+// batch is a run of one game's calls, with all else that their effect depends on.
+type batch struct {
+	calls           []*sidecarv1.Call
+	pod             *corev1.Pod
+	now             time.Time
+	maxListCapacity int64
+}
+
+// outcome is what a batch did.
+type outcome struct {
+	changed  bool
+	refusals []*sidecarv1.Refusal
+	events   []event
+}
+
+// event is a Kubernetes event to record once the batch is stored. The zero value is none.
+type event struct {
+	reason, message string
+	warning         bool
+}
+
+// applyTo edits gs as the calls ask, passing over those that it holds already.
+//
+// A batch that changes nothing leaves the sequence alone too, and so costs no
+// write. Repeating it is as good as its having come late: no later call has been
+// stored, or the sequence would cover it.
+func (b batch) applyTo(gs *agonesv1.GameServer) outcome {
+	labels, annotations, status := maps.Clone(gs.Labels), maps.Clone(gs.Annotations), gs.Status.DeepCopy()
+	var result outcome
+	sequence := storedSequence(gs)
+	for _, call := range b.calls {
+		if call.GetSequence() <= sequence {
+			continue
+		}
+		sequence = call.GetSequence()
+		happened, err := b.apply(gs, call)
+		if err != nil {
+			result.refusals = append(result.refusals, &sidecarv1.Refusal{Sequence: sequence, Reason: err.Error()})
+		}
+		if happened != (event{}) {
+			result.events = append(result.events, happened)
+		}
+	}
+	result.changed = !maps.Equal(labels, gs.Labels) || !maps.Equal(annotations, gs.Annotations) || !equality.Semantic.DeepEqual(status, &gs.Status)
+	if !result.changed {
+		return outcome{refusals: result.refusals}
+	}
+	metav1.SetMetaDataAnnotation(&gs.ObjectMeta, annotationSequence, strconv.FormatUint(sequence, 10))
+	return result
+}
+
+// apply makes one change. An error says why the call did not take full effect.
+func (b batch) apply(gs *agonesv1.GameServer, call *sidecarv1.Call) (event, error) {
+	switch change := call.GetChange().(type) {
+	case *sidecarv1.Call_Ready:
+		return ready(gs, change.Ready, b.pod)
+	case *sidecarv1.Call_Allocate:
+		return allocate(gs, b.now)
+	case *sidecarv1.Call_Reserve:
+		return reserve(gs, change.Reserve, b.now)
+	case *sidecarv1.Call_Shutdown:
+		return shutdown(gs), nil
+	case *sidecarv1.Call_Unhealthy:
+		return unhealthy(gs, b.now), nil
+	case *sidecarv1.Call_Label:
+		return event{}, setLabel(gs, change.Label)
+	case *sidecarv1.Call_Annotation:
+		return event{}, setAnnotation(gs, change.Annotation)
+	case *sidecarv1.Call_Counter:
+		return changeCounter(gs, change.Counter)
+	case *sidecarv1.Call_List:
+		return changeList(gs, change.List, b.maxListCapacity)
+	default:
+		return event{}, errors.New("this agent does not know that kind of call")
+	}
+}
+
+// storedSequence is zero for a server that holds no call, or whose record someone has spoilt.
+func storedSequence(gs *agonesv1.GameServer) uint64 {
+	sequence, err := strconv.ParseUint(gs.Annotations[annotationSequence], 10, 64)
+	if err != nil {
+		return 0
+	}
+	return sequence
+}

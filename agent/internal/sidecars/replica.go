@@ -1,0 +1,137 @@
+package sidecars
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/types"
+
+	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
+)
+
+const (
+	maxReportSize = 4096
+	// redialSpan is short because a dial of the Service is as likely to reach this replica as the leader.
+	redialSpan = 500 * time.Millisecond
+)
+
+// Peers is the way to the other replicas. The leader allocates, so it must know
+// of the sidecars that are connected to a follower.
+type Peers struct {
+	// Addresses are those of the agent's Service, as sidecars dial it.
+	Addresses []string
+	// TLS returns a configuration that trusts the agent's current certificate.
+	TLS func() *tls.Config
+	// Elected is closed once this replica leads.
+	Elected <-chan struct{}
+}
+
+// ReportPresence counts a follower's settled sidecars as the leader's own, while its stream lasts.
+func (b *Backend) ReportPresence(stream sidecarv1.ReplicaService_ReportPresenceServer) error {
+	report, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	if !hmac.Equal(report.GetProof(), b.Key.replicaProof()) {
+		return status.Error(codes.Unauthenticated, "the caller does not hold this cluster's ticket key")
+	}
+	select {
+	case <-b.Peers.Elected:
+	default:
+		return status.Error(codes.FailedPrecondition, "this replica does not lead")
+	}
+	held := map[types.UID]bool{}
+	defer func() {
+		for server := range held {
+			b.presence.remove(server)
+		}
+	}()
+	for err = stream.Send(&sidecarv1.PresenceAccepted{}); err == nil; report, err = stream.Recv() {
+		for uid, settled := range report.GetSettled() {
+			switch server := types.UID(uid); {
+			case settled && !held[server]:
+				held[server] = true
+				b.presence.add(server)
+			case !settled && held[server]:
+				delete(held, server)
+				b.presence.remove(server)
+			}
+		}
+	}
+	return err
+}
+
+// reportUntilElected keeps the leader told, until this replica leads or ctx ends.
+func (b *Backend) reportUntilElected(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		select {
+		case <-b.Peers.Elected:
+		case <-ctx.Done():
+		}
+	}()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(rand.N(redialSpan)):
+		}
+		for _, address := range b.Peers.Addresses {
+			err := b.reportTo(ctx, address)
+			b.Log.Debug("the leader is not hearing of this replica's sidecars", "address", address, "error", err)
+		}
+	}
+}
+
+// reportTo reports until the stream fails, and returns why it did.
+func (b *Backend) reportTo(ctx context.Context, address string) error {
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		grpc.WithTransportCredentials(credentials.NewTLS(b.Peers.TLS())),
+		grpc.WithNoProxy(),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingTimeout}),
+	)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	stream, err := sidecarv1.NewReplicaServiceClient(conn).ReportPresence(ctx)
+	if err != nil {
+		return err
+	}
+	if err := stream.Send(&sidecarv1.PresenceReport{Proof: b.Key.replicaProof()}); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if _, err := stream.Recv(); err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { // Closing the connection ends it.
+		_, err := stream.Recv()
+		ended <- err
+	}()
+	b.presence.startReporting()
+	defer b.presence.stopReporting()
+	for {
+		select {
+		case err := <-ended:
+			return fmt.Errorf("the leader went away: %w", err)
+		case <-b.presence.wake:
+			if err := stream.Send(&sidecarv1.PresenceReport{Settled: b.presence.report(maxReportSize)}); err != nil {
+				return err
+			}
+		}
+	}
+}

@@ -1,0 +1,225 @@
+package sidecars
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
+)
+
+const (
+	// admissionTimeout bounds the time from a stream's start to its first Update.
+	admissionTimeout = 20 * time.Second
+	maxBatchCalls    = 1024
+)
+
+// session is one sidecar's stream. Only the goroutine of that stream touches it.
+type session struct {
+	*Backend
+	stream sidecarv1.SidecarService_ConnectServer
+	inbox  *inbox
+
+	server *agonesv1.GameServer // the version sent last
+	pod    *corev1.Pod
+	// acknowledged is the highest sequence known to be settled in server.
+	acknowledged uint64
+	// refusals wait for the first Update that acknowledges their calls.
+	refusals []*sidecarv1.Refusal
+}
+
+// Connect serves one sidecar until its stream, its Pod or its server ends.
+func (b *Backend) Connect(stream sidecarv1.SidecarService_ConnectServer) error {
+	ctx, end := context.WithCancelCause(stream.Context())
+	defer end(nil)
+	requests := make(chan *sidecarv1.ConnectRequest)
+	go receive(ctx, stream, requests, end) // Returning from Connect ends its Recv.
+
+	s := &session{Backend: b, stream: stream}
+	defer func() {
+		if s.inbox != nil {
+			b.roster.leave(s.inbox)
+		}
+	}()
+	hello, err := s.admit(ctx, requests, end)
+	if err == nil {
+		err = s.run(ctx, requests, hello.GetBacklog())
+	}
+	if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, io.EOF) {
+		return nil
+	}
+	b.Log.Debug("a sidecar's stream ended", "namespace", hello.GetNamespace(), "name", hello.GetName(), "error", err)
+	return err
+}
+
+// receive passes requests on, and closes the channel after the last one.
+func receive(ctx context.Context, stream sidecarv1.SidecarService_ConnectServer, requests chan<- *sidecarv1.ConnectRequest, end context.CancelCauseFunc) {
+	for {
+		request, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			close(requests)
+			return
+		}
+		if err != nil {
+			end(err)
+			return
+		}
+		select {
+		case requests <- request:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// admit checks the Hello and finds the Pod and server that it stands for.
+func (s *session) admit(ctx context.Context, requests <-chan *sidecarv1.ConnectRequest, end context.CancelCauseFunc) (hello *sidecarv1.Hello, err error) {
+	ctx, cancel := context.WithTimeout(ctx, admissionTimeout)
+	defer cancel()
+	select {
+	case request := <-requests:
+		hello = request.GetHello()
+	case <-ctx.Done():
+	}
+	if hello == nil {
+		return nil, status.Error(codes.InvalidArgument, "a stream must start with a Hello")
+	}
+	if s.admissions.Acquire(ctx, 1) != nil {
+		return hello, status.Error(codes.Unavailable, "too many sidecars are connecting at once")
+	}
+	defer s.admissions.Release(1)
+
+	who, err := s.identify(ctx, hello)
+	if err != nil {
+		return hello, err
+	}
+	s.inbox = s.roster.join(who, end) // Before the Pod is read, so that its removal cannot be missed.
+	if s.pod, err = s.findPod(ctx, who); err != nil {
+		return hello, err
+	}
+	uid, err := s.findServer(ctx, s.pod, hello.GetResourceVersion())
+	if err != nil {
+		return hello, err
+	}
+	var ok bool
+	if s.server, ok = s.roster.skipToLatest(s.inbox); !ok || s.server.UID != uid {
+		return hello, errGone("GameServer", who.name)
+	}
+	return hello, nil
+}
+
+func (s *session) run(ctx context.Context, requests <-chan *sidecarv1.ConnectRequest, backlog uint64) error {
+	greeting := s.update()
+	greeting.Ticket = s.Key.issue(s.inbox.who)
+	err := s.stream.Send(greeting)
+	settled := false
+	for err == nil {
+		if !settled && s.acknowledged >= backlog {
+			settled = true
+			s.presence.add(s.server.UID)
+			defer s.presence.remove(s.server.UID)
+		}
+		select {
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		case <-s.inbox.wake:
+			err = s.passOnNews()
+		case request, open := <-requests:
+			if !open {
+				return nil
+			}
+			err = s.settle(ctx, request)
+		}
+	}
+	return err
+}
+
+// settle stores a batch and acknowledges it.
+func (s *session) settle(ctx context.Context, request *sidecarv1.ConnectRequest) error {
+	if request.GetHello() != nil {
+		return status.Error(codes.InvalidArgument, "a stream has only one Hello")
+	}
+	calls := request.GetBatch().GetCalls()
+	if len(calls) == 0 {
+		return nil // Perhaps a kind of message from a newer sidecar.
+	}
+	if err := checkOrder(calls); err != nil {
+		return err
+	}
+	refusals, err := s.store(ctx, s.server, batch{calls: calls, pod: s.pod, maxListCapacity: s.MaxListCapacity})
+	if err != nil {
+		return storeError(s.inbox.who.name, err)
+	}
+	s.refusals = refusals
+	// The store has told the roster of the write by now, so this sends its result.
+	if err := s.passOnNews(); err != nil {
+		return err
+	}
+	if last := calls[len(calls)-1].GetSequence(); s.acknowledged < last || len(s.refusals) > 0 {
+		s.acknowledged = max(s.acknowledged, last)
+		return s.stream.Send(s.update())
+	}
+	return nil
+}
+
+func checkOrder(calls []*sidecarv1.Call) error {
+	if len(calls) > maxBatchCalls {
+		return status.Errorf(codes.InvalidArgument, "a batch holds at most %d calls, not %d", maxBatchCalls, len(calls))
+	}
+	var previous uint64
+	for _, call := range calls {
+		if call.GetSequence() <= previous {
+			return status.Errorf(codes.InvalidArgument, "sequence %d follows %d, but must be greater", call.GetSequence(), previous)
+		}
+		previous = call.GetSequence()
+	}
+	return nil
+}
+
+// passOnNews sends each new version of the server, and the start of the game.
+func (s *session) passOnNews() error {
+	versions, pod := s.roster.take(s.inbox)
+	if pod != nil {
+		if len(versions) == 0 && gameStarted(pod) && !gameStarted(s.pod) {
+			versions = append(versions, s.server)
+		}
+		s.pod = pod
+	}
+	for _, gs := range versions {
+		if gs.UID != s.server.UID {
+			return errGone("GameServer", s.inbox.who.name)
+		}
+		s.server = gs
+		if err := s.stream.Send(s.update()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// update describes the current version, and takes the refusals that go with it.
+func (s *session) update() *sidecarv1.Update {
+	s.acknowledged = max(s.acknowledged, storedSequence(s.server))
+	due := slices.IndexFunc(s.refusals, func(refusal *sidecarv1.Refusal) bool { return refusal.GetSequence() > s.acknowledged })
+	if due < 0 {
+		due = len(s.refusals)
+	}
+	update := &sidecarv1.Update{
+		GameServer:      visible(s.server),
+		Acknowledged:    s.acknowledged,
+		Refusals:        s.refusals[:due],
+		Allocation:      latestAllocation(s.server),
+		GameStarted:     gameStarted(s.pod),
+		MaxListCapacity: s.MaxListCapacity,
+	}
+	s.refusals = s.refusals[due:]
+	return update
+}

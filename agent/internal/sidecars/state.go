@@ -1,0 +1,117 @@
+package sidecars
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
+)
+
+// annotationOwnAllocation tells the stamp of a game's own Allocate from that of
+// an allocation. It holds that stamp, a space, and the allocation that was the
+// latest before it.
+const annotationOwnAllocation = "regatta.dev/sdk-allocation"
+
+const (
+	stateChanged = "SDK state change"
+	// maxReservation keeps the end of a reservation a time that can be stored.
+	maxReservation = 100 * 365 * 24 * time.Hour
+)
+
+// latestAllocation names the last allocation of an Allocated server that its
+// game did not make itself, or is empty. The game's own are left out because
+// its calls are in order already: a Ready that follows one must win.
+func latestAllocation(gs *agonesv1.GameServer) string {
+	if gs.Status.State != agonesv1.StateAllocated {
+		return ""
+	}
+	stamp := gs.Annotations[agonesv1.AnnotationLastAllocated]
+	if own, before, ok := strings.Cut(gs.Annotations[annotationOwnAllocation], " "); ok && own == stamp {
+		return before
+	}
+	return cmp.Or(stamp, "unstamped") // A client may write the state and nothing else.
+}
+
+func checkLive(call string, gs *agonesv1.GameServer) error {
+	switch {
+	case gs.DeletionTimestamp != nil:
+		return fmt.Errorf("%s was refused: the server is being deleted", call)
+	case !gs.Live():
+		return fmt.Errorf("%s was refused: the server is %s", call, gs.Status.State)
+	}
+	return nil
+}
+
+// checkRelease guards a call that would put the server back on offer, now or later.
+func checkRelease(call string, gs *agonesv1.GameServer, seen string) error {
+	if err := checkLive(call, gs); err != nil {
+		return err
+	}
+	if latest := latestAllocation(gs); latest != "" && latest != seen {
+		return fmt.Errorf("%s was refused: the server has an allocation that the game had not seen when it called", call)
+	}
+	return nil
+}
+
+func ready(gs *agonesv1.GameServer, call *sidecarv1.Ready, pod *corev1.Pod) (event, error) {
+	if err := checkRelease("Ready", gs, call.GetAllocation()); err != nil || gs.Status.State == agonesv1.StateReady {
+		return event{}, err
+	}
+	delete(gs.Annotations, annotationOwnAllocation)
+	gs.MarkReady()
+	if gs.Status.State != agonesv1.StateReady {
+		return event{reason: string(gs.Status.State), message: stateChanged}, nil
+	}
+	gameserver.AddPodIPs(gs, pod) // They would otherwise cost a write of their own.
+	return event{reason: string(agonesv1.StateReady), message: "SDK.Ready() complete"}, nil
+}
+
+func allocate(gs *agonesv1.GameServer, now time.Time) (event, error) {
+	if err := checkLive("Allocate", gs); err != nil {
+		return event{}, err
+	}
+	before := latestAllocation(gs)
+	ledger.NoteSDKAllocate(gs)
+	gs.MarkAllocated(now)
+	gs.Annotations[annotationOwnAllocation] = gs.Annotations[agonesv1.AnnotationLastAllocated] + " " + before
+	return event{reason: string(agonesv1.StateAllocated), message: stateChanged}, nil
+}
+
+func reserve(gs *agonesv1.GameServer, call *sidecarv1.Reserve, now time.Time) (event, error) {
+	if err := checkRelease("Reserve", gs, call.GetAllocation()); err != nil {
+		return event{}, err
+	}
+	delete(gs.Annotations, annotationOwnAllocation)
+	if call.GetSeconds() <= 0 {
+		gs.MarkReserved(nil)
+		return event{reason: string(agonesv1.StateReserved), message: stateChanged}, nil
+	}
+	duration := time.Duration(min(call.GetSeconds(), int64(maxReservation/time.Second))) * time.Second
+	// The time is stored in whole seconds, and a reservation must not end early.
+	gs.MarkReserved(new(metav1.NewTime(now.Add(duration + time.Second - 1).Truncate(time.Second))))
+	return event{reason: string(agonesv1.StateReserved), message: stateChanged + ", for " + duration.String()}, nil
+}
+
+func shutdown(gs *agonesv1.GameServer) event {
+	if gs.Terminating() {
+		return event{}
+	}
+	gs.MarkShutdown()
+	return event{reason: string(agonesv1.StateShutdown), message: stateChanged}
+}
+
+func unhealthy(gs *agonesv1.GameServer, now time.Time) event {
+	if !gs.Live() {
+		return event{}
+	}
+	gs.MarkUnhealthy(agonesv1.Reason{Cause: agonesv1.CauseHealthCheckFailed, Detail: "the game stopped its health pings"}, now)
+	return event{reason: string(agonesv1.StateUnhealthy), message: "Health check failure", warning: true}
+}
