@@ -19,6 +19,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/certs"
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/placement"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
@@ -36,6 +37,8 @@ type agent struct {
 	events   *events.Sink
 	certs    certs.Source
 	launcher *gameserver.Launcher
+
+	placements *placement.Controller
 
 	allocator *allocator.Allocator
 	router    *multicluster.Router
@@ -77,7 +80,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 
 		// Fleets.
 
-		// Placement.
+		{"placement", a.addPlacement},
 
 		// The hub.
 

@@ -42,6 +42,7 @@ type Config struct {
 	// MaxListItems is the largest capacity of a list.
 	MaxListItems int64
 
+	Placement  PlacementConfig
 	Allocation AllocationConfig
 	Ping       PingConfig
 }
@@ -62,6 +63,7 @@ func DefaultConfig() Config {
 		MinPort:         7000,
 		MaxPort:         8000,
 		MaxListItems:    agonesv1.DefaultCapacity,
+		Placement:       PlacementConfig{UnschedulableAfter: 30 * time.Second},
 		Allocation:      defaultAllocationConfig(),
 		Ping:            PingConfig{HTTPResponse: "ok", UDPRate: 20},
 	}

@@ -77,6 +77,10 @@ rules:
     resources: [services]
     resourceNames: [regatta-agent]
     verbs: [get]
+  # The placements that the agent holds.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, create, update, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]

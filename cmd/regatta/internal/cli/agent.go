@@ -40,6 +40,9 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.StringSliceVar(&cfg.PortRanges, "port-range", nil, "a further range of host ports, as `NAME=MIN-MAX`; repeatable")
 	flags.Int64Var(&cfg.MaxListItems, "max-list-items", cfg.MaxListItems, "largest capacity of a server's list")
 
+	flags.StringSliceVar(&cfg.Placement.Namespaces, "placement-namespaces", nil, "the only `namespaces` that the hub may place Fleets into (default all)")
+	flags.DurationVar(&cfg.Placement.UnschedulableAfter, "unschedulable-after", cfg.Placement.UnschedulableAfter, "how long a placed Pod may find no node before the cluster counts as full")
+
 	allocation, ping := &cfg.Allocation, &cfg.Ping
 	flags.DurationVar(&allocation.RequestIDWindow, "request-id-window", allocation.RequestIDWindow, "how long a repeated request id gets the same server")
 	flags.DurationVar(&allocation.RetryGrace, "retry-grace", allocation.RetryGrace, "how long a server is kept for the repeat of a request that gave up")

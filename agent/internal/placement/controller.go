@@ -1,0 +1,123 @@
+// Package placement carries out the hub's placements: each becomes a Fleet and
+// a FleetAutoscaler, and stays in force whether or not the hub is there.
+package placement
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/servers"
+)
+
+const (
+	workers = 2
+	// recountDelay lets a burst of changes to a Fleet's servers share one count.
+	recountDelay = 200 * time.Millisecond
+	// A failed write is retried between these delays. Nothing announces that a
+	// missing namespace has appeared, so the longer one is short.
+	firstRetry, lastRetry = 50 * time.Millisecond, 10 * time.Second
+)
+
+// Options configure the controller.
+type Options struct {
+	// Namespace is the agent's own, where it records its placements.
+	Namespace string
+	// AllowedNamespaces are those that the hub may place into. Empty means all.
+	AllowedNamespaces []string
+	// UnschedulableAfter is how long a Pod may find no node before the hub is told.
+	UnschedulableAfter time.Duration
+
+	Servers *servers.Store
+	Events  events.Recorder
+	Log     *slog.Logger
+}
+
+// Controller is the agent's end of placement. It runs on the leader.
+type Controller struct {
+	*ledger
+
+	opts    Options
+	client  client.Client // reads from the cache
+	live    client.Reader // reads from the API server
+	records records
+}
+
+// Setup adds the controller to a manager.
+func Setup(mgr manager.Manager, opts Options) (*Controller, error) {
+	c := &Controller{
+		ledger:  newLedger(),
+		opts:    opts,
+		client:  mgr.GetClient(),
+		live:    mgr.GetAPIReader(),
+		records: records{writer: mgr.GetClient(), reader: mgr.GetAPIReader(), namespace: opts.Namespace},
+	}
+	edited := builder.WithPredicates(predicate.Or[client.Object](
+		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
+	err := builder.ControllerManagedBy(mgr).
+		Named("placement").
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
+		}).
+		Watches(&agonesv1.Fleet{}, &handler.EnqueueRequestForObject{}, edited).
+		Watches(&agonesv1.GameServerSet{}, handler.EnqueueRequestsFromMapFunc(fleetOfSet), edited).
+		Watches(&autoscalingv1.FleetAutoscaler{}, handler.EnqueueRequestsFromMapFunc(fleetsOfAutoscaler), edited).
+		WatchesRawSource(source.Func(c.start)).
+		Complete(c)
+	if err != nil {
+		return nil, fmt.Errorf("set up the placement controller: %w", err)
+	}
+	return c, nil
+}
+
+// start loads the recorded placements, before the first reconcile.
+func (c *Controller) start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	held, err := c.records.list(ctx, c.opts.Log)
+	if err != nil {
+		return err
+	}
+	c.open(held, func(key types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: key}) })
+	c.opts.Servers.Subscribe(func(old, latest *agonesv1.GameServer) {
+		if latest == nil {
+			latest = old
+		}
+		if key := fleetKey(latest); c.knows(key) {
+			queue.AddAfter(reconcile.Request{NamespacedName: key}, recountDelay)
+		}
+	})
+	return nil
+}
+
+func fleetKey(obj client.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetLabels()[agonesv1.LabelFleet]}
+}
+
+func fleetOfSet(_ context.Context, set client.Object) []reconcile.Request {
+	return []reconcile.Request{{NamespacedName: fleetKey(set)}}
+}
+
+// fleetsOfAutoscaler names the Fleet that it targets, and the one whose autoscaler's name it has.
+func fleetsOfAutoscaler(_ context.Context, obj client.Object) []reconcile.Request {
+	requests := []reconcile.Request{{NamespacedName: client.ObjectKeyFromObject(obj)}}
+	if autoscaler, ok := obj.(*autoscalingv1.FleetAutoscaler); ok {
+		target := types.NamespacedName{Namespace: autoscaler.Namespace, Name: autoscaler.Spec.FleetName}
+		requests = append(requests, reconcile.Request{NamespacedName: target})
+	}
+	return requests
+}

@@ -1,0 +1,113 @@
+package placement
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	sigsjson "sigs.k8s.io/json"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// The reasons of a PlacementProblem.
+const (
+	reasonMismatch        = "RevisionMismatch"
+	reasonNamespace       = "NamespaceNotAllowed"
+	reasonInvalid         = "Invalid"
+	reasonFleetExists     = "FleetExists"
+	reasonOtherAutoscaler = "OtherAutoscaler"
+	reasonWriteFailed     = "WriteFailed"
+)
+
+// refusal is why a placement is not carried out. Retrying cannot help.
+type refusal struct {
+	reason, message string
+}
+
+// judge turns an offer into the record that replaces held, which may be nil.
+func judge(offer *uplinkv1.Placement, held *record, allowedNamespaces []string) (*record, *refusal) {
+	if held != nil && offer.GetReplaces() != held.Revision {
+		return nil, &refusal{reasonMismatch, fmt.Sprintf("the cluster holds revision %s, not %q", held.Revision, offer.GetReplaces())}
+	}
+	r, err := decode(offer)
+	switch {
+	case err != nil:
+		return nil, &refusal{reasonInvalid, err.Error()}
+	case r.Action != actionPlace:
+		return r, nil
+	case held == nil && offer.GetReplaces() != "":
+		return nil, &refusal{reasonMismatch, "the cluster holds no revision, not " + offer.GetReplaces()}
+	}
+	if refused := checkNamespace(r.Namespace, allowedNamespaces); refused != nil {
+		return nil, refused
+	}
+	return r, nil
+}
+
+func checkNamespace(namespace string, allowed []string) *refusal {
+	if len(allowed) == 0 || slices.Contains(allowed, namespace) {
+		return nil
+	}
+	return &refusal{reasonNamespace, fmt.Sprintf("the agent's --placement-namespaces leaves out %s", namespace)}
+}
+
+// decode defaults and validates an offer, since the agent's own writes skip admission.
+func decode(offer *uplinkv1.Placement) (*record, error) {
+	r := &record{
+		Namespace: offer.GetNamespace(), Name: offer.GetName(),
+		PolicyUID: offer.GetPolicyUid(), Revision: offer.GetRevision(), AdoptExisting: offer.GetAdoptExisting(),
+	}
+	faults := slices.Concat(validation.IsDNS1123Label(r.Namespace), validation.IsDNS1123Subdomain(r.Name), validation.IsValidLabelValue(r.Name))
+	if len(faults) > 0 || r.Revision == "" {
+		return nil, errors.New("a placement needs a valid namespace and name, and a revision")
+	}
+	switch offer.GetAction() {
+	case uplinkv1.Placement_ACTION_PLACE:
+		r.Action = actionPlace
+		return r, errors.Join(r.decodeFleet(offer.GetFleetSpec()), r.decodeAutoscaler(offer.GetAutoscalerSpec()))
+	case uplinkv1.Placement_ACTION_REMOVE:
+		r.Action = actionRemove
+	case uplinkv1.Placement_ACTION_ORPHAN:
+		r.Action = actionOrphan
+	default:
+		return nil, fmt.Errorf("this agent does not know the action %v; upgrade it", offer.GetAction())
+	}
+	return r, nil
+}
+
+func (r *record) decodeFleet(spec []byte) error {
+	var fleet agonesv1.Fleet
+	if err := unmarshalStrict(spec, &fleet.Spec); err != nil {
+		return fmt.Errorf("read the Fleet: %w", err)
+	}
+	fleet.Name = r.Name
+	fleet.Default()
+	r.Fleet = &fleet.Spec
+	return fleet.Validate().ToAggregate()
+}
+
+func (r *record) decodeAutoscaler(spec []byte) error {
+	if len(spec) == 0 {
+		return nil
+	}
+	var autoscaler autoscalingv1.FleetAutoscaler
+	if err := unmarshalStrict(spec, &autoscaler.Spec); err != nil {
+		return fmt.Errorf("read the FleetAutoscaler: %w", err)
+	}
+	if autoscaler.Spec.FleetName != r.Name {
+		return fmt.Errorf("the FleetAutoscaler targets %q, not its own Fleet", autoscaler.Spec.FleetName)
+	}
+	autoscaler.Default()
+	r.Autoscaler = &autoscaler.Spec
+	return autoscaler.Validate().ToAggregate()
+}
+
+// unmarshalStrict refuses the fields of a newer hub, which would otherwise be lost in silence.
+func unmarshalStrict[T agonesv1.FleetSpec | autoscalingv1.FleetAutoscalerSpec](data []byte, into *T) error {
+	unknown, err := sigsjson.UnmarshalStrict(data, into)
+	return errors.Join(append(unknown, err)...)
+}

@@ -1,0 +1,177 @@
+package placement
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+const (
+	// answerLifetime is how long a refusal or a release is reported, with nothing held.
+	answerLifetime = 10 * time.Minute
+	editLifetime   = time.Hour
+	// staleRetry is the wait for the cache to catch up with a write.
+	staleRetry = 100 * time.Millisecond
+)
+
+// state is what the reconciler remembers of one placement.
+type state struct {
+	held     *record                    // nil if none is
+	released *record                    // the removal or orphaning that left none held
+	refused  *uplinkv1.PlacementProblem // of the latest offer
+	answered time.Time                  // when either of those two was set
+	blocked  *uplinkv1.PlacementProblem // why held is not in force
+	census   census
+
+	// The objects last seen as ours: they stay ours if an edit strips their label.
+	fleetUID, autoscalerUID types.UID
+
+	edit     string
+	editedAt time.Time
+}
+
+// Reconcile answers the open offer, brings the cluster in line with the
+// placement held, and reports.
+func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	s, offer := c.take(req.NamespacedName)
+	if s == nil {
+		return reconcile.Result{}, nil
+	}
+	var err error
+	if offer != nil {
+		if err = c.answer(ctx, s, offer); err == nil {
+			c.settle(req.NamespacedName, offer)
+		}
+	}
+	// After a write of unknown outcome the record may hold the offer, so held is not to be trusted.
+	if err == nil && s.held != nil {
+		err = c.enforce(ctx, s)
+	}
+	now := time.Now()
+	c.publish(req.NamespacedName, s.status(req.NamespacedName, now))
+	if isStale(err) {
+		return reconcile.Result{RequeueAfter: staleRetry}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: s.nextLook(now)}, nil
+}
+
+func (c *Controller) answer(ctx context.Context, s *state, offer *uplinkv1.Placement) error {
+	if s.held != nil && s.held.Revision == offer.GetRevision() {
+		return nil
+	}
+	s.answered = time.Now()
+	next, refused := judge(offer, s.held, c.opts.AllowedNamespaces)
+	if refused != nil {
+		s.refused = refused.of(offer.GetRevision())
+		return nil
+	}
+	if s.held == nil && next.Action != actionPlace {
+		s.released, s.refused = next, nil // nothing was placed, so there is nothing to touch
+		return nil
+	}
+	if err := c.records.put(ctx, next); err != nil {
+		s.refused = (&refusal{reasonWriteFailed, err.Error()}).of(offer.GetRevision())
+		return err
+	}
+	c.opts.Log.Info("accepted a placement", "namespace", next.Namespace, "fleet", next.Name, "action", next.Action, "revision", next.Revision)
+	s.held, s.released, s.refused, s.blocked = next, nil, nil, nil
+	return nil
+}
+
+// enforce carries out the placement held, and lets go of it once it is a finished removal.
+func (c *Controller) enforce(ctx context.Context, s *state) error {
+	held := s.held
+	refused, done, err := c.carryOut(ctx, s)
+	if done {
+		if err = c.records.drop(ctx, held); err == nil {
+			*s = state{released: held, answered: time.Now()}
+			return nil
+		}
+	}
+	if isStale(err) {
+		return err
+	} else if err != nil {
+		refused = &refusal{reasonWriteFailed, err.Error()}
+	}
+	s.blocked = refused.of(held.Revision)
+	return err
+}
+
+func (c *Controller) carryOut(ctx context.Context, s *state) (refused *refusal, done bool, err error) {
+	if refused := checkNamespace(s.held.Namespace, c.opts.AllowedNamespaces); refused != nil {
+		return refused, s.held.Action != actionPlace, nil
+	}
+	found, err := c.find(ctx, s)
+	if err != nil {
+		return nil, false, err
+	}
+	if s.census, err = c.count(ctx, found, s.held); err != nil {
+		return nil, false, err
+	}
+	switch s.held.Action {
+	case actionPlace:
+		refused, err = c.place(ctx, s, found)
+		return refused, false, err
+	case actionRemove:
+		return c.remove(ctx, found, s.census)
+	case actionOrphan:
+		err = c.orphan(ctx, found)
+		return nil, err == nil, err
+	}
+	return nil, false, errors.New("the record has an action that this agent does not know: " + string(s.held.Action))
+}
+
+func isStale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+func (r *refusal) of(revision string) *uplinkv1.PlacementProblem {
+	if r == nil {
+		return nil
+	}
+	const maxMessage = 512
+	message := []rune(r.message)
+	return &uplinkv1.PlacementProblem{Revision: revision, Reason: r.reason, Message: string(message[:min(len(message), maxMessage)])}
+}
+
+// status returns nil once there is nothing left to say.
+func (s *state) status(key types.NamespacedName, now time.Time) *uplinkv1.PlacementStatus {
+	status := &uplinkv1.PlacementStatus{Namespace: key.Namespace, Name: key.Name, Problem: s.refused}
+	switch {
+	case s.held != nil:
+		status.PolicyUid, status.Revision = s.held.PolicyUID, s.held.Revision
+		if s.refused == nil {
+			status.Problem = s.blocked
+		}
+		s.census.report(status)
+		if now.Sub(s.editedAt) < editLifetime {
+			status.RevertedEdit = s.edit
+		}
+	case now.Sub(s.answered) >= answerLifetime:
+		return nil
+	case s.released != nil:
+		status.PolicyUid, status.Revision, status.Released = s.released.PolicyUID, s.released.Revision, true
+	}
+	return status
+}
+
+// nextLook returns when time alone will change the status, or 0 if it will not.
+func (s *state) nextLook(now time.Time) time.Duration {
+	deadlines := []time.Time{s.editedAt.Add(editLifetime), s.census.recountAt}
+	if s.held == nil {
+		deadlines = append(deadlines, s.answered.Add(answerLifetime))
+	}
+	var soonest time.Duration
+	for _, deadline := range deadlines {
+		if wait := deadline.Sub(now); wait > 0 && (soonest == 0 || wait < soonest) {
+			soonest = wait
+		}
+	}
+	return soonest
+}

@@ -1,0 +1,28 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/regatta-dev/regatta/agent/internal/placement"
+)
+
+// PlacementConfig says what the hub may do in the cluster, and what it is told.
+type PlacementConfig struct {
+	// Namespaces are those that the hub may place Fleets into. Empty means all.
+	Namespaces []string
+	// UnschedulableAfter is how long a Pod may find no node before its cluster counts as full.
+	UnschedulableAfter time.Duration
+}
+
+func (a *agent) addPlacement(context.Context) (err error) {
+	a.placements, err = placement.Setup(a.mgr, placement.Options{
+		Namespace:          a.cfg.Namespace,
+		AllowedNamespaces:  a.cfg.Placement.Namespaces,
+		UnschedulableAfter: a.cfg.Placement.UnschedulableAfter,
+		Servers:            a.store,
+		Events:             a.events.Recorder("placement-controller"),
+		Log:                a.log,
+	})
+	return err
+}
