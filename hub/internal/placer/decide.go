@@ -1,0 +1,146 @@
+// Package placer decides what each cluster should run, and tells the agents.
+//
+// Decide is the whole of the decision, as a pure function. One elected hub
+// stores its results, and every hub passes them to the agents it holds.
+package placer
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/policies"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// World is everything that a decision is made from.
+type World struct {
+	Now      time.Time
+	Policies *policystore.Snapshot
+	// Clusters are all that have joined, by name.
+	Clusters []*view.Cluster
+}
+
+// decision is one GlobalFleet's placement in the making.
+type decision struct {
+	now      time.Time
+	fleet    *policystore.Fleet
+	spec     *policies.GlobalFleetSpec
+	next     *policystore.Placement
+	sites    []*site
+	schedule string // the one in force, or ""
+	specs    *renderer
+}
+
+// site is one cluster in a decision.
+type site struct {
+	policystore.Cluster
+
+	up          bool
+	silentSince time.Time
+	status      *uplinkv1.PlacementStatus // the last reported, or nil
+	// assigned is the site's entry in the next placement, or nil if it has none.
+	assigned *policystore.Assignment
+
+	// What the steps work out, in turn.
+	returned bool // it was lost until now
+	selected bool // the policy gives it a share, though that may be 0
+	standing policystore.Standing
+	reason   string
+	order    policystore.Order
+}
+
+// Decide returns the placement that follows the stored one, or nil once a deleted
+// GlobalFleet is gone from every cluster. It changes nothing that it is given.
+func Decide(w World, key view.Key, newRevision func() string) *policystore.Placement {
+	d := newDecision(w, key)
+	if d.reconcileRevisions(); len(d.next.Diverged) > 0 {
+		return d.untouched(w.Policies.Placements[key])
+	}
+	d.detectFailures()
+	d.detectFullness()
+	d.divide()
+	d.rollOut()
+	d.addBeforeRemoving()
+	d.keepUnderMaximum()
+	d.issue(newRevision)
+	if d.fleet.Deletion != "" && len(d.next.Clusters) == 0 {
+		return nil
+	}
+	return d.next
+}
+
+func newDecision(w World, key view.Key) *decision {
+	fleet := w.Policies.Fleets[key]
+	d := &decision{now: w.Now, fleet: fleet, spec: &fleet.Policy.Spec, next: &policystore.Placement{}}
+	before := w.Policies.Placements[key]
+	if before == nil {
+		before = &policystore.Placement{}
+	}
+	*d.next = *before
+	d.next.PolicyUID, d.next.Generation = fleet.UID, fleet.Generation
+	d.next.Specs, d.next.Timetables = copyOf(before.Specs), copyOf(before.Timetables)
+	d.next.Clusters, d.next.Diverged = map[string]*policystore.Assignment{}, map[string]string{}
+	d.schedule = activeSchedule(d.spec.Capacity.Schedules, w.Now)
+	d.specs = newRenderer(d.spec)
+
+	// A cluster that has been removed from the hub drops out here.
+	for _, cluster := range w.Clusters {
+		s := &site{Cluster: w.Policies.Cluster(cluster.Name), up: cluster.Up, silentSince: cluster.SilentSince, status: cluster.Placements[key]}
+		if assigned, ok := before.Clusters[s.Name]; ok {
+			d.assign(s, *assigned)
+		}
+		if revision, ok := before.Diverged[s.Name]; ok {
+			d.next.Diverged[s.Name] = revision
+		}
+		d.sites = append(d.sites, s)
+	}
+	return d
+}
+
+// untouched is the placement as it was, but for saying that it has diverged.
+func (d *decision) untouched(before *policystore.Placement) *policystore.Placement {
+	placement := policystore.Placement{PolicyUID: d.fleet.UID}
+	if before != nil {
+		placement = *before
+	}
+	placement.Generation, placement.Diverged = d.fleet.Generation, d.next.Diverged
+	return &placement
+}
+
+func (d *decision) assign(s *site, assignment policystore.Assignment) {
+	s.assigned = &assignment
+	d.next.Clusters[s.Name] = s.assigned
+}
+
+// placed reports whether the site has, or is being sent, a Fleet to keep.
+func (s *site) placed() bool {
+	return s.assigned != nil && (s.assigned.Order.Action == policystore.Place || s.assigned.Order.Action == "")
+}
+
+func (s *site) lost() bool { return s.assigned != nil && s.assigned.Lost }
+
+// open reports whether the site counts toward the fleet's capacity.
+func (s *site) open() bool { return !s.Drained && !s.lost() }
+
+func (s *site) inUse() int32 {
+	if s.status == nil && !s.up && s.assigned != nil {
+		return s.assigned.InUse
+	}
+	return s.status.GetInUse()
+}
+
+func activeSchedule(schedules []policies.Schedule, at time.Time) string {
+	if i := slices.IndexFunc(schedules, func(s policies.Schedule) bool { return s.Active(at) }); i >= 0 {
+		return schedules[i].Name
+	}
+	return ""
+}
+
+func copyOf[V any](m map[string]V) map[string]V {
+	copied := make(map[string]V, len(m))
+	maps.Copy(copied, m)
+	return copied
+}

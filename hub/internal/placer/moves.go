@@ -1,0 +1,127 @@
+package placer
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/policies/division"
+)
+
+// addBeforeRemoving lets shrinking sites keep as many Ready servers as the
+// growing ones have yet to bring up. The maximum wins: they keep only what fits
+// under it beside the servers that the growing ones need.
+func (d *decision) addBeforeRemoving() {
+	missing, slack := d.awaitGrowth()
+	if d.spec.Capacity.Replicas != nil {
+		slack = math.MaxInt32
+	}
+	for _, s := range d.sites {
+		if missing == 0 || !s.open() || s.assigned == nil || s.assigned.Order.Action != policystore.Place {
+			continue
+		}
+		size := s.order.Sizes[d.schedule]
+		wanted := s.spare(size)
+		free := max(size.Max-s.inUse()-wanted, 0)
+		kept := min(s.spare(d.issued(s))-wanted, missing, free+min(slack, math.MaxInt32-free))
+		if kept <= 0 || !s.selected && s.order.Action == policystore.Place {
+			continue
+		}
+		missing, slack = missing-kept, slack-max(kept-free, 0)
+		d.keep(s, size, wanted+kept)
+		s.reason += fmt.Sprintf("; keeps %d more until they are Ready elsewhere", kept)
+	}
+}
+
+// awaitGrowth returns how many Ready servers the growing sites still lack, and
+// how much of their maxima they can do without meanwhile.
+func (d *decision) awaitGrowth() (missing, slack int32) {
+	for _, s := range d.sites {
+		if s.assigned == nil && s.up && s.selected {
+			d.assign(s, policystore.Assignment{})
+		}
+		if s.assigned == nil {
+			continue
+		}
+		size := s.order.Sizes[d.schedule]
+		wanted, ready := s.spare(size), s.status.GetReady()
+		switch {
+		case ready >= wanted || !s.selected:
+			s.assigned.GrowTo = 0
+		case wanted > s.spare(d.issued(s)) || s.returned:
+			s.assigned.GrowTo = s.inUse() + wanted
+		case ready+s.inUse() >= s.assigned.GrowTo: // it did grow, and players have taken some since
+			s.assigned.GrowTo = 0
+		}
+		if s.assigned.GrowTo > 0 {
+			missing += wanted - ready
+			slack += max(size.Max-s.inUse()-wanted, 0)
+		}
+	}
+	return missing, slack
+}
+
+// keep changes the site's order so that it holds spare Ready servers.
+func (d *decision) keep(s *site, size division.Size, spare int32) {
+	size.Buffer, size.Percent, size.Max = spare, 0, max(size.Max, s.inUse()+spare)
+	if d.spec.Capacity.Replicas != nil {
+		size.Buffer, size.Min = 0, size.Max
+	}
+	if s.selected {
+		s.order.Sizes[d.schedule] = size
+		return
+	}
+	s.order, s.standing = s.assigned.Order, s.assigned.Standing
+	s.order.Timetable, s.order.Sizes = "", map[string]division.Size{"": size}
+}
+
+// keepUnderMaximum raises a site's maximum only by what the others have given up
+// for certain. Lost clusters are left out: theirs is the only excess there can be.
+func (d *decision) keepUnderMaximum() {
+	if d.spec.Capacity.Replicas != nil {
+		return
+	}
+	free := int64(d.capacity().MaxReplicas)
+	allowed := map[*site]int32{}
+	for _, s := range d.sites {
+		if s.assigned != nil && (s.up || s.open()) {
+			allowed[s] = max(d.ceiling(s), s.inUse())
+			free -= int64(allowed[s])
+		}
+	}
+	// Room for every site's Ready servers comes before headroom for any.
+	for _, headroom := range []bool{false, true} {
+		for _, s := range d.sites {
+			if !s.selected || !s.up {
+				continue
+			}
+			size := s.order.Sizes[d.schedule]
+			if !headroom {
+				size.Max = min(size.Max, s.inUse()+s.spare(size))
+			}
+			raise := max(min(int64(size.Max-allowed[s]), free), 0)
+			allowed[s], free = allowed[s]+int32(raise), free-raise
+		}
+	}
+	for _, s := range d.sites {
+		if size := s.order.Sizes[d.schedule]; s.selected && s.up && size.Max > allowed[s] {
+			s.order.Sizes[d.schedule] = limited(size, allowed[s])
+			s.reason += fmt.Sprintf("; its maximum rises to %d as others give theirs up", size.Max)
+		}
+	}
+}
+
+func limited(size division.Size, maximum int32) division.Size {
+	if maximum == 0 {
+		return division.Size{}
+	}
+	return division.Size{Buffer: min(size.Buffer, maximum), Percent: size.Percent, Min: min(size.Min, maximum), Max: maximum}
+}
+
+// ceiling returns the highest maximum that the site's agent may be going by.
+func (d *decision) ceiling(s *site) int32 {
+	if s.acknowledged() {
+		return d.issued(s).Max
+	}
+	return max(d.issued(s).Max, s.assigned.PriorMax)
+}

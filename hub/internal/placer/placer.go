@@ -1,0 +1,172 @@
+package placer
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/concurrency"
+
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+)
+
+const (
+	electionPrefix = "election/placer"
+	// leaseSeconds is how long a killed placer delays the next.
+	leaseSeconds = 5
+	// rest follows each round, and so bounds the writes to etcd whatever the churn.
+	rest = 200 * time.Millisecond
+	// tick is the longest between rounds, for what time alone changes.
+	tick = time.Second
+)
+
+// Placer stores the decisions, on whichever hub is elected.
+type Placer struct {
+	Etcd     *store.Store
+	Policies *policystore.Store
+	View     *view.View
+	Log      *slog.Logger
+
+	elected atomic.Bool
+}
+
+// Elected reports whether this hub is the one that places.
+func (p *Placer) Elected() bool { return p.elected.Load() }
+
+// Run stands for election, and places while elected, until ctx ends.
+func (p *Placer) Run(ctx context.Context) {
+	for {
+		err := p.serveTerm(ctx)
+		if !sleep(ctx, tick) {
+			return
+		}
+		p.Log.Warn("the placer is standing for election again", "error", err)
+	}
+}
+
+func (p *Placer) serveTerm(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	session, err := concurrency.NewSession(p.Etcd.Client, concurrency.WithTTL(leaseSeconds), concurrency.WithContext(ctx))
+	if err != nil {
+		return fmt.Errorf("take a lease: %w", err)
+	}
+	defer p.resign(ctx, session)
+	go func() {
+		<-session.Done() // also closed once ctx ends
+		cancel()
+	}()
+
+	key := fmt.Sprintf("%s/%x", electionPrefix, session.Lease())
+	fence, err := p.campaign(ctx, key, session.Lease())
+	if err != nil {
+		return err
+	}
+	p.Log.Info("this hub now places fleets")
+	p.elected.Store(true)
+	defer p.elected.Store(false)
+	follow(ctx, p.Policies, p.View, func(w World) { p.round(ctx, w, fence) })
+	return errors.New("the lease ended")
+}
+
+// campaign waits until key is the oldest candidate's, and returns what holds while it
+// exists. It is not etcd's own Election, whose clean-up blocks while etcd is away.
+func (p *Placer) campaign(ctx context.Context, key string, lease clientv3.LeaseID) (clientv3.Cmp, error) {
+	put, err := p.Etcd.Client.Put(ctx, key, "", clientv3.WithLease(lease))
+	if err != nil {
+		return clientv3.Cmp{}, fmt.Errorf("stand for election: %w", err)
+	}
+	for {
+		oldest, err := p.Etcd.Client.Get(ctx, electionPrefix, clientv3.WithFirstCreate()...)
+		if err != nil {
+			return clientv3.Cmp{}, fmt.Errorf("read the election: %w", err)
+		}
+		if len(oldest.Kvs) > 0 && string(oldest.Kvs[0].Key) == key {
+			return store.Unchanged(key, put.Header.Revision), nil
+		}
+		sleep(ctx, rest)
+	}
+}
+
+// resign lets the next placer start at once, if etcd answers soon.
+func (p *Placer) resign(ctx context.Context, session *concurrency.Session) {
+	session.Orphan()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_, _ = p.Etcd.Client.Revoke(ctx, session.Lease()) // else the lease runs out
+}
+
+// round decides on every GlobalFleet, and saves what has changed.
+func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
+	for _, key := range w.Policies.Fleets.Keys() {
+		before, next := w.Policies.Placements[key], Decide(w, key, rand.Text)
+		if next != nil && before != nil && store.Encode(next) == store.Encode(before) {
+			continue
+		}
+		switch err := p.Policies.SavePlacement(ctx, fence, w.Policies, key, next); {
+		case errors.Is(err, policystore.ErrStale) || ctx.Err() != nil:
+			return // whatever changed starts another round
+		case err != nil:
+			p.Log.Error("could not save a placement", "error", err)
+		case next != nil:
+			p.announce(key, before, next)
+		}
+	}
+}
+
+// announce logs the decisions that an operator would want to find later.
+func (p *Placer) announce(key view.Key, before, next *policystore.Placement) {
+	if before == nil {
+		before = &policystore.Placement{}
+	}
+	log := p.Log.With("namespace", key.Namespace, "globalfleet", key.Name)
+	if len(next.Diverged) > len(before.Diverged) {
+		log.Warn("clusters hold placements that this hub never issued; waiting for the policy to be applied again", "revisions", next.Diverged)
+	}
+	if next.Rollout.Halted != "" && before.Rollout.Halted == "" {
+		log.Warn("the rollout has halted", "wave", next.Rollout.Started, "reason", next.Rollout.Halted)
+	}
+	for cluster, a := range next.Clusters {
+		if was := before.Clusters[cluster]; was != nil && was.Lost != a.Lost {
+			log.Warn("moving capacity", "cluster", cluster, "lost", a.Lost)
+		}
+	}
+}
+
+// follow calls work now, after each change to the policies or the view, and at
+// least every tick, until ctx ends.
+func follow(ctx context.Context, policies *policystore.Store, v *view.View, work func(World)) {
+	viewChanged, stop := v.Subscribe()
+	defer stop()
+	for {
+		snapshot, policiesChanged := policies.Watch()
+		work(World{Now: time.Now(), Policies: snapshot, Clusters: v.Snapshot()})
+		if !sleep(ctx, rest) {
+			return
+		}
+		select {
+		case <-policiesChanged:
+		case <-viewChanged:
+		case <-time.After(tick - rest):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// sleep reports whether ctx still lives.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,85 @@
+package placer
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/policies/division"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// Plan compares the shares that a GlobalFleet's clusters have with those that
+// they will settle on in w, for the schedules in force at w.Now.
+func Plan(w World, key view.Key) *hubv1.FleetPlan {
+	d := newDecision(w, key)
+	d.divide()
+	plan := &hubv1.FleetPlan{Namespace: key.Namespace, Name: key.Name, Schedule: d.schedule}
+	for _, s := range d.sites {
+		row := &hubv1.SharePlan{Cluster: s.Name, Reason: s.reason}
+		if s.assigned != nil && s.assigned.Order.Action == policystore.Place {
+			row.Before = shareOf(d.issued(s))
+			changes := s.selected && d.specs.render(s).template != s.assigned.Order.Template
+			plan.StartsRollout = plan.StartsRollout || changes && hashOf(BuildOf(d.spec)) != d.next.Rollout.Target
+		}
+		switch {
+		case s.order.Action != policystore.Place:
+		case s.selected && !s.lost():
+			row.After = shareOf(s.order.Sizes[d.schedule])
+		default:
+			row.After = row.GetBefore()
+		}
+		if !s.up && !s.placed() {
+			row.Reason = "silent"
+		}
+		plan.Clusters = append(plan.Clusters, row)
+	}
+	return plan
+}
+
+// Manifests returns the Fleet and the FleetAutoscaler that a cluster will settle on in w.
+func Manifests(w World, key view.Key, cluster string) ([]*structpb.Struct, error) {
+	d := newDecision(w, key)
+	d.divide()
+	for _, s := range d.sites {
+		if s.Name != cluster || !s.selected {
+			continue
+		}
+		spec := d.specs.render(s)
+		s.order.Spec, d.next.Specs[spec.hash] = spec.hash, spec.json
+		fleet, autoscaler, err := specsOf(key.Name, d.next, s.order)
+		if err != nil {
+			return nil, err
+		}
+		manifests := []manifest{newManifest("agones.dev/v1", "Fleet", key, fleet)}
+		if autoscaler != nil {
+			manifests = append(manifests, newManifest("autoscaling.agones.dev/v1", "FleetAutoscaler", key, autoscaler))
+		}
+		var structs []*structpb.Struct
+		if err := json.Unmarshal([]byte(store.Encode(manifests)), &structs); err != nil {
+			return nil, fmt.Errorf("render the manifests of %s: %w", key.Name, err)
+		}
+		return structs, nil
+	}
+	return nil, nil
+}
+
+type manifest struct {
+	APIVersion string            `json:"apiVersion"`
+	Kind       string            `json:"kind"`
+	Metadata   map[string]string `json:"metadata"`
+	Spec       json.RawMessage   `json:"spec"`
+}
+
+func newManifest[T any](apiVersion, kind string, key view.Key, spec *T) manifest {
+	metadata := map[string]string{"namespace": key.Namespace, "name": key.Name}
+	return manifest{APIVersion: apiVersion, Kind: kind, Metadata: metadata, Spec: json.RawMessage(store.Encode(spec))}
+}
+
+func shareOf(size division.Size) *hubv1.Share {
+	return &hubv1.Share{Buffer: size.Buffer, BufferPercent: size.Percent, MinReplicas: size.Min, MaxReplicas: size.Max}
+}

@@ -1,0 +1,124 @@
+package placer
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// keptRevisions is how many earlier revisions are still recognised. An order is
+// issued only once the one before it is answered, so one would nearly do.
+const keptRevisions = 4
+
+// reasonMismatch is the one refusal that the placer answers itself, by looking at the revision held.
+const reasonMismatch = "RevisionMismatch"
+
+// Foreign returns, by cluster, the revisions of a GlobalFleet that this hub never issued.
+func Foreign(w World, key view.Key) map[string]string {
+	foreign := map[string]string{}
+	var assignments map[string]*policystore.Assignment
+	if placement, ok := w.Policies.Placements[key]; ok {
+		maps.Copy(foreign, placement.Diverged)
+		assignments = placement.Clusters
+	}
+	for _, cluster := range w.Clusters {
+		if held := heldRevision(cluster.Placements[key]); cluster.Up && !recognises(assignments[cluster.Name], held) {
+			foreign[cluster.Name] = held
+		}
+	}
+	return foreign
+}
+
+func heldRevision(status *uplinkv1.PlacementStatus) string {
+	if status.GetReleased() {
+		return ""
+	}
+	return status.GetRevision()
+}
+
+func recognises(a *policystore.Assignment, revision string) bool {
+	return revision == "" || a != nil && (revision == a.Revision || revision == a.Replaces || slices.Contains(a.Earlier, revision))
+}
+
+// reconcileRevisions compares what each agent holds with what it was sent.
+func (d *decision) reconcileRevisions() {
+	for _, s := range d.sites {
+		held, diverged := d.next.Diverged[s.Name]
+		if s.up {
+			held = heldRevision(s.status)
+		} else if !diverged {
+			continue
+		}
+		delete(d.next.Diverged, s.Name)
+		switch a := s.assigned; {
+		case !recognises(a, held) && d.fleet.Reclaimed[s.Name] == held:
+			d.assign(s, policystore.Assignment{Revision: held})
+		case !recognises(a, held):
+			d.next.Diverged[s.Name] = held
+		case a == nil:
+		case !s.acknowledged():
+			a.Replaces = held
+		case s.status.GetReleased():
+			s.assigned = nil
+			delete(d.next.Clusters, s.Name)
+		default:
+			a.Confirmed = a.Order.Template
+		}
+	}
+}
+
+// acknowledged reports whether the agent holds the site's latest order.
+func (s *site) acknowledged() bool {
+	return s.assigned != nil && s.status.GetRevision() == s.assigned.Revision
+}
+
+// problem returns what the agent has against the site's latest order, or nil.
+func (s *site) problem() *uplinkv1.PlacementProblem {
+	problem := s.status.GetProblem()
+	if s.assigned == nil || problem.GetRevision() != s.assigned.Revision || problem.GetReason() == reasonMismatch {
+		return nil
+	}
+	return problem
+}
+
+// issue gives a new revision to each site whose order has changed. A site that is
+// silent, or has yet to answer, waits: so no backlog of orders can build up.
+func (d *decision) issue(newRevision func() string) {
+	for _, s := range d.sites {
+		if s.assigned == nil && s.up && s.order.Action == policystore.Place {
+			d.assign(s, policystore.Assignment{})
+		}
+		a := s.assigned
+		if a == nil {
+			continue
+		}
+		a.Standing, a.Reason = s.standing, s.reason
+		answered := a.Revision == "" || s.acknowledged() || s.problem() != nil
+		if !s.up || !answered || reflect.DeepEqual(a.Order, s.order) {
+			continue
+		}
+		if a.Revision != "" {
+			a.Earlier = append(slices.Clone(a.Earlier[max(0, len(a.Earlier)-keptRevisions+1):]), a.Revision)
+		}
+		a.PriorMax, a.InUse = d.ceiling(s), s.inUse()
+		a.Order, a.Revision, a.Replaces = s.order, newRevision(), heldRevision(s.status)
+	}
+	d.dropUnused()
+}
+
+func (d *decision) dropUnused() {
+	used := map[string]bool{}
+	for _, a := range d.next.Clusters {
+		used[a.Order.Spec], used[a.Order.Timetable] = true, true
+	}
+	dropUnless(used, d.next.Specs)
+	dropUnless(used, d.next.Timetables)
+}
+
+func dropUnless[V any](used map[string]bool, m map[string]V) {
+	maps.DeleteFunc(m, func(key string, _ V) bool { return !used[key] })
+}
