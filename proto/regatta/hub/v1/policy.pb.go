@@ -840,8 +840,10 @@ func (x *ListGlobalFleetsRequest) GetName() string {
 }
 
 type ListGlobalFleetsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	GlobalFleets  []*GlobalFleet         `protobuf:"bytes,1,rep,name=global_fleets,json=globalFleets,proto3" json:"global_fleets,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	GlobalFleets []*GlobalFleet         `protobuf:"bytes,1,rep,name=global_fleets,json=globalFleets,proto3" json:"global_fleets,omitempty"`
+	// Why the hub's policy folder is not being applied, if it is not.
+	FolderError   string `protobuf:"bytes,2,opt,name=folder_error,json=folderError,proto3" json:"folder_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -881,6 +883,13 @@ func (x *ListGlobalFleetsResponse) GetGlobalFleets() []*GlobalFleet {
 		return x.GlobalFleets
 	}
 	return nil
+}
+
+func (x *ListGlobalFleetsResponse) GetFolderError() string {
+	if x != nil {
+		return x.FolderError
+	}
+	return ""
 }
 
 type GlobalFleet struct {
@@ -1720,9 +1729,10 @@ const file_regatta_hub_v1_policy_proto_rawDesc = "" +
 	"\fmax_replicas\x18\x04 \x01(\x05R\vmaxReplicas\"K\n" +
 	"\x17ListGlobalFleetsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\\\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x7f\n" +
 	"\x18ListGlobalFleetsResponse\x12@\n" +
-	"\rglobal_fleets\x18\x01 \x03(\v2\x1b.regatta.hub.v1.GlobalFleetR\fglobalFleets\"\x81\x03\n" +
+	"\rglobal_fleets\x18\x01 \x03(\v2\x1b.regatta.hub.v1.GlobalFleetR\fglobalFleets\x12!\n" +
+	"\ffolder_error\x18\x02 \x01(\tR\vfolderError\"\x81\x03\n" +
 	"\vGlobalFleet\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12+\n" +

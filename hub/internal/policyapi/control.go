@@ -1,0 +1,166 @@
+package policyapi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/policies"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+const (
+	maxReasonBytes   = 256
+	maxSelectorBytes = 4096
+)
+
+// ControlRollout pauses, resumes or undoes a GlobalFleet's rollout.
+func (s *Service) ControlRollout(ctx context.Context, req *hubv1.ControlRolloutRequest) (*hubv1.ControlRolloutResponse, error) {
+	key := view.Key{Namespace: cmp.Or(req.GetNamespace(), "default"), Name: req.GetName()}
+	if err := auth.CallerOf(ctx).Require(auth.Apply, key.Namespace); err != nil {
+		return nil, err
+	}
+	changes, err := s.update(ctx, func(e *edit) error { return e.controlRollout(key, req.GetAction()) })
+	if err != nil {
+		return nil, err
+	}
+	return &hubv1.ControlRolloutResponse{Change: changes[0]}, nil
+}
+
+func (e *edit) controlRollout(key view.Key, action hubv1.ControlRolloutRequest_Action) error {
+	stored, ok := e.Policies.Fleets[key]
+	if !ok || stored.Deletion != "" {
+		return status.Errorf(codes.NotFound, "no GlobalFleet %.63q in namespace %.63q", key.Name, key.Namespace)
+	}
+	fleet := *stored
+	switch action {
+	case hubv1.ControlRolloutRequest_ACTION_PAUSE:
+		fleet.Paused = true
+		e.note(fleetID(key), "paused")
+	case hubv1.ControlRolloutRequest_ACTION_RESUME:
+		fleet.Paused, fleet.Resumes = false, fleet.Resumes+1
+		e.note(fleetID(key), "resumed")
+	case hubv1.ControlRolloutRequest_ACTION_UNDO:
+		if len(placer.Foreign(e.World, key)) > 0 {
+			return status.Errorf(codes.FailedPrecondition, "%s has diverged, so this hub does not know what ran before: apply the build you want", fleetID(key))
+		}
+		build := placer.UndoTarget(stored, e.Policies.Placements[key])
+		if build == nil {
+			return status.Errorf(codes.FailedPrecondition, "%s has had only one build, so there is nothing to undo", fleetID(key))
+		}
+		policy := *stored.Policy
+		policy.Spec = *placer.WithBuild(&policy.Spec, build)
+		fleet.Policy, fleet.Undone = &policy, true
+		e.note(fleetID(key), "undone")
+	default:
+		return status.Error(codes.InvalidArgument, "action must be ACTION_PAUSE, ACTION_RESUME or ACTION_UNDO")
+	}
+	e.saveFleet(key, fleet)
+	return nil
+}
+
+// ControlClusters cordons, uncordons, drains or removes clusters.
+func (s *Service) ControlClusters(ctx context.Context, req *hubv1.ControlClustersRequest) (*hubv1.ControlClustersResponse, error) {
+	reason := req.GetReason()
+	if len(reason) > maxReasonBytes || strings.ContainsFunc(reason, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return nil, status.Errorf(codes.InvalidArgument, "the reason must be one line of at most %d bytes", maxReasonBytes)
+	}
+	names, err := selectClusters(s.world(), req)
+	if err != nil {
+		return nil, err
+	}
+	log := s.Log.With("reason", reason)
+	if req.GetAction() == hubv1.ControlClustersRequest_ACTION_REMOVE {
+		for i, name := range names {
+			if err := s.RemoveCluster(ctx, name); err != nil {
+				return nil, status.Errorf(status.Code(err), "removed %d of %d clusters %v: %s", i, len(names), names[:i], status.Convert(err).Message())
+			}
+		}
+	}
+	changes, err := commit(ctx, s.Policies, s.View, func(e *edit) error {
+		for _, name := range names {
+			if err := e.controlCluster(name, req.GetAction(), reason); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	audit(log, auth.CallerOf(ctx).Name, changes)
+	return &hubv1.ControlClustersResponse{Changes: changes}, err
+}
+
+func (e *edit) controlCluster(name string, action hubv1.ControlClustersRequest_Action, reason string) error {
+	i := clusterID(name)
+	was := cmp.Or(e.Policies.Cordons[i.Key], &policystore.Cordon{})
+	switch action {
+	case hubv1.ControlClustersRequest_ACTION_CORDON:
+		e.Policies.Cordons[i.Key] = &policystore.Cordon{Drain: was.Drain, Reason: cmp.Or(reason, was.Reason)}
+		e.note(i, "cordoned")
+	case hubv1.ControlClustersRequest_ACTION_DRAIN:
+		e.Policies.Cordons[i.Key] = &policystore.Cordon{Drain: true, Reason: cmp.Or(reason, was.Reason)}
+		e.note(i, "draining")
+	case hubv1.ControlClustersRequest_ACTION_UNCORDON:
+		delete(e.Policies.Cordons, i.Key)
+		e.note(i, "uncordoned")
+	case hubv1.ControlClustersRequest_ACTION_REMOVE:
+		delete(e.Policies.Cordons, i.Key)
+		e.note(i, "removed")
+	default:
+		return status.Error(codes.InvalidArgument, "action must be ACTION_CORDON, ACTION_UNCORDON, ACTION_DRAIN or ACTION_REMOVE")
+	}
+	return nil
+}
+
+// selectClusters returns the clusters that a request means, in order. One that has
+// only a policy so far can be cordoned before it joins, but not removed.
+func selectClusters(w placer.World, req *hubv1.ControlClustersRequest) ([]string, error) {
+	known := map[string]bool{}
+	for _, cluster := range w.Clusters {
+		known[cluster.Name] = true
+	}
+	if req.GetAction() != hubv1.ControlClustersRequest_ACTION_REMOVE {
+		for _, key := range slices.Concat(w.Policies.Clusters.Keys(), w.Policies.Cordons.Keys()) {
+			known[key.Name] = true
+		}
+	}
+	if (len(req.GetNames()) == 0) == (strings.TrimSpace(req.GetSelector()) == "") {
+		return nil, status.Error(codes.InvalidArgument, "give either cluster names or a label selector")
+	}
+	if len(req.GetNames()) == 0 {
+		return matchClusters(w.Policies, slices.Sorted(maps.Keys(known)), req.GetSelector())
+	}
+	for _, name := range req.GetNames() {
+		if !known[name] {
+			return nil, status.Errorf(codes.NotFound, "no cluster named %.63q has joined; nothing was changed", name)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(req.GetNames()))), nil
+}
+
+func matchClusters(snapshot *policystore.Snapshot, names []string, text string) ([]string, error) {
+	if len(text) > maxSelectorBytes {
+		return nil, status.Errorf(codes.InvalidArgument, "the selector exceeds %d bytes", maxSelectorBytes)
+	}
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "read the selector: %v", err)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !selector.Matches(labels.Merge(snapshot.Cluster(name).Labels, labels.Set{policies.LabelCluster: name}))
+	})
+	if len(names) == 0 {
+		return nil, status.Errorf(codes.NotFound, "no cluster matches %q", text)
+	}
+	return names, nil
+}

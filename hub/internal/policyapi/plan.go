@@ -1,0 +1,105 @@
+package policyapi
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/policies"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// Plan says what Apply would do, and changes nothing.
+func (s *Service) Plan(ctx context.Context, req *hubv1.PlanRequest) (*hubv1.PlanResponse, error) {
+	set, err := load(req.GetFiles())
+	if err != nil {
+		return nil, err
+	}
+	caller := auth.CallerOf(ctx)
+	for id := range idsOf(set) {
+		if id.kind == policies.KindCluster {
+			continue
+		}
+		if err := caller.Require(auth.View, id.Namespace); err != nil {
+			return nil, err
+		}
+	}
+	return plan(s.world(), set, req, func(namespace string) bool { return caller.Can(auth.View, namespace) })
+}
+
+// PlanOffline plans with no hub: the clusters are those that the files describe,
+// all up and idle, and the policies in force are those of before, which may be empty.
+func PlanOffline(before []*hubv1.PolicyFile, req *hubv1.PlanRequest) (*hubv1.PlanResponse, error) {
+	set, err := load(req.GetFiles())
+	if err != nil {
+		return nil, err
+	}
+	var inForce policies.Set
+	if len(before) > 0 {
+		if inForce, err = load(before); err != nil {
+			return nil, err
+		}
+	}
+	names := map[string]bool{}
+	for _, cluster := range slices.Concat(inForce.Clusters, set.Clusters) {
+		names[cluster.Metadata.Name] = true
+	}
+	if len(names) == 0 && len(set.GlobalFleets) > 0 {
+		return nil, status.Error(codes.InvalidArgument, "an offline plan knows only the clusters in its files: add a file of Cluster documents")
+	}
+
+	e := edit{World: placer.World{Now: time.Now(), Policies: new(policystore.Snapshot).Draft()}}
+	if req.GetAt() != nil {
+		e.Now = req.GetAt().AsTime()
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		e.Clusters = append(e.Clusters, &view.Cluster{Name: name, Up: true})
+	}
+	e.apply(policies.Set{Clusters: set.Clusters}, byUser) // for those that before does not describe
+	e.apply(inForce, byUser)
+	for key := range e.Policies.Fleets {
+		e.Policies.Placements[key] = placer.Decide(e.World, key, rand.Text)
+	}
+	return plan(e.World, set, req, func(string) bool { return true })
+}
+
+func plan(now placer.World, set policies.Set, req *hubv1.PlanRequest, canSee func(namespace string) bool) (*hubv1.PlanResponse, error) {
+	if req.GetAt() != nil {
+		now.Now = req.GetAt().AsTime()
+	}
+	cluster := req.GetCluster()
+	if cluster != "" && !slices.ContainsFunc(now.Clusters, func(c *view.Cluster) bool { return c.Name == cluster }) {
+		return nil, status.Errorf(codes.NotFound, "no cluster named %.63q", cluster)
+	}
+	e := edit{World: now}
+	e.Policies = now.Policies.Draft()
+	e.apply(set, byUser)
+
+	reply, inFiles := &hubv1.PlanResponse{Changes: e.changes}, idsOf(set)
+	for _, key := range e.Policies.Fleets.Keys() {
+		_, asked := inFiles[fleetID(key)]
+		if !asked && (len(set.Clusters) == 0 || !canSee(key.Namespace)) {
+			continue
+		}
+		fleet := placer.Plan(e.World, key)
+		if !asked && proto.Equal(fleet, placer.Plan(now, key)) {
+			continue
+		}
+		manifests, err := placer.Manifests(e.World, key, cluster)
+		if err != nil {
+			return nil, status.Error(codes.Internal, err.Error())
+		}
+		reply.Fleets, reply.Manifests = append(reply.Fleets, fleet), append(reply.Manifests, manifests...)
+	}
+	return reply, nil
+}
