@@ -17,6 +17,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/allocator/multicluster"
 	"github.com/regatta-dev/regatta/agent/internal/budget"
 	"github.com/regatta-dev/regatta/agent/internal/certs"
+	"github.com/regatta-dev/regatta/agent/internal/demand"
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/agent/internal/placement"
@@ -37,6 +38,7 @@ type agent struct {
 	events   *events.Sink
 	certs    certs.Source
 	launcher *gameserver.Launcher
+	demand   demand.Demand
 
 	placements *placement.Controller
 
@@ -78,7 +80,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		// Sidecars.
 		{"the sidecars' backend", a.addSidecars},
 
-		// Fleets.
+		{"fleets", a.addFleets},
 
 		{"placement", a.addPlacement},
 

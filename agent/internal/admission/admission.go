@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
 )
 
 // Webhooks are the agent's two admission webhooks.
@@ -93,6 +95,15 @@ func (w Webhooks) validate(_ context.Context, request admission.Request) admissi
 		errs = set.ValidateUpdate(&old)
 	} else {
 		errs = append(obj.Validate(), w.Limits.validate(obj)...)
+	}
+	if autoscaler, ok := obj.(*autoscalingv1.FleetAutoscaler); ok {
+		var old *autoscalingv1.FleetAutoscaler
+		if request.Operation == admissionv1.Update {
+			if err := json.Unmarshal(request.OldObject.Raw, &old); err != nil {
+				return admission.Errored(http.StatusInternalServerError, fmt.Errorf("decode the stored FleetAutoscaler: %w", err))
+			}
+		}
+		errs = append(errs, autoscaler.ValidateEnds(old, time.Now())...)
 	}
 	if len(errs) > 0 {
 		return invalid(request, errs)

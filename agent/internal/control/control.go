@@ -1,0 +1,84 @@
+// Package control holds what the set, fleet and autoscaler controllers share:
+// their options, their memory of each object, and the way they write status.
+package control
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// Options lets several objects be reconciled at once, and bounds both a
+// reconcile and the wait after one that failed.
+func Options() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: 8,
+		ReconciliationTimeout:   time.Minute,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 10*time.Second),
+	}
+}
+
+// Alarm is the earliest time at which a reconcile has more to do. The zero
+// value never rings.
+type Alarm struct{ at time.Time }
+
+// Set brings the alarm forward to at. The zero time changes nothing.
+func (a *Alarm) Set(at time.Time) {
+	if !at.IsZero() && (a.at.IsZero() || at.Before(a.at)) {
+		a.at = at
+	}
+}
+
+// Result ends a reconcile. One that failed is retried with back-off instead.
+func (a *Alarm) Result(err error) (reconcile.Result, error) {
+	if err != nil || a.at.IsZero() {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(a.at), time.Millisecond)}, nil
+}
+
+// Memory holds a controller's notes on each object, from one reconcile to the
+// next. The zero value is empty.
+type Memory[T any] struct {
+	mu    sync.Mutex
+	notes map[types.NamespacedName]*note[T]
+}
+
+type note[T any] struct {
+	uid   types.UID
+	value T
+}
+
+// Of returns the notes on an object, which are blank for a UID not seen before.
+func (m *Memory[T]) Of(key types.NamespacedName, uid types.UID) *T {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.notes == nil {
+		m.notes = map[types.NamespacedName]*note[T]{}
+	}
+	if n := m.notes[key]; n == nil || n.uid != uid {
+		m.notes[key] = &note[T]{uid: uid}
+	}
+	return &m.notes[key].value
+}
+
+// Recall returns the notes on whichever object last had the name, or nil.
+func (m *Memory[T]) Recall(key types.NamespacedName) (*T, types.UID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if n := m.notes[key]; n != nil {
+		return &n.value, n.uid
+	}
+	return nil, ""
+}
+
+// Forget drops the notes on an object.
+func (m *Memory[T]) Forget(key types.NamespacedName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.notes, key)
+}

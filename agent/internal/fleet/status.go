@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/control"
+)
+
+func (r *reconciler) writeStatus(ctx context.Context, p *plan, n *notes, alarm *control.Alarm) error {
+	stored := n.status.Stored(p.Fleet, p.Fleet.Status)
+	if stored.ObservedGeneration > p.Fleet.Generation {
+		return nil // the cache is behind, and its event is on the way
+	}
+	now := time.Now()
+	want := p.status(&stored, n.refusal, now)
+	want.Allocations, want.LastAllocationTime = n.allocations.total, n.allocations.latestTime()
+	if want.Progress != nil {
+		if deadline := want.Progress.Time.Add(p.Fleet.ProgressDeadline()); deadline.After(now) {
+			alarm.Set(deadline)
+		}
+	}
+	if err := n.status.Write(ctx, r.client, p.Fleet, stored, want); err != nil {
+		return err
+	}
+	stalled := meta.FindStatusCondition(want.Conditions, agonesv1.ConditionStalled)
+	if stalled.Status == metav1.ConditionTrue && !meta.IsStatusConditionTrue(stored.Conditions, agonesv1.ConditionStalled) {
+		r.events.Warning(p.Fleet, stalled.Reason, stalled.Message)
+	}
+	return nil
+}
+
+// status describes the Fleet, all but its allocations. Refusal is why the
+// current set could not be created, if it could not.
+func (p *plan) status(before *agonesv1.FleetStatus, refusal error, now time.Time) agonesv1.FleetStatus {
+	current := p.rollout.Current.States
+	status := agonesv1.FleetStatus{
+		ServerTotals:         p.Total.Totals(&p.Fleet.Spec.Template.Spec),
+		UpdatedReplicas:      current.Live() + current.Failed(),
+		UpdatedReadyReplicas: current.Ready,
+		LabelSelector:        agonesv1.LabelFleet + "=" + p.Fleet.Name,
+		ObservedGeneration:   p.Fleet.Generation,
+	}
+	if p.current != nil {
+		status.CurrentSet = p.current.Name
+	}
+
+	sameUpdate := status.CurrentSet == before.CurrentSet
+	rolledOut := p.current != nil && (p.rollout.Done() || (sameUpdate && meta.IsStatusConditionTrue(before.Conditions, agonesv1.ConditionRolledOut)))
+	if !rolledOut {
+		status.Progress = before.Progress
+		if serving := p.rollout.Serving(); !sameUpdate || before.Progress == nil || serving > before.Progress.Serving {
+			status.Progress = &agonesv1.UpdateProgress{Serving: serving, Time: metav1.NewTime(now).Rfc3339Copy()}
+		}
+	}
+
+	failure := p.failure(refusal)
+	status.Conditions = control.Conditions(before.Conditions, p.Fleet.Generation, now,
+		p.ready(rolledOut), p.rolledOut(rolledOut), p.drained(), p.stalled(status.Progress, failure, now), failure)
+	return status
+}
+
+func (p *plan) ready(rolledOut bool) control.Condition {
+	c := control.Condition{Type: agonesv1.ConditionReady}
+	switch {
+	case !rolledOut:
+		c.Reason, c.Message = "Updating", p.headcount()
+	case p.rollout.Serving() < p.rollout.Wanted():
+		c.Reason, c.Message = "ServersStarting", p.headcount()
+	default:
+		c.True, c.Reason = true, "ServersUp"
+	}
+	return c
+}
+
+func (p *plan) rolledOut(done bool) control.Condition {
+	if done {
+		return control.Condition{Type: agonesv1.ConditionRolledOut, True: true, Reason: "CurrentTemplateServing"}
+	}
+	return control.Condition{Type: agonesv1.ConditionRolledOut, Reason: "Updating", Message: p.headcount()}
+}
+
+func (p *plan) headcount() string {
+	return fmt.Sprintf("%d of %d servers of the current template are up", p.rollout.Serving(), p.rollout.Wanted())
+}
+
+func (p *plan) drained() control.Condition {
+	all, current := p.Total.States, p.rollout.Current.States
+	if left := all.Total() - current.Total(); left > 0 {
+		return control.Condition{
+			Type: agonesv1.ConditionDrained, Reason: "OldServersRemain",
+			Message: fmt.Sprintf("Servers of older templates: %d, of which Allocated or Reserved: %d", left, all.InUse()-current.InUse()),
+		}
+	}
+	return control.Condition{Type: agonesv1.ConditionDrained, True: true, Reason: "NoOldServers"}
+}
+
+// stalled is given no progress once the Fleet is rolled out.
+func (p *plan) stalled(progress *agonesv1.UpdateProgress, failure control.Condition, now time.Time) control.Condition {
+	c := control.Condition{Type: agonesv1.ConditionStalled}
+	switch deadline := p.Fleet.ProgressDeadline(); {
+	case progress == nil:
+		c.Reason = "RolledOut"
+	case failure.Reason == agonesv1.ReasonCrashLoop:
+		c.True, c.Reason, c.Message = true, failure.Reason, failure.Message
+	case now.Sub(progress.Time.Time) >= deadline:
+		c.True, c.Reason = true, "ProgressDeadlineExceeded"
+		c.Message = fmt.Sprintf("No further server of the current template has become Ready in %s.", deadline)
+		if failure.True {
+			c.Message += fmt.Sprintf(" %s: %s", failure.Reason, failure.Message)
+		}
+	default:
+		c.Reason = "Progressing"
+	}
+	return c
+}
+
+// failure passes on the current set's. An old set's trouble is what the update is there to end.
+func (p *plan) failure(refusal error) control.Condition {
+	c := control.Condition{Type: agonesv1.ConditionReplicaFailure, Reason: "NoFailure"}
+	if refusal != nil {
+		c.True, c.Reason, c.Message = true, agonesv1.ReasonCreateFailed, refusal.Error()
+	} else if p.current != nil {
+		if of := meta.FindStatusCondition(p.current.Status.Conditions, c.Type); of != nil && of.Status == metav1.ConditionTrue {
+			c.True, c.Reason, c.Message = true, of.Reason, of.Message
+		}
+	}
+	return c
+}

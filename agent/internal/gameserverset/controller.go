@@ -1,0 +1,175 @@
+// Package gameserverset keeps each GameServerSet at its size.
+//
+// Counts come from the server store, which never lags this process's writes, and
+// a set and its Fleet are read again from the API server before anything is
+// created or removed. So no stale read makes a server too many.
+package gameserverset
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	"github.com/regatta-dev/regatta/agent/internal/census"
+	"github.com/regatta-dev/regatta/agent/internal/control"
+	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/fleetview"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/scaling"
+)
+
+type reconciler struct {
+	client   client.Client
+	api      client.Reader // uncached
+	fleets   *fleetview.Reader
+	launcher *gameserver.Launcher
+	events   events.Recorder
+	memory   control.Memory[notes]
+	// capped is held while a set creates servers under a cap on its Fleet's
+	// Pods, so that two sets cannot both take the last place.
+	capped sync.Mutex
+}
+
+// notes is what the controller remembers of one set.
+type notes struct {
+	status  control.Status[agonesv1.GameServerSetStatus]
+	refusal refusal
+
+	mu      sync.Mutex // the store's subscriber shares crashes with the reconcile
+	crashes scaling.CrashLoop
+}
+
+// pass is one reconcile of one set.
+type pass struct {
+	*reconciler
+	set   *agonesv1.GameServerSet
+	notes *notes
+	now   time.Time
+	alarm control.Alarm
+}
+
+// Add adds the controller to the manager.
+func Add(mgr manager.Manager, fleets *fleetview.Reader, launcher *gameserver.Launcher, recorder events.Recorder) error {
+	r := &reconciler{client: mgr.GetClient(), api: mgr.GetAPIReader(), fleets: fleets, launcher: launcher, events: recorder}
+	setsOfFleet := func(ctx context.Context, fleet client.Object) []reconcile.Request {
+		return r.setsOf(ctx, client.ObjectKeyFromObject(fleet))
+	}
+	setsOfAutoscaler := func(ctx context.Context, autoscaler client.Object) []reconcile.Request {
+		return r.setsOf(ctx, fleetview.Target(autoscaler))
+	}
+	return builder.ControllerManagedBy(mgr).
+		Named("gameserverset").
+		WithOptions(control.Options()).
+		For(&agonesv1.GameServerSet{}).
+		Watches(&agonesv1.Fleet{}, handler.EnqueueRequestsFromMapFunc(setsOfFleet), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&autoscalingv1.FleetAutoscaler{}, handler.EnqueueRequestsFromMapFunc(setsOfAutoscaler)).
+		WatchesRawSource(fleets.DemandSource(setsOfAutoscaler)).
+		WatchesRawSource(fleets.Servers.Source(r.observe)).
+		Complete(r)
+}
+
+func (r *reconciler) setsOf(ctx context.Context, fleet types.NamespacedName) []reconcile.Request {
+	sets, _ := r.fleets.Sets(ctx, fleet) // the cache fails only when ctx has ended
+	requests := make([]reconcile.Request, len(sets))
+	for i := range sets {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&sets[i])
+	}
+	return requests
+}
+
+// observe sees every change of every server, and names the sets it concerns.
+func (r *reconciler) observe(old, latest *agonesv1.GameServer) []reconcile.Request {
+	var requests []reconcile.Request
+	for _, gs := range []*agonesv1.GameServer{old, latest} {
+		if gs != nil && census.SetOf(gs) != nil {
+			requests = append(requests, reconcile.Request{NamespacedName: types.NamespacedName{Namespace: gs.Namespace, Name: census.SetOf(gs).Name}})
+		}
+	}
+	if owner := census.SetOf(cmp.Or(old, latest)); owner != nil {
+		if n, uid := r.memory.Recall(requests[0].NamespacedName); uid == owner.UID {
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			n.crashes.Observe(old, latest, time.Now())
+		}
+	}
+	return requests
+}
+
+// Reconcile does a bounded batch of work. Each write changes the store, which
+// queues the set again for the rest.
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	set := &agonesv1.GameServerSet{}
+	err := r.client.Get(ctx, request.NamespacedName, set, client.UnsafeDisableDeepCopy)
+	if apierrors.IsNotFound(err) {
+		return reconcile.Result{}, r.sweepGone(ctx, request.NamespacedName)
+	}
+	if err != nil {
+		return reconcile.Result{}, fmt.Errorf("read the set: %w", err)
+	}
+
+	p := &pass{reconciler: r, set: set, notes: r.memory.Of(request.NamespacedName, set.UID), now: time.Now()}
+	if set.DeletionTimestamp != nil {
+		return reconcile.Result{}, p.sweepDeleted(ctx)
+	}
+	err = errors.Join(p.grow(ctx), p.removeFailed(ctx), p.shrink(ctx))
+	if p.notes.status.Due(time.Now(), &p.alarm) {
+		err = errors.Join(err, p.markOverflow(ctx), p.writeStatus(ctx))
+	}
+	return p.alarm.Result(err)
+}
+
+// size returns the set's replicas and the counts of its servers as they are now.
+func (p *pass) size() scaling.Set {
+	return scaling.Set{Replicas: p.set.Spec.Replicas, States: p.fleets.Census.Tallies(p.set.UID)[0].States}
+}
+
+// refresh replaces the cached set with the stored one. It reports false if that
+// is gone or going.
+func (p *pass) refresh(ctx context.Context) (bool, error) {
+	stored := &agonesv1.GameServerSet{}
+	if err := p.api.Get(ctx, client.ObjectKeyFromObject(p.set), stored); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("read the set from the API server: %w", err)
+	}
+	if stored.UID != p.set.UID || stored.DeletionTimestamp != nil {
+		return false, nil
+	}
+	p.set = stored
+	return true, nil
+}
+
+// cached returns the newest version of the set that is in memory, or nil if it
+// is gone or going. A batch asks before each write.
+func (p *pass) cached(ctx context.Context) *agonesv1.GameServerSet {
+	set := &agonesv1.GameServerSet{}
+	err := p.client.Get(ctx, client.ObjectKeyFromObject(p.set), set, client.UnsafeDisableDeepCopy)
+	switch {
+	case err != nil, set.UID != p.set.UID, set.DeletionTimestamp != nil:
+		return nil
+	case set.Generation < p.set.Generation:
+		return p.set
+	default:
+		return set
+	}
+}
+
+func (p *pass) verdict() scaling.Verdict {
+	p.notes.mu.Lock()
+	defer p.notes.mu.Unlock()
+	verdict := p.notes.crashes.Judge(p.now)
+	p.alarm.Set(verdict.Review)
+	return verdict
+}

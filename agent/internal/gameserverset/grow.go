@@ -1,0 +1,164 @@
+package gameserverset
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/fleetview"
+	"github.com/regatta-dev/regatta/agent/internal/scaling"
+)
+
+// heldBackRecheck is how often a set that its autoscaler holds back looks again.
+// That catches what is no event of its own, such as another set's Pod stopping.
+const heldBackRecheck = 500 * time.Millisecond
+
+// refusal is a run of failed attempts to create a server.
+type refusal struct {
+	err      error
+	attempts int
+	retry    time.Time
+}
+
+// grow creates a batch of the missing servers.
+func (p *pass) grow(ctx context.Context) error {
+	missing, allowed, err := p.missing(ctx)
+	if missing == 0 || err != nil {
+		p.notes.refusal = refusal{}
+		return err
+	}
+	verdict := p.verdict()
+	if verdict.Permitted == 0 {
+		return nil
+	}
+	if retry := p.notes.refusal.retry; p.now.Before(retry) {
+		p.alarm.Set(retry)
+		return nil
+	}
+	if standing, err := p.ownersStand(ctx); !standing {
+		return err
+	}
+	if allowed.Room != scaling.Unlimited {
+		p.capped.Lock()
+		defer p.capped.Unlock()
+	}
+	if missing, _, err = p.missing(ctx); missing == 0 || err != nil {
+		return err
+	}
+	if verdict.Looping {
+		p.notes.mu.Lock()
+		p.notes.crashes.Probed(p.now)
+		p.notes.mu.Unlock()
+	}
+	p.create(ctx, min(missing, verdict.Permitted, minBatch))
+	return nil
+}
+
+// missing is how many servers the set lacks and its Fleet allows.
+func (p *pass) missing(ctx context.Context) (int32, scaling.Allowance, error) {
+	size, allowed := p.size(), scaling.NoAutoscaler()
+	if size.States.Live() >= size.Replicas {
+		return 0, allowed, nil
+	}
+	if key, owned := p.fleetKey(); owned {
+		view, err := p.fleets.View(ctx, key)
+		if err != nil || !p.stands(view.Fleet) {
+			return 0, allowed, client.IgnoreNotFound(err)
+		}
+		if allowed, err = p.fleets.Allowance(ctx, view); err != nil {
+			return 0, allowed, err
+		}
+		// The set's counts must be of the same instant as the Fleet's.
+		for _, set := range view.Sets {
+			if set.UID == p.set.UID {
+				size.States = set.Tally.States
+			}
+		}
+	}
+	missing := size.Missing(allowed)
+	if missing < size.Missing(scaling.NoAutoscaler()) {
+		p.alarm.Set(p.now.Add(heldBackRecheck))
+	}
+	return missing, allowed, nil
+}
+
+func (p *pass) fleetKey() (key types.NamespacedName, owned bool) {
+	if owner := fleetview.FleetOf(p.set); owner != nil {
+		return types.NamespacedName{Namespace: p.set.Namespace, Name: owner.Name}, true
+	}
+	return key, false
+}
+
+func (p *pass) stands(fleet *agonesv1.Fleet) bool {
+	return metav1.IsControlledBy(p.set, fleet) && fleet.DeletionTimestamp == nil
+}
+
+// ownersStand asks the API server whether the set or its Fleet is being deleted.
+// The cache may show their servers going before it shows why.
+func (p *pass) ownersStand(ctx context.Context) (bool, error) {
+	if standing, err := p.refresh(ctx); !standing {
+		return false, err
+	}
+	return p.fleetStands(ctx, p.api)
+}
+
+func (p *pass) fleetStands(ctx context.Context, from client.Reader) (bool, error) {
+	key, owned := p.fleetKey()
+	if !owned {
+		return true, nil
+	}
+	var fleet agonesv1.Fleet
+	if err := from.Get(ctx, key, &fleet, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("read Fleet %s: %w", key.Name, err)
+	}
+	return p.stands(&fleet), nil
+}
+
+// create launches n servers, or just one while launches are being refused.
+func (p *pass) create(ctx context.Context, n int32) {
+	before := p.notes.refusal
+	if before.err != nil {
+		n = 1
+	}
+	err := inParallel(int(n), func(int) error {
+		latest := p.cached(ctx)
+		if standing, _ := p.fleetStands(ctx, p.client); !standing || latest == nil || latest.Spec.Replicas < p.set.Spec.Replicas {
+			return errOvertaken
+		}
+		gs, err := p.launcher.Launch(ctx, newServer(p.set))
+		if err == nil {
+			p.events.Normal(p.set, "SuccessfulCreate", "Created GameServer "+gs.Name)
+		}
+		return err
+	})
+	p.notes.refusal = refusal{}
+	if err != nil {
+		// The wait also lets the watch deliver a server whose reply was lost.
+		p.notes.refusal = refusal{err: err, attempts: before.attempts + 1, retry: time.Now().Add(scaling.Backoff(before.attempts))}
+		p.alarm.Set(p.notes.refusal.retry)
+	}
+}
+
+func newServer(set *agonesv1.GameServerSet) *agonesv1.GameServer {
+	template := &set.Spec.Template
+	gs := &agonesv1.GameServer{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       set.Namespace,
+			GenerateName:    set.Name + "-",
+			Labels:          maps.Clone(template.Labels),
+			Annotations:     maps.Clone(template.Annotations),
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, agonesv1.GroupVersion.WithKind("GameServerSet"))},
+		},
+		Spec: *template.Spec.DeepCopy(),
+	}
+	gs.Spec.Scheduling = set.Spec.Scheduling
+	metav1.SetMetaDataLabel(&gs.ObjectMeta, agonesv1.LabelGameServerSet, set.Name)
+	metav1.SetMetaDataLabel(&gs.ObjectMeta, agonesv1.LabelFleet, set.Labels[agonesv1.LabelFleet])
+	return gs
+}

@@ -1,0 +1,83 @@
+package gameserverset
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/control"
+)
+
+func (p *pass) writeStatus(ctx context.Context) error {
+	stored := p.notes.status.Stored(p.set, p.set.Status)
+	tally := p.fleets.Census.Tallies(p.set.UID)[0]
+	failure := p.failure(tally.States)
+	want := agonesv1.GameServerSetStatus{
+		ServerTotals:       tally.Totals(&p.set.Spec.Template.Spec),
+		ShutdownReplicas:   tally.States.Stopping(),
+		LabelSelector:      agonesv1.LabelGameServerSet + "=" + p.set.Name,
+		ObservedGeneration: p.set.Generation,
+		Conditions:         control.Conditions(stored.Conditions, p.set.Generation, p.now, failure),
+	}
+	if err := p.notes.status.Write(ctx, p.client, p.set, stored, want); err != nil {
+		return err
+	}
+	if before := meta.FindStatusCondition(stored.Conditions, failure.Type); failure.True && (before == nil || before.Reason != failure.Reason) {
+		p.events.Warning(p.set, failure.Reason, failure.Message)
+	}
+	return nil
+}
+
+// failure says what, if anything, keeps the set from having its servers.
+func (p *pass) failure(states agonesv1.StateCounts) control.Condition {
+	failing := func(reason, message string) control.Condition {
+		return control.Condition{Type: agonesv1.ConditionReplicaFailure, True: true, Reason: reason, Message: message}
+	}
+	if err := p.notes.refusal.err; err != nil {
+		return failing(agonesv1.ReasonCreateFailed, err.Error())
+	}
+	if verdict := p.verdict(); verdict.Looping && p.set.Spec.Replicas > states.InUse() {
+		cause := cmp.Or(verdict.Cause.String(), "no reason was given")
+		return failing(agonesv1.ReasonCrashLoop, "New servers keep failing, and are replaced with back-off. The latest: "+cause)
+	}
+	if states.Pending()+states.Error > 0 {
+		if why, servers := commonestObstacle(p.fleets.Servers.OwnedBy(p.set.UID)); servers > 0 {
+			return failing(why.Cause, fmt.Sprintf("%d of the servers cannot start: %s", servers, why.Detail))
+		}
+	}
+	return control.Condition{Type: agonesv1.ConditionReplicaFailure, Reason: "NoFailure"}
+}
+
+// commonestObstacle returns the cause that holds up the most servers, with the
+// detail of the first by name, so that the same servers give the same answer.
+func commonestObstacle(servers []*agonesv1.GameServer) (why agonesv1.Reason, count int) {
+	blocked := map[string][]*agonesv1.GameServer{}
+	for _, gs := range servers {
+		if cause := gs.Reason().Cause; isObstacle(cause) && !gs.Terminating() {
+			blocked[cause] = append(blocked[cause], gs)
+		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(blocked)) {
+		if group := blocked[cause]; len(group) > count {
+			first := slices.MinFunc(group, func(a, b *agonesv1.GameServer) int { return cmp.Compare(a.Name, b.Name) })
+			why, count = first.Reason(), len(group)
+		}
+	}
+	return why, count
+}
+
+// isObstacle tells a cause that someone may have to remove from an ordinary wait.
+func isObstacle(cause string) bool {
+	switch cause {
+	case agonesv1.CauseQuotaExceeded, agonesv1.CausePodNotCreated, agonesv1.CausePodRefused,
+		agonesv1.CauseUnschedulable, agonesv1.CauseImagePullFailed, agonesv1.CauseContainerBlocked:
+		return true
+	default:
+		return false
+	}
+}

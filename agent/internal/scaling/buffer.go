@@ -1,0 +1,67 @@
+package scaling
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+)
+
+// Size is a policy's answer.
+type Size struct {
+	Replicas int32
+	Limit    Limit
+}
+
+// Limit names the bound that set a Size, if one did.
+type Limit string
+
+// The bounds of a policy.
+const (
+	AtMinimum Limit = "Minimum"
+	AtMaximum Limit = "Maximum"
+)
+
+// Usage is the demand on a Fleet.
+type Usage struct {
+	Allocated int32
+	// Waiting counts the requests that wait for a server.
+	Waiting int64
+	// Lost is the part of Allocated on lost nodes, which counts toward no maximum.
+	Lost int32
+}
+
+// Buffer returns the size that leaves the policy's buffer spare once every
+// waiting request has its server.
+func Buffer(policy *autoscalingv1.BufferPolicy, usage Usage) Size {
+	used := float64(usage.Allocated) + float64(usage.Waiting)
+	want := used + bufferFor(policy.BufferSize, used)
+	if ceiling := float64(policy.MaxReplicas) + float64(usage.Lost); want > ceiling {
+		return Size{Replicas: replicas(ceiling), Limit: AtMaximum}
+	}
+	if want < float64(policy.MinReplicas) {
+		return Size{Replicas: policy.MinReplicas, Limit: AtMinimum}
+	}
+	return Size{Replicas: replicas(want)}
+}
+
+// bufferFor is how much must be free beside what is used. A percentage is of
+// the two together.
+func bufferFor(size intstr.IntOrString, used float64) float64 {
+	if size.Type == intstr.Int {
+		return float64(size.IntVal)
+	}
+	return math.Ceil(100*used/(100-percentOf(size))) - used
+}
+
+// percentOf reads "25%". Admission allows 1 to 99; the nearest of those stands
+// in for a value that was stored without it.
+func percentOf(value intstr.IntOrString) float64 {
+	percent, _ := strconv.Atoi(strings.TrimSuffix(value.StrVal, "%"))
+	return float64(min(max(percent, 1), 99))
+}
+
+func replicas(n float64) int32 { return int32(min(max(n, 0), math.MaxInt32)) }

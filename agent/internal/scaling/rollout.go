@@ -1,0 +1,154 @@
+package scaling
+
+import (
+	"math"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+// Rollout is a Fleet's sets, on their way to the current template or there already.
+type Rollout struct {
+	Replicas int32
+	Strategy agonesv1.FleetStrategy
+	// Spare is Allowance.Spare.
+	Spare int32
+	// Current is the set with the Fleet's template, or zero if there is none yet.
+	Current Set
+	// Old holds the other sets, oldest first.
+	Old []Set
+}
+
+// Targets are the replicas that a Rollout's sets should have.
+type Targets struct {
+	Current int32
+	Old     []int32
+}
+
+// Targets takes the next step. Each target is a size and never a difference,
+// so deciding again before the sets have acted changes nothing.
+func (r Rollout) Targets() Targets {
+	targets := Targets{Current: r.share(), Old: make([]int32, len(r.Old))}
+	if !r.rolling() {
+		return targets
+	}
+	current := Set{Replicas: min(r.Current.Replicas, targets.Current), States: r.Current.States}
+	r.keepReady(targets.Old, r.Floor()-current.readyKept())
+
+	// Growth waits for old servers to be gone. Shrinking goes by what they will
+	// come to, or a Fleet scaled down mid-update would shed new servers it needs.
+	roomNow := int64(r.Replicas) + int64(r.Surge())
+	roomLater := roomNow
+	for i, old := range r.Old {
+		roomNow -= int64(max(old.Replicas, old.States.Live()))
+		roomLater -= int64(max(targets.Old[i], old.States.InUse()))
+	}
+	serving := int64(current.States.InUse() + current.readyKept())
+	kept := min(int64(current.Replicas), max(roomLater, serving))
+	targets.Current = int32(min(int64(targets.Current), max(kept, roomNow)))
+	return targets
+}
+
+// keepReady sizes the old sets to hold the given number of Ready servers between
+// them, newest first. A set that need hold none goes to 0.
+func (r Rollout) keepReady(targets []int32, needed int32) {
+	for i, old := range slices.Backward(r.Old) {
+		if kept := min(needed, old.readyKept()); kept > 0 {
+			targets[i] = old.States.InUse() + kept
+			needed -= kept
+		}
+	}
+	// Below the floor, a set whose build works goes on replacing what it loses,
+	// so that a stalled update does not bleed the Fleet dry.
+	for i, old := range slices.Backward(r.Old) {
+		if targets[i] > 0 {
+			extra := min(needed, old.Replicas-targets[i])
+			targets[i] += extra
+			needed -= extra
+		}
+	}
+}
+
+// readyKept counts the Ready servers that the set will still have once it has
+// reached its replicas.
+func (s Set) readyKept() int32 {
+	return max(0, min(s.States.Ready, s.Replicas-s.States.InUse()))
+}
+
+// share is the current set's size once the update is over.
+func (r Rollout) share() int32 {
+	share := r.Replicas
+	for _, old := range r.Old {
+		share -= old.States.InUse()
+	}
+	return max(0, share)
+}
+
+// Floor is the number of Ready servers below which an update removes none. It
+// is taken from the places for idle servers, not from the Ready count, which it
+// would otherwise follow down to nothing.
+func (r Rollout) Floor() int32 {
+	reserved := r.Current.States.Reserved
+	for _, old := range r.Old {
+		reserved += old.States.Reserved
+	}
+	return r.lessUnavailable(min(r.share()-r.Current.States.InUse(), r.Spare-reserved))
+}
+
+// Surge is how many servers an update may run beyond the replicas.
+func (r Rollout) Surge() int32 {
+	return max(1, scaled(r.limits().MaxSurge, r.Replicas, math.Ceil))
+}
+
+// Wanted is how many servers the current set should have up in the end.
+func (r Rollout) Wanted() int32 {
+	allocated := r.Current.States.Allocated
+	return allocated + min(r.share()-allocated, r.Spare)
+}
+
+// Serving counts the current set's Ready, Reserved and Allocated servers.
+func (r Rollout) Serving() int32 { return r.Current.States.Ready + r.Current.States.InUse() }
+
+// Done reports whether only the current template can take a new match, and it
+// has its servers up, give or take maxUnavailable.
+func (r Rollout) Done() bool {
+	if slices.ContainsFunc(r.Old, func(old Set) bool { return old.idle() > 0 }) {
+		return false
+	}
+	if !r.rolling() {
+		return r.Serving() >= r.Wanted()
+	}
+	return r.Serving() >= r.lessUnavailable(r.Wanted())
+}
+
+func (r Rollout) lessUnavailable(n int32) int32 {
+	if n <= 0 {
+		return 0
+	}
+	return max(1, n-max(1, scaled(r.limits().MaxUnavailable, n, math.Floor)))
+}
+
+func (r Rollout) rolling() bool { return r.Strategy.Type != appsv1.RecreateDeploymentStrategyType }
+
+func (r Rollout) limits() agonesv1.RollingUpdate {
+	if r.Strategy.RollingUpdate == nil {
+		return agonesv1.RollingUpdate{}
+	}
+	return *r.Strategy.RollingUpdate
+}
+
+// scaled resolves a limit that is a number, or a percentage of total.
+func scaled(limit *intstr.IntOrString, total int32, round func(float64) float64) int32 {
+	const defaultPercent = 25
+	percent := float64(defaultPercent)
+	if limit != nil {
+		if limit.Type == intstr.Int {
+			return limit.IntVal
+		}
+		percent = percentOf(*limit)
+	}
+	return int32(round(float64(total) * percent / 100))
+}
