@@ -103,7 +103,9 @@ func TestHealth(t *testing.T) {
 func TestTimers(t *testing.T) {
 	deadline := func(d string) option { return annotated(agonesv1.AnnotationStartDeadline, d) }
 	ttl := annotated(agonesv1.AnnotationTTLAfterFailed, "1m")
-	failedAgo := func(d time.Duration) option { return annotated(agonesv1.AnnotationFailedAt, now.Add(-d).Format(time.RFC3339)) }
+	failedAgo := func(d time.Duration) option {
+		return annotated(agonesv1.AnnotationFailedAt, now.Add(-d).Format(time.RFC3339))
+	}
 	checkDecisions(t, map[string]decision{
 		"a reservation runs":                {server(reserved, reservedFor(time.Minute)), outcome{State: reserved, Recheck: time.Minute}},
 		"a reservation ends":                {server(reserved, reservedFor(0)), outcome{State: ready}},

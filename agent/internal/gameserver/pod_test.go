@@ -92,7 +92,9 @@ func TestOnlyANamedAccountGetsAToken(t *testing.T) {
 }
 
 func TestTheGameIsProbedUnlessItHasItsOwnProbeOrNoHealthCheck(t *testing.T) {
-	probe := func(change func(*agonesv1.GameServer)) *corev1.Probe { return podFor(change).Spec.Containers[0].LivenessProbe }
+	probe := func(change func(*agonesv1.GameServer)) *corev1.Probe {
+		return podFor(change).Spec.Containers[0].LivenessProbe
+	}
 	want := &corev1.Probe{ProbeHandler: askSidecar("/gshealthz"), InitialDelaySeconds: 5, PeriodSeconds: 5, FailureThreshold: 3}
 	if diff := cmp.Diff(want, probe(func(*agonesv1.GameServer) {})); diff != "" {
 		t.Errorf("probe (-want +got):\n%s", diff)

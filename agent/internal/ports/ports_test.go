@@ -49,8 +49,12 @@ func TestEveryPolicyAndProtocolIsPublished(t *testing.T) {
 		{Name: "direct", PortPolicy: agonesv1.PortPolicyNone, ContainerPort: 555, Protocol: agonesv1.ProtocolTCPUDP},
 	})
 	want := []agonesv1.GameServerStatusPort{
-		{Name: "game-tcp", Port: 7001}, {Name: "admin", Port: 7000}, {Name: "voice", Port: 9000}, {Name: "direct-tcp", Port: 555},
-		{Name: "game-udp", Port: 7001}, {Name: "direct-udp", Port: 555},
+		{Name: "game-tcp", Port: 7001},
+		{Name: "admin", Port: 7000},
+		{Name: "voice", Port: 9000},
+		{Name: "direct-tcp", Port: 555},
+		{Name: "game-udp", Port: 7001},
+		{Name: "direct-udp", Port: 555},
 	}
 	if diff := cmp.Diff(want, ports.Published(draw.Ports)); diff != "" {
 		t.Errorf("published ports (-want +got):\n%s", diff)

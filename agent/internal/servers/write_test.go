@@ -32,8 +32,10 @@ func TestGuardedPatch(t *testing.T) {
 			want:   `{"metadata":{"labels":{"a":null},"resourceVersion":"7"}}`,
 		},
 		"a large count keeps every digit": {
-			change: func(gs *agonesv1.GameServer) { gs.Status.Counters["rooms"] = agonesv1.CounterStatus{Capacity: math.MaxInt64} },
-			want:   `{"metadata":{"resourceVersion":"7"},"status":{"counters":{"rooms":{"capacity":9223372036854775807}}}}`,
+			change: func(gs *agonesv1.GameServer) {
+				gs.Status.Counters["rooms"] = agonesv1.CounterStatus{Capacity: math.MaxInt64}
+			},
+			want: `{"metadata":{"resourceVersion":"7"},"status":{"counters":{"rooms":{"capacity":9223372036854775807}}}}`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
