@@ -15,6 +15,9 @@ type Config struct {
 	// Namespace and ServiceName locate the agent's Service. Its Secrets and its Lease are in the same namespace.
 	Namespace   string
 	ServiceName string
+	// ReplicaName is this replica's name in the election, such as that of its Pod. No two
+	// running replicas may share one. Empty means a random name.
+	ReplicaName string
 	// LeaseDuration is how long a leader that has died keeps another from taking over.
 	LeaseDuration time.Duration
 	// EventRate is how many Normal events a second are recorded. Warnings always are.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +18,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -31,14 +28,8 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
 
-// minLeaseDuration leaves room for the renewals, which come at an eighth of the lease.
-const minLeaseDuration = 2 * time.Second
-
 // addManager sets up the clients, the caches and the election.
 func (a *agent) addManager(context.Context) error {
-	if a.cfg.LeaseDuration < minLeaseDuration {
-		return fmt.Errorf("the lease duration is %s, and must be at least %s", a.cfg.LeaseDuration, minLeaseDuration)
-	}
 	log := logr.FromSlogHandler(a.log.Handler())
 	ctrl.SetLogger(log)
 	klog.SetLogger(log)
@@ -52,19 +43,15 @@ func (a *agent) addManager(context.Context) error {
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return fmt.Errorf("register kinds: %w", err)
 	}
-	mgr, err := ctrl.NewManager(kube, ctrl.Options{
-		Scheme:                        scheme,
-		Cache:                         cacheOptions(),
-		Metrics:                       metricsserver.Options{BindAddress: "0"}, // served with the probes instead
-		LeaderElection:                true,
-		LeaderElectionNamespace:       a.cfg.Namespace,
-		LeaderElectionID:              a.cfg.ServiceName,
-		LeaderElectionReleaseOnCancel: true,
-		LeaseDuration:                 &a.cfg.LeaseDuration,
-		// A leader that cannot renew stops while its lease still has time to run.
-		RenewDeadline: new(a.cfg.LeaseDuration * 5 / 8),
-		RetryPeriod:   new(min(a.cfg.LeaseDuration/8, time.Second)),
-	})
+	options := ctrl.Options{
+		Scheme:  scheme,
+		Cache:   cacheOptions(),
+		Metrics: metricsserver.Options{BindAddress: "0"}, // served with the probes instead
+	}
+	if err := a.elect(&options, kube); err != nil {
+		return err
+	}
+	mgr, err := ctrl.NewManager(kube, options)
 	if err != nil {
 		return err
 	}
@@ -120,27 +107,4 @@ func trim[T client.Object](cut func(T)) func(any) (any, error) {
 		}
 		return cached, nil
 	}
-}
-
-// caughtUpManager starts what only the leader runs once the store holds every write
-// of the leader before it. Ports and request ids rest on that.
-type caughtUpManager struct {
-	ctrl.Manager
-	store *servers.Store
-
-	once sync.Once
-	err  error
-}
-
-func (m *caughtUpManager) Add(runnable manager.Runnable) error {
-	if r, ok := runnable.(manager.LeaderElectionRunnable); ok && !r.NeedLeaderElection() {
-		return m.Manager.Add(runnable)
-	}
-	return m.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		m.once.Do(func() { m.err = m.store.CatchUp(ctx) })
-		if m.err != nil {
-			return fmt.Errorf("catch up as the new leader: %w", m.err)
-		}
-		return runnable.Start(ctx)
-	}))
 }

@@ -33,7 +33,7 @@ func (c *cluster) joinTokenFile() string   { return filepath.Join(c.dir, "join.t
 
 func (c *cluster) assembleAgent() (err error) {
 	command := []string{
-		c.sup.Regatta, "agent", "--kubeconfig=" + c.agentKubeconfig(),
+		c.sup.Regatta, "agent", "--kubeconfig=" + c.agentKubeconfig(), "--replica-name=agent-1",
 		"--api-listen={address:api}", "--sidecar-listen={address:sidecar}", "--http-listen={address:http}",
 	}
 	if c.sup.Nodes == ProcessNodes {

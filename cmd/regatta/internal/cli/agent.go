@@ -24,6 +24,7 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.StringVar(&cfg.Kubeconfig, "kubeconfig", "", "kubeconfig `file`, when the agent runs outside its cluster")
 	flags.StringVar(&cfg.Namespace, "namespace", cfg.Namespace, "namespace of the agent's Service, Secrets and Lease")
 	flags.StringVar(&cfg.ServiceName, "service-name", cfg.ServiceName, "name of the agent's Service, Lease and webhook configurations")
+	flags.StringVar(&cfg.ReplicaName, "replica-name", "", "unique name of this replica, such as its Pod's; a restart then resumes its lease at once")
 	flags.DurationVar(&cfg.LeaseDuration, "lease-duration", cfg.LeaseDuration, "how long a dead leader keeps another from taking over")
 	flags.IntVar(&cfg.EventRate, "event-rate", cfg.EventRate, "Normal events recorded per second; Warnings are never shed")
 
