@@ -98,6 +98,12 @@ func (l *Links) Call(ctx context.Context, cluster string, call *uplinkv1.Call, p
 	return k.call(ctx, call, patience)
 }
 
+// Up reports whether a call to the cluster would be sent.
+func (l *Links) Up(cluster string) bool {
+	k := l.find(cluster)
+	return k != nil && k.quiet() < l.silentAfter
+}
+
 // Place queues a placement in place of any unsent one for the same fleet. It
 // never blocks, and reports whether the cluster is up.
 func (l *Links) Place(cluster string, placement *uplinkv1.Placement) bool {

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"math"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -9,8 +10,7 @@ import (
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
-// What one cluster may report. They bound the memory that an agent can cost
-// the hub, and keep sums far from overflow.
+// What one cluster may report. No real cluster comes near either.
 const (
 	MaxFleets  = 5000
 	MaxServers = 1_000_000 // in one state of one fleet
@@ -40,9 +40,12 @@ func States(c *hubv1.Counts) [12]StateCount {
 func AddCounts(sum, more *hubv1.Counts) {
 	to := States(sum)
 	for i, from := range States(more) {
-		*to[i].Count += *from.Count
+		*to[i].Count = Sum(*to[i].Count, *from.Count)
 	}
 }
+
+// Sum adds two counts, and stops at the largest: people use that for "no maximum".
+func Sum(a, b int32) int32 { return int32(min(int64(a)+int64(b), math.MaxInt32)) }
 
 // Check says why a message cannot be true of any cluster.
 func Check(message *uplinkv1.AgentMessage) error {

@@ -28,8 +28,12 @@ To try it on this machine:
 	root.AddCommand(
 		// Servers.
 		newAgentCommand(),
+		newHubCommand(),
 
 		// The live view and allocation.
+		newGetCommand(),
+		newAllocateCommand(),
+		newTokenCommand(),
 
 		// Policies.
 

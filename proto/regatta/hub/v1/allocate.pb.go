@@ -47,6 +47,12 @@ const (
 	Reason_ALLOCATION_ENDED Reason = 6
 	// NOT_FOUND. The namespace has no such AllocationRoute. Do not retry.
 	Reason_ROUTE_NOT_FOUND Reason = 7
+	// UNAVAILABLE. Every cluster that has the fleet is silent. Nothing was
+	// allocated. Retry with back-off.
+	Reason_CLUSTERS_SILENT Reason = 8
+	// ABORTED. Three servers in a row did not confirm, and were taken back. A
+	// retry is safe, but the build is probably broken.
+	Reason_UNCONFIRMED Reason = 9
 )
 
 // Enum value maps for Reason.
@@ -60,6 +66,8 @@ var (
 		5: "REQUEST_ID_REUSED",
 		6: "ALLOCATION_ENDED",
 		7: "ROUTE_NOT_FOUND",
+		8: "CLUSTERS_SILENT",
+		9: "UNCONFIRMED",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED": 0,
@@ -70,6 +78,8 @@ var (
 		"REQUEST_ID_REUSED":  5,
 		"ALLOCATION_ENDED":   6,
 		"ROUTE_NOT_FOUND":    7,
+		"CLUSTERS_SILENT":    8,
+		"UNCONFIRMED":        9,
 	}
 )
 
@@ -313,7 +323,8 @@ type AllocateRequest struct {
 	// within this time is taken back, and another is tried. 0 replies at once.
 	ConfirmWithin *durationpb.Duration `protobuf:"bytes,9,opt,name=confirm_within,json=confirmWithin,proto3" json:"confirm_within,omitempty"`
 	// Takes the server back if its game has not confirmed this long after the
-	// allocation. 0 never does. A re-allocation is never taken back.
+	// allocation. 0 never does. A re-allocation is never taken back. At most one
+	// of this and confirm_within is set.
 	ClaimDeadline *durationpb.Duration       `protobuf:"bytes,10,opt,name=claim_deadline,json=claimDeadline,proto3" json:"claim_deadline,omitempty"`
 	Scheduling    AllocateRequest_Scheduling `protobuf:"varint,11,opt,name=scheduling,proto3,enum=regatta.hub.v1.AllocateRequest_Scheduling" json:"scheduling,omitempty"`
 	// Breaks ties between matching servers, in order.
@@ -1678,7 +1689,7 @@ const file_regatta_hub_v1_allocate_proto_rawDesc = "" +
 	"\x04cost\x18\b \x01(\x01R\x04cost\x12<\n" +
 	"\fmean_latency\x18\t \x01(\v2\x19.google.protobuf.DurationR\vmeanLatency\x12>\n" +
 	"\rworst_latency\x18\n" +
-	" \x01(\v2\x19.google.protobuf.DurationR\fworstLatency*\xab\x01\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\fworstLatency*\xd1\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vNO_CAPACITY\x10\x01\x12\x11\n" +
@@ -1688,7 +1699,9 @@ const file_regatta_hub_v1_allocate_proto_rawDesc = "" +
 	"\x0fOUTCOME_UNKNOWN\x10\x04\x12\x15\n" +
 	"\x11REQUEST_ID_REUSED\x10\x05\x12\x14\n" +
 	"\x10ALLOCATION_ENDED\x10\x06\x12\x13\n" +
-	"\x0fROUTE_NOT_FOUND\x10\a2\xa7\x01\n" +
+	"\x0fROUTE_NOT_FOUND\x10\a\x12\x13\n" +
+	"\x0fCLUSTERS_SILENT\x10\b\x12\x0f\n" +
+	"\vUNCONFIRMED\x10\t2\xa7\x01\n" +
 	"\tAllocator\x12M\n" +
 	"\bAllocate\x12\x1f.regatta.hub.v1.AllocateRequest\x1a .regatta.hub.v1.AllocateResponse\x12K\n" +
 	"\aExplain\x12\x1f.regatta.hub.v1.AllocateRequest\x1a\x1f.regatta.hub.v1.ExplainResponseB;Z9github.com/regatta-dev/regatta/proto/regatta/hub/v1;hubv1b\x06proto3"

@@ -489,10 +489,10 @@ type FleetCounts struct {
 	Unschedulable int32 `protobuf:"varint,5,opt,name=unschedulable,proto3" json:"unschedulable,omitempty"`
 	// The templates in use, by name.
 	Revisions []*Revision `protobuf:"bytes,6,rep,name=revisions,proto3" json:"revisions,omitempty"`
-	// Totals over the Ready and Allocated servers, by counter or list name.
+	// Totals over the servers that are not stopping, by counter or list name.
 	Counters map[string]*Totals `protobuf:"bytes,7,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Lists    map[string]*Totals `protobuf:"bytes,8,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Unset if no autoscaler targets the Fleet.
+	// Unset unless an autoscaler with a Buffer policy in force targets the Fleet.
 	Autoscaler    *Autoscaler `protobuf:"bytes,9,opt,name=autoscaler,proto3" json:"autoscaler,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -868,11 +868,10 @@ func (x *Totals) GetAllocatedCapacity() int64 {
 
 // Autoscaler is the bounds in force now, in servers.
 type Autoscaler struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Min   int32                  `protobuf:"varint,1,opt,name=min,proto3" json:"min,omitempty"`
-	// 0 if the policy has no maximum that the agent knows, as with a webhook.
-	Max           int32 `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
-	Buffer        int32 `protobuf:"varint,3,opt,name=buffer,proto3" json:"buffer,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Min           int32                  `protobuf:"varint,1,opt,name=min,proto3" json:"min,omitempty"`
+	Max           int32                  `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
+	Buffer        int32                  `protobuf:"varint,3,opt,name=buffer,proto3" json:"buffer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

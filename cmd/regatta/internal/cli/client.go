@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"math"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
+	"google.golang.org/grpc/status"
+)
+
+// callTimeout bounds a call that sets no deadline of its own.
+const callTimeout = 30 * time.Second
+
+// dialHub returns a connection to the first of the hubs that answers. The
+// errors of its unary calls read plainly, and still hold their gRPC status.
+func dialHub(cmd *cobra.Command) (*grpc.ClientConn, error) {
+	cfg, err := loadClientConfig(cmd)
+	if err != nil {
+		return nil, err
+	}
+	token, err := os.ReadFile(cfg.TokenFile)
+	if err != nil {
+		return nil, fmt.Errorf("read your token: %w", err)
+	}
+	roots, err := readRoots(cfg.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	var state resolver.State
+	for _, hub := range cfg.Hubs {
+		hub = strings.TrimSpace(hub)
+		if _, _, err := net.SplitHostPort(hub); err != nil {
+			return nil, fmt.Errorf("the hub's address %q is not HOST:PORT", hub)
+		}
+		state.Addresses = append(state.Addresses, resolver.Address{Addr: hub, ServerName: hub})
+	}
+	hubs := manual.NewBuilderWithScheme("regatta")
+	hubs.InitialState(state)
+	return grpc.NewClient("regatta:///hub",
+		grpc.WithResolvers(hubs),
+		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})),
+		grpc.WithPerRPCCredentials(bearerToken(strings.Trim(string(token), "\ufeff \t\r\n"))),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		grpc.WithUnaryInterceptor(plainErrors(strings.Join(cfg.Hubs, ", "))),
+	)
+}
+
+// readRoots returns nil, the system's roots, for no file.
+func readRoots(path string) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the hub's CA: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(content), "\ufeff"))) {
+		return nil, fmt.Errorf("%s holds no certificate in PEM", path)
+	}
+	return roots, nil
+}
+
+type bearerToken string
+
+func (bearerToken) RequireTransportSecurity() bool { return true }
+
+func (t bearerToken) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"authorization": "Bearer " + string(t)}, nil
+}
+
+func plainErrors(hubs string) grpc.UnaryClientInterceptor {
+	return func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		if _, bounded := ctx.Deadline(); !bounded {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, callTimeout)
+			defer cancel()
+		}
+		var reached peer.Peer
+		err := invoke(ctx, method, request, reply, conn, append(opts, grpc.Peer(&reached))...)
+		if err == nil {
+			return nil
+		}
+		s := status.Convert(err)
+		switch {
+		case reached.Addr == nil && (s.Code() == codes.Unavailable || s.Code() == codes.DeadlineExceeded):
+			_, cause, found := strings.Cut(s.Message(), `"transport: `)
+			if !found {
+				cause = s.Message()
+			}
+			return &hubError{s, fmt.Sprintf("cannot reach the hub at %s: %s", hubs, strings.TrimSuffix(cause, `"`))}
+		case s.Code() == codes.DeadlineExceeded:
+			return &hubError{s, "the hub did not answer in time"}
+		default:
+			return &hubError{s, s.Message()}
+		}
+	}
+}
+
+// hubError is a gRPC status without its wrapping.
+type hubError struct {
+	status  *status.Status
+	message string
+}
+
+func (e *hubError) GRPCStatus() *status.Status { return e.status }
+
+func (e *hubError) Error() string {
+	lines := strings.Split(e.message, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}

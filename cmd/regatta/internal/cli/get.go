@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+func newGetCommand() *cobra.Command {
+	cmd := asGroup(&cobra.Command{Use: "get", Short: "Show fleets, clusters and policies"})
+	addHubFlags(cmd)
+	cmd.AddCommand(
+		newGetFleetsCommand(),
+		newGetClustersCommand(),
+	)
+	return cmd
+}
+
+// asGroup makes a command that only holds others fail on one that it lacks,
+// where cobra would print its help and succeed.
+func asGroup(cmd *cobra.Command) *cobra.Command {
+	cmd.SuggestionsMinimumDistance = 2
+	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			return fmt.Errorf("'%s' has no %q; did you mean %q?", cmd.CommandPath(), args[0], near[0])
+		}
+		return fmt.Errorf("'%s' has no %q (see '%[1]s --help')", cmd.CommandPath(), args[0])
+	}
+	return cmd
+}
+
+// watchHub prints each message of a stream until it is interrupted, and opens
+// the stream again when the hub restarts. A terminal shows one table that
+// changes; anything else gets one after another.
+func watchHub[M any, P interface {
+	*M
+	proto.Message
+}](cmd *cobra.Command, out *output, open func(context.Context) (grpc.ServerStreamingClient[M], error), fill func(*table, P)) error {
+	ctx, screen := cmd.Context(), &screen{out: cmd.OutOrStdout(), format: *out}
+	for connected := false; ; {
+		stream, err := open(ctx)
+		for err == nil {
+			var message P
+			if message, err = stream.Recv(); err != nil {
+				break
+			}
+			connected = true
+			text, err := out.render(message, func(t *table) { fill(t, message) })
+			if err = cmp.Or(err, screen.show(text)); err != nil {
+				return err
+			}
+		}
+		if ctx.Err() == nil && status.Code(err) != codes.Unavailable {
+			return &hubError{status.Convert(err), status.Convert(err).Message()}
+		}
+		if connected && ctx.Err() == nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "The hub has gone away; trying again.")
+			connected, screen.last = false, ""
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// screen shows successive versions of one text.
+type screen struct {
+	out    io.Writer
+	format output
+	last   string
+}
+
+func (s *screen) show(text string) error {
+	if text == s.last {
+		return nil
+	}
+	var before string
+	switch file, ok := s.out.(*os.File); {
+	case s.format == outputYAML:
+		before = "---\n"
+	case s.format == outputTable && ok && term.IsTerminal(int(file.Fd())):
+		before = "\x1b[H\x1b[2J"
+	case s.format == outputTable && s.last != "":
+		before = "\n"
+	}
+	s.last = text
+	_, err := io.WriteString(s.out, before+text)
+	return err
+}
+
+// completeFromHub completes a name with what list returns. If the hub does not
+// answer at once, it offers nothing.
+func completeFromHub(list func(context.Context, *cobra.Command, *grpc.ClientConn) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		conn, err := dialHub(cmd)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		defer conn.Close()
+		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+		defer cancel()
+		return list(ctx, cmd, conn), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func firstOrEmpty(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+func formatLabels(labels map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, key+"="+labels[key])
+	}
+	return cmp.Or(strings.Join(pairs, ","), "-")
+}
+
+// countColumns folds the states into the six that fit a terminal.
+func countColumns(c *hubv1.Counts) []any {
+	starting := c.GetPortAllocation() + c.GetCreating() + c.GetStarting() + c.GetScheduled() + c.GetRequestReady()
+	return []any{c.GetReady(), c.GetAllocated(), c.GetReserved(), starting, c.GetUnhealthy() + c.GetError(), c.GetShutdown() + c.GetTerminating()}
+}

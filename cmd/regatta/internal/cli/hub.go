@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regatta-dev/regatta/hub"
+)
+
+func newHubCommand() *cobra.Command {
+	cfg := hub.DefaultConfig()
+	cmd := &cobra.Command{
+		Use:   "hub",
+		Short: "Run the hub",
+		Long: `Run the hub: the live view of every cluster, the allocation endpoint and the placer.
+
+On its first start it writes ca.crt, ca.key and admin.token into the data folder.
+Keep them: clusters and callers know the hub by that CA.`,
+		Example: "  regatta hub --data-dir /var/lib/regatta --tls-names hub.example.com",
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&cfg.Listen, "listen", cfg.Listen, "TLS address for gRPC, REST and agents")
+	flags.StringVar(&cfg.HTTPListen, "http-listen", cfg.HTTPListen, "plain address for /metrics, /live and /ready; empty is off")
+	flags.StringVar(&cfg.DataDir, "data-dir", cfg.DataDir, "folder for the CA, the admin token and the embedded etcd")
+	flags.StringSliceVar(&cfg.TLSNames, "tls-names", nil, "host names and IP addresses by which callers reach the hub")
+	flags.StringSliceVar(&cfg.EtcdEndpoints, "etcd-endpoints", nil, "URLs of an external etcd; with none, one is embedded")
+	flags.StringVar(&cfg.EtcdCAFile, "etcd-ca-file", "", "CA by which to verify etcd")
+	flags.StringVar(&cfg.EtcdCertFile, "etcd-cert-file", "", "client certificate for etcd")
+	flags.StringVar(&cfg.EtcdKeyFile, "etcd-key-file", "", "key of that certificate")
+	flags.DurationVar(&cfg.EtcdTimeout, "etcd-timeout", cfg.EtcdTimeout, "how long an allocation waits for etcd before it goes on from memory")
+	flags.DurationVar(&cfg.AgentCertificateLifetime, "agent-certificate-lifetime", cfg.AgentCertificateLifetime, "lifetime of the certificates issued to clusters")
+	flags.StringSliceVar(&cfg.AgentNamespaces, "agent-namespaces", cfg.AgentNamespaces, "namespaces in which a cluster may allocate from the others")
+	flags.DurationVar(&cfg.SilentAfter, "silent-after", cfg.SilentAfter, "how long a cluster may send nothing before it gets no requests")
+	flags.DurationVar(&cfg.AttemptPatience, "attempt-patience", cfg.AttemptPatience, "how long a cluster that is being asked may send nothing before the request moves on")
+	flags.DurationVar(&cfg.RequestIDRetention, "request-id-retention", cfg.RequestIDRetention, "how long a request id keeps its answer")
+	flags.DurationVar(&cfg.RetryGrace, "retry-grace", cfg.RetryGrace, "how long an unanswered request's server is kept for a retry")
+	flags.IntVar(&cfg.MaxRequests, "max-requests", cfg.MaxRequests, "most allocations in progress; one caller or fleet gets half")
+	flags.IntVar(&cfg.MaxWaiting, "max-waiting", cfg.MaxWaiting, "most allocations in progress that may wait; one caller or fleet gets half")
+	flags.IntVar(&cfg.MaxClusterRequests, "max-cluster-requests", cfg.MaxClusterRequests, "most attempts in progress in one cluster; one caller or fleet gets half")
+	return asServer(cmd, func(ctx context.Context, log *slog.Logger) error { return hub.Run(ctx, cfg, log) })
+}

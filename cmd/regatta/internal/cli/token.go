@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+func newTokenCommand() *cobra.Command {
+	cmd := asGroup(&cobra.Command{Use: "token", Short: "Manage the tokens of callers and of joining clusters"})
+	addHubFlags(cmd)
+	cmd.AddCommand(newTokenCreateCommand(), newTokenListCommand(), newTokenRevokeCommand())
+	return cmd
+}
+
+func newTokenCreateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create (NAME --role ROLE | --join CLUSTER)",
+		Short: "Make a token and print it",
+		Long: `Make a token and print it, and nothing else. The hub keeps only its hash, so it cannot be shown again.
+
+  view      reads the live view and the policies
+  allocate  also allocates servers
+  apply     also changes policies, but does not allocate
+  admin     does everything, in every namespace
+
+A join token lets one agent enrol one cluster. Joining under the name of an
+existing cluster replaces that cluster's key.`,
+		Example: "  regatta token create matchmaker --role allocate -n default > matchmaker.token\n  regatta token create --join eu > join.token",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	join := cmd.Flags().String("join", "", "make a join token for this cluster")
+	role := cmd.Flags().String("role", "", "view, allocate, apply or admin")
+	namespaces := cmd.Flags().StringSliceP("namespace", "n", nil, "namespaces in which the role holds; '*' is all")
+	ttl := cmd.Flags().Duration("ttl", 0, "how long it lasts (default: an hour for a join token, else for ever)")
+	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions([]string{"view", "allocate", "apply", "admin"}, cobra.ShellCompDirectiveNoFileComp))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch forCaller := len(args) > 0 || *role != "" || len(*namespaces) > 0; {
+		case *join != "" && forCaller:
+			return errors.New("a join token has no name, role or namespace: give only --join and --ttl")
+		case *join == "" && (len(args) == 0 || *role == ""):
+			return errors.New("give a NAME and --role, or --join CLUSTER")
+		}
+		conn, err := dialHub(cmd)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		var created interface{ GetSecret() string }
+		if tokens := hubv1.NewTokensClient(conn); *join != "" {
+			created, err = tokens.CreateJoinToken(cmd.Context(), &hubv1.CreateJoinTokenRequest{Cluster: *join, Ttl: durationpb.New(*ttl)})
+		} else {
+			created, err = tokens.CreateToken(cmd.Context(), &hubv1.CreateTokenRequest{Name: args[0], Role: *role, Namespaces: *namespaces, Ttl: durationpb.New(*ttl)})
+		}
+		if err == nil {
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), created.GetSecret())
+		}
+		return err
+	}
+	return cmd
+}
+
+func newTokenListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the callers' tokens", Args: cobra.NoArgs}
+	out := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		conn, err := dialHub(cmd)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		list, err := hubv1.NewTokensClient(conn).ListTokens(cmd.Context(), &hubv1.ListTokensRequest{})
+		if err != nil {
+			return err
+		}
+		return out.print(cmd, list, func(t *table) {
+			t.row("NAME", "ROLE", "NAMESPACES", "CREATED", "EXPIRES")
+			for _, token := range list.GetTokens() {
+				expires := "never"
+				if token.GetExpires() != nil {
+					expires = token.GetExpires().AsTime().Format(time.RFC3339)
+				}
+				t.row(token.GetName(), token.GetRole(), strings.Join(token.GetNamespaces(), ","), token.GetCreated().AsTime().Format(time.RFC3339), expires)
+			}
+		})
+	}
+	return cmd
+}
+
+func newTokenRevokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "Revoke a caller's token",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			conn, err := dialHub(cmd)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			if _, err := hubv1.NewTokensClient(conn).RevokeToken(cmd.Context(), &hubv1.RevokeTokenRequest{Name: args[0]}); err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Revoked %s.\n", args[0])
+			return nil
+		},
+	}
+}

@@ -1,0 +1,89 @@
+package hub
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Config is a hub's settings. Start from DefaultConfig.
+type Config struct {
+	// Listen is the TLS address of gRPC, REST and the agents' streams.
+	Listen string
+	// HTTPListen is the plain address of /metrics, /live and /ready. Empty is off.
+	HTTPListen string
+	// DataDir holds the CA, the admin token and the embedded etcd.
+	DataDir string
+	// TLSNames are the host names and IP addresses by which callers reach the
+	// hub, besides loopback and its own host name.
+	TLSNames []string
+
+	// EtcdEndpoints are those of an external etcd. With none, one is embedded.
+	EtcdEndpoints                         []string
+	EtcdCAFile, EtcdCertFile, EtcdKeyFile string
+	// EtcdTimeout is how long an allocation waits for etcd before it goes on from memory.
+	EtcdTimeout time.Duration
+
+	// AgentCertificateLifetime is that of the certificates issued to clusters.
+	AgentCertificateLifetime time.Duration
+	// AgentNamespaces are those in which a cluster may allocate from the others. "*" is all.
+	AgentNamespaces []string
+	// SilentAfter is how long a cluster may send nothing before it gets no requests.
+	SilentAfter time.Duration
+	// AttemptPatience is how long a cluster may send nothing while it is being
+	// asked, before the request moves on to another.
+	AttemptPatience time.Duration
+
+	// RequestIDRetention is how long a request id keeps its answer.
+	RequestIDRetention time.Duration
+	// RetryGrace is how long an unanswered request's server is kept for a retry.
+	RetryGrace time.Duration
+	// MaxRequests bounds the allocations in progress, MaxWaiting those that may
+	// wait, and MaxClusterRequests the attempts in one cluster. One caller, or
+	// one fleet, gets at most half of each.
+	MaxRequests, MaxWaiting, MaxClusterRequests int
+}
+
+// DefaultConfig returns the settings of a hub that is given none.
+func DefaultConfig() Config {
+	return Config{
+		Listen:                   ":7443",
+		HTTPListen:               "127.0.0.1:7080",
+		DataDir:                  "regatta-hub",
+		EtcdTimeout:              2 * time.Second,
+		AgentCertificateLifetime: 30 * 24 * time.Hour,
+		AgentNamespaces:          []string{"*"},
+		SilentAfter:              3 * time.Second,
+		AttemptPatience:          600 * time.Millisecond,
+		RequestIDRetention:       10 * time.Minute,
+		RetryGrace:               10 * time.Second,
+		MaxRequests:              8192,
+		MaxWaiting:               10000,
+		MaxClusterRequests:       1024,
+	}
+}
+
+func (c *Config) validate() error {
+	var errs []error
+	require := func(ok bool, format string, args ...any) {
+		if !ok {
+			errs = append(errs, fmt.Errorf(format, args...))
+		}
+	}
+	atLeast := func(flag string, value, least time.Duration) {
+		require(value >= least, "--%s is %s, and must be at least %s", flag, value, least)
+	}
+	require(c.Listen != "", "--listen must not be empty")
+	require(c.DataDir != "", "--data-dir must not be empty")
+	require(len(c.EtcdEndpoints) > 0 || c.EtcdCAFile+c.EtcdCertFile+c.EtcdKeyFile == "", "the --etcd-…-file flags need --etcd-endpoints")
+	require((c.EtcdCertFile == "") == (c.EtcdKeyFile == ""), "--etcd-cert-file and --etcd-key-file go together")
+	atLeast("etcd-timeout", c.EtcdTimeout, 100*time.Millisecond)
+	atLeast("agent-certificate-lifetime", c.AgentCertificateLifetime, 3*time.Second)
+	// An idle agent speaks once a second, and a busy one five times.
+	atLeast("silent-after", c.SilentAfter, 1500*time.Millisecond)
+	atLeast("attempt-patience", c.AttemptPatience, 300*time.Millisecond)
+	atLeast("request-id-retention", c.RequestIDRetention, time.Second)
+	atLeast("retry-grace", c.RetryGrace, 100*time.Millisecond)
+	require(min(c.MaxRequests, c.MaxWaiting, c.MaxClusterRequests) >= 2, "--max-requests, --max-waiting and --max-cluster-requests must each be at least 2")
+	return errors.Join(errs...)
+}

@@ -1,0 +1,84 @@
+// Package hub runs the hub: one live view of every cluster, one allocation
+// endpoint, and one policy for where fleets run.
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/regatta-dev/regatta/hub/internal/server"
+)
+
+// drainTimeout is how long allocations in progress may take once the hub is stopping.
+const drainTimeout = 5 * time.Second
+
+// Run serves until ctx ends, then lets the allocations in progress finish.
+func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
+	if err := cfg.validate(); err != nil {
+		return err
+	}
+	listener, err := listen(ctx, "--listen", cfg.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	probes, err := startProbes(ctx, cfg.HTTPListen)
+	if err != nil {
+		return err
+	}
+	defer probes.stop()
+
+	p, err := loadParts(ctx, cfg, log)
+	if err != nil {
+		if ctx.Err() != nil {
+			err = nil // stopped while it waited for etcd
+		}
+		return err
+	}
+	defer p.store.Close()
+	api, err := server.New(server.Options{TLS: p.tls, Tokens: p.tokens, Clusters: p.registry, Services: p.services(ctx), Log: log})
+	if err != nil {
+		return err
+	}
+
+	// Everything outlives ctx until the allocations in progress have ended.
+	working, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer stop()
+	for _, run := range p.loops() {
+		loops.Go(func() { run(working) })
+	}
+	served := make(chan error, 1)
+	go func() { served <- api.Serve(working, listener) }()
+	probes.serveMetrics(p.collectors())
+	probes.ready.Store(true)
+	log.Info("hub is serving", "address", listener.Addr().String(), "dataDir", cfg.DataDir)
+
+	select {
+	case err := <-served:
+		return errors.Join(errors.New("the hub's port has closed"), err)
+	case <-ctx.Done():
+	}
+	probes.ready.Store(false)
+	select {
+	case <-p.router.Drain():
+	case <-time.After(drainTimeout):
+	}
+	p.links.Close()
+	stop()
+	return <-served
+}
+
+func listen(ctx context.Context, flag, address string) (net.Listener, error) {
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another address with %s", err, flag)
+	}
+	return listener, nil
+}

@@ -1,0 +1,72 @@
+package api
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/links"
+	"github.com/regatta-dev/regatta/hub/internal/registry"
+	"github.com/regatta-dev/regatta/hub/internal/router"
+	"github.com/regatta-dev/regatta/hub/internal/server"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// Uplink is the API for agents.
+type Uplink struct {
+	uplinkv1.UnimplementedUplinkServer
+
+	Registry *registry.Registry
+	Links    *links.Links
+	Router   *router.Router
+	// Namespaces are those in which a cluster may allocate from the others.
+	Namespaces []string
+	Log        *slog.Logger
+}
+
+// Service returns the API with its roles.
+func (u *Uplink) Service() server.Service {
+	return server.Service{Desc: &uplinkv1.Uplink_ServiceDesc, Impl: u, Roles: map[string]auth.Role{
+		"Enrol": auth.Anyone, "Renew": auth.LapsedAgent, "Connect": auth.Agent, "Allocate": auth.Agent,
+	}}
+}
+
+// Enrol trades a join token for a certificate.
+func (u *Uplink) Enrol(ctx context.Context, request *uplinkv1.EnrolRequest) (*uplinkv1.Credential, error) {
+	return u.Registry.Enrol(ctx, request)
+}
+
+// Renew issues a fresh certificate.
+func (u *Uplink) Renew(ctx context.Context, _ *uplinkv1.RenewRequest) (*uplinkv1.Credential, error) {
+	return u.Registry.Renew(auth.Certificate(ctx))
+}
+
+// Connect serves a cluster's stream.
+func (u *Uplink) Connect(stream uplinkv1.Uplink_ConnectServer) error {
+	ctx := stream.Context()
+	cluster, cert := auth.CallerOf(ctx).Name, auth.Certificate(ctx)
+	// Routing does not wait for etcd. If this fails, the next stream tries again.
+	var registering sync.WaitGroup
+	defer registering.Wait()
+	registering.Go(func() {
+		if err := u.Registry.Register(ctx, cert); err != nil {
+			u.Log.Warn("a connected cluster is not stored", "cluster", cluster, "error", err)
+		}
+	})
+	return u.Links.Serve(cluster, stream, func() error { return u.Registry.Revoked(cert) })
+}
+
+// Allocate routes a request that was made in a cluster.
+func (u *Uplink) Allocate(ctx context.Context, forwarded *uplinkv1.ForwardedRequest) (*allocationpb.AllocationResponse, error) {
+	caller := auth.Caller{Name: "cluster " + auth.CallerOf(ctx).Name, Role: auth.Allocate, Namespaces: u.Namespaces}
+	message := forwarded.GetRequest()
+	if err := admit(caller, auth.Allocate, message); err != nil {
+		return nil, err
+	}
+	return u.Router.Allocate(ctx, &router.Request{
+		Caller: caller.Name, Namespace: message.GetNamespace(), ID: forwarded.GetRequestId(), Spec: convert.ToSpec(message),
+	})
+}

@@ -1,0 +1,157 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/server"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/policies"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+const watchPause = 250 * time.Millisecond
+
+// Views returns the API of the live view. Its watches end when stopping is closed.
+func Views(v *view.View, p *policystore.Store, stopping <-chan struct{}) server.Service {
+	return server.Service{
+		Desc: &hubv1.Views_ServiceDesc, Impl: &views{view: v, policies: p, stopping: stopping}, REST: hubv1.RegisterViewsHandler,
+		Roles: map[string]auth.Role{
+			"ListClusters": auth.View, "WatchClusters": auth.View,
+			"ListFleets": auth.View, "WatchFleets": auth.View, "ListPingEndpoints": auth.View,
+		},
+	}
+}
+
+type views struct {
+	hubv1.UnimplementedViewsServer
+
+	view     *view.View
+	policies *policystore.Store
+	stopping <-chan struct{}
+}
+
+func (v *views) ListClusters(ctx context.Context, request *hubv1.ListClustersRequest) (*hubv1.ListClustersResponse, error) {
+	caller, policy := auth.CallerOf(ctx), v.policies.Snapshot()
+	response := &hubv1.ListClustersResponse{}
+	for _, cluster := range v.view.Snapshot() {
+		if request.GetName() != "" && request.GetName() != cluster.Name {
+			continue
+		}
+		told := policy.Cluster(cluster.Name)
+		listed := &hubv1.Cluster{
+			Name: cluster.Name, Up: cluster.Up, Cordoned: told.Cordoned, Labels: told.Labels, Counts: &hubv1.Counts{},
+			AgentVersion: cluster.Hello.GetAgentVersion(), PingEndpoints: cluster.Hello.GetPingEndpoints(),
+		}
+		if !cluster.LastHeard.IsZero() {
+			listed.LastHeard = timestamppb.New(cluster.LastHeard)
+		}
+		for key, fleet := range cluster.Fleets {
+			if !caller.Can(auth.View, key.Namespace) {
+				continue
+			}
+			view.AddCounts(listed.Counts, fleet.GetCounts())
+			if key.Name != "" {
+				listed.Fleets++
+			}
+		}
+		response.Clusters = append(response.Clusters, listed)
+	}
+	return response, nil
+}
+
+func (v *views) ListFleets(ctx context.Context, request *hubv1.ListFleetsRequest) (*hubv1.ListFleetsResponse, error) {
+	caller, namespace, name := auth.CallerOf(ctx), request.GetNamespace(), request.GetName()
+	if namespace != "" {
+		if err := caller.Require(auth.View, namespace); err != nil {
+			return nil, err
+		}
+	}
+	fleets := map[view.Key]*hubv1.Fleet{}
+	for _, cluster := range v.view.Snapshot() {
+		age := durationpb.New(time.Since(cluster.LastHeard).Round(time.Millisecond))
+		for key, counts := range cluster.Fleets {
+			if (namespace != "" && namespace != key.Namespace) || (name != "" && name != key.Name) || !caller.Can(auth.View, key.Namespace) {
+				continue
+			}
+			if fleets[key] == nil {
+				fleets[key] = &hubv1.Fleet{Namespace: key.Namespace, Name: key.Name, Counts: &hubv1.Counts{}}
+			}
+			addToFleet(fleets[key], &hubv1.FleetInCluster{Cluster: cluster.Name, Up: cluster.Up, Age: age, Fleet: counts})
+		}
+	}
+	response := &hubv1.ListFleetsResponse{}
+	for _, key := range slices.SortedFunc(maps.Keys(fleets), view.Key.Compare) {
+		response.Fleets = append(response.Fleets, fleets[key])
+	}
+	return response, nil
+}
+
+func addToFleet(fleet *hubv1.Fleet, part *hubv1.FleetInCluster) {
+	fleet.Clusters = append(fleet.Clusters, part)
+	if !part.GetUp() {
+		return
+	}
+	view.AddCounts(fleet.Counts, part.GetFleet().GetCounts())
+	if own, sum := part.GetFleet().GetAutoscaler(), fleet.GetAutoscaler(); own != nil {
+		fleet.Autoscaler = &hubv1.Autoscaler{
+			Min: view.Sum(sum.GetMin(), own.GetMin()), Max: view.Sum(sum.GetMax(), own.GetMax()), Buffer: view.Sum(sum.GetBuffer(), own.GetBuffer()),
+		}
+	}
+}
+
+func (v *views) ListPingEndpoints(context.Context, *hubv1.ListPingEndpointsRequest) (*hubv1.ListPingEndpointsResponse, error) {
+	policy := v.policies.Snapshot()
+	response := &hubv1.ListPingEndpointsResponse{}
+	for _, cluster := range v.view.Snapshot() {
+		if told := policy.Cluster(cluster.Name); cluster.Up && !told.Cordoned && len(cluster.Hello.GetPingEndpoints()) > 0 {
+			response.Places = append(response.Places, &hubv1.ListPingEndpointsResponse_Place{
+				Cluster: cluster.Name, Region: told.Labels[policies.LabelRegion], Endpoints: cluster.Hello.GetPingEndpoints(),
+			})
+		}
+	}
+	return response, nil
+}
+
+func (v *views) WatchClusters(request *hubv1.ListClustersRequest, stream grpc.ServerStreamingServer[hubv1.ListClustersResponse]) error {
+	return watch(v, request, stream, v.ListClusters)
+}
+
+func (v *views) WatchFleets(request *hubv1.ListFleetsRequest, stream grpc.ServerStreamingServer[hubv1.ListFleetsResponse]) error {
+	return watch(v, request, stream, v.ListFleets)
+}
+
+func watch[Request, Response any](v *views, request *Request, stream grpc.ServerStreamingServer[Response], list func(context.Context, *Request) (*Response, error)) error {
+	ctx := stream.Context()
+	changed, stop := v.view.Subscribe()
+	defer stop()
+	for {
+		_, policyChanged := v.policies.Watch()
+		response, err := list(ctx, request)
+		if err != nil {
+			return err
+		}
+		if err := stream.Send(response); err != nil {
+			return err
+		}
+		time.Sleep(watchPause)
+		select {
+		case <-ctx.Done():
+			return status.FromContextError(ctx.Err()).Err()
+		case <-v.stopping:
+			return status.Error(codes.Unavailable, "this hub replica is stopping")
+		case <-changed:
+		case <-policyChanged:
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
+	"github.com/regatta-dev/regatta/hub/internal/ledger"
+	"github.com/regatta-dev/regatta/hub/internal/links"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+const (
+	// maxWork is the most time that a request gets beyond what it asks to wait.
+	maxWork = 30 * time.Second
+	// maxShare is the most that a cluster gets while another could be asked.
+	maxShare = 5 * time.Second
+	// replyMargin is kept back from a caller's deadline, so that a failure
+	// reaches the caller with its reason.
+	replyMargin = 100 * time.Millisecond
+	// avoidFor outlasts the time in which a cut-off cluster is found silent.
+	avoidFor       = 5 * time.Second
+	maxUnconfirmed = 3
+)
+
+func deadlineOf(ctx context.Context, request *Request, now time.Time) time.Time {
+	allowed := request.Wait + maxUnconfirmed*request.ConfirmWithin + maxWork
+	if deadline, ok := ctx.Deadline(); ok {
+		left := deadline.Sub(now)
+		allowed = min(allowed, left-min(left/10, replyMargin))
+	}
+	return now.Add(allowed)
+}
+
+// terms are how long one attempt may take.
+type terms struct {
+	start, deadline time.Time
+	// patience is how long the cluster may say nothing at all; 0 is no bound.
+	patience time.Duration
+}
+
+// termsFor gives an attempt only part of the time if there is somewhere else to ask.
+func (j *job) termsFor(ctx context.Context, others bool) terms {
+	now := time.Now()
+	deadline, _ := ctx.Deadline()
+	left := deadline.Sub(now)
+	if !others {
+		return terms{start: now, deadline: now.Add(min(left, maxWork))}
+	}
+	return terms{start: now, deadline: now.Add(min(left/2, maxShare)), patience: j.router.opts.Patience}
+}
+
+// outcome is what came of sending an attempt.
+type outcome struct {
+	token  string
+	server *allocationpb.AllocationResponse
+	// knownEmpty says that this sending left no server allocated.
+	knownEmpty bool
+	// refusal is why not to ask there again; likely if there is no such reason.
+	refusal standing
+	// invalid is the cluster's objection to the request itself.
+	invalid error
+}
+
+func (j *job) ask(ctx context.Context, attempt ledger.Attempt, t terms) outcome {
+	allocate := &uplinkv1.Call_Allocate{Request: convert.ToRequest(j.Namespace, j.specFor(attempt.Fleet))}
+	if claim := max(j.ClaimDeadline, j.ConfirmWithin); claim > 0 {
+		allocate.ClaimDeadline = durationpb.New(claim)
+	}
+	ctx, cancel := context.WithDeadline(ctx, t.deadline)
+	defer cancel()
+	result, err := j.call(ctx, attempt, &uplinkv1.Call{Action: &uplinkv1.Call_Allocate_{Allocate: allocate}}, t.patience)
+
+	o := outcome{token: attempt.Token, knownEmpty: true}
+	switch kind := result.GetOutcome(); {
+	case errors.Is(err, links.ErrNotSent):
+		o.refusal = silent
+	case kind == uplinkv1.Result_ALLOCATED:
+		o.server, o.knownEmpty = result.GetServer(), false
+	case kind == uplinkv1.Result_NO_CAPACITY:
+		o.refusal = empty
+	case kind == uplinkv1.Result_OVERLOADED:
+		o.refusal = overloaded
+	case kind == uplinkv1.Result_ENDED && attempt.Shared: // its server came and went unanswered
+	case kind == uplinkv1.Result_INVALID:
+		o.invalid = status.Errorf(codes.InvalidArgument, "cluster %s refuses the request: %.1000s", attempt.Cluster, result.GetMessage())
+	default:
+		o.refusal, o.knownEmpty = unanswered, false
+	}
+	return o
+}
+
+// conclude holds the last attempt's server until its game confirms, if the
+// request asks for that, and returns the failure that ends the request, if any.
+func (j *job) conclude(ctx context.Context, attempt ledger.Attempt) error {
+	if j.last.server == nil || j.ConfirmWithin == 0 {
+		return j.last.invalid
+	}
+	waiting, cancel := context.WithTimeout(ctx, j.ConfirmWithin)
+	defer cancel()
+	await := &uplinkv1.Call{Action: &uplinkv1.Call_AwaitConfirmation_{AwaitConfirmation: &uplinkv1.Call_AwaitConfirmation{}}}
+	if result, _ := j.call(waiting, attempt, await, 0); result.GetOutcome() == uplinkv1.Result_ALLOCATED {
+		j.last.server = result.GetServer()
+		return nil
+	}
+	j.last.server = nil
+	if j.unconfirmed++; j.unconfirmed < maxUnconfirmed || ctx.Err() != nil {
+		return nil
+	}
+	if swapped, err := j.swap(ctx, ledger.Record{}); !swapped {
+		return err
+	}
+	return fail(hubv1.Reason_UNCONFIRMED, "%d servers in a row did not confirm within %s", j.unconfirmed, j.ConfirmWithin)
+}
+
+// repeat has the agent answer again, so that a match that is over is not handed out.
+func (j *job) repeat(ctx context.Context, attempt ledger.Attempt) (*allocationpb.AllocationResponse, error) {
+	result, _ := j.call(ctx, attempt, &uplinkv1.Call{Action: &uplinkv1.Call_Repeat_{Repeat: &uplinkv1.Call_Repeat{}}}, 0)
+	switch result.GetOutcome() {
+	case uplinkv1.Result_ALLOCATED:
+		return result.GetServer(), nil
+	case uplinkv1.Result_ENDED:
+		return nil, fail(hubv1.Reason_ALLOCATION_ENDED, "this request id got a server in cluster %s, and that allocation is over", attempt.Cluster)
+	default:
+		return nil, fail(hubv1.Reason_OUTCOME_UNKNOWN, "this request id got a server in cluster %s, which does not answer now", attempt.Cluster)
+	}
+}
+
+// call returns a result that has a server if it says Allocated. Without one,
+// the outcome reads as unknown.
+func (j *job) call(ctx context.Context, attempt ledger.Attempt, call *uplinkv1.Call, patience time.Duration) (*uplinkv1.Result, error) {
+	call.Namespace, call.Attempt = attempt.Namespace, attempt.Token
+	result, err := j.router.opts.Links.Call(ctx, attempt.Cluster, call, patience)
+	if result.GetOutcome() == uplinkv1.Result_ALLOCATED {
+		if result.GetServer() == nil {
+			return nil, links.ErrNoAnswer
+		}
+		result.Server.Source = attempt.Cluster
+	}
+	return result, err
+}

@@ -1,0 +1,203 @@
+package router
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/regatta-dev/regatta/hub/internal/ledger"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/policies/ranking"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// job is one call to Allocate. Other calls with the same id, here or in another
+// replica, may run beside it; all follow the id's record.
+type job struct {
+	*Request
+	router    *Router
+	selectors []selector
+	latencies map[string]ranking.Latency
+	started   time.Time
+	waitUntil time.Time
+
+	entry *ledger.Entry
+	// last is this job's latest attempt, which the record may have left behind.
+	last        outcome
+	unconfirmed int
+	// The room uses these while the job is parked there.
+	passes map[*view.Slot]pass
+	waiter *waiter
+}
+
+func (r *Router) newJob(request *Request, now time.Time) *job {
+	players := make([]map[string]time.Duration, len(request.Players))
+	for i, player := range request.Players {
+		players[i] = player.Latencies
+	}
+	return &job{
+		Request: request, router: r, started: now, waitUntil: now.Add(request.Wait),
+		selectors: compile(request.Spec.Selectors), latencies: ranking.Measure(players),
+	}
+}
+
+func (j *job) run(ctx context.Context) (*allocationpb.AllocationResponse, error) {
+	j.entry = j.router.ledger.Entry(j.Namespace, j.ID)
+	defer j.finish(ctx)
+	var hash string
+	if j.ID != "" {
+		hash = j.hash()
+	}
+	for {
+		record := j.entry.Record()
+		ours := record.Used() && record.Attempt.Token == j.last.token
+		var err error
+		switch {
+		case record.Used() && record.Hash != hash:
+			return nil, fail(hubv1.Reason_REQUEST_ID_REUSED, "this request id was used for a different request")
+		case record.Answered && ours && j.last.server != nil:
+			return j.last.server, nil
+		case record.Answered:
+			return j.repeat(ctx, record.Attempt)
+		case ctx.Err() != nil:
+			return nil, j.outOfTime(ctx)
+		case ours && j.last.server != nil:
+			record.Answered = true
+			_, err = j.swap(ctx, record)
+		case record.Used() && !ours:
+			err = j.join(ctx, record)
+		default:
+			err = j.moveOn(ctx, hash)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// finish leaves an id's open attempt for a retry to find, if it may hold a
+// server. Without an id no retry can, so the server is taken back at once.
+func (j *job) finish(ctx context.Context) {
+	j.router.room.leave(j)
+	record := j.entry.Record()
+	if record.Used() && !record.Answered && record.Attempt.Token == j.last.token &&
+		(j.ID == "" || (j.last.knownEmpty && !record.Attempt.Shared)) {
+		_, _ = j.swap(ctx, ledger.Record{}) // freeing an id needs no room, so cannot fail
+	}
+}
+
+func (j *job) swap(ctx context.Context, to ledger.Record) (bool, error) {
+	knownEmpty := j.last.knownEmpty && j.last.token == j.entry.Record().Attempt.Token
+	swapped, err := j.entry.Swap(ctx, to, knownEmpty)
+	if err != nil {
+		return false, fail(hubv1.Reason_OVERLOADED, "%v", err)
+	}
+	return swapped, nil
+}
+
+// join sends again an attempt that another call began and did not answer. The
+// agent gives it the server that it may already hold.
+func (j *job) join(ctx context.Context, record ledger.Record) error {
+	if !j.router.opts.Links.Up(record.Attempt.Cluster) {
+		j.last = outcome{token: record.Attempt.Token}
+		return nil
+	}
+	terms := j.termsFor(ctx, true)
+	record.Attempt.Shared = true
+	if end := terms.deadline.Add(j.ConfirmWithin); end.After(record.Attempt.Deadline) {
+		record.Attempt.Deadline = end
+	}
+	if swapped, err := j.swap(ctx, record); !swapped {
+		return err
+	}
+	j.last = j.ask(ctx, record.Attempt, terms)
+	return j.conclude(ctx, record.Attempt)
+}
+
+// moveOn makes a new attempt at the best place that is left.
+func (j *job) moveOn(ctx context.Context, hash string) error {
+	p, err := j.choose(time.Now(), j.waiter != nil && j.waiter.served)
+	if err != nil || p.offer == nil {
+		if p, err = j.nowhere(ctx, p, err); p == nil {
+			return err
+		}
+	}
+	defer p.release()
+	cluster := p.offer.slot.Member
+	leave, ok := j.router.perCluster.take(cluster.Name, j.Caller, j.target())
+	if !ok {
+		j.passOver(p, overloaded)
+		return nil
+	}
+	terms := j.termsFor(ctx, p.others)
+	attempt := ledger.Attempt{
+		Token: rand.Text(), Cluster: cluster.Name, Namespace: j.Namespace, Fleet: p.fleet(),
+		Deadline: terms.deadline.Add(j.ConfirmWithin),
+	}
+	swapped, err := j.swap(ctx, ledger.Record{Hash: hash, Attempt: attempt})
+	if swapped {
+		j.last = j.ask(ctx, attempt, terms)
+	}
+	leave()
+	p.release()
+	j.router.room.nudge()
+	if !swapped {
+		return err
+	}
+	if j.last.refusal != likely {
+		j.passOver(p, j.last.refusal)
+	}
+	// A caller that hangs up, or allows next to no time, says nothing about the cluster.
+	if j.last.refusal == unanswered && ctx.Err() == nil && time.Since(terms.start) >= j.router.opts.Patience/2 {
+		cluster.Avoid(time.Now().Add(avoidFor))
+	}
+	return j.conclude(ctx, attempt)
+}
+
+// nowhere deals with a request that has no place to ask. It returns a pick that
+// it waited for, or the request's failure, or neither if the record has news.
+func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error) {
+	if !j.entry.Record().Used() && !j.entry.Confirm(ctx) {
+		return nil, nil
+	}
+	patient := failure == nil && p.survey.patient
+	if record := j.entry.Record(); record.Used() {
+		if !patient && !j.last.knownEmpty {
+			return nil, fail(hubv1.Reason_OUTCOME_UNKNOWN, "cluster %s did not answer, and no other has a server for %s", record.Attempt.Cluster, j.target())
+		}
+		if swapped, err := j.swap(ctx, ledger.Record{}); !swapped {
+			return nil, err
+		}
+	}
+	if failure != nil {
+		return nil, failure
+	}
+	if !patient {
+		return nil, j.refusal(p)
+	}
+	granted, err := j.router.room.wait(ctx, j)
+	if granted != nil || err != nil {
+		return granted, err
+	}
+	// The wait is over. One last look gives the refusal, and finds an answer
+	// that another call with this id has had meanwhile.
+	j.waitUntil, j.entry = time.Time{}, j.router.ledger.Entry(j.Namespace, j.ID)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && j.entry.Confirm(ctx) {
+		return nil, j.refusal(p)
+	}
+	return nil, nil
+}
+
+func (j *job) outOfTime(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return status.FromContextError(ctx.Err()).Err()
+	}
+	if record := j.entry.Record(); record.Used() && !j.last.knownEmpty {
+		return fail(hubv1.Reason_OUTCOME_UNKNOWN, "the deadline came before cluster %s had answered", record.Attempt.Cluster)
+	}
+	return fail(hubv1.Reason_OVERLOADED, "the deadline came before every cluster had been asked")
+}

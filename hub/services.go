@@ -1,0 +1,67 @@
+package hub
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/regatta-dev/regatta/hub/internal/api"
+	"github.com/regatta-dev/regatta/hub/internal/metrics"
+	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/policyapi"
+	"github.com/regatta-dev/regatta/hub/internal/server"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// services lists the APIs. Their watches end with ctx.
+func (p *parts) services(ctx context.Context) []server.Service {
+	uplink := &api.Uplink{Registry: p.registry, Links: p.links, Router: p.router, Namespaces: p.cfg.AgentNamespaces, Log: p.log}
+	return []server.Service{
+		uplink.Service(),
+		api.Allocator(p.router),
+		api.AgonesAllocator(p.router),
+		api.Views(p.view, p.policies, ctx.Done()),
+		api.Tokens(p.tokens, p.registry, p.log),
+		{
+			Desc: &hubv1.PolicyService_ServiceDesc, REST: hubv1.RegisterPolicyServiceHandler, Roles: policyapi.Roles(),
+			Impl: &policyapi.Service{Policies: p.policies, View: p.view, RemoveCluster: p.registry.Remove, Log: p.log},
+		},
+	}
+}
+
+// loops lists what runs in the background, each until its context ends.
+func (p *parts) loops() []func(context.Context) {
+	return []func(context.Context){
+		p.tokens.Run,
+		p.registry.Run,
+		p.archive.Run,
+		p.policies.Run,
+		p.router.Run,
+		p.allocations.Run,
+		(&placer.Placer{Etcd: p.store, Policies: p.policies, View: p.view, Log: p.log}).Run,
+		(&placer.Courier{Policies: p.policies, View: p.view, Links: p.links, Log: p.log}).Run,
+	}
+}
+
+// collectors lists what /metrics shows.
+func (p *parts) collectors() []prometheus.Collector {
+	gauge := func(name, help string, value func() float64) prometheus.Collector {
+		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+	}
+	return []prometheus.Collector{
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		metrics.View(p.view),
+		p.allocations,
+		gauge("regatta_waiting_requests", "Allocation requests that wait for capacity at this hub replica.", func() float64 {
+			return float64(p.router.Waiting())
+		}),
+		gauge("regatta_request_ids_durable", "1 while request ids are stored in etcd, 0 while they are in this replica's memory only.", func() float64 {
+			if p.router.Durable() {
+				return 1
+			}
+			return 0
+		}),
+	}
+}
