@@ -84,7 +84,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 
 		{"placement", a.addPlacement},
 
-		// The hub.
+		{"the link to the hub", a.addUplink},
 
 		{"listeners", a.addListeners},
 	} {

@@ -10,6 +10,8 @@ import (
 type Config struct {
 	// Version is stamped on the objects that the agent admits or creates.
 	Version string
+	// ClusterName is the cluster's name at the hub. Empty means the one in its join token.
+	ClusterName string
 	// Kubeconfig is the path of a kubeconfig file. Empty means the cluster that the agent runs in.
 	Kubeconfig string
 	// Namespace and ServiceName locate the agent's Service. Its Secrets and its Lease are in the same namespace.
@@ -45,6 +47,7 @@ type Config struct {
 	// MaxListItems is the largest capacity of a list.
 	MaxListItems int64
 
+	Hub        HubConfig
 	Placement  PlacementConfig
 	Allocation AllocationConfig
 	Ping       PingConfig

@@ -48,6 +48,11 @@ func Buffer(policy *autoscalingv1.BufferPolicy, usage Usage) Size {
 	return Size{Replicas: replicas(want)}
 }
 
+// Spare returns a policy's buffer in servers, while so many are Allocated.
+func Spare(policy *autoscalingv1.BufferPolicy, allocated int32) int32 {
+	return replicas(bufferFor(policy.BufferSize, float64(allocated)))
+}
+
 // bufferFor is how much must be free beside what is used. A percentage is of
 // the two together.
 func bufferFor(size intstr.IntOrString, used float64) float64 {

@@ -41,6 +41,10 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.StringSliceVar(&cfg.PortRanges, "port-range", nil, "a further range of host ports, as `NAME=MIN-MAX`; repeatable")
 	flags.Int64Var(&cfg.MaxListItems, "max-list-items", cfg.MaxListItems, "largest capacity of a server's list")
 
+	flags.StringSliceVar(&cfg.Hub.Addresses, "hub", nil, "the hub's replicas, as `HOST:PORT,...`; with none, the cluster stands alone")
+	flags.StringVar(&cfg.ClusterName, "cluster-name", "", "this cluster's `name` at the hub (default: the one in the join token)")
+	flags.StringVar(&cfg.Hub.JoinTokenFile, "join-token-file", "", "`file` with a token from 'regatta token create --join'; needed until the cluster has joined")
+	flags.StringSliceVar(&cfg.Hub.PingEndpoints, "ping-endpoint", nil, "public `URL` of the ping service, such as udp://ping.example.com:50000; repeatable")
 	flags.StringSliceVar(&cfg.Placement.Namespaces, "placement-namespaces", nil, "the only `namespaces` that the hub may place Fleets into (default all)")
 	flags.DurationVar(&cfg.Placement.UnschedulableAfter, "unschedulable-after", cfg.Placement.UnschedulableAfter, "how long a placed Pod may find no node before the cluster counts as full")
 

@@ -1,0 +1,45 @@
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/regatta-dev/regatta/agent/internal/uplink"
+)
+
+// HubConfig says how the cluster joins a hub.
+type HubConfig struct {
+	// Addresses are those of the hub's replicas, each as HOST:PORT. With none,
+	// the cluster stands alone.
+	Addresses []string
+	// JoinTokenFile holds a join token. It is needed until the cluster has joined.
+	JoinTokenFile string
+	// PingEndpoints are the public URLs of the cluster's ping service.
+	PingEndpoints []string
+}
+
+func (a *agent) addUplink(ctx context.Context) error {
+	cfg := a.cfg.Hub
+	if len(cfg.Addresses) == 0 {
+		if cfg.JoinTokenFile != "" || len(cfg.PingEndpoints) > 0 {
+			return errors.New("--join-token-file and --ping-endpoint need --hub")
+		}
+		return nil
+	}
+	tally, err := uplink.FollowCluster(ctx, a.store, a.mgr.GetCache())
+	if err != nil {
+		return err
+	}
+	link, err := uplink.New(uplink.Options{
+		Hubs: cfg.Addresses, Cluster: a.cfg.ClusterName, JoinTokenFile: cfg.JoinTokenFile, PingEndpoints: cfg.PingEndpoints, Version: a.cfg.Version,
+		Kube: a.direct, Secret: client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName + "-hub"},
+		Tally: tally, Allocator: a.allocator, Placements: a.placements, Demand: a.demand.SetRemote, Log: a.log,
+	})
+	if err != nil {
+		return err
+	}
+	a.router.Hub = link
+	return a.mgr.Add(link)
+}

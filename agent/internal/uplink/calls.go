@@ -1,0 +1,80 @@
+package uplink
+
+import (
+	"context"
+	"errors"
+
+	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// perform carries out one call, within ctx's deadline.
+func perform(ctx context.Context, a *allocator.Allocator, call *uplinkv1.Call) *uplinkv1.Result {
+	key := allocator.Key{Namespace: call.GetNamespace(), Attempt: call.GetAttempt()}
+	switch {
+	case key.Attempt == "":
+		return &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID, Message: "the call names no attempt"}
+	case ctx.Err() != nil:
+		return &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "the call arrived after its deadline"}
+	case call.GetAllocate() != nil:
+		return resultOf(a.Allocate(ctx, allocator.Request{
+			Namespace: key.Namespace, Attempt: key.Attempt,
+			Spec:          convert.ToSpec(call.GetAllocate().GetRequest()),
+			ClaimDeadline: call.GetAllocate().GetClaimDeadline().AsDuration(),
+		}))
+	case call.GetRepeat() != nil:
+		return resultOf(a.Lookup(ctx, key))
+	case call.GetAwaitConfirmation() != nil:
+		if err := a.AwaitConfirmation(ctx, key); errors.Is(err, context.DeadlineExceeded) {
+			return &uplinkv1.Result{Outcome: uplinkv1.Result_UNCONFIRMED}
+		} else if err != nil {
+			return failure(err)
+		}
+		return resultOf(a.Lookup(ctx, key))
+	case call.GetTakeBack() != nil:
+		taken, err := a.TakeBack(ctx, key)
+		switch {
+		case err != nil:
+			return &uplinkv1.Result{Outcome: uplinkv1.Result_UNKNOWN, Message: err.Error()}
+		case taken:
+			return &uplinkv1.Result{Outcome: uplinkv1.Result_TAKEN_BACK}
+		}
+		return &uplinkv1.Result{Outcome: uplinkv1.Result_ENDED}
+	default:
+		return &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID, Message: "this agent does not know the call's action"}
+	}
+}
+
+func resultOf(server allocationv1.GameServerAllocationStatus, err error) *uplinkv1.Result {
+	if err != nil {
+		return failure(err)
+	}
+	return &uplinkv1.Result{Outcome: uplinkv1.Result_ALLOCATED, Server: convert.ToResponse(&server)}
+}
+
+// failure says that nothing was written only where the allocator does.
+func failure(err error) *uplinkv1.Result {
+	is := func(targets ...error) bool {
+		for _, target := range targets {
+			if errors.Is(err, target) {
+				return true
+			}
+		}
+		return false
+	}
+	result := &uplinkv1.Result{Outcome: uplinkv1.Result_UNKNOWN, Message: err.Error()}
+	switch {
+	case is(allocator.ErrUnknownOutcome):
+	case is(allocator.ErrNoCapacity):
+		result.Outcome = uplinkv1.Result_NO_CAPACITY
+	case is(allocator.ErrInvalid):
+		result.Outcome = uplinkv1.Result_INVALID
+	case is(allocator.ErrEnded, allocator.ErrNotFound):
+		result.Outcome = uplinkv1.Result_ENDED
+	case is(allocator.ErrOverloaded, allocator.ErrContention, allocator.ErrUnavailable, context.DeadlineExceeded, context.Canceled):
+		result.Outcome = uplinkv1.Result_OVERLOADED
+	}
+	return result
+}

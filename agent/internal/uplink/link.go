@@ -1,0 +1,186 @@
+// Package uplink is the agent's connection to the hub. It reports counts, and
+// carries out the allocations and placements that come back. Nothing else in
+// the agent waits for it: a cluster without its hub works on.
+package uplink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/url"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// Reconnection starts quickly, and its ceiling is low enough that every agent
+// is back within seconds of the hub.
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 3 * time.Second
+)
+
+// Placements is the part of the agent that holds what the hub has placed.
+type Placements interface {
+	// Receive must not block.
+	Receive(*uplinkv1.Placement)
+	// Statuses returns every status, once it knows them.
+	Statuses() (all []*uplinkv1.PlacementStatus, synced bool)
+	// Changed holds a value when Statuses may have changed.
+	Changed() <-chan struct{}
+}
+
+// Options are a Link's settings and parts.
+type Options struct {
+	// Hubs are tried in turn, each as host:port.
+	Hubs []string
+	// Cluster, if set, must be the name that the credential is for.
+	Cluster string
+	// JoinTokenFile is read whenever the cluster needs to enrol.
+	JoinTokenFile string
+	// PingEndpoints are published through the hub, as URLs.
+	PingEndpoints []string
+	Version       string
+
+	// Kube reads past any cache. Secret is where the credential is kept.
+	Kube   client.Client
+	Secret client.ObjectKey
+
+	Tally      *Tally
+	Allocator  *allocator.Allocator
+	Placements Placements
+	// Demand is given the requests that wait at the hub, by Fleet.
+	Demand func(map[types.NamespacedName]int32)
+	Log    *slog.Logger
+}
+
+// Link keeps one stream to a hub.
+type Link struct {
+	opts      Options
+	hello     *uplinkv1.Hello
+	keeper    *keeper
+	forwarder forwarder
+}
+
+// New checks the settings. It contacts nothing.
+func New(opts Options) (*Link, error) {
+	for _, hub := range opts.Hubs {
+		if host, port, err := net.SplitHostPort(hub); err != nil || host == "" || port == "" {
+			return nil, fmt.Errorf("the hub's address %q is not HOST:PORT", hub)
+		}
+	}
+	l := &Link{opts: opts, hello: &uplinkv1.Hello{AgentVersion: opts.Version}}
+	for _, endpoint := range opts.PingEndpoints {
+		u, err := url.Parse(endpoint)
+		if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https" && (u.Scheme != "udp" || u.Port() == "")) {
+			return nil, fmt.Errorf("the ping endpoint %q is not udp://HOST:PORT, http://HOST or https://HOST", endpoint)
+		}
+		l.hello.PingEndpoints = append(l.hello.PingEndpoints, &hubv1.PingEndpoint{Url: endpoint})
+	}
+	l.keeper = &keeper{kube: opts.Kube, name: opts.Secret, cluster: opts.Cluster, tokenFile: opts.JoinTokenFile, log: opts.Log}
+	return l, nil
+}
+
+// Start connects, and connects again, until ctx ends. Only the leader runs it.
+func (l *Link) Start(ctx context.Context) error {
+	defer l.forwarder.close()
+	var complaint string
+	delay := firstRetry
+	// A random start spreads the agents over the hub's replicas.
+	for turn := rand.IntN(len(l.opts.Hubs)); l.awaitParts(ctx); turn++ {
+		hub := l.opts.Hubs[turn%len(l.opts.Hubs)]
+		started := time.Now()
+		accepted, err := l.connect(ctx, hub)
+		if ctx.Err() != nil {
+			break
+		}
+		if accepted && time.Since(started) > lastRetry {
+			delay = firstRetry
+		}
+		if accepted || err.Error() != complaint {
+			complaint = err.Error()
+			l.opts.Log.Warn("no link to the hub; the cluster works on alone", "hub", hub, "error", err)
+		}
+		sleep(ctx, delay/2+rand.N(delay/2))
+		delay = min(2*delay, lastRetry)
+	}
+	return nil
+}
+
+// awaitParts holds back the first snapshot until it would be whole: the hub
+// takes what a snapshot leaves out as gone.
+func (l *Link) awaitParts(ctx context.Context) bool {
+	for ctx.Err() == nil {
+		if _, synced := l.opts.Placements.Statuses(); synced && l.opts.Tally.synced() && l.opts.Allocator.Check() == nil {
+			return true
+		}
+		sleep(ctx, 20*time.Millisecond)
+	}
+	return false
+}
+
+// connect runs one stream to its end, and reports whether the hub accepted it.
+func (l *Link) connect(ctx context.Context, hub string) (accepted bool, err error) {
+	cred, err := l.keeper.obtain(ctx, hub)
+	if err != nil {
+		return false, err
+	}
+	conn, err := dial(hub, cred.tls())
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	ctx, end := context.WithCancelCause(ctx)
+	s := newSession(l, func() {
+		l.forwarder.use(hub, cred)
+		l.opts.Log.Info("connected to the hub", "hub", hub, "cluster", cred.cluster())
+	})
+
+	var parts sync.WaitGroup
+	parts.Go(func() { end(l.watchAPIServer(ctx)) })
+	parts.Go(func() { l.keeper.keepFresh(ctx, hub, cred, func(fresh *credential) { l.forwarder.use(hub, fresh) }) })
+	end(s.run(ctx, conn))
+	parts.Wait()
+
+	l.opts.Demand(nil)
+	l.forwarder.use("", nil)
+	err = context.Cause(ctx)
+	l.keeper.refused = !s.accepted && isRefusal(err)
+	return s.accepted, err
+}
+
+// watchAPIServer returns once the API server is lost. Counts that can no longer
+// change must not go on looking fresh.
+func (l *Link) watchAPIServer(ctx context.Context) error {
+	const every, lostAfter = 500 * time.Millisecond, 3 * time.Second
+	for answered := time.Now(); ; {
+		sleep(ctx, every)
+		probing, cancel := context.WithDeadline(ctx, answered.Add(lostAfter))
+		_, err := l.keeper.read(probing)
+		over := probing.Err() != nil
+		cancel()
+		switch {
+		case err == nil:
+			answered = time.Now()
+			sleep(ctx, every)
+		case over:
+			return errors.Join(errors.New("the API server does not answer"), err)
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
