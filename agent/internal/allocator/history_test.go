@@ -1,0 +1,92 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+// unreliable gives every write a random fate.
+func unreliable(seed uint64) fault {
+	var mu sync.Mutex
+	random := rand.New(rand.NewPCG(seed, 1))
+	return func(ctx context.Context, want *agonesv1.GameServer, commit func() error) error {
+		mu.Lock()
+		fate, delay := random.IntN(8), time.Duration(random.IntN(3000))*time.Millisecond
+		mu.Unlock()
+		switch fate {
+		case 0:
+			return replyLost(ctx, want, commit)
+		case 1:
+			return errBroken
+		case 2:
+			time.AfterFunc(delay, func() { _ = commit() })
+			return errBroken
+		case 3:
+			return slow(delay)(ctx, want, commit)
+		default:
+			return slow(writeTime)(ctx, want, commit)
+		}
+	}
+}
+
+// In each history, callers with short deadlines meet lost, late and
+// unacknowledged writes. Some repeat their ids and some have none.
+func TestGuaranteesHoldWhateverBecomesOfTheWrites(t *testing.T) {
+	const callers = 40
+	for seed := range uint64(50) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			simulate(t, 60, Options{MaxWrites: 8}, func(t *testing.T, c *cluster) {
+				c.setFault(unreliable(seed))
+				answers := make([]string, callers)
+				var running sync.WaitGroup
+				for i := range callers {
+					running.Go(func() { answers[i] = playCaller(t, c, i, rand.New(rand.NewPCG(seed, uint64(i)))) })
+				}
+				running.Wait()
+				time.Sleep(time.Hour)
+
+				told := map[string]int{}
+				for _, name := range answers {
+					told[name]++
+				}
+				if told[""] > callers*3/4 {
+					t.Errorf("only %d callers were served, which proves little", callers-told[""])
+				}
+				for i := range 60 {
+					gs := c.get(fmt.Sprintf("gs-%02d", i))
+					if n := told[gs.Name]; n > 1 || (n == 1) != (gs.Status.State == allocated) {
+						t.Errorf("%s is %s, and %d callers were told of it", gs.Name, gs.Status.State, n)
+					}
+				}
+			})
+		})
+	}
+}
+
+// playCaller returns the one server that a caller was told of, if any.
+func playCaller(t *testing.T, c *cluster, caller int, random *rand.Rand) (server string) {
+	r, tries := anyServer(), 1
+	if caller%2 == 0 {
+		r, tries = withID(fmt.Sprint(caller)), 1+random.IntN(4)
+	}
+	for range tries {
+		time.Sleep(time.Duration(random.IntN(20_000)) * time.Millisecond)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+random.IntN(1500))*time.Millisecond)
+		status, err := c.Allocate(ctx, r)
+		cancel()
+		if server != "" && (err == nil && status.GameServerName != server || errors.Is(err, ErrEnded)) {
+			t.Errorf("caller %d had %s, then got %q, %v", caller, server, status.GameServerName, err)
+		}
+		if err == nil {
+			server = status.GameServerName
+		}
+	}
+	return server
+}

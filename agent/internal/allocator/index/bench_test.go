@@ -1,0 +1,80 @@
+package index
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+)
+
+func readyServer(i int, fleet, node string) *agonesv1.GameServer {
+	gs := &agonesv1.GameServer{Status: agonesv1.GameServerStatus{State: agonesv1.StateReady, NodeName: node}}
+	gs.Namespace, gs.Name, gs.UID = "games", fmt.Sprintf("%s-%d", fleet, i), types.UID(fmt.Sprint(i))
+	gs.Labels = map[string]string{agonesv1.LabelFleet: fleet, agonesv1.LabelGameServerSet: fleet + "-set"}
+	return gs
+}
+
+func fleetSpec(fleet string, scheduling agonesv1.SchedulingStrategy) *allocationv1.GameServerAllocationSpec {
+	spec := &allocationv1.GameServerAllocationSpec{Scheduling: scheduling, Selectors: make([]allocationv1.GameServerSelector, 1)}
+	spec.Selectors[0].MatchLabels = map[string]string{agonesv1.LabelFleet: fleet}
+	spec.Default()
+	return spec
+}
+
+// crowded returns 100,000 servers on 2,000 nodes, half of them Allocated.
+func crowded(fleets int, random *rand.Rand) *Index {
+	x := New()
+	for i := range 100_000 {
+		gs := readyServer(i, fmt.Sprint("fleet-", random.IntN(fleets)), fmt.Sprint("node-", i%2000))
+		gs.Status.Counters = map[string]agonesv1.CounterStatus{"rooms": {Count: random.Int64N(10), Capacity: 10}}
+		if random.IntN(2) == 0 {
+			gs.Status.State = agonesv1.StateAllocated
+		}
+		x.SetNode(gs.Status.NodeName, true)
+		x.Put(gs, Preferred)
+	}
+	return x
+}
+
+func BenchmarkAmong100000(b *testing.B) {
+	for _, fleets := range []int{1, 100} {
+		random := rand.New(rand.NewPCG(1, 2))
+		x := crowded(fleets, random)
+		for _, scheduling := range []agonesv1.SchedulingStrategy{agonesv1.Packed, agonesv1.Distributed} {
+			name, spec := fmt.Sprintf("fleets=%d/%s", fleets, scheduling), fleetSpec("fleet-0", scheduling)
+			b.Run(name+"/pick", func(b *testing.B) {
+				for b.Loop() {
+					mustPick(b, x, spec, random)
+				}
+			})
+			b.Run(name+"/pick, claim and put back", func(b *testing.B) {
+				for b.Loop() {
+					ready := mustPick(b, x, spec, random)
+					claimed := *ready
+					claimed.Status.State = agonesv1.StateAllocated
+					x.Put(&claimed, Preferred)
+					x.Put(ready, Preferred)
+				}
+			})
+			ranked := *spec
+			ranked.Priorities = []agonesv1.Priority{{Type: agonesv1.PriorityCounter, Key: "rooms", Order: agonesv1.Ascending}}
+			b.Run(name+"/pick by priority", func(b *testing.B) {
+				for b.Loop() {
+					mustPick(b, x, &ranked, random)
+				}
+			})
+		}
+	}
+}
+
+func mustPick(b *testing.B, x *Index, spec *allocationv1.GameServerAllocationSpec, random *rand.Rand) *agonesv1.GameServer {
+	choice, ok := x.Pick("games", spec, random)
+	if !ok {
+		b.Fatal("nothing was picked")
+	}
+	return choice.Server
+}

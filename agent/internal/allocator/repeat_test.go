@@ -1,0 +1,229 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+func TestARepeatGetsTheSameServerUntilTheWindowEnds(t *testing.T) {
+	simulate(t, 3, Options{}, func(_ *testing.T, c *cluster) {
+		first, concurrent := c.send(withID("match")), c.send(withID("match"))
+		first.gets("gs-00")
+		concurrent.gets("gs-00")
+
+		c.restart()
+		time.Sleep(DefaultIDWindow - time.Second)
+		c.send(withID("match")).gets("gs-00")
+		c.wantStates(allocated, ready, ready)
+
+		time.Sleep(2 * time.Second)
+		c.send(withID("match")).gets("gs-01")
+		c.restart()
+		c.send(withID("match")).gets("gs-01")
+	})
+}
+
+func TestARepeatedJoinIsAppliedOnce(t *testing.T) {
+	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
+		for range 2 {
+			for i := range 5 {
+				r := request(`{selectors: [{gameServerState: Allocated}, {}], counters: {rooms: {action: Increment, amount: 1}}}`)
+				r.ID = fmt.Sprint(i)
+				c.send(r).gets("gs-00")
+			}
+			c.restart()
+		}
+		if got := c.get("gs-00").Status.Counters["rooms"].Count; got != 5 {
+			t.Errorf("the counter reads %d, want 5", got)
+		}
+	})
+}
+
+func TestAnIDCannotBeUsedForAnotherRequest(t *testing.T) {
+	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+		c.send(withID("match")).gets("gs-00")
+		other := request(`metadata: {labels: {mode: duel}}`)
+		other.ID = "match"
+		c.send(other).fails(ErrIDReused)
+		c.send(Request{Namespace: "games", ID: "match", Wait: time.Second}).gets("gs-00")
+	})
+}
+
+func TestARepeatNeverLeadsIntoAnotherMatch(t *testing.T) {
+	reuse := (*agonesv1.GameServer).MarkReady
+	for name, after := range map[string]func(*cluster){
+		"the server was deleted":    func(c *cluster) { c.edit("gs-00", nil) },
+		"it is Ready again":         func(c *cluster) { c.edit("gs-00", reuse); c.restart() },
+		"another request has it":    func(c *cluster) { c.edit("gs-00", reuse); c.send(anyServer()).gets("gs-00"); c.restart() },
+		"the game allocated itself": func(c *cluster) { c.edit("gs-00", reuse); c.edit("gs-00", sdkAllocate); c.restart() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 2, Options{}, func(t *testing.T, c *cluster) {
+				r := withID("match")
+				c.send(r).gets("gs-00")
+				after(c)
+				c.send(r).fails(ErrEnded)
+				if taken, err := c.TakeBack(t.Context(), r.Key()); taken || err != nil {
+					t.Errorf("TakeBack() = %v, %v; want nothing taken", taken, err)
+				}
+			})
+		})
+	}
+}
+
+func TestAWriteWhoseReplyIsLostIsNotMadeTwice(t *testing.T) {
+	simulate(t, 2, Options{}, func(t *testing.T, c *cluster) {
+		for range 2 {
+			c.nextWrite(replyLost)
+			c.send(request(`{selectors: [{gameServerState: Allocated}, {}], counters: {rooms: {action: Increment, amount: 1}}}`)).gets("gs-00")
+		}
+		c.wantStates(allocated, ready)
+		if got := c.get("gs-00").Status.Counters["rooms"].Count; got != 2 {
+			t.Errorf("the counter reads %d, want 2", got)
+		}
+	})
+}
+
+func TestAWriteThatWasGivenUpCannotLandLater(t *testing.T) {
+	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
+		c.nextWrite(slow(time.Minute))
+		c.sendWithin(time.Second, withID("match")).fails(ErrUnknownOutcome)
+		time.Sleep(time.Hour)
+		c.wantStates(ready)
+		c.send(withID("match")).gets("gs-00")
+	})
+}
+
+// unsettle leaves a request's write stored but unacknowledged, with the API server out of reach.
+func unsettle(c *cluster, r Request) {
+	c.setFault(func(ctx context.Context, want *agonesv1.GameServer, commit func() error) error {
+		c.setFault(failing(errBroken))
+		return slow(2*time.Second)(ctx, want, commit)
+	})
+	c.sendWithin(time.Second, r).fails(ErrUnknownOutcome)
+}
+
+func TestAnIDStaysPinnedUntilItsWriteIsSettled(t *testing.T) {
+	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+		unsettle(c, withID("match"))
+		c.sendWithin(time.Second/2, withID("match")).fails(ErrUnknownOutcome)
+		repeat := c.send(withID("match"))
+		time.Sleep(5 * time.Second)
+		c.setFault(nil)
+		repeat.gets("gs-00")
+		time.Sleep(time.Hour)
+		c.wantStates(allocated, ready)
+	})
+}
+
+func TestAServerThatNobodyWasToldOfIsTakenBack(t *testing.T) {
+	t.Run("at once without an id", func(t *testing.T) {
+		simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
+			c.send(anyServer()).cancel()
+			time.Sleep(2 * writeTime)
+			c.wantStates(shutdown)
+		})
+	})
+	t.Run("after the time for a repeat with one", func(t *testing.T) {
+		simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+			c.send(withID("match")).cancel()
+			time.Sleep(DefaultRetryGrace)
+			c.wantStates(allocated, ready)
+			time.Sleep(time.Second)
+			c.wantStates(shutdown, ready)
+			c.send(withID("match")).fails(ErrEnded)
+		})
+	})
+	t.Run("once the API server is back", func(t *testing.T) {
+		simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
+			unsettle(c, anyServer())
+			time.Sleep(time.Hour)
+			c.setFault(nil)
+			time.Sleep(2 * longestPause)
+			c.wantStates(shutdown)
+		})
+	})
+	t.Run("unless a repeat comes", func(t *testing.T) {
+		simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
+			c.send(withID("match")).cancel()
+			time.Sleep(time.Second)
+			c.send(withID("match")).gets("gs-00")
+			time.Sleep(time.Hour)
+			c.wantStates(allocated)
+		})
+	})
+	t.Run("unless another request has joined it", func(t *testing.T) {
+		simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
+			c.send(withID("match")).cancel()
+			c.send(join("b")).gets("gs-00")
+			time.Sleep(time.Hour)
+			c.wantStates(allocated)
+		})
+	})
+}
+
+func TestTakeBack(t *testing.T) {
+	attempt := Request{Namespace: "games", Attempt: "attempt"}
+	joining := join("a")
+	joining.Attempt = attempt.Attempt
+	for name, tc := range map[string]struct {
+		before func(*cluster)
+		want   agonesv1.GameServerState
+	}{
+		"shuts the server down":                  {func(c *cluster) { c.send(attempt).gets("gs-00") }, shutdown},
+		"works long after, and after a restart":  {func(c *cluster) { c.send(attempt).gets("gs-00"); c.restart(); time.Sleep(time.Hour) }, shutdown},
+		"waits for a write under way":            {func(c *cluster) { c.send(attempt) }, shutdown},
+		"is not hindered by a confirmation":      {func(c *cluster) { c.send(attempt).gets("gs-00"); c.edit("gs-00", sdkAllocate) }, shutdown},
+		"bars an attempt that has yet to arrive": {func(*cluster) {}, ready},
+		"spares a server allocated again":        {func(c *cluster) { c.send(attempt).gets("gs-00"); c.send(join("b")).gets("gs-00") }, allocated},
+		"spares a server that it only joined":    {func(c *cluster) { c.send(anyServer()).gets("gs-00"); c.send(joining).gets("gs-00") }, allocated},
+		"spares another attempt's server":        {func(c *cluster) { c.send(Request{Namespace: "games", Attempt: "other"}).gets("gs-00") }, allocated},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
+				tc.before(c)
+				if taken, err := c.TakeBack(t.Context(), attempt.Key()); err != nil || taken != (tc.want == shutdown) {
+					t.Errorf("TakeBack() = %v, %v", taken, err)
+				}
+				if _, err := c.Lookup(t.Context(), attempt.Key()); !errors.Is(err, ErrEnded) {
+					t.Errorf("Lookup() afterwards: %v, want %v", err, ErrEnded)
+				}
+				if late, err := c.Allocate(t.Context(), attempt); err == nil {
+					t.Errorf("a late copy of the attempt got %s", late.GameServerName)
+				}
+				c.wantStates(tc.want)
+			})
+		})
+	}
+}
+
+func TestLookupNeverAllocates(t *testing.T) {
+	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
+		r := withID("match")
+		if _, err := c.Lookup(t.Context(), r.Key()); !errors.Is(err, ErrNotFound) {
+			t.Errorf("before the request: %v, want %v", err, ErrNotFound)
+		}
+		c.send(r)
+		if got, err := c.Lookup(t.Context(), r.Key()); err != nil || got.GameServerName != "gs-00" {
+			t.Errorf("during its write: %q, %v; want gs-00", got.GameServerName, err)
+		}
+	})
+}
+
+func TestNothingIsRememberedOfServersLongGone(t *testing.T) {
+	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
+		c.send(withID("match")).gets("gs-00")
+		c.edit("gs-00", nil)
+		time.Sleep(DefaultIDWindow + 2*time.Minute)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if kept := len(c.servers) + len(c.records) + len(c.flights) + len(c.active.held); kept != 0 {
+			t.Errorf("%d things are kept", kept)
+		}
+	})
+}

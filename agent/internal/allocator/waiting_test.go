@@ -1,0 +1,118 @@
+package allocator
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+func fromFleet(fleet string, wait time.Duration) Request {
+	r := request(`selectors: [{matchLabels: {agones.dev/fleet: ` + fleet + `}}]`)
+	r.Wait = wait
+	return r
+}
+
+func TestWaitingIsFirstComeFirstServed(t *testing.T) {
+	simulate(t, 0, Options{}, func(_ *testing.T, c *cluster) {
+		elsewhere := c.send(fromFleet("lobby", time.Minute))
+		first, second, third := c.send(fromFleet("arena", time.Minute)), c.send(fromFleet("arena", time.Minute)), c.send(fromFleet("arena", time.Minute))
+
+		// The first loses its server before the write, but not its place.
+		c.add("lost", "arena")
+		synctest.Wait()
+		c.edit("lost", nil)
+		time.Sleep(time.Second)
+		c.add("a", "arena")
+		c.send(anyServer()).fails(ErrNoCapacity)
+		first.gets("a")
+
+		second.cancel()
+		second.fails(context.Canceled)
+		c.add("b", "arena")
+		third.gets("b")
+		elsewhere.fails(ErrNoCapacity)
+	})
+}
+
+func TestAWaitEnds(t *testing.T) {
+	simulate(t, 0, Options{}, func(t *testing.T, c *cluster) {
+		start := time.Now()
+		c.send(fromFleet("arena", time.Minute)).fails(ErrNoCapacity)
+		c.sendWithin(time.Second, fromFleet("arena", time.Minute)).fails(ErrNoCapacity)
+		if took := time.Since(start); took != time.Minute+time.Second {
+			t.Errorf("took %v, want the wait and then the deadline", took)
+		}
+	})
+}
+
+func TestOneNewServerSeatsAllTheWaitingPlayersThatFit(t *testing.T) {
+	simulate(t, 0, Options{}, func(_ *testing.T, c *cluster) {
+		var all []*pending
+		for i := range 11 {
+			r := join(fmt.Sprint("p", i))
+			r.Wait = time.Minute
+			all = append(all, c.send(r))
+		}
+		c.add("a", "arena")
+		for _, p := range all[:10] {
+			p.gets("a")
+		}
+		all[10].waits()
+	})
+}
+
+func TestAClosedNodesServersAreWaitedFor(t *testing.T) {
+	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
+		c.SetNode("node", false)
+		p := c.send(fromFleet("arena", time.Minute))
+		time.Sleep(time.Second)
+		p.waits()
+		c.SetNode("node", true)
+		p.gets("gs-00")
+	})
+}
+
+func TestAWaitingRequestIsDemandUntilItsServerIsStored(t *testing.T) {
+	simulate(t, 0, Options{}, func(t *testing.T, c *cluster) {
+		arena := parse[*agonesv1.Fleet](`{metadata: {namespace: games, name: arena}, spec: {template: {metadata: {labels: {build: "7"}}, spec: {}}}}`)
+		notices := 0
+		c.SubscribeWaiting(func(string) { notices++ })
+		want := func(waiting int32, wantNotices int) {
+			t.Helper()
+			if got := c.Waiting(arena); got != waiting || notices != wantNotices {
+				t.Errorf("%d wait after %d notices, want %d after %d", got, notices, waiting, wantNotices)
+			}
+		}
+		byName := c.send(fromFleet("arena", time.Minute))
+		c.send(fromFleet("lobby", time.Minute))
+		for _, spec := range []string{`selectors: [{matchLabels: {build: "7"}}]`, `selectors: [{gameServerState: Allocated, matchLabels: {build: "7"}}]`} {
+			r := request(spec)
+			r.Wait = time.Minute
+			c.send(r)
+		}
+		want(2, 4)
+		c.add("a", "arena")
+		want(2, 4)
+		byName.gets("a")
+		want(1, 5)
+	})
+}
+
+func TestOneFleetsFloodLeavesRoomForOthers(t *testing.T) {
+	simulate(t, 20, Options{MaxActive: 20, MaxWrites: 1}, func(t *testing.T, c *cluster) {
+		c.add("quiet", "lobby")
+		start := time.Now()
+		for range 10 {
+			c.send(fromFleet("arena", 0)).waits()
+		}
+		c.send(fromFleet("arena", 0)).fails(ErrOverloaded)
+		c.send(fromFleet("lobby", 0)).gets("quiet")
+		if writes := int(time.Since(start) / writeTime); writes != 3 {
+			t.Errorf("the quiet fleet had write %d, want the third: after the one under way and one more", writes)
+		}
+	})
+}
