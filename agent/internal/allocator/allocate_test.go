@@ -38,9 +38,10 @@ func TestTheReplyShowsTheRequestsMetadataButNoBookkeeping(t *testing.T) {
 	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
 		p := c.send(request(`metadata: {labels: {mode: duel}, annotations: {map: docks}}`))
 		p.gets("gs-00")
+		const now = "2000-01-01T00:00:00Z"
 		want := &allocationv1.Metadata{
 			Labels:      map[string]string{agonesv1.LabelFleet: "arena", "mode": "duel"},
-			Annotations: map[string]string{"map": "docks", agonesv1.AnnotationLastAllocated: "2000-01-01T00:00:00Z"},
+			Annotations: map[string]string{"map": "docks", agonesv1.AnnotationLastAllocated: now, agonesv1.AnnotationAllocatedAt: now},
 		}
 		if diff := cmp.Diff(want, p.status.Metadata); diff != "" {
 			t.Errorf("metadata (-want +got):\n%s", diff)
