@@ -19,6 +19,7 @@ func (a *agent) addPlacement(context.Context) (err error) {
 	a.placements, err = placement.Setup(a.mgr, placement.Options{
 		Namespace:          a.cfg.Namespace,
 		AllowedNamespaces:  a.cfg.Placement.Namespaces,
+		Limits:             a.limits,
 		UnschedulableAfter: a.cfg.Placement.UnschedulableAfter,
 		Servers:            a.store,
 		Events:             a.events.Recorder("placement-controller"),

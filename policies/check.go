@@ -19,6 +19,8 @@ const (
 	maxWeight  = 10_000
 	maxTier    = 100
 	maxEntries = 100 // in each list of a policy's own, such as its targets
+	// maxSchedules keeps a placed autoscaler's chain within its own limit.
+	maxSchedules = 50
 )
 
 // checker collects what is wrong with one document.

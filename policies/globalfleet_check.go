@@ -9,12 +9,14 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/policies/internal/crd"
 )
 
 var registryPattern = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?(:[0-9]+)?(/[a-z0-9._-]+)*/?$`)
@@ -40,13 +42,25 @@ func (g *GlobalFleet) check(c *checker) {
 	spec.Rollout.check(c, path.Child("rollout"))
 	c.require(spec.Failover.After.Duration >= time.Second, path.Child("failover", "after"), "must be at least 1s")
 
-	faults := validateFleet(spec.Fleet.expand())
-	c.adopt(faults)
-	if c.length(path.Child("overrides"), len(spec.Overrides)) && len(faults) == 0 {
+	if c.length(path.Child("overrides"), len(spec.Overrides)) && spec.Fleet.check(c, path.Child("fleet")) {
 		for i := range spec.Overrides {
 			spec.Overrides[i].check(c, path.Child("overrides").Index(i), &spec.Fleet)
 		}
 	}
+}
+
+// check goes through the stages of an API server: the CRD's schema, then admission.
+func (f *FleetSpec) check(c *checker, path *field.Path) bool {
+	if problems := crd.CheckFleet(c.doc, path.String()); len(problems) > 0 {
+		c.problems = append(c.problems, problems...)
+		return false
+	}
+	given := &f.Template.ObjectMeta
+	kept := &metav1.ObjectMeta{Name: given.Name, Namespace: given.Namespace, Labels: given.Labels, Annotations: given.Annotations, Finalizers: given.Finalizers}
+	c.require(reflect.DeepEqual(given, kept), path.Child("template", "metadata"), "has fields that a Fleet does not keep; give labels and annotations")
+	faults := validateFleet(f.expand())
+	c.adopt(faults)
+	return len(faults) == 0
 }
 
 // validateFleet runs a cluster's admission checks, with paths as in a policy.

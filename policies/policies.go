@@ -3,6 +3,8 @@
 // Load is the only way in: what it returns is valid and has its defaults.
 package policies
 
+//go:generate go run ./internal/schemagen
+
 import (
 	"slices"
 

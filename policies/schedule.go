@@ -62,7 +62,7 @@ func loadZone(name string) (*time.Location, error) {
 }
 
 func (c Capacity) checkSchedules(ch *checker, path *field.Path) {
-	if !ch.length(path, len(c.Schedules)) {
+	if !ch.require(len(c.Schedules) <= maxSchedules, path, "has %d entries; the limit is %d", len(c.Schedules), maxSchedules) {
 		return
 	}
 	for i := range c.Schedules {

@@ -21,6 +21,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	"github.com/regatta-dev/regatta/agent/internal/admission"
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
@@ -40,6 +41,8 @@ type Options struct {
 	Namespace string
 	// AllowedNamespaces are those that the hub may place into. Empty means all.
 	AllowedNamespaces []string
+	// Limits are what this cluster adds to validation.
+	Limits admission.Limits
 	// UnschedulableAfter is how long a Pod may find no node before the hub is told.
 	UnschedulableAfter time.Duration
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	sigsjson "sigs.k8s.io/json"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -29,7 +30,7 @@ type refusal struct {
 }
 
 // judge turns an offer into the record that replaces held, which may be nil.
-func judge(offer *uplinkv1.Placement, held *record, allowedNamespaces []string) (*record, *refusal) {
+func judge(offer *uplinkv1.Placement, held *record, opts *Options) (*record, *refusal) {
 	if held != nil && offer.GetReplaces() != held.Revision {
 		return nil, &refusal{reasonMismatch, fmt.Sprintf("the cluster holds revision %s, not %q", held.Revision, offer.GetReplaces())}
 	}
@@ -42,8 +43,11 @@ func judge(offer *uplinkv1.Placement, held *record, allowedNamespaces []string) 
 	case held == nil && offer.GetReplaces() != "":
 		return nil, &refusal{reasonMismatch, "the cluster holds no revision, not " + offer.GetReplaces()}
 	}
-	if refused := checkNamespace(r.Namespace, allowedNamespaces); refused != nil {
+	if refused := checkNamespace(r.Namespace, opts.AllowedNamespaces); refused != nil {
 		return nil, refused
+	}
+	if faults := opts.Limits.Validate(&r.Fleet.Template.Spec, field.NewPath("spec", "template", "spec")); len(faults) > 0 {
+		return nil, &refusal{reasonInvalid, faults.ToAggregate().Error()}
 	}
 	return r, nil
 }

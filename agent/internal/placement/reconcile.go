@@ -68,7 +68,7 @@ func (c *Controller) answer(ctx context.Context, s *state, offer *uplinkv1.Place
 		return nil
 	}
 	s.answered = time.Now()
-	next, refused := judge(offer, s.held, c.opts.AllowedNamespaces)
+	next, refused := judge(offer, s.held, &c.opts)
 	if refused != nil {
 		s.refused = refused.of(offer.GetRevision())
 		return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -29,8 +30,14 @@ func (d *Document) Decode(into any) []Problem {
 	return nil
 }
 
-// Tree returns what Decode read, as maps, slices and scalars.
-func (d *Document) Tree() any { return d.tree }
+// Value returns the map that Decode read at a path of field names, or nil.
+func (d *Document) Value(path string) map[string]any {
+	value, _ := d.tree.(map[string]any)
+	for name := range strings.SplitSeq(path, ".") {
+		value, _ = value[name].(map[string]any)
+	}
+	return value
+}
 
 type decoder struct {
 	doc      *Document
