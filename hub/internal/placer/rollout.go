@@ -45,8 +45,9 @@ func (d *decision) rollOut() {
 		d.beginRollout(target)
 	}
 	if r.Resumes != d.fleet.Resumes {
-		r.Resumes = d.fleet.Resumes
+		served := r.HealthySince // a soak goes on through a pause
 		d.startWave(r.Started)
+		r.Resumes, r.HealthySince = d.fleet.Resumes, served
 	}
 	stable := newRenderer(WithBuild(d.spec, r.Stable))
 	for r.Active && (r.Started == 0 || d.wavePassed(stable)) {

@@ -1,0 +1,143 @@
+package placer
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	"github.com/regatta-dev/regatta/policies/division"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// startup is how long a model server takes to be Ready.
+const startup = 5 * time.Second
+
+// modelCluster stands for an agent and its cluster, in simulated time. It knows
+// only what the placements on the wire tell it.
+type modelCluster struct {
+	name        string
+	up          bool
+	silentSince time.Time
+	reported    *uplinkv1.PlacementStatus
+	nodes       int // how many Pods can be scheduled
+
+	held     *uplinkv1.Placement
+	released string
+	image    string
+	scaler   *autoscalingv1.FleetAutoscalerSpec
+	replicas int32
+	matches  int32
+	idle     []modelServer // oldest first
+}
+
+type modelServer struct {
+	image   string
+	created time.Time
+}
+
+func (c *modelCluster) receive(p *uplinkv1.Placement) error {
+	if p.GetReplaces() != c.held.GetRevision() && (c.held != nil || p.GetAction() == uplinkv1.Placement_ACTION_PLACE) {
+		return nil
+	}
+	c.held, c.released, c.scaler, c.replicas = p, "", nil, 0
+	if p.GetAction() != uplinkv1.Placement_ACTION_PLACE {
+		return nil
+	}
+	var fleet agonesv1.FleetSpec
+	if err := json.Unmarshal(p.GetFleetSpec(), &fleet); err != nil {
+		return err
+	}
+	c.image, c.replicas = fleet.Template.Spec.Template.Spec.Containers[0].Image, fleet.Replicas
+	if p.GetAutoscalerSpec() == nil {
+		return nil
+	}
+	var scaler autoscalingv1.FleetAutoscaler
+	if err := json.Unmarshal(p.GetAutoscalerSpec(), &scaler.Spec); err != nil {
+		return err
+	}
+	c.scaler = &scaler.Spec
+	return scaler.Validate().ToAggregate()
+}
+
+// size understands schedules that have a start and an end.
+func (c *modelCluster) size(now time.Time) (size division.Size) {
+	if c.scaler == nil {
+		return division.Size{Min: c.replicas, Max: c.replicas}
+	}
+	buffer := c.scaler.Policy.Buffer
+	for _, entry := range slices.Backward(c.scaler.Policy.Chain) {
+		if s := entry.Schedule; s == nil {
+			buffer = entry.Buffer
+		} else if !now.Before(s.Between.Start.Time) && now.Before(s.Between.End.Time) {
+			buffer = s.Policy.Buffer
+		}
+	}
+	size = division.Size{Buffer: buffer.BufferSize.IntVal, Min: buffer.MinReplicas, Max: buffer.MaxReplicas}
+	_, _ = fmt.Sscanf(buffer.BufferSize.StrVal, "%d%%", &size.Percent) // leaves 0 for a number
+	return size
+}
+
+// run scales, replaces old servers once all their successors are Ready, and reports.
+func (c *modelCluster) run(now time.Time) {
+	want := int(c.size(now).Spare(c.matches))
+	current := slices.DeleteFunc(slices.Clone(c.idle), func(s modelServer) bool { return s.image != c.image })
+	old := slices.DeleteFunc(c.idle, func(s modelServer) bool { return s.image == c.image })
+	for len(current) < want {
+		current = append(current, modelServer{c.image, now})
+	}
+	current = current[:want]
+	if !slices.ContainsFunc(current, func(s modelServer) bool { return !s.started(now) }) {
+		old = nil
+	}
+	c.idle = append(old[:min(len(old), want)], current...)
+
+	if action := c.held.GetAction(); action == uplinkv1.Placement_ACTION_ORPHAN || action == uplinkv1.Placement_ACTION_REMOVE && c.matches == 0 {
+		c.held, c.released = nil, c.held.GetRevision()
+	}
+	if c.up {
+		c.reported = c.status(now)
+	}
+}
+
+func (s modelServer) started(now time.Time) bool {
+	return now.Sub(s.created) >= startup && !strings.Contains(s.image, "broken")
+}
+
+func (c *modelCluster) status(now time.Time) *uplinkv1.PlacementStatus {
+	if c.held == nil {
+		return &uplinkv1.PlacementStatus{Revision: c.released, Released: c.released != ""}
+	}
+	status := &uplinkv1.PlacementStatus{Revision: c.held.GetRevision(), InUse: c.matches, Replicas: c.matches + int32(len(c.idle))}
+	for i, server := range c.idle {
+		scheduled := int(c.matches)+i < c.nodes
+		if !scheduled && now.Sub(server.created) >= 2*startup {
+			status.Unschedulable++
+		}
+		if server.image != c.image {
+			status.Outdated++
+		}
+		if scheduled && server.started(now) {
+			status.Ready++
+			if server.image == c.image {
+				status.Updated++
+			}
+		}
+	}
+	return status
+}
+
+// play starts up to n matches on Ready servers, and reports how many.
+func (c *modelCluster) play(n int32, now time.Time) int32 {
+	n = min(n, c.status(now).GetReady())
+	c.matches, c.idle = c.matches+n, c.idle[n:]
+	return n
+}
+
+func newModelCluster(name string) *modelCluster {
+	return &modelCluster{name: name, up: true, nodes: math.MaxInt}
+}

@@ -1,0 +1,59 @@
+package placer
+
+import (
+	"testing"
+	"time"
+
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+)
+
+func TestAForgetfulHubChangesNothingUntilThePolicyIsAppliedAgain(t *testing.T) {
+	larger := "capacity: {buffer: 9, maxReplicas: 60}" + inWaves[len(sixSpare):]
+	for name, forget := range map[string]func(s *script, backup *policystore.Snapshot){
+		"restored from a backup": func(s *script, backup *policystore.Snapshot) { s.stored = backup },
+		"on an empty etcd":       func(s *script, _ *policystore.Snapshot) { clear(s.stored.Fleets); clear(s.stored.Placements) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := settled(t, inWaves, "ap", "eu", "us")
+			backup := s.stored.Draft()
+			s.apply("v2", larger)
+			s.wait(10 * time.Minute)
+
+			forget(s, backup)
+			s.always = func() {
+				s.expectImages("ap v2, eu v2, us v2")
+				s.expectReady("ap 3, eu 3, us 3")
+			}
+			s.wait(10 * time.Minute)
+			s.expectState("Diverged Diverged")
+
+			s.apply("v2", larger)
+			s.wait(10 * time.Minute)
+			s.expectState("Ready")
+		})
+	}
+}
+
+func TestADivergedClusterThatFallsSilentStillHoldsEverythingStill(t *testing.T) {
+	s := settled(t, sixSpare+", placement: {regions: {ap: 1, eu: 1, us: 1}}", "ap", "eu", "us")
+	backup := s.stored.Draft()
+	s.apply("v1", sixSpare+", overrides: [{clusterSelector: {matchLabels: {region: eu}}, imageRegistry: registry.example}]")
+	s.wait(time.Minute)
+
+	s.stored = backup
+	s.nothingIsIssued()
+	s.wait(time.Second)
+	s.cut("eu")
+	s.wait(10 * time.Minute)
+	s.expectState("Diverged Diverged")
+}
+
+func TestARebuiltClusterGetsItsFleetAgain(t *testing.T) {
+	s := settled(t, sixSpare, "eu", "us")
+	s.apply("v2", sixSpare)
+	s.wait(time.Minute)
+	*s.cluster("eu") = *newModelCluster("eu")
+	s.wait(time.Minute)
+	s.expectImages("eu v2, us v2")
+	s.expectState("Ready")
+}

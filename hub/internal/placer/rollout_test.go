@@ -1,0 +1,123 @@
+package placer
+
+import (
+	"testing"
+	"time"
+
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+)
+
+const inWaves = sixSpare + `, rollout: {deadline: 2m, waves: [
+  {clusterSelector: {matchLabels: {region: ap}}, soak: 5m}, {clusterSelector: {matchLabels: {region: us}}, soak: 1m}]}`
+
+func (s *script) resume() {
+	s.change(func(f *policystore.Fleet) { f.Paused, f.Resumes = false, f.Resumes+1 })
+}
+
+func TestABuildGoesOutWaveByWave(t *testing.T) {
+	s := settled(t, inWaves, "ap", "eu", "us")
+	s.expectImages("ap v1, eu v1, us v1") // the first goes everywhere at once
+
+	s.apply("v2", inWaves)
+	s.wait(5 * time.Minute)
+	s.expectImages("ap v2, eu v1, us v1")
+	s.expectRollout("Soaking", 1)
+	s.expectState("Updating")
+	s.wait(time.Minute)
+	s.expectImages("ap v2, eu v1, us v2")
+	s.wait(time.Minute)
+	s.expectImages("ap v2, eu v2, us v2")
+	s.expectRollout("Complete", 3)
+
+	s.undo()
+	s.wait(time.Second)
+	s.expectImages("ap v1, eu v1, us v1")
+}
+
+func TestABuildThatNeverBecomesReadyHaltsAndIsUndone(t *testing.T) {
+	s := settled(t, inWaves, "ap", "eu", "us")
+	s.neverBelow(6)
+	s.apply("broken", inWaves)
+	s.wait(time.Hour)
+	s.expectImages("ap broken, eu v1, us v1")
+	s.expectRollout("Halted", 1)
+	s.expectState("Blocked RolloutHalted")
+
+	s.undo()
+	s.wait(10 * time.Second)
+	s.expectImages("ap v1, eu v1, us v1")
+	s.expectState("Ready")
+}
+
+func TestAnotherChangeDoesNotCarryABrokenBuildPastItsWave(t *testing.T) {
+	s := settled(t, inWaves, "ap", "eu", "us")
+	s.apply("broken", inWaves)
+	s.wait(10 * time.Minute)
+	s.apply("broken", inWaves+", overrides: [{clusterSelector: {matchLabels: {region: eu}}, nodeSelector: {pool: games}}]")
+	s.wait(time.Hour)
+	s.expectImages("ap broken, eu v1, us v1")
+}
+
+func TestCapacityChangesAndNewClustersDoNotWaitForAHaltedRollout(t *testing.T) {
+	s := newScript(t, "ap", "eu", "us")
+	s.cut("eu")
+	s.apply("v1", inWaves)
+	s.wait(time.Minute)
+	s.apply("broken", inWaves)
+	s.wait(10 * time.Minute)
+
+	s.heal("eu")
+	s.apply("broken", "capacity: {buffer: 6, maxReplicas: 90}"+inWaves[len(sixSpare):])
+	s.wait(time.Minute)
+	s.expectImages("ap broken, eu v1, us v1")
+	s.expectMaxima("ap 30, eu 30, us 30")
+}
+
+func TestAHaltedRolloutWaitsToBeResumed(t *testing.T) {
+	s := settled(t, inWaves, "ap", "eu", "us")
+	s.cut("ap") // a first wave that cannot be heard proves nothing
+	s.apply("v2", inWaves)
+	s.wait(10 * time.Minute)
+	s.heal("ap")
+	s.wait(time.Hour)
+	s.expectImages("ap v2, eu v1, us v1")
+	s.expectRollout("Halted", 1)
+
+	s.resume()
+	s.wait(7 * time.Minute)
+	s.expectRollout("Complete", 3)
+}
+
+func TestAPauseStartsNoFurtherWave(t *testing.T) {
+	s := settled(t, inWaves, "ap", "eu", "us")
+	s.apply("v2", inWaves)
+	s.wait(time.Minute)
+	s.change(func(f *policystore.Fleet) { f.Paused = true })
+	s.wait(time.Hour)
+	s.expectImages("ap v2, eu v1, us v1")
+	s.expectRollout("Paused", 1)
+
+	s.resume()
+	s.wait(2 * time.Second) // the soak was served during the pause
+	s.expectImages("ap v2, eu v1, us v2")
+}
+
+func TestASoakStartsAgainWhenItsWaveFalters(t *testing.T) {
+	s := settled(t, inWaves, "ap", "eu", "us")
+	s.apply("v2", inWaves)
+	s.wait(4 * time.Minute)
+	s.cluster("ap").idle = nil // every server crashes
+	s.wait(4 * time.Minute)
+	s.expectRollout("Soaking", 1)
+}
+
+func TestALostClusterCatchesUpWhenItReturns(t *testing.T) {
+	s := settled(t, inWaves, "ap", "eu", "us")
+	s.cut("eu")
+	s.apply("v2", inWaves)
+	s.wait(10 * time.Minute)
+	s.expectRollout("Complete", 3)
+	s.heal("eu")
+	s.wait(2 * time.Second)
+	s.expectImages("ap v2, eu v2, us v2")
+}
