@@ -26,10 +26,11 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
 	go vet ./...
 
-generate: generate-api generate-proto ## Regenerate CRDs, deep copies and protobuf code
+generate: generate-api generate-proto ## Regenerate CRDs, deep copies, the policy schema and protobuf code
 
 generate-api: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd:generateEmbeddedObjectMeta=true paths=./agent/api/... output:crd:dir=deploy/crds
+	go generate ./policies
 
 generate-proto: $(BUF) $(PROTOC_PLUGINS)
 	cd proto && PATH="$(subst / ,/:,$(dir $(PROTOC_PLUGINS))):$$PATH" $(BUF) generate

@@ -16,6 +16,9 @@ type PlacementConfig struct {
 }
 
 func (a *agent) addPlacement(context.Context) (err error) {
+	if len(a.cfg.Hub.Addresses) == 0 {
+		return nil // a cluster taken off its hub is free to edit what was placed
+	}
 	a.placements, err = placement.Setup(a.mgr, placement.Options{
 		Namespace:          a.cfg.Namespace,
 		AllowedNamespaces:  a.cfg.Placement.Namespaces,

@@ -18,6 +18,11 @@ type Config struct {
 	// hub, besides loopback and its own host name.
 	TLSNames []string
 
+	// PolicyDir is a folder of policy files to follow. Empty is none.
+	PolicyDir string
+	// PolicyPrune deletes the policies that came from PolicyDir and have left it.
+	PolicyPrune bool
+
 	// EtcdEndpoints are those of an external etcd. With none, one is embedded.
 	EtcdEndpoints                         []string
 	EtcdCAFile, EtcdCertFile, EtcdKeyFile string
@@ -75,6 +80,7 @@ func (c *Config) validate() error {
 	}
 	require(c.Listen != "", "--listen must not be empty")
 	require(c.DataDir != "", "--data-dir must not be empty")
+	require(c.PolicyDir != "" || !c.PolicyPrune, "--policy-prune needs --policy-dir")
 	require(len(c.EtcdEndpoints) > 0 || c.EtcdCAFile+c.EtcdCertFile+c.EtcdKeyFile == "", "the --etcd-…-file flags need --etcd-endpoints")
 	require((c.EtcdCertFile == "") == (c.EtcdKeyFile == ""), "--etcd-cert-file and --etcd-key-file go together")
 	atLeast("etcd-timeout", c.EtcdTimeout, 100*time.Millisecond)

@@ -41,6 +41,7 @@ type parts struct {
 	links       *links.Links
 	router      *router.Router
 	allocations *metrics.Allocations
+	placement
 }
 
 // loadParts reads the data folder and etcd. The caller closes the store.
@@ -69,6 +70,7 @@ func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error
 		return nil, fmt.Errorf("read etcd: %w", err)
 	}
 	p.links = links.New(p.view, cfg.SilentAfter, log)
+	p.addPlacement()
 	p.allocations = metrics.NewAllocations(p.view)
 	p.router = router.New(router.Options{
 		View: p.view, Links: p.links, Policies: p.policies,

@@ -9,9 +9,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/api"
 	"github.com/regatta-dev/regatta/hub/internal/metrics"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
-	"github.com/regatta-dev/regatta/hub/internal/policyapi"
 	"github.com/regatta-dev/regatta/hub/internal/server"
-	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // services lists the APIs. Their watches end with ctx.
@@ -23,10 +21,7 @@ func (p *parts) services(ctx context.Context) []server.Service {
 		api.AgonesAllocator(p.router),
 		api.Views(p.view, p.policies, ctx.Done()),
 		api.Tokens(p.tokens, p.registry, p.log),
-		{
-			Desc: &hubv1.PolicyService_ServiceDesc, REST: hubv1.RegisterPolicyServiceHandler, Roles: policyapi.Roles(),
-			Impl: &policyapi.Service{Policies: p.policies, View: p.view, RemoveCluster: p.registry.Remove, Log: p.log},
-		},
+		p.policyService(),
 	}
 }
 
@@ -39,7 +34,8 @@ func (p *parts) loops() []func(context.Context) {
 		p.policies.Run,
 		p.router.Run,
 		p.allocations.Run,
-		(&placer.Placer{Etcd: p.store, Policies: p.policies, View: p.view, Log: p.log}).Run,
+		p.followFolder,
+		p.placer.Run,
 		(&placer.Courier{Policies: p.policies, View: p.view, Links: p.links, Log: p.log}).Run,
 	}
 }
@@ -54,6 +50,7 @@ func (p *parts) collectors() []prometheus.Collector {
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		metrics.View(p.view),
 		p.allocations,
+		p.folderGauge(),
 		gauge("regatta_waiting_requests", "Allocation requests that wait for capacity at this hub replica.", func() float64 {
 			return float64(p.router.Waiting())
 		}),

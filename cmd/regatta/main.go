@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -17,6 +18,9 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := cli.New().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "regatta:", err)
+		if exit, ok := errors.AsType[*cli.ExitError](err); ok {
+			os.Exit(exit.Code)
+		}
 		os.Exit(1)
 	}
 }

@@ -27,6 +27,8 @@ func newGetCommand() *cobra.Command {
 	cmd.AddCommand(
 		newGetFleetsCommand(),
 		newGetClustersCommand(),
+		newGetGlobalFleetsCommand(),
+		newGetRoutesCommand(),
 	)
 	return cmd
 }

@@ -25,6 +25,8 @@ Keep them: clusters and callers know the hub by that CA.`,
 	flags.StringVar(&cfg.HTTPListen, "http-listen", cfg.HTTPListen, "plain address for /metrics, /live and /ready; empty is off")
 	flags.StringVar(&cfg.DataDir, "data-dir", cfg.DataDir, "folder for the CA, the admin token and the embedded etcd")
 	flags.StringSliceVar(&cfg.TLSNames, "tls-names", nil, "host names and IP addresses by which callers reach the hub")
+	flags.StringVar(&cfg.PolicyDir, "policy-dir", "", "folder, or mounted ConfigMap, whose policy files the hub follows")
+	flags.BoolVar(&cfg.PolicyPrune, "policy-prune", false, "delete the policies that leave --policy-dir")
 	flags.StringSliceVar(&cfg.EtcdEndpoints, "etcd-endpoints", nil, "URLs of an external etcd; with none, one is embedded")
 	flags.StringVar(&cfg.EtcdCAFile, "etcd-ca-file", "", "CA by which to verify etcd")
 	flags.StringVar(&cfg.EtcdCertFile, "etcd-cert-file", "", "client certificate for etcd")

@@ -36,6 +36,11 @@ To try it on this machine:
 		newTokenCommand(),
 
 		// Policies.
+		newApplyCommand(),
+		newPlanCommand(),
+		newDeleteCommand(),
+		newRolloutCommand(),
+		newClusterCommand(),
 
 		// This machine.
 		newSandboxCommand(),

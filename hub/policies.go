@@ -1,0 +1,58 @@
+package hub
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/policyapi"
+	"github.com/regatta-dev/regatta/hub/internal/server"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// PlanOffline answers a plan as a hub would if the policies in before were in
+// force, and every cluster that either set of files describes were up and idle.
+// Its errors are gRPC statuses.
+func PlanOffline(before []*hubv1.PolicyFile, req *hubv1.PlanRequest) (*hubv1.PlanResponse, error) {
+	return policyapi.PlanOffline(before, req)
+}
+
+// placement is the parts that turn policies into Fleets.
+type placement struct {
+	placer *placer.Placer
+	folder *policyapi.Folder // nil without a policy folder
+}
+
+func (p *parts) addPlacement() {
+	p.placer = &placer.Placer{Etcd: p.store, Policies: p.policies, View: p.view, Log: p.log}
+	if p.cfg.PolicyDir != "" {
+		p.folder = &policyapi.Folder{
+			Path: p.cfg.PolicyDir, Prune: p.cfg.PolicyPrune, Policies: p.policies, View: p.view, Elected: p.placer.Elected, Log: p.log,
+		}
+	}
+}
+
+func (p *parts) policyService() server.Service {
+	return server.Service{
+		Desc: &hubv1.PolicyService_ServiceDesc, REST: hubv1.RegisterPolicyServiceHandler, Roles: policyapi.Roles(),
+		Impl: &policyapi.Service{Policies: p.policies, View: p.view, RemoveCluster: p.registry.Remove, Folder: p.folder, Log: p.log},
+	}
+}
+
+func (p *parts) followFolder(ctx context.Context) {
+	if p.folder != nil {
+		p.folder.Run(ctx)
+	}
+}
+
+func (p *parts) folderGauge() prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "regatta_policy_dir_broken", Help: "1 while the policy folder cannot be applied and its last good policies stay in force.",
+	}, func() float64 {
+		if p.folder.Broken() {
+			return 1
+		}
+		return 0
+	})
+}
