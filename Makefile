@@ -10,17 +10,37 @@ PROTOC_PLUGINS := \
 	$(TOOLS)/google.golang.org/grpc/cmd/protoc-gen-go-grpc/v1.6.2/protoc-gen-go-grpc \
 	$(TOOLS)/github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway/v2.34.0/protoc-gen-grpc-gateway
 
-.PHONY: help build test lint generate generate-api generate-proto
+.PHONY: help demo build test test-unit test-integration lint generate generate-api generate-proto
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: build ## Start the sandbox, place a fleet on three clusters, and play a round
+	@go run ./deploy/sandbox/demo bin/regatta policies/examples/demo.yaml
 
 build: ## Build bin/regatta, bin/regatta-sidecar and bin/regatta-example-game
+	@test -x bin/regatta || echo "The first build fetches and compiles Kubernetes's and etcd's libraries, which takes a few minutes."
 	go build -o bin/ ./cmd/regatta
 	CGO_ENABLED=0 go build -o bin/ ./cmd/regatta-sidecar ./cmd/regatta-example-game
 
-test: ## Run every test that needs no root
-	go test ./...
+test: test-unit test-integration ## Run every test that needs no root
+
+# The race detector needs cgo, and would compile Kubernetes's and etcd's
+# libraries a second time, so it takes the packages that use neither.
+RACE       = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+UNIT_TESTS = go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./... | \
+	awk '$$1 !~ /\/regatta\/test\// && sub(/\.test$$/, "", $$1) && / (k8s|go\.etcd)\.io\// == $(1) {print $$1}'
+
+test-unit: ## Run the tests that need no cluster
+	go test $(RACE) $$($(call UNIT_TESTS,0))
+	go test $$($(call UNIT_TESTS,1))
+
+# Each suite runs sandboxes of its own, and two at a time fill two cores. Tests
+# mostly wait, so many of a suite's run at once.
+SUITES_AT_ONCE ?= 2
+
+test-integration: build ## Run the suites under test/ on real control planes
+	REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -p $(SUITES_AT_ONCE) -parallel 8 -timeout 15m ./test/...
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run

@@ -6,7 +6,7 @@
 //	func TestMain(m *testing.M) { rig.Main(m, &sandbox, rig.Options{}) }
 //
 // REGATTA_TEST_BIN names a folder that holds the three programs; without it
-// they are built into the checkout's bin folder.
+// they are built into bin/test.
 package rig
 
 import (
@@ -215,10 +215,10 @@ var programs = sync.OnceValues(func() (string, error) {
 		return filepath.Abs(dir)
 	}
 	// The go command leaves a program alone if it is up to date, so packages share the work.
-	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", "bin/", "./cmd/...")
+	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", "bin/test/", "./cmd/...")
 	build.Dir = Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build the programs: %w\n%s", err, output)
 	}
-	return filepath.Join(build.Dir, "bin"), nil
+	return filepath.Join(build.Dir, "bin", "test"), nil
 })

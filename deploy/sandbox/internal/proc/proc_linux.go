@@ -77,7 +77,8 @@ func Identity(pid int) string {
 // Sweep kills every other process that carries the mark, and returns when they are gone.
 func Sweep(ctx context.Context, mark string) error {
 	dying := map[int]string{} // id to identity: a dying process sheds its environment before its ports
-	for {
+	// A process shows no environment while it loads a program, so one clean look is not enough.
+	for clean := false; ; {
 		entries, err := os.ReadDir("/proc")
 		if err != nil {
 			return fmt.Errorf("list processes: %w", err)
@@ -89,9 +90,10 @@ func Sweep(ctx context.Context, mark string) error {
 				killMarked(pid, mark)
 			}
 		}
-		if len(dying) == 0 {
+		if clean && len(dying) == 0 {
 			return nil
 		}
+		clean = len(dying) == 0
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%d processes have not ended: %w", len(dying), ctx.Err())

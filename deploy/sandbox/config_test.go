@@ -1,0 +1,47 @@
+package sandbox
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestBadConfigurationIsRefusedByName(t *testing.T) {
+	for name, tc := range map[string]struct {
+		edit func(*Config)
+		want string
+	}{
+		"no cluster":                {func(c *Config) { c.Clusters = nil }, "--clusters names 0 clusters"},
+		"a cluster named twice":     {func(c *Config) { c.Clusters = []string{"eu", "eu:us"} }, `names "eu" twice`},
+		"a name that is a path":     {func(c *Config) { c.Clusters = []string{"../eu"} }, `--clusters has "../eu"`},
+		"an empty region":           {func(c *Config) { c.Clusters = []string{"eu:"} }, `--clusters has "eu:"`},
+		"a negative number of hubs": {func(c *Config) { c.Hubs = -1 }, "--hubs is -1"},
+		"arguments for no hub":      {func(c *Config) { c.HubArgs = []string{"--x"} }, "--hubs is 0"},
+		"an unknown kind of node":   {func(c *Config) { c.Nodes = "docker" }, `--nodes is "docker"`},
+		"too many nodes":            {func(c *Config) { c.NodesPerCluster = 501 }, "give 0 to 500"},
+		"an image with no command":  {func(c *Config) { c.Images = []string{"game"} }, "give NAME=COMMAND"},
+		"an image named twice":      {func(c *Config) { c.Images = []string{"game=sh", "game=sh"} }, `names "game" twice`},
+		"a missing program":         {func(c *Config) { c.Images = []string{"game=./absent -x"} }, `--image game: exec: "./absent"`},
+		"an unclosed quote":         {func(c *Config) { c.Images = []string{`game=sh -c 'x`} }, "a quote is not closed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			config := Config{Clusters: []string{"eu-metal:eu"}, Nodes: SimulatedNodes}
+			if _, err := newPlan(config); err != nil {
+				t.Fatalf("the configuration is refused before the edit: %v", err)
+			}
+			tc.edit(&config)
+			if _, err := newPlan(config); err == nil || !strings.Contains(err.Error(), tc.want) {
+				t.Errorf("got %v, want an error with %q", err, tc.want)
+			}
+		})
+	}
+}
+
+func TestQuotedTextReachesAShellUnchanged(t *testing.T) {
+	for _, text := range []string{"/plain/path", "", "two words", "it's", "$(echo no) `echo no` $HOME", "a\nb\n", "~", `back\slash`, "*"} {
+		got, err := exec.CommandContext(t.Context(), "sh", "-c", "printf '<%s>' "+Quote(text)).Output()
+		if err != nil || string(got) != "<"+text+">" {
+			t.Errorf("%q arrived as %q (%v)", text, got, err)
+		}
+	}
+}

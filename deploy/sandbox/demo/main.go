@@ -1,0 +1,106 @@
+// Command demo is "make demo": it takes a policy file to a played match, with
+// the commands that a user would type, and leaves the sandbox up.
+//
+//	demo PATH-OF-REGATTA POLICY-FILE
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"go.yaml.in/yaml/v3"
+
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:])
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+type demo struct {
+	program    string // regatta
+	policyFile string
+	fleet      string
+	buffer     int32
+	config     string // the CLI's for the sandbox, once that is up
+	playing    int32  // matches that were on before the demo's
+	match      *hubv1.AllocateResponse
+}
+
+func run(ctx context.Context, args []string) error {
+	if len(args) != 2 {
+		return errors.New("usage: demo PATH-OF-REGATTA POLICY-FILE")
+	}
+	d := &demo{program: args[0], policyFile: args[1]}
+	if err := d.readPolicy(); err != nil {
+		return fmt.Errorf("read %s: %w", d.policyFile, err)
+	}
+	steps := []struct {
+		title string
+		run   func(context.Context) error
+	}{
+		{"Start a hub and three Kubernetes clusters", d.start},
+		{"Spread a fleet over them with one policy", d.apply},
+		{"Ask the hub for a server, for a player near Europe", d.allocate},
+		{"Play a round with the real game process", d.play},
+		{"The match is over, and the buffer is full again", d.show},
+	}
+	for i, step := range steps {
+		fmt.Printf("\n%d/%d  %s\n", i+1, len(steps), step.title)
+		if err := step.run(ctx); err != nil {
+			return err
+		}
+	}
+	d.suggest()
+	return nil
+}
+
+// readPolicy learns what to wait for from the file's first document.
+func (d *demo) readPolicy() error {
+	text, err := os.ReadFile(d.policyFile)
+	if err != nil {
+		return err
+	}
+	var policy struct {
+		Metadata struct{ Name string }
+		Spec     struct{ Capacity struct{ Buffer int32 } }
+	}
+	if err := yaml.Unmarshal(text, &policy); err != nil {
+		return err
+	}
+	if d.fleet, d.buffer = policy.Metadata.Name, policy.Spec.Capacity.Buffer; d.buffer < 1 {
+		return errors.New("the demo needs it to start with a GlobalFleet whose buffer is at least 1")
+	}
+	return nil
+}
+
+func (d *demo) suggest() {
+	env, down := d.program+" sandbox env", d.program+" sandbox down"
+	fmt.Printf(`
+The sandbox is still up. To try it yourself:
+
+  eval "$(%[1]s)"
+
+  kubectl --context eu get gameservers,fleets,fleetautoscalers
+  regatta allocate --fleet %[3]s --latency eu=90ms,us=20ms
+  regatta get fleets --watch
+  curl -s "$REGATTA_METRICS_URL" | grep 'regatta_gameservers{.*Ready'
+  grpcurl -cacert "$REGATTA_CA_FILE" -H "authorization: Bearer $(cat "$REGATTA_TOKEN_FILE")" \
+    -d '{"fleet": "%[3]s"}' "$REGATTA_HUB" regatta.hub.v1.Allocator/Allocate
+  regatta sandbox cut agent-eu    # see the others take over; undo with heal
+
+To stop it:
+
+  %[2]s
+`, env, down, d.fleet)
+}

@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/test/internal/rig"
+)
+
+func (u user) demo() string {
+	u.t.Helper()
+	output, err := u.command("go", "run", "./deploy/sandbox/demo", rig.Program("regatta"), "policies/examples/demo.yaml").CombinedOutput()
+	if err != nil {
+		u.t.Fatalf("the demo failed: %v\n%s", err, output)
+	}
+	return string(output)
+}
+
+// shell runs a script after the demo's advice to evaluate "sandbox env".
+func (u user) shell(script string) string {
+	u.t.Helper()
+	output, err := rig.Output(u.command("sh", "-ec", `eval "$("$0" sandbox env)"; `+script, rig.Program("regatta")))
+	must(u.t, err)
+	return output
+}
+
+func TestAPolicyBecomesAPlayedMatch(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.stopIfOrphaned()
+	output := u.demo()
+	contains(t, output, "< ACK: Hello, Regatta", "< ACK: EXIT", "kubectl ", "grpcurl ", "curl ", "sandbox down")
+	played := regexp.MustCompile(`(arena-\S+), in cluster eu,`).FindStringSubmatch(output)
+	if played == nil {
+		t.Fatalf("the player near Europe got no server there:\n%s", output)
+	}
+	box := rig.Attach(t, u.dir)
+
+	t.Log("The clusters themselves hold a full buffer, divided by weight, without the played server.")
+	rig.Eventually(t, func() error {
+		got := map[string]int{}
+		for _, cluster := range box.Clusters() {
+			var servers agonesv1.GameServerList
+			must(t, cluster.List(t.Context(), &servers))
+			for _, gs := range servers.Items {
+				if got[cluster.Name+" "+string(gs.Status.State)]++; gs.Name == played[1] {
+					got[gs.Name]++
+				}
+			}
+		}
+		if diff := cmp.Diff(map[string]int{"eu Ready": 3, "us Ready": 2, "ap Ready": 1}, got); diff != "" {
+			return fmt.Errorf("servers (-want +got):\n%s", diff)
+		}
+		return nil
+	})
+	contains(t, u.run("sandbox", "logs", played[1]+"/game"), "The match is over")
+	contains(t, box.Metrics(t, "hub-1"), `regatta_gameservers{clustername="us",fleet_name="arena",namespace="default",status="Ready"} 2`)
+	contains(t, u.shell("kubectl --context ap get gs,gss,fleet,fas"), "STATE", "Ready", "DESIRED", "fleetautoscaler.autoscaling.agones.dev/arena")
+	contains(t, u.shell("regatta get clusters"), "eu", "us", "ap")
+
+	t.Log("A cut cluster falls silent, and another takes its players.")
+	box.Cut(t, "agent-eu")
+	rig.Eventually(t, func() error { return has(box.Metrics(t, "hub-1"), `regatta_cluster_up{clustername="eu"} 0`) })
+	contains(t, box.CLI(t, "allocate", "--fleet=arena", "--latency=eu=20ms,us=90ms,ap=180ms", "-o", "json"), `"us"`)
+
+	t.Log("Run again, the demo undoes such faults and leaves that match alone.")
+	box.Kill(t, "hub-1")
+	box.Kill(t, "etcd")
+	contains(t, u.demo(), "already up", "< ACK: EXIT")
+	contains(t, u.shell("kubectl --context us get gs"), "Allocated")
+
+	t.Log("Down leaves no process.")
+	if running := u.processes(); !slices.ContainsFunc(running, func(line string) bool { return strings.Contains(line, "regatta-example-game") }) {
+		t.Fatalf("no game is among %q", running)
+	}
+	u.run("sandbox", "down")
+	if left := u.processes(); len(left) > 0 {
+		t.Errorf("still running: %q", left)
+	}
+}
+
+// stopIfOrphaned stops the user's sandbox if this process dies. The demo's has no
+// owner, since it is meant to stay up.
+func (u user) stopIfOrphaned() {
+	keeper := u.command("sh", "-c", `trap '' INT TERM; read -r _; exec "$0" sandbox down`, rig.Program("regatta"))
+	lifeline, held, err := os.Pipe()
+	must(u.t, err)
+	defer lifeline.Close()
+	keeper.Stdin = lifeline
+	must(u.t, keeper.Start())
+	u.t.Cleanup(func() {
+		held.Close()
+		must(u.t, keeper.Wait())
+	})
+}
+
+func has(text, want string) error {
+	if !strings.Contains(text, want) {
+		return fmt.Errorf("%q is missing from:\n%s", want, text)
+	}
+	return nil
+}
