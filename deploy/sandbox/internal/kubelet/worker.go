@@ -136,7 +136,14 @@ func (w *worker) report(ctx context.Context) error {
 	pods := w.node.Client.CoreV1().Pods(seen.Namespace)
 	var err error
 	if !isTerminal(seen.Status.Phase) && !equality.Semantic.DeepEqual(seen.Status, want.Status) {
-		_, err = pods.UpdateStatus(ctx, &want, metav1.UpdateOptions{})
+		var stored *corev1.Pod
+		if stored, err = pods.UpdateStatus(ctx, &want, metav1.UpdateOptions{}); err == nil {
+			w.mu.Lock()
+			if w.pod == seen { // the watch lags, and a write from what it last showed would conflict
+				w.pod = stored
+			}
+			w.mu.Unlock()
+		}
 	}
 	if grace := seen.DeletionGracePeriodSeconds; err == nil && finished && grace != nil && *grace > 0 {
 		err = pods.Delete(ctx, seen.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &seen.UID}})
