@@ -91,6 +91,7 @@ func TestHealth(t *testing.T) {
 		"a node that only just fell silent":    {server(ready, nodeSilentFor(4*time.Second)), outcome{State: ready, Recheck: 6 * time.Second}},
 		"an idle server on a silent node":      {server(ready, nodeSilentFor(time.Minute)), failed(agonesv1.CauseNodeLost)},
 		"an idle server on a deleted node":     {server(ready, nodeGone), failed(agonesv1.CauseNodeLost)},
+		"a Pod seen before it was bound":       {server(ready, nodeGone, func(s *snapshot) { s.pod.Spec.NodeName = "" }), outcome{State: ready}},
 		"a match on a silent node":             {server(allocated, nodeSilentFor(time.Hour)), outcome{State: allocated, Cause: agonesv1.CauseNodeLost}},
 		"a match whose node has returned":      {server(allocated, annotated(agonesv1.AnnotationReason, "NodeLost: x")), outcome{State: allocated}},
 		"an idle server on a cordoned node":    {server(ready, cordoned), outcome{State: shutdown, Cause: agonesv1.CauseNodeCordoned}},

@@ -40,7 +40,7 @@ func (p *plan) explain(s snapshot) {
 // explainRunning says when a server that is left alone has lost its node, and unsays it.
 func (p *plan) explainRunning(s snapshot) {
 	switch {
-	case p.want.Status.State.InUse() && s.server.Status.NodeName != "" && nodes.Lost(s.node):
+	case p.want.Status.State.InUse() && s.server.Status.NodeName != "" && s.pod.Spec.NodeName != "" && nodes.Lost(s.node):
 		p.want.SetReason(agonesv1.Reason{
 			Cause:  agonesv1.CauseNodeLost,
 			Detail: "node " + s.pod.Spec.NodeName + " is gone or not Ready; the server is kept for as long as its Pod",

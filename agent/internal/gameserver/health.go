@@ -169,7 +169,8 @@ func (p *plan) deadlineEnd(s snapshot) (end, bool) {
 // idleEnd gives up a server with no match whose node is lost or being drained.
 func (p *plan) idleEnd(s snapshot) (end, bool) {
 	// Until the server has been seen on its node, a missing node may just be a new one.
-	if s.pod == nil || s.node == nil && s.server.Status.NodeName == "" {
+	// The cached Pod may also be older than the server, and not yet bound.
+	if s.pod == nil || s.pod.Spec.NodeName == "" || s.node == nil && s.server.Status.NodeName == "" {
 		return end{}, false
 	}
 	name := s.pod.Spec.NodeName
