@@ -3,6 +3,7 @@ package allocation_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -31,6 +32,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	check(flag.Set("test.parallel", "8")) // most tests only wait, so the number of cores is no guide
 	keys = newKeyFolder()
 	defer os.RemoveAll(keys.dir)
 	rig.Main(m, &sandbox, rig.Options{AgentArgs: []string{

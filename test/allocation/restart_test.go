@@ -12,19 +12,21 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
 var burst = flag.Int("burst", 200, "how many servers are allocated while the agent is killed")
 
-// This test is not parallel: it takes the agent away.
+// No other test runs while these take the agent away.
+
 func TestABurstThatLosesItsAgentHalfwayGetsEveryServerOnce(t *testing.T) {
-	s, claimed := newStudio(t), newStudio(t)
+	s := newStudio(t)
 	s.add("arena", *burst, devServer(""))
-	claimed.add("forgotten", 1, devServer(""))
-	// The next agent inherits this deadline.
-	claimed.wantServer("forgotten-0", `metadata: {annotations: {regatta.dev/claim-deadline: 20s}}`)
 
 	var (
 		served   atomic.Int32
@@ -59,9 +61,7 @@ func TestABurstThatLosesItsAgentHalfwayGetsEveryServerOnce(t *testing.T) {
 	case err := <-finished:
 		t.Fatalf("the burst ended early: %v", err)
 	}
-	sandbox.Kill(t, agent)
-	t.Logf("killed after %d of %d answers", served.Load(), *burst)
-	sandbox.Start(t, agent)
+	s.replaceAgent()
 	must(t, <-finished)
 
 	answers.Range(func(server, id any) bool {
@@ -74,7 +74,28 @@ func TestABurstThatLosesItsAgentHalfwayGetsEveryServerOnce(t *testing.T) {
 	if _, err := s.call(t.Context(), `{}`); reasonOf(err) != "NO_CAPACITY" {
 		t.Errorf("with every server taken: %v", err)
 	}
-	claimed.awaitCount(anyState, 0)
+}
+
+func TestAClaimDeadlineOutlivesItsAgent(t *testing.T) {
+	s := newStudio(t)
+	s.add("forgotten", 1, devServer(""))
+	s.wantServer("forgotten-0", `metadata: {annotations: {regatta.dev/claim-deadline: 15s}}`)
+	s.replaceAgent()
+	t.Parallel()
+	s.awaitCount(anyState, 0)
+}
+
+// replaceAgent kills the agent, and returns once the next one allocates.
+func (s *studio) replaceAgent() {
+	s.t.Helper()
+	sandbox.Kill(s.t, agent)
+	// Its holder is known to be dead, so the lease need not be waited out.
+	must(s.t, s.Delete(s.t.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "regatta-system", Name: "regatta-agent"}}))
+	sandbox.Start(s.t, agent)
+	rig.Eventually(s.t, func() error {
+		_, err := s.create(`{}`, client.DryRunAll)
+		return err
+	})
 }
 
 // persist repeats a request for as long as the answer is Unavailable, as a matchmaker should.

@@ -69,6 +69,9 @@ func newToken() string {
 // Key returns the request's key.
 func (r *Request) Key() Key { return Key{Namespace: r.Namespace, ID: r.ID, Attempt: r.Attempt} }
 
+// maxFaults bounds what is reported of one request.
+const maxFaults = 50
+
 // Prepare gives the request a defaulted copy of its spec, and returns an *InvalidError if it has faults.
 func (r *Request) Prepare() error {
 	r.Spec = *r.Spec.DeepCopy()
@@ -91,7 +94,7 @@ func (r *Request) Prepare() error {
 		faults = append(faults, field.Forbidden(field.NewPath("claimDeadline"), "cannot be combined with confirm: a game confirms only once"))
 	}
 	if len(faults) > 0 {
-		return &InvalidError{Faults: faults}
+		return &InvalidError{Faults: faults[:min(len(faults), maxFaults)]}
 	}
 	return nil
 }

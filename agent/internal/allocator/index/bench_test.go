@@ -25,7 +25,7 @@ func fleetSpec(fleet string, scheduling agonesv1.SchedulingStrategy) *allocation
 	return spec
 }
 
-// crowded returns 100,000 servers on 2,000 nodes, half of them Allocated.
+// crowded returns 100,000 servers on 2,000 nodes, half of them Allocated, and of those 99% full.
 func crowded(fleets int, random *rand.Rand) *Index {
 	x := New()
 	for i := range 100_000 {
@@ -33,6 +33,9 @@ func crowded(fleets int, random *rand.Rand) *Index {
 		gs.Status.Counters = map[string]agonesv1.CounterStatus{"rooms": {Count: random.Int64N(10), Capacity: 10}}
 		if random.IntN(2) == 0 {
 			gs.Status.State = agonesv1.StateAllocated
+			if random.IntN(100) > 0 {
+				gs.Status.Counters["rooms"] = agonesv1.CounterStatus{Count: 10, Capacity: 10}
+			}
 		}
 		x.SetNode(gs.Status.NodeName, true)
 		x.Put(gs, Preferred)
@@ -63,8 +66,18 @@ func BenchmarkAmong100000(b *testing.B) {
 			ranked := *spec
 			ranked.Priorities = []agonesv1.Priority{{Type: agonesv1.PriorityCounter, Key: "rooms", Order: agonesv1.Ascending}}
 			b.Run(name+"/pick by priority", func(b *testing.B) {
+				mustPick(b, x, &ranked, random) // builds the shortlist
 				for b.Loop() {
 					mustPick(b, x, &ranked, random)
+				}
+			})
+			rare := fleetSpec("fleet-0", scheduling)
+			rare.Selectors[0].GameServerState = agonesv1.StateAllocated
+			rare.Selectors[0].Counters = map[string]allocationv1.CounterSelector{"rooms": {MinAvailable: 1}}
+			b.Run(name+"/pick a running server with room", func(b *testing.B) {
+				mustPick(b, x, rare, random)
+				for b.Loop() {
+					mustPick(b, x, rare, random)
 				}
 			})
 		}

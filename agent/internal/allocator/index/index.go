@@ -20,6 +20,8 @@ type Index struct {
 	entries map[types.UID]*entry
 	nodes   map[string]*node
 	pools   map[poolKey]*pool
+
+	shortlistFrom, staleAfter int
 }
 
 // Rank says how willingly a server is handed out.
@@ -44,14 +46,22 @@ type entry struct {
 
 // New returns an empty index, in which no node is usable.
 func New() *Index {
-	return &Index{entries: map[types.UID]*entry{}, nodes: map[string]*node{}, pools: map[poolKey]*pool{}}
+	return &Index{
+		entries:       map[types.UID]*entry{},
+		nodes:         map[string]*node{},
+		pools:         map[poolKey]*pool{},
+		shortlistFrom: defaultShortlistFrom,
+		staleAfter:    defaultStaleAfter,
+	}
 }
 
 // Put adds or replaces a server, which must not be modified afterwards. One
 // that is neither Ready nor Allocated, or is being deleted, is removed.
 func (x *Index) Put(gs *agonesv1.GameServer, rank Rank) {
 	if e := x.entries[gs.UID]; e != nil && e.rank == rank && samePools(e.server, gs) {
+		e.eachShortlist((*shortlist).remove)
 		e.server = gs
+		e.eachShortlist((*shortlist).add)
 		return
 	}
 	x.Remove(gs.UID)
@@ -110,9 +120,11 @@ func (x *Index) offer(e *entry) {
 	for key.label, key.value = range e.server.Labels {
 		e.members = append(e.members, x.pool(key).add(e))
 	}
+	e.eachShortlist((*shortlist).add)
 }
 
 func (x *Index) withdraw(e *entry) {
+	e.eachShortlist((*shortlist).remove)
 	for _, m := range e.members {
 		p := m.bucket.pool
 		if p.remove(m); len(p.members) == 0 {

@@ -166,6 +166,13 @@ func (w world) change(x *Index, n *naive) {
 		name, usable := w.node(), w.IntN(6) > 0
 		x.SetNode(name, usable)
 		n.usable[name] = usable
+	case 3, 4: // only the counters and lists change
+		if old := n.servers[gs.UID]; old != nil {
+			next := *old
+			next.Status.Counters, next.Status.Lists = gs.Status.Counters, gs.Status.Lists
+			x.Put(&next, n.ranks[gs.UID])
+			n.servers[gs.UID] = &next
+		}
 	default:
 		rank := oneOf(w, Preferred, Preferred, Preferred, Last, Withheld)
 		x.Put(gs, rank)
@@ -177,6 +184,8 @@ func TestPickAgreesWithANaivePickerAfterAnyHistory(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := world{rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))}
 		x := New()
+		x.shortlistFrom = rapid.SampledFrom([]int{0, 4, defaultShortlistFrom}).Draw(t, "shortlistFrom")
+		x.staleAfter = rapid.SampledFrom([]int{0, defaultStaleAfter}).Draw(t, "staleAfter")
 		n := &naive{servers: map[types.UID]*agonesv1.GameServer{}, ranks: map[types.UID]Rank{}, usable: map[string]bool{}}
 		for step := range 300 {
 			w.change(x, n)

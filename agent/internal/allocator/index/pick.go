@@ -14,20 +14,13 @@ type Choice struct {
 	Selector *allocationv1.GameServerSelector
 }
 
-// Pick returns the best server for a defaulted, valid spec. It changes nothing.
+// Pick returns the best server for a defaulted, valid spec. It claims nothing.
 func (x *Index) Pick(namespace string, spec *allocationv1.GameServerAllocationSpec, random *rand.Rand) (Choice, bool) {
 	for i := range spec.Selectors {
 		s := search{selector: &spec.Selectors[i], priorities: spec.Priorities, packed: spec.Scheduling == agonesv1.Packed}
 		for _, rank := range []Rank{Preferred, Last} {
-			p := x.smallestPool(namespace, s.selector, rank)
-			switch {
-			case p == nil:
-			case s.packed:
-				s.descend(&p.buckets, 0)
-			case len(s.priorities) > 0:
-				s.compareAll(p.members)
-			default:
-				s.draw(p.members, random)
+			if p := x.smallestPool(namespace, s.selector, rank); p != nil {
+				s.run(p, x.shortlist(p, &s), random)
 			}
 			if s.best != nil {
 				return Choice{Server: s.best.server, Selector: s.selector}, true
@@ -59,6 +52,32 @@ type search struct {
 	priorities []agonesv1.Priority
 	packed     bool
 	best       *entry
+}
+
+// run searches the pool, or its shortlist if there is one.
+func (s *search) run(p *pool, l *shortlist, random *rand.Rand) {
+	if l != nil {
+		p = &l.pool
+	}
+	switch {
+	case s.packed:
+		s.descend(&p.buckets, 0)
+	case len(s.priorities) == 0:
+		s.draw(p.members, random)
+	case l != nil:
+		s.descendRanked(l.ranked.members, 0)
+	default:
+		s.compareAll(p.members)
+	}
+}
+
+// descendRanked searches a rankHeap from position i. Nothing below a match, or below a loser, can win.
+func (s *search) descendRanked(ranked []*member, i int) {
+	if i >= len(ranked) || s.best != nil && s.compare(s.best, ranked[i].entry) < 0 || s.consider(ranked[i].entry) {
+		return
+	}
+	s.descendRanked(ranked, 2*i+1)
+	s.descendRanked(ranked, 2*i+2)
 }
 
 // descend searches the heap from position i, leaving out what cannot beat the best so far.
@@ -115,12 +134,16 @@ func (s *search) compare(a, b *entry) int {
 	if order := busierFirst(a.node, b.node); s.packed && order != 0 {
 		return order
 	}
-	for _, p := range s.priorities {
-		if order := compareRoom(p, a.server, b.server); order != 0 {
+	return compareServers(s.priorities, a.server, b.server)
+}
+
+func compareServers(priorities []agonesv1.Priority, a, b *agonesv1.GameServer) int {
+	for _, p := range priorities {
+		if order := compareRoom(p, a, b); order != 0 {
 			return order
 		}
 	}
-	return cmp.Compare(a.server.Name, b.server.Name)
+	return cmp.Compare(a.Name, b.Name)
 }
 
 // blindDraws is how often draw tries its luck before it looks at every member.
@@ -128,7 +151,7 @@ const blindDraws = 32
 
 // draw chooses uniformly among the matches.
 func (s *search) draw(members []*member, random *rand.Rand) {
-	for range blindDraws {
+	for range min(blindDraws, len(members)) {
 		if m := members[random.IntN(len(members))]; Matches(s.selector, m.server) {
 			s.best = m.entry
 			return

@@ -21,6 +21,9 @@ type pool struct {
 	key     poolKey
 	members []*member
 	buckets bucketHeap
+
+	shortlists []*shortlist
+	searches   int // those that a shortlist could serve
 }
 
 // A bucket is the part of a pool on one node. It is never empty.
@@ -35,7 +38,7 @@ type bucket struct {
 type member struct {
 	*entry
 	bucket   *bucket
-	position int // in pool.members
+	position int // in pool.members, or in a rankHeap
 }
 
 type node struct {

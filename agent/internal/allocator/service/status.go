@@ -14,9 +14,12 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 )
 
+// maxMessage keeps a message that quotes the request within what clients accept as a header.
+const maxMessage = 2000
+
 // statusError words a failure for gRPC, with its reason as an ErrorInfo.
 func (s *server) statusError(err error) error {
-	failure := status.New(s.codeOf(err), err.Error())
+	failure := status.Newf(s.codeOf(err), "%.*s", maxMessage, err)
 	if reason := allocator.ReasonOf(err); reason != "" {
 		if detailed, err := failure.WithDetails(&errdetails.ErrorInfo{Domain: allocator.ReasonDomain, Reason: reason}); err == nil {
 			failure = detailed

@@ -1,0 +1,90 @@
+package service_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/service"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+)
+
+type failure struct{ err error }
+
+func (f failure) Allocate(context.Context, allocator.Request) (allocationv1.GameServerAllocationStatus, error) {
+	return allocationv1.GameServerAllocationStatus{}, f.err
+}
+
+// start serves without TLS, and returns the REST handler and a gRPC connection.
+func start(t *testing.T, o service.Options) (http.Handler, *grpc.ClientConn) {
+	t.Helper()
+	server, err := service.NewServer(t.Context(), o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	running := httptest.NewUnstartedServer(nil)
+	running.Config = server
+	running.Start()
+	t.Cleanup(running.Close)
+	conn, err := grpc.NewClient(running.Listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return server.Handler, conn
+}
+
+func TestOutcomes(t *testing.T) {
+	for name, tc := range map[string]struct {
+		err         error
+		unallocated int
+		code        codes.Code
+		http        int
+	}{
+		"empty":                   {allocator.ErrNoCapacity, 429, codes.ResourceExhausted, 429},
+		"empty, as 503":           {allocator.ErrNoCapacity, 503, codes.Unavailable, 503},
+		"empty, as 200":           {allocator.ErrNoCapacity, 200, codes.OK, 200},
+		"contention":              {allocator.ErrContention, 429, codes.Aborted, 409},
+		"overloaded is not empty": {allocator.ErrOverloaded, 429, codes.Unavailable, 503},
+		"an unknown outcome":      {allocator.ErrUnknownOutcome, 429, codes.Unavailable, 503},
+		"ended":                   {allocator.ErrEnded, 429, codes.FailedPrecondition, 400},
+		"a deadline":              {context.DeadlineExceeded, 429, codes.DeadlineExceeded, 504},
+		"another cluster's code":  {status.Error(codes.PermissionDenied, "no"), 429, codes.PermissionDenied, 403},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rest, conn := start(t, service.Options{Allocator: failure{tc.err}, UnallocatedStatus: tc.unallocated})
+			if _, err := allocationpb.NewAllocationServiceClient(conn).Allocate(t.Context(), &allocationpb.AllocationRequest{}); status.Code(err) != tc.code {
+				t.Errorf("gRPC: %v, want %v", err, tc.code)
+			}
+			reply := httptest.NewRecorder()
+			rest.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/gameserverallocation", strings.NewReader(`{}`)))
+			if reply.Code != tc.http {
+				t.Errorf("REST: %d, want %d", reply.Code, tc.http)
+			}
+		})
+	}
+}
+
+func TestHealthIsServed(t *testing.T) {
+	_, conn := start(t, service.Options{UnallocatedStatus: 429})
+	got, err := grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})
+	if got.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestAStatusThatGRPCCannotExpressIsRefused(t *testing.T) {
+	if _, err := service.NewServer(t.Context(), service.Options{UnallocatedStatus: http.StatusTeapot}); err == nil {
+		t.Error("418 was accepted")
+	}
+}
