@@ -49,7 +49,7 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 generate: generate-api generate-proto ## Regenerate CRDs, deep copies, the policy schema and protobuf code
 
 generate-api: $(CONTROLLER_GEN)
-	$(CONTROLLER_GEN) object crd:generateEmbeddedObjectMeta=true paths=./agent/api/... output:crd:dir=deploy/crds
+	$(CONTROLLER_GEN) object crd:generateEmbeddedObjectMeta=true paths=./agent/api/... output:crd:dir=deploy/charts/regatta-agent/manifests/crds
 	go generate ./policies
 
 generate-proto: $(BUF) $(PROTOC_PLUGINS)

@@ -1,0 +1,46 @@
+{{/* The flags of `regatta agent`, as a map. Those that are empty are left out. */}}
+{{- define "agent.flags" -}}
+{{- $v := .Values -}}
+namespace: {{ .Release.Namespace | quote }}
+log-level: {{ $v.logLevel }}
+# Services take a moment to stop sending to a Pod that is being deleted.
+shutdown-delay: 5s
+cluster-name: {{ $v.clusterName | quote }}
+sidecar-image: {{ include "agent.image" (list . "regatta-sidecar") | quote }}
+sidecar-requests: {{ include "agent.quantities" $v.sidecar.resources.requests | quote }}
+sidecar-limits: {{ include "agent.quantities" $v.sidecar.resources.limits | quote }}
+min-port: "{{ int $v.gameServers.minPort }}"
+max-port: "{{ int $v.gameServers.maxPort }}"
+port-range: "{{ range $i, $name := keys $v.gameServers.portRanges | sortAlpha }}{{ if $i }},{{ end }}{{ $name }}={{ get $v.gameServers.portRanges $name | join "-" }}{{ end }}"
+max-list-items: "{{ int $v.gameServers.maxListItems }}"
+{{- if $v.certManager.enabled }}
+tls-dir: /etc/regatta/tls
+{{- end }}
+{{- if $v.hub.addresses }}
+hub: {{ join "," $v.hub.addresses | quote }}
+join-token-file: /etc/regatta/join/token
+placement-namespaces: {{ join "," $v.hub.namespaces | quote }}
+ping-endpoint: {{ join "," $v.ping.endpoints | quote }}
+{{- else if or $v.hub.joinToken $v.hub.joinTokenSecret $v.ping.endpoints }}
+{{- fail "hub.joinToken, hub.joinTokenSecret and ping.endpoints need hub.addresses" }}
+{{- end }}
+{{- if $v.allocator.enabled }}
+allocator-listen: ":8445"
+allocator-security: {{ $v.allocator.security }}
+allocator-unallocated-status: "{{ int $v.allocator.unallocatedStatus }}"
+{{- if ne $v.allocator.security "none" }}
+allocator-tls-dir: /etc/regatta/allocator-tls
+{{- end }}
+{{- if eq $v.allocator.security "mtls" }}
+allocator-client-ca-dir: /etc/regatta/allocator-clients
+{{- end }}
+{{- end }}
+{{- if $v.ping.http.enabled }}
+ping-http-listen: ":8081"
+ping-http-response: {{ $v.ping.http.response | quote }}
+{{- end }}
+{{- if $v.ping.udp.enabled }}
+ping-udp-listen: ":8082"
+ping-udp-rate: "{{ int $v.ping.udp.rate }}"
+{{- end }}
+{{- end }}

@@ -1,0 +1,20 @@
+{{- if .Values.serviceMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+{{ include "agent.metadata" (list . "regatta-agent") }}
+    {{- with .Values.serviceMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  selector:
+    matchLabels: {{- include "agent.selector" . | nindent 6 }}
+  endpoints:
+    # Without honorLabels, a fleet's namespace would give way to the agent's.
+    - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}, honorLabels: true}
+{{- end }}
+{{- if .Values.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "agent.metadata" (list . "regatta-agent") }}
+    {{- with .Values.prometheusRule.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec: {{- .Files.Get "rules.yaml" | nindent 2 }}
+{{- end }}
