@@ -58,7 +58,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	go func() { served <- api.Serve(working, listener) }()
 	probes.serveMetrics(p.collectors())
 	probes.ready.Store(true)
-	log.Info("hub is serving", "address", listener.Addr().String(), "dataDir", cfg.DataDir)
+	log.Info("hub is serving", "address", listener.Addr().String(), "httpAddress", probes.address, "dataDir", cfg.DataDir)
 
 	select {
 	case err := <-served:

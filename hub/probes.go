@@ -15,9 +15,10 @@ import (
 // waits for etcd is live but not ready.
 type probes struct {
 	// ready never depends on etcd once it is set: routing outlives etcd.
-	ready atomic.Bool
-	mux   *http.ServeMux
-	stop  func()
+	ready   atomic.Bool
+	mux     *http.ServeMux
+	address string
+	stop    func()
 }
 
 func startProbes(ctx context.Context, address string) (*probes, error) {
@@ -29,6 +30,7 @@ func startProbes(ctx context.Context, address string) (*probes, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.address = listener.Addr().String()
 	p.mux.HandleFunc("GET /live", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	p.mux.HandleFunc("GET /ready", func(w http.ResponseWriter, _ *http.Request) {
 		if !p.ready.Load() {
