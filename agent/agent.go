@@ -8,8 +8,8 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
+	"sync/atomic"
 
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/admission"
@@ -18,11 +18,14 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/budget"
 	"github.com/regatta-dev/regatta/agent/internal/certs"
 	"github.com/regatta-dev/regatta/agent/internal/demand"
+	"github.com/regatta-dev/regatta/agent/internal/election"
 	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/forward"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/agent/internal/placement"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
+	"github.com/regatta-dev/regatta/agent/internal/sidecars"
 )
 
 // agent holds the parts that other parts are built from.
@@ -31,12 +34,16 @@ type agent struct {
 	log    *slog.Logger
 	limits admission.Limits
 
-	mgr ctrl.Manager
+	mgr      *splitManager
+	election *election.Election
+	// stopping is set once the agent has been told to stop.
+	stopping atomic.Bool
 	// direct reads past the cache, and works before the manager has started.
 	direct   client.Client
 	store    *servers.Store
 	events   *events.Sink
 	certs    certs.Source
+	key      sidecars.Key
 	launcher *gameserver.Launcher
 	demand   demand.Demand
 
@@ -44,6 +51,7 @@ type agent struct {
 
 	allocator *allocator.Allocator
 	router    *multicluster.Router
+	forwarder *forward.Forwarder
 
 	// api is served to the API server over TLS; plain to anyone in the cluster.
 	api, plain *http.ServeMux
@@ -69,7 +77,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		add  func(context.Context) error
 	}{
 		{"the connection to Kubernetes", a.addManager},
-		{"certificates", a.addCertificates},
+		{"certificates and keys", a.addCredentials},
 		{"admission", a.addAdmission},
 		{"game servers", a.addGameServers},
 
@@ -92,13 +100,13 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 			return fmt.Errorf("set up %s: %w", part.name, err)
 		}
 	}
-	if err := a.mgr.Start(ctx); err != nil {
+	if err := a.run(ctx); err != nil {
 		return fmt.Errorf("run the agent: %w", err)
 	}
 	return nil
 }
 
-func (a *agent) addCertificates(ctx context.Context) (err error) {
+func (a *agent) addCredentials(ctx context.Context) (err error) {
 	if a.cfg.TLSDir != "" {
 		a.certs, err = certs.LoadFolder(a.cfg.TLSDir, a.log)
 	} else {
@@ -106,6 +114,9 @@ func (a *agent) addCertificates(ctx context.Context) (err error) {
 		a.certs, err = certs.LoadIssuer(ctx, a.direct, secret, []string{a.cfg.serviceHost()})
 	}
 	if err != nil {
+		return err
+	}
+	if a.key, err = sidecars.LoadKey(ctx, a.direct, client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName + "-ticket-key"}); err != nil {
 		return err
 	}
 	publisher := &certs.Publisher{Client: a.direct, Source: a.certs, Name: a.cfg.ServiceName, Log: a.log}

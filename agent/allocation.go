@@ -13,6 +13,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/allocator/kubeapi"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/multicluster"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/service"
+	"github.com/regatta-dev/regatta/agent/internal/forward"
 	"github.com/regatta-dev/regatta/agent/internal/ping"
 )
 
@@ -77,8 +78,16 @@ func (a *agent) addAllocation(ctx context.Context) (err error) {
 		IDWindow: cfg.RequestIDWindow,
 		Log:      a.log,
 	})
+	a.forwarder = forward.New(forward.Options{
+		Local:    a.router,
+		Serving:  func() bool { return a.allocator.Check() == nil },
+		Leader:   a.election.Leader,
+		Patience: a.cfg.LeaseDuration * 3 / 2, // outlasts the failover from a leader that was killed
+		TLS:      a.peerTLS,
+		Proof:    a.key.ReplicaProof(),
+	})
 	proxy := &kubeapi.FrontProxy{Reader: a.direct}
-	kubeapi.API{Allocator: a.router, Verify: proxy.Verify}.Register(a.api)
+	kubeapi.API{Allocator: a.forwarder.Service(), Verify: proxy.Verify}.Register(a.api)
 	return a.mgr.Add(a.router)
 }
 
@@ -90,7 +99,7 @@ func (a *agent) addAllocatorService(ctx context.Context) (err error) {
 	if err := cfg.validateSecurity(); err != nil {
 		return err
 	}
-	options := service.Options{Allocator: a.router, UnallocatedStatus: cfg.UnallocatedStatus}
+	options := service.Options{Allocator: a.forwarder.Service(), UnallocatedStatus: cfg.UnallocatedStatus}
 	if cfg.ClientCADir != "" {
 		if options.Clients, err = service.LoadClients(cfg.ClientCADir, a.log); err != nil {
 			return err

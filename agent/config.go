@@ -22,6 +22,8 @@ type Config struct {
 	ReplicaName string
 	// LeaseDuration is how long a leader that has died keeps another from taking over.
 	LeaseDuration time.Duration
+	// ShutdownDelay is how long the agent serves as a follower after it is told to stop.
+	ShutdownDelay time.Duration
 	// EventRate is how many Normal events a second are recorded. Warnings always are.
 	EventRate int
 

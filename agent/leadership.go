@@ -1,63 +1,117 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
-	"sync"
+	"net"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/regatta-dev/regatta/agent/internal/servers"
+	"github.com/regatta-dev/regatta/agent/internal/election"
 )
 
-// minLeaseDuration leaves room for the renewals, which come at an eighth of the lease.
-const minLeaseDuration = 2 * time.Second
+// drainTimeout bounds how long a leader that is stopping waits for the allocations under way.
+const drainTimeout = 2 * time.Second
 
-// elect makes the manager run its controllers only while it holds the Lease.
-func (a *agent) elect(options *ctrl.Options, kube *rest.Config) error {
-	lease := a.cfg.LeaseDuration
-	if lease < minLeaseDuration {
-		return fmt.Errorf("the lease duration is %s, and must be at least %s", lease, minLeaseDuration)
-	}
-	// A leader that cannot renew stops while its lease still has time to run.
-	renewWithin := lease * 5 / 8
-	holder := resourcelock.ResourceLockConfig{Identity: cmp.Or(a.cfg.ReplicaName, rand.Text())}
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, a.cfg.Namespace, a.cfg.ServiceName, holder, kube, renewWithin)
-	if err != nil {
-		return fmt.Errorf("prepare the election: %w", err)
-	}
-	options.LeaderElection, options.LeaderElectionID = true, a.cfg.ServiceName
-	options.LeaderElectionResourceLockInterface = lock
-	options.LeaderElectionReleaseOnCancel = true
-	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = &lease, &renewWithin, new(min(lease/8, time.Second))
-	return nil
-}
-
-// caughtUpManager starts what only the leader runs once the store holds every write
-// of the leader before it. Ports and request ids rest on that.
-type caughtUpManager struct {
+// splitManager keeps what only the leader runs apart from the rest, so that a replica
+// can hand on the leadership and still serve. A plain manager stops both together.
+type splitManager struct {
 	ctrl.Manager
-	store *servers.Store
-
-	once sync.Once
-	err  error
+	leaderOnly []manager.Runnable
+	elected    chan struct{}
 }
 
-func (m *caughtUpManager) Add(runnable manager.Runnable) error {
+func (m *splitManager) Add(runnable manager.Runnable) error {
 	if r, ok := runnable.(manager.LeaderElectionRunnable); ok && !r.NeedLeaderElection() {
 		return m.Manager.Add(runnable)
 	}
-	return m.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		m.once.Do(func() { m.err = m.store.CatchUp(ctx) })
-		if m.err != nil {
-			return fmt.Errorf("catch up as the new leader: %w", m.err)
+	m.leaderOnly = append(m.leaderOnly, runnable)
+	return nil
+}
+
+func (m *splitManager) Elected() <-chan struct{} { return m.elected }
+
+func (a *agent) newElection(kube *rest.Config) (*election.Election, error) {
+	host, port, err := net.SplitHostPort(a.cfg.SidecarListen)
+	if err != nil {
+		return nil, fmt.Errorf("read the address for sidecars: %w", err)
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		ip, err := utilnet.ChooseHostInterface()
+		if err != nil {
+			return nil, fmt.Errorf("find the address at which other replicas reach this one (give one in --sidecar-listen): %w", err)
 		}
-		return runnable.Start(ctx)
-	}))
+		host = ip.String()
+	}
+	name := a.cfg.ReplicaName
+	if name == "" {
+		name = rand.Text()
+	}
+	return election.New(election.Config{
+		Kube:     kube,
+		Lease:    types.NamespacedName{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName},
+		Duration: a.cfg.LeaseDuration,
+		Name:     name,
+		Address:  net.JoinHostPort(host, port),
+		Log:      a.log,
+	})
+}
+
+// run serves until ctx ends. Then it hands on the leadership, serves as a follower
+// while the Service forgets this replica, and stops.
+func (a *agent) run(ctx context.Context) error {
+	defer a.forwarder.Close()
+	alive, exit := context.WithCancel(context.WithoutCancel(ctx))
+	defer exit()
+	group, serving := errgroup.WithContext(alive)
+	standing, resign := context.WithCancel(serving)
+	defer resign()
+	defer context.AfterFunc(ctx, func() {
+		a.stopping.Store(true)
+		draining, cancel := context.WithTimeout(serving, drainTimeout)
+		defer cancel()
+		a.forwarder.Drain(draining)
+		resign()
+	})()
+
+	group.Go(func() error { return a.mgr.Start(serving) })
+	group.Go(func() error {
+		select {
+		case <-a.mgr.Manager.Elected(): // with no election of its own, that is once its caches are full
+			if err := a.election.Campaign(standing, a.lead); err != nil {
+				return err
+			}
+		case <-standing.Done():
+		}
+		following, cancel := context.WithTimeout(serving, a.cfg.ShutdownDelay)
+		defer cancel()
+		a.election.Follow(following)
+		exit()
+		return nil
+	})
+	return group.Wait()
+}
+
+// lead runs the controllers and the allocator for one term. They start once the store
+// holds every write of the leader before, since ports and request ids rest on that.
+func (a *agent) lead(term context.Context) error {
+	if err := a.store.CatchUp(term); err != nil && term.Err() == nil {
+		return fmt.Errorf("catch up as the new leader: %w", err)
+	}
+	if term.Err() != nil {
+		return nil
+	}
+	close(a.mgr.elected)
+	group, term := errgroup.WithContext(term)
+	for _, runnable := range a.mgr.leaderOnly {
+		group.Go(func() error { return runnable.Start(term) })
+	}
+	return group.Wait()
 }

@@ -33,6 +33,10 @@ func (a *agent) addListeners(ctx context.Context) error {
 // serveReadiness depends on neither leadership nor the hub: a follower serves
 // admission and sidecars, and a cluster stands alone.
 func (a *agent) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	if a.stopping.Load() {
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+		return
+	}
 	select {
 	case <-a.store.Synced():
 		fmt.Fprintln(w, "ok")

@@ -43,15 +43,11 @@ func (a *agent) addManager(context.Context) error {
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return fmt.Errorf("register kinds: %w", err)
 	}
-	options := ctrl.Options{
+	mgr, err := ctrl.NewManager(kube, ctrl.Options{
 		Scheme:  scheme,
 		Cache:   cacheOptions(),
 		Metrics: metricsserver.Options{BindAddress: "0"}, // served with the probes instead
-	}
-	if err := a.elect(&options, kube); err != nil {
-		return err
-	}
-	mgr, err := ctrl.NewManager(kube, options)
+	})
 	if err != nil {
 		return err
 	}
@@ -61,7 +57,10 @@ func (a *agent) addManager(context.Context) error {
 	if a.store, err = servers.New(kube); err != nil {
 		return err
 	}
-	a.mgr = &caughtUpManager{Manager: mgr, store: a.store}
+	if a.election, err = a.newElection(kube); err != nil {
+		return err
+	}
+	a.mgr = &splitManager{Manager: mgr, elected: make(chan struct{})}
 	a.events = events.NewSink(a.direct, scheme, a.cfg.EventRate, a.log)
 	return errors.Join(mgr.Add(a.store), mgr.Add(a.events))
 }

@@ -24,6 +24,7 @@ import (
 
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
+	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -106,6 +107,7 @@ func (b *Backend) Start(ctx context.Context) error {
 	)
 	sidecarv1.RegisterSidecarServiceServer(server, b)
 	sidecarv1.RegisterReplicaServiceServer(server, b)
+	replicav1.RegisterForwardServiceServer(server, b.Peers.Forward)
 
 	var background sync.WaitGroup
 	defer background.Wait()

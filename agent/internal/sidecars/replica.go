@@ -17,24 +17,26 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/types"
 
+	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
 const (
 	maxReportSize = 4096
-	// redialSpan is short because a dial of the Service is as likely to reach this replica as the leader.
-	redialSpan = 500 * time.Millisecond
+	redialSpan    = 500 * time.Millisecond
 )
 
 // Peers is the way to the other replicas. The leader allocates, so it must know
 // of the sidecars that are connected to a follower.
 type Peers struct {
-	// Addresses are those of the agent's Service, as sidecars dial it.
-	Addresses []string
+	// Leader returns the address of the replica that leads, if that is another.
+	Leader func() string
 	// TLS returns a configuration that trusts the agent's current certificate.
 	TLS func() *tls.Config
 	// Elected is closed once this replica leads.
 	Elected <-chan struct{}
+	// Forward takes the allocations of followers, on the same port.
+	Forward replicav1.ForwardServiceServer
 }
 
 // ReportPresence counts a follower's settled sidecars as the leader's own, while its stream lasts.
@@ -43,7 +45,7 @@ func (b *Backend) ReportPresence(stream sidecarv1.ReplicaService_ReportPresenceS
 	if err != nil {
 		return err
 	}
-	if !hmac.Equal(report.GetProof(), b.Key.replicaProof()) {
+	if !hmac.Equal(report.GetProof(), b.Key.ReplicaProof()) {
 		return status.Error(codes.Unauthenticated, "the caller does not hold this cluster's ticket key")
 	}
 	select {
@@ -89,7 +91,7 @@ func (b *Backend) reportUntilElected(ctx context.Context) {
 			return
 		case <-time.After(rand.N(redialSpan)):
 		}
-		for _, address := range b.Peers.Addresses {
+		if address := b.Peers.Leader(); address != "" {
 			err := b.reportTo(ctx, address)
 			b.Log.Debug("the leader is not hearing of this replica's sidecars", "address", address, "error", err)
 		}
@@ -111,7 +113,7 @@ func (b *Backend) reportTo(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	if err := stream.Send(&sidecarv1.PresenceReport{Proof: b.Key.replicaProof()}); err != nil && !errors.Is(err, io.EOF) {
+	if err := stream.Send(&sidecarv1.PresenceReport{Proof: b.Key.ReplicaProof()}); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	if _, err := stream.Recv(); err != nil {

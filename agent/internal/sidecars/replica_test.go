@@ -64,7 +64,7 @@ func (r replica) expect(t *testing.T, want settling) {
 func TestTheLeaderKnowsOfAFollowersSidecars(t *testing.T) {
 	leader, follower := startReplica(t, "shared"), startReplica(t, "shared")
 	close(leader.elected)
-	follower.Peers.Addresses = []string{follower.address, leader.address} // The Service leads to both.
+	follower.Peers.Leader = func() string { return leader.address }
 	follower.presence.add("early")
 	ctx, stopFollower := context.WithCancel(t.Context())
 	defer stopFollower()

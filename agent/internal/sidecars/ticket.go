@@ -68,8 +68,8 @@ func (k Key) verify(ticket string) (identity, bool) {
 	return who, hmac.Equal([]byte(ticket), []byte(k.issue(who)))
 }
 
-// replicaProof shows another replica that this one holds the key. No ticket's claim has this form.
-func (k Key) replicaProof() []byte { return k.sign("replica") }
+// ReplicaProof shows another replica that this one holds the key. No ticket's claim has this form.
+func (k Key) ReplicaProof() []byte { return k.sign("replica") }
 
 func (k Key) sign(claim string) []byte {
 	mac := hmac.New(sha256.New, k.secret)

@@ -31,8 +31,8 @@ const (
 // protocol it only grows.
 type ReplicaServiceClient interface {
 	// ReportPresence holds for as long as its stream is open. A replica that does
-	// not lead ends the stream with FAILED_PRECONDITION, and the caller dials the
-	// Service again.
+	// not lead ends the stream with FAILED_PRECONDITION, and the caller tries
+	// again.
 	ReportPresence(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PresenceReport, PresenceAccepted], error)
 }
 
@@ -66,8 +66,8 @@ type ReplicaService_ReportPresenceClient = grpc.BidiStreamingClient[PresenceRepo
 // protocol it only grows.
 type ReplicaServiceServer interface {
 	// ReportPresence holds for as long as its stream is open. A replica that does
-	// not lead ends the stream with FAILED_PRECONDITION, and the caller dials the
-	// Service again.
+	// not lead ends the stream with FAILED_PRECONDITION, and the caller tries
+	// again.
 	ReportPresence(grpc.BidiStreamingServer[PresenceReport, PresenceAccepted]) error
 	mustEmbedUnimplementedReplicaServiceServer()
 }

@@ -1,0 +1,85 @@
+package election
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+const releaseTimeout = 2 * time.Second
+
+// lock is the Lease as the elector uses it, from one goroutine at a time.
+//
+// The elector has one period for a follower's reads and a leader's writes, and
+// measures its deadline from when a renewal returned. This lets the reads be
+// frequent and the writes few, and measures from when the renewal was sent.
+type lock struct {
+	resourcelock.Interface
+	duration time.Duration
+	// heldBy hears of the holder in every version of the Lease.
+	heldBy func(holder string)
+	// overdue is called when the lease is about to run out.
+	overdue func()
+
+	renewedAt time.Time
+	alarm     *time.Timer
+}
+
+func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if err == nil {
+		l.heldBy(record.HolderIdentity)
+	}
+	return record, raw, err
+}
+
+func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.hold(ctx, record, l.Interface.Create)
+}
+
+func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	if time.Since(l.renewedAt) < l.duration/8 {
+		return nil
+	}
+	return l.hold(ctx, record, l.Interface.Update)
+}
+
+func (l *lock) hold(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	sent := time.Now()
+	if err := write(ctx, record); err != nil {
+		return err
+	}
+	l.renewedAt = sent
+	l.disarm()
+	l.alarm = time.AfterFunc(time.Until(sent.Add(l.duration*7/8)), l.overdue)
+	l.heldBy(record.HolderIdentity)
+	return nil
+}
+
+func (l *lock) disarm() {
+	if l.alarm != nil {
+		l.alarm.Stop()
+	}
+}
+
+// release empties the Lease, if this replica holds it.
+func (l *lock) release(ctx context.Context) error {
+	if l.renewedAt.IsZero() {
+		return nil
+	}
+	l.disarm()
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
+	record, _, err := l.Interface.Get(ctx)
+	if err == nil && record.HolderIdentity == l.Identity() {
+		record.HolderIdentity = ""
+		err = l.Interface.Update(ctx, *record)
+	}
+	if err != nil {
+		return fmt.Errorf("release the Lease: %w", err)
+	}
+	l.heldBy(record.HolderIdentity)
+	return nil
+}

@@ -1,0 +1,177 @@
+// Package forward lets any agent replica take an allocation request. It serves
+// the request itself while it leads, hands it to the leader otherwise, and holds
+// it through a change of leader.
+package forward
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/agent/internal/election"
+	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
+)
+
+const (
+	// maxHeld bounds the requests that are with another replica, or waiting for a leader.
+	maxHeld = 4096
+	// retryPause is the time between tries of a leader that is not yet, or no longer, serving.
+	retryPause = 50 * time.Millisecond
+)
+
+var errNoLeader = fmt.Errorf("%w: no agent replica leads at the moment; try again", allocator.ErrUnavailable)
+
+type result = allocationv1.GameServerAllocationStatus
+
+// Options configure a Forwarder.
+type Options struct {
+	// Local allocates on this replica, and Serving says whether it will.
+	Local   allocator.Service
+	Serving func() bool
+	Leader  func() (election.Leader, <-chan struct{})
+	// Patience is how long a request waits for a leader.
+	Patience time.Duration
+	// TLS verifies another replica, and Proof shows it that this one belongs.
+	TLS   func() *tls.Config
+	Proof []byte
+}
+
+// Forwarder is an allocator.Service for the whole agent, and the leader's end of the forwarding.
+type Forwarder struct {
+	replicav1.UnimplementedForwardServiceServer
+	options Options
+	held    chan struct{}
+	peer    peer
+
+	mu       sync.Mutex
+	draining bool
+	// prompt counts the local requests that do not wait, which a drain lets finish.
+	prompt sync.WaitGroup
+}
+
+// New returns a forwarder. Close it when no more requests can come.
+func New(o Options) *Forwarder {
+	return &Forwarder{options: o, held: make(chan struct{}, maxHeld), peer: peer{tls: o.TLS, proof: o.Proof}}
+}
+
+// Close ends the connection to the leader.
+func (f *Forwarder) Close() { f.peer.close() }
+
+// Drain sends later requests to the next leader, and returns once those under way
+// are answered or ctx ends. Ending the term first would leave their outcome unknown.
+func (f *Forwarder) Drain(ctx context.Context) {
+	f.mu.Lock()
+	f.draining = true
+	f.mu.Unlock()
+	answered := make(chan struct{})
+	go func() { // the end of the term ends it
+		f.prompt.Wait()
+		close(answered)
+	}()
+	select {
+	case <-answered:
+	case <-ctx.Done():
+	}
+}
+
+// Service returns the forwarder as the agent's APIs call it.
+func (f *Forwarder) Service() allocator.Service { return service{f} }
+
+type service struct{ *Forwarder }
+
+func (s service) Allocate(ctx context.Context, request allocator.Request) (result, error) {
+	began := time.Now()
+	status, err := s.here(ctx, request)
+	if !errors.Is(err, errNoLeader) {
+		return status, err
+	}
+	// Checked here, the faults of a request reach its caller field by field.
+	if err := request.Prepare(); err != nil {
+		return result{}, err
+	}
+	select {
+	case s.held <- struct{}{}:
+		defer func() { <-s.held }()
+	default:
+		return result{}, allocator.ErrOverloaded
+	}
+	if request.ID == "" && request.Attempt == "" {
+		request.ID = rand.Text() // so that a repeat cannot take a second server
+	}
+	return s.chase(ctx, request, began.Add(request.Wait))
+}
+
+// here serves a request on this replica, or returns errNoLeader with nothing held.
+func (f *Forwarder) here(ctx context.Context, request allocator.Request) (result, error) {
+	prompt := request.Wait == 0 && request.Confirm == 0
+	f.mu.Lock()
+	open := !f.draining && f.options.Serving()
+	if open && prompt {
+		f.prompt.Add(1)
+		defer f.prompt.Done()
+	}
+	f.mu.Unlock()
+	if !open {
+		return result{}, errNoLeader
+	}
+	status, err := f.options.Local.Allocate(ctx, request)
+	if errors.Is(err, allocator.ErrUnavailable) && !f.options.Serving() {
+		return result{}, errNoLeader
+	}
+	return status, err
+}
+
+// chase follows the leadership until a leader answers, or none has for too long.
+func (f *Forwarder) chase(ctx context.Context, request allocator.Request, waitUntil time.Time) (result, error) {
+	var unknown error // set once any try may hold a server
+	var giveUp <-chan time.Time
+	for {
+		request.Wait = max(time.Until(waitUntil), 0)
+		leader, changed := f.options.Leader()
+		status, err := f.try(ctx, request, leader, changed)
+		switch {
+		case errors.Is(err, errBroken):
+			unknown = err
+		case errors.Is(err, errNoLeader):
+		case errors.Is(err, allocator.ErrOverloaded), errors.Is(err, allocator.ErrUnavailable):
+			return result{}, cmp.Or(unknown, err) // these say nothing of an earlier try
+		default:
+			return status, err
+		}
+		if giveUp == nil {
+			giveUp = time.After(f.options.Patience)
+		}
+		select {
+		case <-changed:
+		case <-time.After(retryPause):
+		case <-giveUp:
+			return result{}, cmp.Or(unknown, err)
+		case <-ctx.Done():
+			return result{}, cmp.Or(unknown, err)
+		}
+	}
+}
+
+func (f *Forwarder) try(ctx context.Context, request allocator.Request, leader election.Leader, deposed <-chan struct{}) (result, error) {
+	if leader.Self || leader.Address == "" {
+		return f.here(ctx, request)
+	}
+	// A leader whose node has died never answers.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-deposed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return f.peer.allocate(ctx, leader.Address, request)
+}

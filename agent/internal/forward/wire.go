@@ -1,0 +1,172 @@
+package forward
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	grpcpeer "google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
+)
+
+const (
+	reasonInvalid   = "INVALID"
+	reasonNotLeader = "NOT_LEADER"
+)
+
+// errBroken means that a request was sent and its answer did not come.
+var errBroken = fmt.Errorf("%w (the leading agent replica did not answer)", allocator.ErrUnknownOutcome)
+
+// Allocate serves a request from another replica. It never passes one on.
+func (f *Forwarder) Allocate(ctx context.Context, call *replicav1.AllocateRequest) (*replicav1.AllocateResponse, error) {
+	if !hmac.Equal(call.GetProof(), f.options.Proof) {
+		return nil, status.Error(codes.Unauthenticated, "the caller does not hold this cluster's ticket key")
+	}
+	request := allocator.Request{
+		Namespace:     call.GetNamespace(),
+		ID:            call.GetId(),
+		Attempt:       call.GetAttempt(),
+		Wait:          call.GetWait().AsDuration(),
+		Confirm:       call.GetConfirm().AsDuration(),
+		ClaimDeadline: call.GetClaimDeadline().AsDuration(),
+		DryRun:        call.GetDryRun(),
+	}
+	if err := json.Unmarshal(call.GetSpec(), &request.Spec); err != nil {
+		return failed(fmt.Errorf("%w: decode its spec: %w", allocator.ErrInvalid, err)), nil
+	}
+	allocated, err := f.here(ctx, request)
+	if err != nil {
+		return failed(err), nil
+	}
+	encoded, err := json.Marshal(allocated)
+	if err != nil {
+		return nil, status.Errorf(codes.Internal, "encode the allocation: %v", err)
+	}
+	return &replicav1.AllocateResponse{Outcome: &replicav1.AllocateResponse_Status{Status: encoded}}, nil
+}
+
+func failed(err error) *replicav1.AllocateResponse {
+	failure := &replicav1.Failure{Reason: allocator.ReasonOf(err), Message: err.Error()}
+	switch {
+	case errors.Is(err, errNoLeader):
+		failure.Reason = reasonNotLeader
+	case errors.Is(err, allocator.ErrInvalid):
+		failure.Reason = reasonInvalid
+	}
+	return &replicav1.AllocateResponse{Outcome: &replicav1.AllocateResponse_Failure{Failure: failure}}
+}
+
+// leaderError is the leader's error, with its words and its meaning.
+type leaderError struct {
+	message string
+	meaning error
+}
+
+func (e *leaderError) Error() string { return e.message }
+func (e *leaderError) Unwrap() error { return e.meaning }
+
+func errorOf(failure *replicav1.Failure) error {
+	switch reason := failure.GetReason(); reason {
+	case reasonNotLeader:
+		return errNoLeader
+	case reasonInvalid:
+		return &leaderError{failure.GetMessage(), allocator.ErrInvalid}
+	default:
+		return &leaderError{failure.GetMessage(), cmp.Or(allocator.ErrorOf(reason), allocator.ErrUnknownOutcome)}
+	}
+}
+
+// peer is the one connection to whichever replica leads.
+type peer struct {
+	tls   func() *tls.Config
+	proof []byte
+
+	mu      sync.Mutex
+	address string
+	conn    *grpc.ClientConn
+}
+
+func (p *peer) allocate(ctx context.Context, address string, request allocator.Request) (result, error) {
+	spec, err := json.Marshal(&request.Spec)
+	if err != nil {
+		return result{}, fmt.Errorf("encode the request for the leader: %w", err)
+	}
+	conn, err := p.connect(address)
+	if err != nil {
+		return result{}, fmt.Errorf("%w: dial the leader at %s: %w", allocator.ErrUnavailable, address, err)
+	}
+	var reached grpcpeer.Peer
+	reply, err := replicav1.NewForwardServiceClient(conn).Allocate(ctx, &replicav1.AllocateRequest{
+		Proof:         p.proof,
+		Namespace:     request.Namespace,
+		Spec:          spec,
+		Id:            request.ID,
+		Attempt:       request.Attempt,
+		Wait:          durationpb.New(request.Wait),
+		Confirm:       durationpb.New(request.Confirm),
+		ClaimDeadline: durationpb.New(request.ClaimDeadline),
+		DryRun:        request.DryRun,
+	}, grpc.Peer(&reached))
+	switch {
+	case status.Code(err) == codes.Unauthenticated:
+		return result{}, fmt.Errorf("%w: the leader does not share this replica's ticket key; restart both", allocator.ErrUnavailable)
+	case err != nil && reached.Addr == nil: // it was never sent
+		return result{}, fmt.Errorf("%w (%s cannot be reached)", errNoLeader, address)
+	case err != nil:
+		return result{}, errBroken
+	case reply.GetFailure() != nil:
+		return result{}, errorOf(reply.GetFailure())
+	}
+	var allocated result
+	if err := json.Unmarshal(reply.GetStatus(), &allocated); err != nil {
+		return result{}, fmt.Errorf("%w: decode the leader's answer: %w", allocator.ErrUnknownOutcome, err)
+	}
+	return allocated, nil
+}
+
+func (p *peer) connect(address string) (*grpc.ClientConn, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.address == address {
+		return p.conn, nil
+	}
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		grpc.WithTransportCredentials(credentials.NewTLS(p.tls())),
+		grpc.WithNoProxy(),
+		// A leader that crashed comes back at the same address.
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: retryPause, Multiplier: 2, MaxDelay: 10 * retryPause},
+			MinConnectTimeout: 5 * time.Second,
+		}),
+	)
+	if err != nil {
+		return nil, err
+	}
+	if p.conn != nil {
+		_ = p.conn.Close() // calls on it are repeated at the new leader
+	}
+	p.address, p.conn = address, conn
+	return conn, nil
+}
+
+func (p *peer) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.conn != nil {
+		_ = p.conn.Close()
+	}
+}
