@@ -5,6 +5,7 @@ package gameserver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -33,6 +34,8 @@ const (
 	workers    = 32
 	podsByNode = "gameserver.nodeName"
 )
+
+var errCacheBehind = errors.New("the cache has yet to see the Pod")
 
 // Options are what the controller works with.
 type Options struct {
@@ -106,7 +109,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, nil
 	}
 	s, err := r.read(ctx, gs)
-	if err != nil {
+	if errors.Is(err, errCacheBehind) {
+		return ctrl.Result{}, nil // the Pod's arrival brings the next reconcile
+	} else if err != nil {
 		return ctrl.Result{}, err
 	}
 	recheckAt, err := r.carryOut(ctx, s, decide(s))
@@ -126,13 +131,18 @@ func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapsho
 		return s, nil
 	}
 	var err error
-	if s.pod, err = podOf(ctx, r.client, gs); err != nil {
+	if s.pod, err = r.podOf(ctx, r.client, gs); err != nil {
 		return s, err
 	}
 	// The cache may lag a new Pod. Only the API server's word fails a server or lets one go.
 	if s.pod == nil && (gs.DeletionTimestamp != nil || gs.Live() && s.expectsPod()) {
-		if s.pod, err = podOf(ctx, r.live, gs); err != nil {
+		if s.pod, err = r.podOf(ctx, r.live, gs); err != nil {
 			return s, err
+		}
+		// Acting on this Pod would make the cached one a step back in time. Only one
+		// that has lost its label, and so will never be cached, is used as it is.
+		if s.pod != nil && s.pod.Labels[agonesv1.LabelRole] == agonesv1.RoleGameServer {
+			return s, errCacheBehind
 		}
 	}
 	if s.pod == nil || s.pod.Spec.NodeName == "" {
@@ -149,10 +159,10 @@ func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapsho
 }
 
 // podOf returns the Pod that a server owns, or nil. It must not be modified.
-func podOf(ctx context.Context, from client.Reader, gs *agonesv1.GameServer) (*corev1.Pod, error) {
+func (r *reconciler) podOf(ctx context.Context, from client.Reader, gs *agonesv1.GameServer) (*corev1.Pod, error) {
 	var pod corev1.Pod
 	switch err := from.Get(ctx, servers.Key(gs), &pod, client.UnsafeDisableDeepCopy); {
-	case apierrors.IsNotFound(err), err == nil && !metav1.IsControlledBy(&pod, gs):
+	case apierrors.IsNotFound(err), err == nil && (!metav1.IsControlledBy(&pod, gs) || pod.UID == r.memory.of(gs).discardedPod):
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("read Pod %s: %w", servers.Key(gs), err)

@@ -9,11 +9,13 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
 
-// notes are what the controller remembers of a server, to save writes. Losing them
-// is safe: at worst a Pod that never had a node is created a second time.
+// notes are what the controller remembers of a server, to save writes. They matter
+// only until it has a node, so losing them can cost no match.
 type notes struct {
 	uid        types.UID
 	podCreated bool
+	// discardedPod was deleted to move the server's ports, so its end is no failure.
+	discardedPod types.UID
 	// portMoves counts the times that the server was given other ports.
 	portMoves int
 }

@@ -82,7 +82,7 @@ func (r *reconciler) createPod(ctx context.Context, s snapshot) (retryAt time.Ti
 	outcome := r.client.Create(ctx, buildPod(s.server, r.Sidecar))
 	if apierrors.IsAlreadyExists(outcome) {
 		// It is ours if an earlier attempt went through unanswered.
-		pod, err := podOf(ctx, r.live, s.server)
+		pod, err := r.podOf(ctx, r.live, s.server)
 		if err != nil {
 			return time.Time{}, err
 		}
@@ -108,7 +108,7 @@ func (r *reconciler) movePorts(ctx context.Context, s snapshot) error {
 	if err := r.deletePod(ctx, s.pod, client.Preconditions{UID: &s.pod.UID, ResourceVersion: &s.pod.ResourceVersion}); err != nil {
 		return err
 	}
-	notes.podCreated = false
+	notes.podCreated, notes.discardedPod = false, s.pod.UID
 	notes.portMoves++
 	want := s.server.DeepCopy()
 	want.Spec.Ports = draw.Ports
