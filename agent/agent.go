@@ -77,6 +77,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		add  func(context.Context) error
 	}{
 		{"the connection to Kubernetes", a.addManager},
+		{"sole control of the cluster", a.refuseAgones},
 		{"certificates and keys", a.addCredentials},
 		{"admission", a.addAdmission},
 		{"game servers", a.addGameServers},

@@ -24,6 +24,8 @@ type Config struct {
 	LeaseDuration time.Duration
 	// ShutdownDelay is how long the agent serves as a follower after it is told to stop.
 	ShutdownDelay time.Duration
+	// IgnoreAgones lets the agent start although Pods carry the labels of Agones's controllers.
+	IgnoreAgones bool
 	// EventRate is how many Normal events a second are recorded. Warnings always are.
 	EventRate int
 

@@ -38,10 +38,9 @@ func (a *agent) addManager(context.Context) error {
 	if err != nil {
 		return err
 	}
-	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, agonesv1.AddToScheme, autoscalingv1.AddToScheme, multiclusterv1.AddToScheme)
-	if err := kinds.AddToScheme(scheme); err != nil {
-		return fmt.Errorf("register kinds: %w", err)
+	scheme, err := newScheme()
+	if err != nil {
+		return err
 	}
 	mgr, err := ctrl.NewManager(kube, ctrl.Options{
 		Scheme:  scheme,
@@ -63,6 +62,15 @@ func (a *agent) addManager(context.Context) error {
 	a.mgr = &splitManager{Manager: mgr, elected: make(chan struct{})}
 	a.events = events.NewSink(a.direct, scheme, a.cfg.EventRate, a.log)
 	return errors.Join(mgr.Add(a.store), mgr.Add(a.events))
+}
+
+func newScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, agonesv1.AddToScheme, autoscalingv1.AddToScheme, multiclusterv1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, fmt.Errorf("register kinds: %w", err)
+	}
+	return scheme, nil
 }
 
 func (a *agent) kubeConfig() (cfg *rest.Config, err error) {

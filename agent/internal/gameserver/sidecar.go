@@ -39,6 +39,9 @@ type Sidecar struct {
 	AgentCA func() []byte
 }
 
+// HasOwnSidecar reports whether a game Pod's sidecar is Regatta's, and not that of Agones.
+func HasOwnSidecar(pod *corev1.Pod) bool { return pod.Annotations[annotationCA] != "" }
+
 func (s *Sidecar) addTo(pod *corev1.Pod, gs *agonesv1.GameServer) {
 	pod.Annotations[agonesv1.AnnotationSDKVersion] = s.Version
 	pod.Annotations[annotationCA] = string(s.AgentCA())

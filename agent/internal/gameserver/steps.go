@@ -125,7 +125,7 @@ func (r *reconciler) deletePod(ctx context.Context, pod *corev1.Pod, guard clien
 
 // refreshCA hands a running sidecar the agent's new CA.
 func (r *reconciler) refreshCA(ctx context.Context, pod *corev1.Pod) error {
-	if pod == nil || pod.Annotations[annotationCA] == "" || pod.Annotations[annotationCA] == string(r.Sidecar.AgentCA()) {
+	if pod == nil || !HasOwnSidecar(pod) || pod.Annotations[annotationCA] == string(r.Sidecar.AgentCA()) {
 		return nil
 	}
 	want := pod.DeepCopy()

@@ -27,6 +27,7 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.StringVar(&cfg.ReplicaName, "replica-name", "", "unique name of this replica, such as its Pod's; a restart then resumes its lease at once")
 	flags.DurationVar(&cfg.LeaseDuration, "lease-duration", cfg.LeaseDuration, "how long a dead leader keeps another from taking over")
 	flags.DurationVar(&cfg.ShutdownDelay, "shutdown-delay", 0, "how long to go on serving, as a follower, after SIGTERM")
+	flags.BoolVar(&cfg.IgnoreAgones, "ignore-agones", false, "start although some Pods carry the labels of Agones's controllers")
 	flags.IntVar(&cfg.EventRate, "event-rate", cfg.EventRate, "Normal events recorded per second; Warnings are never shed")
 
 	flags.StringVar(&cfg.APIListen, "api-listen", cfg.APIListen, "`address` for admission and the aggregated API (TLS)")

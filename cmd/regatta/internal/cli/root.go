@@ -29,6 +29,7 @@ To try it on this machine:
 		// Servers.
 		newAgentCommand(),
 		newHubCommand(),
+		newMigrateCommand(),
 
 		// The live view and allocation.
 		newGetCommand(),

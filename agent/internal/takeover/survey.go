@@ -1,0 +1,58 @@
+package takeover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+)
+
+// Survey is all that the findings depend on.
+type Survey struct {
+	agonesPods  []string
+	crds        metav1.PartialObjectMetadataList
+	releases    metav1.PartialObjectMetadataList // Helm's Secrets, without their content
+	mutating    admissionv1.MutatingWebhookConfigurationList
+	validating  admissionv1.ValidatingWebhookConfigurationList
+	pods        corev1.PodList
+	servers     agonesv1.GameServerList
+	fleets      agonesv1.FleetList
+	autoscalers autoscalingv1.FleetAutoscalerList
+}
+
+// Read surveys a cluster. It changes nothing.
+func Read(ctx context.Context, c client.Reader) (*Survey, error) {
+	s := &Survey{}
+	s.crds.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinitionList"})
+	s.releases.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	var err error
+	if s.agonesPods, err = RunningAgones(ctx, c); err != nil {
+		return nil, err
+	}
+	list := func(what string, into client.ObjectList, options ...client.ListOption) error {
+		// A kind that is not installed has no objects.
+		if err := c.List(ctx, into, options...); err != nil && !meta.IsNoMatchError(err) {
+			return fmt.Errorf("list %s: %w", what, err)
+		}
+		return nil
+	}
+	return s, errors.Join(
+		list("CRDs", &s.crds),
+		list("Helm releases", &s.releases, client.MatchingLabels{"owner": "helm"}),
+		list("mutating webhooks", &s.mutating),
+		list("validating webhooks", &s.validating),
+		list("game Pods", &s.pods, client.MatchingLabels{agonesv1.LabelRole: agonesv1.RoleGameServer}),
+		list("GameServers", &s.servers),
+		list("Fleets", &s.fleets),
+		list("FleetAutoscalers", &s.autoscalers),
+	)
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
+
+	"github.com/regatta-dev/regatta/agent"
+)
+
+func newMigrateCommand() *cobra.Command {
+	cmd := asGroup(&cobra.Command{Use: "migrate", Short: "Move a cluster from Agones to Regatta"})
+	cmd.AddCommand(newMigrateCheckCommand())
+	return cmd
+}
+
+func newMigrateCheckCommand() *cobra.Command {
+	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{Timeout: "1m"}
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "List what stands between a cluster and the agent",
+		Long: `List what stands between a cluster that Agones has run and the agent, with the remedy
+for each. It changes nothing, and exits with 1 while anything blocks the move.`,
+		Example: "  regatta migrate check --context eu",
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&rules.ExplicitPath, "kubeconfig", "", "kubeconfig `file` (default: as kubectl)")
+	cmd.Flags().StringVar(&overrides.CurrentContext, "context", "", "context of the kubeconfig")
+	format := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		kube, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+		if err != nil {
+			return fmt.Errorf("read the kubeconfig: %w", err)
+		}
+		findings, err := agent.CheckTakeover(cmd.Context(), kube)
+		if err != nil {
+			return err
+		}
+		if err := printFindings(cmd.OutOrStdout(), *format, findings); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(findings, func(f agent.Finding) bool { return f.Blocking }) {
+			return errors.New("the cluster is not ready for the agent")
+		}
+		return nil
+	}
+	return cmd
+}
+
+func printFindings(w io.Writer, format output, findings []agent.Finding) error {
+	if format != outputTable {
+		encoded, err := json.MarshalIndent(map[string][]agent.Finding{"findings": append([]agent.Finding{}, findings...)}, "", "  ")
+		if err == nil && format == outputYAML {
+			encoded, err = yaml.JSONToYAML(encoded)
+		}
+		fmt.Fprintln(w, string(encoded))
+		return err
+	}
+	for _, finding := range findings {
+		kind := "note"
+		if finding.Blocking {
+			kind = "BLOCKS"
+		}
+		fmt.Fprintf(w, "%-7s %s\n        %s\n", kind, printable(finding.Problem), printable(finding.Remedy))
+	}
+	if len(findings) == 0 {
+		fmt.Fprintln(w, "Nothing stands in the way.")
+	}
+	return nil
+}
