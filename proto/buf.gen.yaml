@@ -12,3 +12,4 @@ plugins:
     opt:
       - paths=source_relative
       - grpc_api_configuration=routes.yaml
+      - omit_package_doc=true

@@ -4,7 +4,7 @@ The CRDs are rendered, not in crds/, where Helm would never upgrade them.
 */}}
 {{- range $path, $_ := .Files.Glob "manifests/crds/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
-{{- $kept := dict "annotations" (include "agent.keep" $ | fromYaml) }}
+{{- $kept := dict "annotations" (include "agent.keep" $ | fromYaml) "labels" (dict "app.kubernetes.io/part-of" "regatta") }}
 ---
 {{ merge $crd (dict "metadata" $kept) | toYaml }}
 {{- end }}

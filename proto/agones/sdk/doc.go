@@ -1,0 +1,2 @@
+// Package sdkpb is the game server SDK's protocol.
+package sdkpb

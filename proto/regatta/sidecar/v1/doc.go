@@ -1,0 +1,2 @@
+// Package sidecarv1 is the protocol between a sidecar and the agent.
+package sidecarv1
