@@ -22,6 +22,8 @@ const (
 	Running = "running"
 	Killed  = "killed"  // by Kill
 	Crashed = "crashed" // by itself, or by a signal from outside
+	// Restarting is an agent that gave up, and waits for its API server.
+	Restarting = "restarting"
 )
 
 // Status describes a running sandbox.

@@ -24,6 +24,9 @@ const (
 	sidecarAddress = "sidecar"
 )
 
+// gaveUp is the exit code of a server that stopped with an error. A panic's is 2.
+const gaveUp = 1
+
 var addressPlaceholder = regexp.MustCompile(`\{address:([\w-]+)\}`)
 
 // component is one of the sandbox's long-running processes.
@@ -40,6 +43,7 @@ type component struct {
 
 	mu       sync.Mutex
 	group    *proc.Group // its latest run
+	kept     *proc.Group // the run that keepAlive watches, if any
 	killed   bool
 	restarts int
 }
@@ -122,6 +126,9 @@ func (c *component) await(ctx context.Context, group *proc.Group, fresh bool) er
 	case err != nil:
 		return c.failure(fmt.Sprintf("did not become ready (%v)", err))
 	case fresh && c.revive != nil:
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.kept = group
 		c.sup.background.Go(func() { c.keepAlive(group) })
 	}
 	return nil
@@ -134,7 +141,6 @@ func (c *component) failure(what string) error {
 // keepAlive does for a server that gives up, as an agent does when it loses
 // its lease, what its Deployment would. A panic or a signal stays on show.
 func (c *component) keepAlive(ended *proc.Group) {
-	const gaveUp = 1
 	if ended.Wait().Code != gaveUp || poll(c.sup.ctx, c.revive) != nil {
 		return
 	}
@@ -180,7 +186,10 @@ func (c *component) describe() Component {
 		if c.restarts > 0 {
 			status.Detail = fmt.Sprintf("restarts: %d", c.restarts)
 		}
-	case !c.killed:
+	case c.killed:
+	case c.kept == c.group && c.group.Wait().Code == gaveUp:
+		status.State, status.Detail = Restarting, "waits for its API server"
+	default:
 		status.State, status.Detail = Crashed, c.group.Wait().String()
 	}
 	return status

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
@@ -73,7 +74,7 @@ func (s *Sandbox) Supervise(ctx context.Context, log *slog.Logger) error {
 	for _, claim := range sup.claims {
 		claim.Close()
 	}
-	if err := s.sweep(context.WithoutCancel(ctx)); err != nil {
+	if err := sweep(context.WithoutCancel(ctx), mark); err != nil {
 		return err
 	}
 	if cause := context.Cause(sup.ctx); !errors.Is(cause, errUnwanted) && ctx.Err() == nil {
@@ -86,9 +87,7 @@ func (s *Sandbox) Supervise(ctx context.Context, log *slog.Logger) error {
 var errUnwanted = errors.New("the sandbox is no longer wanted")
 
 func (s *supervisor) start() error {
-	if s.OwnerPID != 0 {
-		s.background.Go(s.watchOwner)
-	}
+	s.background.Go(s.watchForOrphaning)
 	if err := s.assemble(); err != nil {
 		return err
 	}
@@ -174,17 +173,25 @@ func (s *supervisor) claim(find func(context.Context) (ports.Claim, error)) (por
 	return claim, err
 }
 
-func (s *supervisor) watchOwner() {
+// watchForOrphaning ends a sandbox that nobody is left to stop: its owner has
+// ended, or the folder through which Down would find it has been removed.
+func (s *supervisor) watchForOrphaning() {
 	tick := time.NewTicker(500 * time.Millisecond)
 	defer tick.Stop()
-	for owner := proc.Identity(s.OwnerPID); owner != "" && proc.Identity(s.OwnerPID) == owner; {
+	owner := proc.Identity(s.OwnerPID)
+	for {
 		select {
 		case <-s.ctx.Done():
 			return
 		case <-tick.C:
 		}
+		if s.OwnerPID != 0 && (owner == "" || proc.Identity(s.OwnerPID) != owner) {
+			s.end(fmt.Errorf("%w: its owner, process %d, has ended", errUnwanted, s.OwnerPID))
+		}
+		if mark, err := s.mark(); errors.Is(err, fs.ErrNotExist) || err == nil && !slices.Contains(os.Environ(), mark) {
+			s.end(errors.New("the sandbox's folder has been removed"))
+		}
 	}
-	s.end(fmt.Errorf("%w: its owner, process %d, has ended", errUnwanted, s.OwnerPID))
 }
 
 func (s *supervisor) summary() string {

@@ -193,6 +193,10 @@ func (s *Sandbox) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return sweep(ctx, mark)
+}
+
+func sweep(ctx context.Context, mark string) error {
 	ctx, cancel := context.WithTimeout(ctx, forcedStop)
 	defer cancel()
 	return proc.Sweep(ctx, mark)

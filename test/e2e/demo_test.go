@@ -81,9 +81,7 @@ func TestAPolicyBecomesAPlayedMatch(t *testing.T) {
 		t.Fatalf("no game is among %q", running)
 	}
 	u.run("sandbox", "down")
-	if left := u.processes(); len(left) > 0 {
-		t.Errorf("still running: %q", left)
-	}
+	must(t, u.checkStopped())
 }
 
 // stopIfOrphaned stops the user's sandbox if this process dies. The demo's has no

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -182,5 +183,20 @@ spec:
 				return nil
 			})
 		})
+	}
+}
+
+func TestNodesWithAddressesOfTheirOwnShareAStaticPort(t *testing.T) {
+	s := newScene(t)
+	subnet := fmt.Sprintf("127.3.%d.", os.Getpid()%256)
+	for _, ip := range []string{subnet + "1", subnet + "2"} {
+		node := s.PrivateNode(t, rig.Node{Kind: rig.Process, Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: ip}}})
+		s.Apply(t, s.key.Namespace, `apiVersion: agones.dev/v1
+kind: GameServer
+metadata: {name: `+node+`}
+spec:
+  ports: [{portPolicy: Static, containerPort: 7654, hostPort: 7777}]
+  template: {spec: {nodeName: `+node+`, containers: [{name: game, image: regatta-example-game}]}}`)
+		contains(t, rig.Exchange(t, ip+":7777", ip), "ACK: "+ip)
 	}
 }

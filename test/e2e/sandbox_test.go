@@ -65,9 +65,7 @@ func TestEachMishapSaysWhatToDo(t *testing.T) {
 	kill(t, box.Component(t, "supervisor").PID)
 	contains(t, u.awaitFailure("has died", "sandbox", "status"), "sandbox logs supervisor", "sandbox down")
 	contains(t, u.run("sandbox", "down"), "down")
-	if left := u.processes(); len(left) > 0 {
-		t.Errorf("still running: %q", left)
-	}
+	must(t, u.checkStopped())
 	contains(t, u.run("sandbox", "down"), "No sandbox is running")
 }
 
@@ -75,9 +73,7 @@ func TestAFailedStartLeavesNothingAndCanBeRepeated(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	contains(t, u.fails(smallSandbox(os.Getpid(), "--agent-arg=--no-such-flag")...), "agent-eu exited with code 1", "unknown flag: --no-such-flag", "sandbox logs agent-eu")
-	if left := u.processes(); len(left) > 0 {
-		t.Errorf("still running: %q", left)
-	}
+	must(t, u.checkStopped())
 
 	t.Log("The next sandbox ends with its owner.")
 	owner := exec.CommandContext(t.Context(), "cat")
@@ -89,12 +85,22 @@ func TestAFailedStartLeavesNothingAndCanBeRepeated(t *testing.T) {
 		t.Fatal("the sandbox has no processes")
 	}
 	must(t, errors.Join(input.Close(), owner.Wait()))
-	rig.Eventually(t, func() error {
-		if left := u.processes(); len(left) > 0 {
-			return fmt.Errorf("still running: %q", left)
-		}
-		return nil
-	})
+	rig.Eventually(t, u.checkStopped)
+}
+
+func TestASandboxEndsWhenItsFolderIsMovedAway(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.run(smallSandbox(os.Getpid())...)
+	must(t, os.Rename(u.dir, filepath.Join(t.TempDir(), "moved")))
+	rig.Eventually(t, u.checkStopped)
+}
+
+func (u user) checkStopped() error {
+	if left := u.processes(); len(left) > 0 {
+		return fmt.Errorf("still running: %q", left)
+	}
+	return nil
 }
 
 func TestSomeoneElsesFolderIsLeftAlone(t *testing.T) {

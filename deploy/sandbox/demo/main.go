@@ -96,7 +96,7 @@ The sandbox is still up. To try it yourself:
   regatta get fleets --watch
   curl -s "$REGATTA_METRICS_URL" | grep 'regatta_gameservers{.*Ready'
   grpcurl -cacert "$REGATTA_CA_FILE" -H "authorization: Bearer $(cat "$REGATTA_TOKEN_FILE")" \
-    -d '{"fleet": "%[3]s"}' "$REGATTA_HUB" regatta.hub.v1.Allocator/Allocate
+    -d '{"namespace": "default", "fleet": "%[3]s"}' "$REGATTA_HUB" regatta.hub.v1.Allocator/Allocate
   regatta sandbox cut agent-eu    # see the others take over; undo with heal
 
 To stop it:
