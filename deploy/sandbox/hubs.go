@@ -141,6 +141,9 @@ func (h *hubs) start(ctx context.Context) error {
 		return err
 	}
 	h.sup.progress("The hub is up at %s", h.replicas[0].addresses[apiAddress])
+	if len(h.replicas) > 1 {
+		h.sup.progress("Note: hub replicas do not share their views, so each sees only the clusters connected to it")
+	}
 	close(h.started)
 	return nil
 }

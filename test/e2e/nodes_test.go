@@ -200,3 +200,9 @@ spec:
 		contains(t, rig.Exchange(t, ip+":7777", ip), "ACK: "+ip)
 	}
 }
+
+func TestAPodFailsAtItsActiveDeadline(t *testing.T) {
+	s := newScene(t)
+	s.startPod(` {activeDeadlineSeconds: 1, containers: [{name: game, image: shell, args: [-c, exec sleep 600]}]}`)
+	contains(t, s.awaitPhase(corev1.PodFailed).Reason, "DeadlineExceeded")
+}

@@ -59,6 +59,12 @@ func TestEachMishapSaysWhatToDo(t *testing.T) {
 	rig.Eventually(t, func() error { _, err := u.try("sandbox", "start", "agent-eu"); return err })
 	u.run("sandbox", "status")
 
+	t.Log("Without its API server the agent gives up, and it returns when that does.")
+	box.Kill(t, "apiserver-eu")
+	rig.Eventually(t, func() error { return has(u.run("sandbox", "status"), "restarting") })
+	box.Start(t, "apiserver-eu")
+	rig.Eventually(t, func() error { return has(u.run("sandbox", "status"), "restarts: ") })
+
 	t.Log("The supervisor is killed, and a game's helper has left its process group.")
 	box.Cluster("eu").Kubectl(t, "run", "escape", "--image=shell", "--", "-c", "setsid sleep 4321 & wait")
 	rig.Eventually(t, func() error { return has("\n"+strings.Join(u.processes(), "\n"), "\nsleep 4321") })

@@ -44,8 +44,7 @@ func CleanEnvironment() []string {
 // Command prepares to run regatta against the sandbox. It is killed when the test ends.
 func (s *Sandbox) Command(t testing.TB, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(contextOf(t), Program("regatta"), args...)
-	// Without REGATTA_HUB the CLI takes every replica from its configuration.
-	cmd.Env = slices.DeleteFunc(s.Environment(), func(v string) bool { return strings.HasPrefix(v, "REGATTA_HUB=") })
+	cmd.Env = s.Environment()
 	return cmd
 }
 

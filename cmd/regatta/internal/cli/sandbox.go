@@ -22,8 +22,6 @@ listens on loopback only. Several can run at once, each with its own --dir.`,
   eval "$(regatta sandbox env)"
   regatta get clusters
   regatta sandbox down`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.PersistentFlags().String("dir", "", "`folder` that holds the sandbox (default $REGATTA_SANDBOX_DIR, else regatta/sandbox in your cache folder)")
 	cmd.AddCommand(
@@ -34,7 +32,7 @@ listens on loopback only. Several can run at once, each with its own --dir.`,
 		newSandboxFaultCommand(sandbox.Heal, "Let a cut component's traffic pass again"),
 	)
 	cmd.AddCommand(newSandboxProcessCommands()...)
-	return cmd
+	return asGroup(cmd)
 }
 
 func sandboxOf(cmd *cobra.Command) (*sandbox.Sandbox, error) {
@@ -133,7 +131,7 @@ func newSandboxFaultCommand(fault sandbox.Fault, short string) *cobra.Command {
 		Use:               string(fault) + " NAME",
 		Short:             short,
 		Long:              short + ".\n\nNAME is one that 'regatta sandbox status' lists, such as hub-1, etcd, agent-eu or node-eu-1.",
-		Args:              cobra.ExactArgs(1),
+		Args:              oneComponent,
 		ValidArgsFunction: completeSandboxComponent,
 	}
 	return onSandbox(cmd, func(box *sandbox.Sandbox, args []string) error {
@@ -144,6 +142,13 @@ func newSandboxFaultCommand(fault sandbox.Fault, short string) *cobra.Command {
 		fmt.Fprintf(cmd.OutOrStdout(), "%s is %s.\n", args[0], done[fault])
 		return nil
 	})
+}
+
+func oneComponent(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("name one of the components that 'regatta sandbox status' lists: %s NAME", cmd.CommandPath())
+	}
+	return nil
 }
 
 func completeSandboxComponent(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -75,12 +74,7 @@ func (p *logPrinter) flush() error {
 	if len(p.line) == 0 {
 		return nil
 	}
-	text := strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, strings.TrimRight(string(p.line), "\r\n"))
+	text := printable(strings.ReplaceAll(strings.TrimRight(string(p.line), "\r\n"), "\t", "    "))
 	p.line = p.line[:0]
 	p.printing.Lock()
 	defer p.printing.Unlock()
