@@ -11,6 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
@@ -48,6 +51,16 @@ func TestEachMishapSaysWhatToDo(t *testing.T) {
 	contains(t, u.fails("sandbox", "cut", "agent-eu"), "no link to a hub")
 	contains(t, u.fails("sandbox", "logs", "../kubeconfig"), "no log is called", "apiserver-eu")
 
+	t.Log("Without its API server the leading agent gives up, and it returns when that does.")
+	rig.Eventually(t, func() error {
+		return box.Cluster("eu").Get(t.Context(), client.ObjectKey{Namespace: "regatta-system", Name: "regatta-agent"}, &coordinationv1.Lease{})
+	})
+	box.Kill(t, "apiserver-eu")
+	rig.Eventually(t, func() error { return has(u.run("sandbox", "status"), "restarting") })
+	box.Start(t, "apiserver-eu")
+	rig.Eventually(t, func() error { return has(u.run("sandbox", "status"), "restarts: ") })
+	box.Start(t, "agent-eu") // waits until it is ready
+
 	t.Log("A component crashes, and something takes its port.")
 	kill(t, box.Component(t, "agent-eu").PID)
 	contains(t, u.awaitFailure("agent-eu was ended by a signal", "sandbox", "status"), "sandbox logs agent-eu", "sandbox start agent-eu")
@@ -58,12 +71,6 @@ func TestEachMishapSaysWhatToDo(t *testing.T) {
 	must(t, squatter.Close())
 	rig.Eventually(t, func() error { _, err := u.try("sandbox", "start", "agent-eu"); return err })
 	u.run("sandbox", "status")
-
-	t.Log("Without its API server the agent gives up, and it returns when that does.")
-	box.Kill(t, "apiserver-eu")
-	rig.Eventually(t, func() error { return has(u.run("sandbox", "status"), "restarting") })
-	box.Start(t, "apiserver-eu")
-	rig.Eventually(t, func() error { return has(u.run("sandbox", "status"), "restarts: ") })
 
 	t.Log("The supervisor is killed, and a game's helper has left its process group.")
 	box.Cluster("eu").Kubectl(t, "run", "escape", "--image=shell", "--", "-c", "setsid sleep 4321 & wait")
