@@ -30,9 +30,14 @@ func (h *testHub) rest(http2 bool, path, body string, headers map[string]string)
 	for name, value := range headers {
 		request.Header.Set(name, value)
 	}
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: h.roots}, ForceAttemptHTTP2: http2}
+	// With a cache the client asks for session tickets, as those built on OpenSSL do.
+	security := &tls.Config{RootCAs: h.roots, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+	transport := &http.Transport{TLSClientConfig: security, ForceAttemptHTTP2: http2}
 	defer transport.CloseIdleConnections()
-	response := must(transport.RoundTrip(request))
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		h.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode, strings.ReplaceAll(string(must(io.ReadAll(response.Body))), " ", "")
 }

@@ -29,6 +29,7 @@ type port struct {
 func newPort(listener net.Listener, config *tls.Config) *port {
 	config = config.Clone()
 	config.NextProtos = []string{"h2", "http/1.1"}
+	config.SessionTicketsDisabled = true // each connection has its own configuration, so none could be resumed
 	return &port{listener: listener, tls: config, grpc: newHandoff(listener.Addr()), web: newHandoff(listener.Addr())}
 }
 
@@ -61,7 +62,7 @@ func (p *port) sort(ctx context.Context, raw net.Conn) {
 			to = p.grpc
 		}
 		return p.tls, nil
-	}, SessionTicketsDisabled: true})
+	}})
 	if err := conn.HandshakeContext(ctx); err != nil {
 		if plain := (tls.RecordHeaderError{}); errors.As(err, &plain) && plain.Conn != nil {
 			fmt.Fprint(raw, "HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks TLS: use https://\n")
