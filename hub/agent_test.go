@@ -60,7 +60,7 @@ type agentStream struct {
 	results  []*uplinkv1.Result
 	awaiting []*uplinkv1.Call
 	close    func()
-	ended    chan error
+	ended    <-chan struct{}
 }
 
 func (h *testHub) joinToken(cluster string) string {
@@ -87,9 +87,9 @@ func (h *testHub) join(name string, ready fleets) *testAgent {
 }
 
 // connect returns once the hub has accepted the stream.
-func (a *testAgent) connect(h *testHub) *agentStream {
+func (a *testAgent) connect(h *testHub) {
 	ctx, cancel := context.WithCancel(h.t.Context())
-	s := &agentStream{Uplink_ConnectClient: must(uplinkv1.NewUplinkClient(h.dial("", a.cert)).Connect(ctx)), close: cancel, ended: make(chan error, 1)}
+	s := &agentStream{Uplink_ConnectClient: must(uplinkv1.NewUplinkClient(h.dial("", a.cert)).Connect(ctx)), close: cancel, ended: ctx.Done()}
 	a.do(func() { a.streams = append(a.streams, s) })
 	must(s.Recv())
 	go func() {
@@ -97,7 +97,6 @@ func (a *testAgent) connect(h *testHub) *agentStream {
 			message, err := s.Recv()
 			if err != nil {
 				cancel()
-				s.ended <- err
 				return
 			}
 			a.do(func() { a.receive(s, message) })
@@ -108,7 +107,6 @@ func (a *testAgent) connect(h *testHub) *agentStream {
 			a.do(func() {})
 		}
 	}()
-	return s
 }
 
 // do runs f under the lock, then reports.

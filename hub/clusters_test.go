@@ -67,7 +67,7 @@ func TestRemovingOrReplacingAClusterRevokesItsKey(t *testing.T) {
 		_, err := uplinkv1.NewUplinkClient(h.dial("", a.cert)).Renew(t.Context(), &uplinkv1.RenewRequest{})
 		wantCode(t, err, codes.Unauthenticated)
 	}
-	if listed := h.cluster("eu"); listed != nil {
+	if listed := h.eu(); listed != nil {
 		t.Errorf("the removed cluster is listed as %v", listed)
 	}
 	h.join("eu", fleets{"arena": 1})
@@ -139,7 +139,7 @@ func TestTheNewestStreamWins(t *testing.T) {
 	successor := &testAgent{name: "eu", cert: old.cert, epoch: time.Now(), ready: fleets{"lobby": 4}}
 	successor.connect(h)
 	<-old.streams[0].ended
-	if eu := h.cluster("eu"); !eu.GetUp() || eu.GetFleets() != 1 || eu.GetCounts().GetReady() != 4 {
+	if eu := h.eu(); !eu.GetUp() || eu.GetFleets() != 1 || eu.GetCounts().GetReady() != 4 {
 		t.Errorf("eu is %v, want up with only the new snapshot's fleet", eu)
 	}
 }

@@ -148,7 +148,7 @@ func TestARestartedHubKnowsWhatSilentClustersHeld(t *testing.T) {
 	eventually(t, "the view to be stored", func() bool { return etcd.dump(t, "views/") != "" })
 
 	h = h.restart()
-	if eu := h.cluster("eu"); eu.GetUp() || eu.GetCounts().GetReady() != 7 || eu.GetLastHeard() == nil {
+	if eu := h.eu(); eu.GetUp() || eu.GetCounts().GetReady() != 7 || eu.GetLastHeard() == nil {
 		t.Errorf("after the restart eu is %v, want silent with 7 Ready", eu)
 	}
 	h.mustFail(arena(), hubv1.Reason_CLUSTERS_SILENT)

@@ -164,16 +164,19 @@ func (h *testHub) begin(ctx context.Context, request *hubv1.AllocateRequest) <-c
 	return done
 }
 
-// cluster returns nil for one that is not listed.
-func (h *testHub) cluster(name string) *hubv1.Cluster {
-	for _, cluster := range must(hubv1.NewViewsClient(h.admin).ListClusters(h.t.Context(), &hubv1.ListClustersRequest{Name: name})).GetClusters() {
+// eu returns that cluster, or nil if it is not listed.
+func (h *testHub) eu() *hubv1.Cluster {
+	for _, cluster := range must(hubv1.NewViewsClient(h.admin).ListClusters(h.t.Context(), &hubv1.ListClustersRequest{Name: "eu"})).GetClusters() {
 		return cluster
 	}
 	return nil
 }
 
 func (h *testHub) metrics() string {
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(h.t.Context(), http.MethodGet, "http://"+h.httpAddress+"/metrics", nil))))
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(h.t.Context(), http.MethodGet, "http://"+h.httpAddress+"/metrics", nil)))
+	if err != nil {
+		h.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return string(must(io.ReadAll(response.Body)))
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/regatta-dev/regatta/hub"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -40,7 +39,7 @@ func TestAnIDThatGotNothingIsFreeAgain(t *testing.T) {
 	h := startHub(t)
 	eu := h.join("eu", fleets{"arena": 0, "lobby": 1})
 	eu.do(func() { eu.claims = fleets{"arena": 1, "lobby": 1} })
-	eventually(t, "eu's claim", func() bool { return h.cluster("eu").GetCounts().GetReady() == 2 })
+	eventually(t, "eu's claim", func() bool { return h.eu().GetCounts().GetReady() == 2 })
 	h.mustFail(withID(arena(), "match"), hubv1.Reason_NO_CAPACITY)
 	h.mustAllocate(&hubv1.AllocateRequest{Namespace: namespace, Fleet: "lobby", RequestId: "match"})
 }
@@ -158,22 +157,24 @@ func TestAReplyCanWaitForTheGamesConfirmation(t *testing.T) {
 	}
 }
 
-func TestThreeGamesThatDoNotConfirmEndTheRequest(t *testing.T) {
+func TestGamesThatDoNotConfirmAreTakenBackUpToThree(t *testing.T) {
 	t.Parallel()
-	h := startHub(t)
-	eu := h.join("eu", fleets{"arena": 5})
-	request := withID(arena(), "match")
-	request.ConfirmWithin = durationpb.New(50 * time.Millisecond)
-	h.mustFail(request, hubv1.Reason_UNCONFIRMED)
-	h.awaitMetric(`regatta_takebacks_total{clustername="eu"} 3`)
-	if live := eu.live(); len(live) > 0 {
-		t.Errorf("eu still holds %v", live)
+	for ready, tried := range map[int32]int{1: 1, 5: 3} {
+		h := startHub(t)
+		eu := h.join("eu", fleets{"arena": ready})
+		request := withID(arena(), "match")
+		request.ConfirmWithin = durationpb.New(50 * time.Millisecond)
+		h.mustFail(request, hubv1.Reason_UNCONFIRMED)
+		h.awaitMetric(fmt.Sprint(`regatta_takebacks_total{clustername="eu"} `, tried))
+		if live := eu.live(); len(live) > 0 {
+			t.Errorf("eu still holds %v", live)
+		}
 	}
 }
 
 func TestAStoppingHubFinishesWhatItHasBegun(t *testing.T) {
 	t.Parallel()
-	h := startHub(t, func(cfg *hub.Config) { cfg.MaxWaiting = 4 })
+	h := startHub(t)
 	eu := h.join("eu", fleets{"arena": 1, "lobby": 0})
 	eu.do(func() { eu.stall = true })
 	begun := h.begin(t.Context(), withID(arena(), "match"))

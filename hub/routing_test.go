@@ -61,7 +61,7 @@ func TestAClusterThatTurnsOutEmptyIsPassedOver(t *testing.T) {
 	t.Parallel()
 	h, eu, _ := euAndUS(t, 0, 2)
 	eu.do(func() { eu.claims = fleets{"arena": 5} })
-	eventually(t, "eu's claim", func() bool { return h.cluster("eu").GetCounts().GetReady() == 5 })
+	eventually(t, "eu's claim", func() bool { return h.eu().GetCounts().GetReady() == 5 })
 	for _, id := range []string{"", "match"} {
 		if server := h.mustAllocate(withID(nearEU(), id)); server.GetCluster() != "us" {
 			t.Errorf("served from %s, want us", server.GetCluster())

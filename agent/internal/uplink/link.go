@@ -5,7 +5,6 @@ package uplink
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -158,24 +157,32 @@ func (l *Link) connect(ctx context.Context, hub string) (accepted bool, err erro
 	return s.accepted, err
 }
 
-// watchAPIServer returns once the API server is lost. Counts that can no longer
-// change must not go on looking fresh.
+// watchAPIServer returns once the API server is lost: counts that can no longer
+// change must not go on looking fresh. A change that comes from the API server
+// is as good as a probe, which in a burst would queue behind the agent's writes.
 func (l *Link) watchAPIServer(ctx context.Context) error {
-	const every, lostAfter = 500 * time.Millisecond, 3 * time.Second
-	for answered := time.Now(); ; {
-		sleep(ctx, every)
-		probing, cancel := context.WithDeadline(ctx, answered.Add(lostAfter))
-		_, err := l.keeper.read(probing)
-		over := probing.Err() != nil
-		cancel()
-		switch {
-		case err == nil:
-			answered = time.Now()
-			sleep(ctx, every)
-		case over:
-			return errors.Join(errors.New("the API server does not answer"), err)
+	const probeAfter, retryAfter, lostAfter = time.Second, 200 * time.Millisecond, 3 * time.Second
+	var err error
+	for heard := time.Now(); ctx.Err() == nil; {
+		if changed := l.opts.Tally.lastChange(); changed.After(heard) {
+			heard = changed
+		}
+		switch quiet := time.Since(heard); {
+		case quiet < probeAfter:
+			sleep(ctx, probeAfter-quiet)
+		case quiet >= lostAfter && err != nil:
+			return fmt.Errorf("the API server does not answer: %w", err)
+		default:
+			probing, cancel := context.WithTimeout(ctx, max(lostAfter-quiet, probeAfter))
+			if _, err = l.keeper.read(probing); err == nil {
+				heard = time.Now()
+			} else {
+				sleep(probing, retryAfter)
+			}
+			cancel()
 		}
 	}
+	return ctx.Err()
 }
 
 func sleep(ctx context.Context, d time.Duration) {

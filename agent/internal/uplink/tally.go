@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -26,6 +27,7 @@ type Tally struct {
 	mu     sync.Mutex
 	fleets map[types.NamespacedName]*fleetTally // without empty ones
 	dirty  map[types.NamespacedName]bool        // nil without a stream
+	edited time.Time
 }
 
 func newTally() *Tally {
@@ -129,6 +131,7 @@ func (t *Tally) edit(namespace, fleet string, change func(*fleetTally)) {
 		t.fleets[key] = f
 	}
 	change(f)
+	t.edited = time.Now()
 	if f.empty() {
 		delete(t.fleets, key)
 	}
@@ -136,6 +139,12 @@ func (t *Tally) edit(namespace, fleet string, change func(*fleetTally)) {
 		t.dirty[key] = true
 		signal(t.changed)
 	}
+}
+
+func (t *Tally) lastChange() time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.edited
 }
 
 // track notes changes for one stream, until stop. At first, every fleet is one.

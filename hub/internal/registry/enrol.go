@@ -67,7 +67,7 @@ func (r *Registry) Enrol(ctx context.Context, request *uplinkv1.EnrolRequest) (*
 	if known, ok := r.clusters.Get(token.Cluster); ok && known.Key != key && known.Since.After(token.Used) {
 		return nil, status.Error(codes.Unauthenticated, "this join token has been used")
 	}
-	if _, err := r.write(ctx, token.Cluster, record{Key: key, Since: time.Now()}); err != nil {
+	if err := r.write(ctx, token.Cluster, record{Key: key, Since: time.Now()}); err != nil {
 		return nil, err
 	}
 	r.opts.Log.Info("cluster enrolled", "cluster", token.Cluster, "key", key)

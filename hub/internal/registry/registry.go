@@ -105,8 +105,7 @@ func (r *Registry) Register(ctx context.Context, cert *x509.Certificate) error {
 	if ok {
 		unchanged = clientv3.Compare(clientv3.Value(clusterPrefix+name), "=", store.Encode(known))
 	}
-	_, err := r.write(ctx, name, record{Key: key, Since: pki.Issued(cert)}, unchanged)
-	return err
+	return r.write(ctx, name, record{Key: key, Since: pki.Issued(cert)}, unchanged)
 }
 
 // Remove revokes a cluster's credential, ends its stream and drops it from the
@@ -115,12 +114,11 @@ func (r *Registry) Remove(ctx context.Context, name string) error {
 	if cluster, ok := r.clusters.Get(name); !ok || cluster.Key == "" {
 		return status.Errorf(codes.NotFound, "no cluster named %.63q has joined", name)
 	}
-	_, err := r.write(ctx, name, record{Since: time.Now()})
-	return err
+	return r.write(ctx, name, record{Since: time.Now()})
 }
 
 // write stores a cluster if the conditions hold, and waits until it takes effect.
-func (r *Registry) write(ctx context.Context, name string, cluster record, conditions ...clientv3.Cmp) (bool, error) {
+func (r *Registry) write(ctx context.Context, name string, cluster record, conditions ...clientv3.Cmp) error {
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
 	reply, err := r.opts.Store.Client.Txn(ctx).If(conditions...).Then(clientv3.OpPut(clusterPrefix+name, store.Encode(cluster))).Commit()
@@ -128,7 +126,7 @@ func (r *Registry) write(ctx context.Context, name string, cluster record, condi
 		err = r.clusters.Await(ctx, reply.Header.Revision)
 	}
 	if err != nil {
-		return false, store.Unavailable("store cluster "+name, err)
+		return store.Unavailable("store cluster "+name, err)
 	}
-	return reply.Succeeded, nil
+	return nil
 }

@@ -111,13 +111,18 @@ func (j *job) conclude(ctx context.Context, attempt ledger.Attempt) error {
 		return nil
 	}
 	j.last.server = nil
-	if j.unconfirmed++; j.unconfirmed < maxUnconfirmed || ctx.Err() != nil {
+	if ctx.Err() != nil { // the game may yet confirm, for a retry
 		return nil
 	}
-	if swapped, err := j.swap(ctx, ledger.Record{}); !swapped {
+	j.unconfirmed++
+	if swapped, err := j.swap(ctx, ledger.Record{}); !swapped || j.unconfirmed < maxUnconfirmed {
 		return err
 	}
-	return fail(hubv1.Reason_UNCONFIRMED, "%d servers in a row did not confirm within %s", j.unconfirmed, j.ConfirmWithin)
+	return j.neverConfirmed()
+}
+
+func (j *job) neverConfirmed() error {
+	return fail(hubv1.Reason_UNCONFIRMED, "no game confirmed within %s; servers tried: %d", j.ConfirmWithin, j.unconfirmed)
 }
 
 // repeat has the agent answer again, so that a match that is over is not handed out.

@@ -152,7 +152,8 @@ func (j *job) moveOn(ctx context.Context, hash string) error {
 		j.passOver(p, j.last.refusal)
 	}
 	// A caller that hangs up, or allows next to no time, says nothing about the cluster.
-	if j.last.refusal == unanswered && ctx.Err() == nil && time.Since(terms.start) >= j.router.opts.Patience/2 {
+	timedOut := j.last.refusal == unanswered || j.last.refusal == overloaded
+	if timedOut && ctx.Err() == nil && time.Since(terms.start) >= j.router.opts.Patience/2 {
 		cluster.Avoid(time.Now().Add(avoidFor))
 	}
 	return j.conclude(ctx, attempt)
@@ -185,7 +186,7 @@ func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error
 	}
 	// The wait is over. One last look gives the refusal, and finds an answer
 	// that another call with this id has had meanwhile.
-	j.waitUntil, j.entry = time.Time{}, j.router.ledger.Entry(j.Namespace, j.ID)
+	j.waitUntil, j.passes, j.entry = time.Time{}, nil, j.router.ledger.Entry(j.Namespace, j.ID)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && j.entry.Confirm(ctx) {
 		return nil, j.refusal(p)
 	}

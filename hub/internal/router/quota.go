@@ -4,8 +4,8 @@ import "sync"
 
 // quota bounds the requests in each of several pools, and shares each pool
 // fairly: a caller or a fleet gets a place only while it holds fewer than are
-// free. So one alone can fill half, two a third each, and there is always room
-// for a newcomer until the pool is truly full.
+// free. So one alone can fill half, and there is room for a newcomer until the
+// pool is truly full.
 type quota struct {
 	size int
 
@@ -38,11 +38,4 @@ func (q *quota) take(pool, caller, target string) (release func(), ok bool) {
 			}
 		}
 	}, true
-}
-
-// used returns how many places of a pool are taken.
-func (q *quota) used(pool string) int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.held[holder{pool: pool}]
 }

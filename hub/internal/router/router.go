@@ -56,7 +56,7 @@ type Options struct {
 	Log      *slog.Logger
 }
 
-// Router's errors are gRPC statuses.
+// Router is safe for concurrent use. Its errors are gRPC statuses.
 type Router struct {
 	opts    Options
 	ledger  *ledger.Ledger

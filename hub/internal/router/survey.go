@@ -10,15 +10,23 @@ import (
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-// passLapse is how soon a waiting request asks again a cluster that turned it
-// away and has reported nothing new: counts do not show a label that changed.
-const passLapse = time.Second
+// A waiting request asks again a cluster that turned it away: soon if the counts
+// there have changed, and later in any case, since counts do not show labels.
+const (
+	askAgainSoon  = 100 * time.Millisecond
+	askAgainLater = time.Second
+)
 
 // pass records that a fleet in a cluster turned a request away.
 type pass struct {
 	why    standing
 	counts *hubv1.FleetCounts // the report that had promised better
 	at     time.Time
+}
+
+func (p pass) lapsed(counts *hubv1.FleetCounts, now time.Time) bool {
+	age := now.Sub(p.at)
+	return age >= askAgainLater || (age >= askAgainSoon && counts != p.counts)
 }
 
 // wantedFleet is one of the fleets that a request may be served from.
@@ -97,7 +105,7 @@ func (j *job) readView(o *offer, now time.Time) {
 	o.counts = o.slot.Counts()
 	o.fit = fitOf(j.selectors, o.counts)
 	o.up, o.avoided = o.slot.Member.Up(), o.slot.Member.Avoided(now)
-	if p, ok := j.passes[o.slot]; ok && (j.waiter == nil || (p.counts == o.counts && now.Sub(p.at) < passLapse)) {
+	if p, ok := j.passes[o.slot]; ok && (j.waiter == nil || !p.lapsed(o.counts, now)) {
 		o.passed = p.why
 	}
 }
@@ -185,6 +193,9 @@ func (j *job) passOver(p *pick, why standing) {
 
 // refusal is the answer to a request that has nowhere left to ask.
 func (j *job) refusal(p *pick) error {
+	if j.unconfirmed > 0 {
+		return j.neverConfirmed()
+	}
 	switch what := j.target(); p.standing {
 	case unanswered:
 		return fail(hubv1.Reason_OUTCOME_UNKNOWN, "a cluster did not answer, and no other has a server for %s", what)

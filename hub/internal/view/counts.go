@@ -29,10 +29,18 @@ func States(c *hubv1.Counts) [12]StateCount {
 		c = &hubv1.Counts{}
 	}
 	return [...]StateCount{
-		{"PortAllocation", &c.PortAllocation}, {"Creating", &c.Creating}, {"Starting", &c.Starting},
-		{"Scheduled", &c.Scheduled}, {"RequestReady", &c.RequestReady}, {"Ready", &c.Ready},
-		{"Reserved", &c.Reserved}, {"Allocated", &c.Allocated}, {"Unhealthy", &c.Unhealthy},
-		{"Error", &c.Error}, {"Shutdown", &c.Shutdown}, {"Terminating", &c.Terminating},
+		{"PortAllocation", &c.PortAllocation},
+		{"Creating", &c.Creating},
+		{"Starting", &c.Starting},
+		{"Scheduled", &c.Scheduled},
+		{"RequestReady", &c.RequestReady},
+		{"Ready", &c.Ready},
+		{"Reserved", &c.Reserved},
+		{"Allocated", &c.Allocated},
+		{"Unhealthy", &c.Unhealthy},
+		{"Error", &c.Error},
+		{"Shutdown", &c.Shutdown},
+		{"Terminating", &c.Terminating},
 	}
 }
 

@@ -50,7 +50,7 @@ const (
 	// UNAVAILABLE. Every cluster that has the fleet is silent. Nothing was
 	// allocated. Retry with back-off.
 	Reason_CLUSTERS_SILENT Reason = 8
-	// ABORTED. Three servers in a row did not confirm, and were taken back. A
+	// ABORTED. No server that was tried confirmed, and each was taken back. A
 	// retry is safe, but the build is probably broken.
 	Reason_UNCONFIRMED Reason = 9
 )

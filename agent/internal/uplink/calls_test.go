@@ -1,0 +1,35 @@
+package uplink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+func TestACallThatArrivesLateNeverReachesTheAllocator(t *testing.T) {
+	ctx, cancel := context.WithDeadline(t.Context(), time.Now().Add(-time.Millisecond))
+	defer cancel()
+	call := &uplinkv1.Call{Attempt: "a", Action: &uplinkv1.Call_Allocate_{Allocate: &uplinkv1.Call_Allocate{}}}
+	if got := perform(ctx, nil, call).GetOutcome(); got != uplinkv1.Result_OVERLOADED {
+		t.Errorf("got %v, want OVERLOADED", got)
+	}
+}
+
+func TestOnlyTheAllocatorsWordShowsThatNothingWasWritten(t *testing.T) {
+	for err, want := range map[error]uplinkv1.Result_Outcome{
+		allocator.ErrNoCapacity:       uplinkv1.Result_NO_CAPACITY,
+		allocator.ErrContention:       uplinkv1.Result_OVERLOADED,
+		allocator.ErrNotFound:         uplinkv1.Result_ENDED,
+		errors.New("something novel"): uplinkv1.Result_UNKNOWN,
+		fmt.Errorf("%w: %w", allocator.ErrUnknownOutcome, context.DeadlineExceeded): uplinkv1.Result_UNKNOWN,
+	} {
+		if got := failure(err).GetOutcome(); got != want {
+			t.Errorf("%q is sent as %v, want %v", err, got, want)
+		}
+	}
+}
