@@ -122,6 +122,8 @@ func (c *checker) kind() string {
 	switch {
 	case version == "":
 		c.fail(versionPath, "is required: a policy starts with apiVersion: "+APIVersion)
+	case kind == "":
+		c.fail(kindPath, "is required: Cluster, GlobalFleet or AllocationRoute")
 	case kind == "Fleet" || kind == "FleetAutoscaler":
 		c.fail(kindPath, "a "+kind+" belongs to one cluster: apply it with kubectl, or write a GlobalFleet")
 	case version != APIVersion:

@@ -36,6 +36,8 @@ func TestAMistakeInAGlobalFleetIsNamedWithItsLineAndField(t *testing.T) {
 		"a duplicate key":                 {maximum, maximum + "\n    buffer: 1", `:18: spec.capacity.buffer: duplicate key; it is first given on line 16`},
 		"a tab":                           {"    maxReplicas", "\tmaxReplicas", `:17: a tab indents this line`},
 		"a tab under a map":               {"    buffer", "\tbuffer", `:16: a tab indents this line`},
+		"a no-break space":                {"buffer: 12", "buffer:\u00a012", `:16: this line has a no-break space`},
+		"a Markdown fence":                {"apiVersion", "```yaml\napiVersion", `:1: this line is a Markdown fence`},
 		"a list for a map":                {"{name: arena}", "[arena]", `:3: metadata: expected a map, not a list`},
 		"an unfilled template":            {"{name: arena}", "{{ .Meta }}", `:3: metadata: a key must be a name`},
 		"a number that may be octal":      {"buffer: 12", "buffer: 012", `:16: spec.capacity.buffer: "012" could be octal or decimal`},

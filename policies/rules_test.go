@@ -55,7 +55,7 @@ tolerations: [{key: games, operator: Exists}]`), &want); err != nil {
 func TestASchedulesPeriod(t *testing.T) {
 	schedules := mustLoad(t, edited(t, arena, "buffer: 12", `buffer: 12
     schedules:
-      - {name: once, start: 2036-03-01T16:00:00+01:00, end: 2036-03-01T17:00:00Z, buffer: 1}
+      - {name: once, start: 2036-03-01T16:00:00+01:00, end: 2036-03-01 18:00:00+0100, buffer: 1}
       - {name: nightly, cron: 0 23 * * *, duration: 2h, timezone: Europe/Paris, end: 2036-08-01T00:00:00Z, buffer: 1}`)).GlobalFleets[0].Spec.Capacity.Schedules
 	for at, want := range map[string]string{
 		"2036-03-01T14:59:59Z": "", "2036-03-01T15:00:00Z": "once", "2036-03-01T17:00:00Z": "",

@@ -5,16 +5,12 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
 const maxDepth = 64
-
-var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 
 // Document is one document of a file, known to be of bounded size and depth.
 type Document struct {
@@ -89,25 +85,6 @@ func (d *Document) measure(node *yaml.Node, depth, maxBytes int) *Problem {
 		}
 	}
 	return nil
-}
-
-func explainSyntax(err error, text string) *Problem {
-	problem := &Problem{Message: err.Error()}
-	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
-		line, _ := strconv.Atoi(match[1]) // absent when the parser knows none
-		problem = &Problem{Line: line, Message: "not valid YAML or JSON: " + match[2]}
-	}
-	// The parser names the line of a tab, or the start of the value that runs into it.
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-		near := number == problem.Line || number > problem.Line && strings.Contains(problem.Message, "tab character")
-		if near && strings.Contains(indent, "\t") && !looksLikeJSON(text) {
-			return &Problem{Line: number, Message: "a tab indents this line; YAML allows only spaces"}
-		}
-	}
-	return problem
 }
 
 // Size is about how many bytes the document has with its aliases expanded.

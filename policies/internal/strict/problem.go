@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -72,5 +73,5 @@ func nearest(word string, candidates []string) (best string, isClose bool) {
 			best, least = candidate, distance
 		}
 	}
-	return best, word != "" && least <= max(2, len(word)/3)
+	return best, word != "" && least <= max(2, utf8.RuneCountInString(word)/3)
 }

@@ -107,8 +107,12 @@ func readDuration(node *yaml.Node) (any, bool) {
 }
 
 func readTime(node *yaml.Node) (any, bool) {
-	t, err := time.Parse(time.RFC3339, strings.Replace(node.Value, " ", "T", 1))
-	return t.UTC().Format(time.RFC3339), err == nil && t.Year() >= 1970
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00"} {
+		if t, err := time.Parse(layout, strings.Replace(node.Value, " ", "T", 1)); err == nil {
+			return t.UTC().Format(time.RFC3339), t.Year() >= 1970
+		}
+	}
+	return nil, false
 }
 
 func readQuantity(node *yaml.Node) (any, bool) {
