@@ -16,8 +16,8 @@ type Cluster struct {
 
 	// Closed is set if the cluster is drained or lost. It gets nothing.
 	Closed bool
-	// InUse counts the fleet's Allocated and Reserved servers there.
-	InUse int32
+	// Allocated counts the fleet's matches there. As for an autoscaler, Reserved servers are buffer.
+	Allocated int32
 	// Fits, if set, is how many of the fleet's Pods the cluster can schedule.
 	Fits *int32
 }
@@ -31,19 +31,19 @@ type Size struct {
 	Max     int32 `json:"max,omitempty"`
 }
 
-// Spare returns how many Ready servers the size calls for beside inUse.
-func (s Size) Spare(inUse int32) int32 {
-	replicas := int64(inUse) + int64(s.Buffer)
+// Spare returns how many Ready servers the size calls for beside allocated.
+func (s Size) Spare(allocated int32) int32 {
+	replicas := int64(allocated) + int64(s.Buffer)
 	if s.Percent > 0 {
-		replicas = int64(inUse) + percentBuffer(s.Percent, int64(inUse))
+		replicas = int64(allocated) + percentBuffer(s.Percent, int64(allocated))
 	}
-	return int32(max(min(max(replicas, int64(s.Min)), int64(s.Max))-int64(inUse), 0))
+	return int32(max(min(max(replicas, int64(s.Min)), int64(s.Max))-int64(allocated), 0))
 }
 
-// percentBuffer returns the spare servers that are a percentage of themselves and inUse together.
-func percentBuffer(percent int32, inUse int64) int64 {
+// percentBuffer returns the spare servers that are a percentage of themselves and allocated together.
+func percentBuffer(percent int32, allocated int64) int64 {
 	rest := int64(100 - percent)
-	return (100*inUse+rest-1)/rest - inUse
+	return (100*allocated+rest-1)/rest - allocated
 }
 
 // Share is one cluster's part.
@@ -118,19 +118,19 @@ func (p *pool) totalBuffer(capacity policies.Capacity) int64 {
 	if percent == 0 {
 		return int64(capacity.Buffer.IntVal)
 	}
-	var inUse int64
+	var allocated int64
 	for _, m := range p.members {
 		if !m.Closed {
-			inUse += int64(m.InUse)
+			allocated += int64(m.Allocated)
 		}
 	}
-	return min(max(percentBuffer(percent, inUse), 1), int64(capacity.MaxReplicas))
+	return min(max(percentBuffer(percent, allocated), 1), int64(capacity.MaxReplicas))
 }
 
 // withPercent lets the cluster work out the percentage of its own load, while
 // that is at least its minBuffer. It needs one server to start from.
 func (m *member) withPercent(size Size, percent int32) Size {
-	if m.target.MinBuffer > 1 && percentBuffer(percent, int64(m.InUse)) < int64(m.target.MinBuffer) {
+	if m.target.MinBuffer > 1 && percentBuffer(percent, int64(m.Allocated)) < int64(m.target.MinBuffer) {
 		return Size{Buffer: min(m.target.MinBuffer, size.Max), Min: size.Min, Max: size.Max}
 	}
 	return Size{Percent: percent, Min: max(size.Min, 1), Max: size.Max}
@@ -145,5 +145,5 @@ func (m *member) room(maximum int64) int64 {
 	if m.Fits != nil {
 		maximum = min(maximum, int64(*m.Fits))
 	}
-	return max(maximum-int64(m.InUse), 0)
+	return max(maximum-int64(m.Allocated), 0)
 }

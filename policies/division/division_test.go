@@ -34,14 +34,14 @@ func cluster(name string) division.Cluster {
 	return division.Cluster{ClusterMetadata: policies.ClusterMetadata{Name: name, Labels: map[string]string{"region": region, "host": host}}}
 }
 
-func busy(name string, inUse int32) division.Cluster {
+func busy(name string, allocated int32) division.Cluster {
 	c := cluster(name)
-	c.InUse = inUse
+	c.Allocated = allocated
 	return c
 }
 
-func full(name string, inUse, fits int32) division.Cluster {
-	c := busy(name, inUse)
+func full(name string, allocated, fits int32) division.Cluster {
+	c := busy(name, allocated)
 	c.Fits = &fits
 	return c
 }

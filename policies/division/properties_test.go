@@ -30,7 +30,7 @@ func drawProblem(t *rapid.T) problem {
 		p.placement.Regions = map[string]int32{"r0": number("r0", 1, 9), "r1": number("r1", 1, 9), "r2": number("r2", 1, 9)}
 	}
 	for i := range number("clusters", 1, 8) {
-		c := busy(fmt.Sprintf("r%d-%d", number("region", 0, 2), i), number("inUse", 0, 60))
+		c := busy(fmt.Sprintf("r%d-%d", number("region", 0, 2), i), number("allocated", 0, 60))
 		c.Closed = number("closed", 0, 5) == 5
 		if number("full", 0, 5) == 5 {
 			c.Fits = new(number("fits", 0, 60))
@@ -76,9 +76,9 @@ func TestSharesSumToTheTotalsAsFarAsThereIsRoom(t *testing.T) {
 		var limits, maxima, minima, rooms, floors, spare int32
 		for i, size := range p.sizes() {
 			c := p.clusters[i]
-			room := max(size.Max-c.InUse, 0)
+			room := max(size.Max-c.Allocated, 0)
 			if c.Fits != nil {
-				room = min(room, max(*c.Fits-c.InUse, 0))
+				room = min(room, max(*c.Fits-c.Allocated, 0))
 			}
 			limits, maxima, minima = limits+p.limit(i), maxima+size.Max, minima+size.Min
 			rooms, floors = rooms+room, floors+min(room, p.placement.Targets[i].MinBuffer)

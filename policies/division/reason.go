@@ -26,7 +26,7 @@ func (p *pool) explain(m *member, size Size) string {
 	switch limit := m.target.MaxReplicas; {
 	case m.Fits != nil:
 		parts = append(parts, fmt.Sprintf("full: only %d Pods can be scheduled", *m.Fits))
-	case m.InUse > 0 && m.InUse >= size.Max && size.Max > 0:
+	case m.Allocated > 0 && m.Allocated >= size.Max && size.Max > 0:
 		parts = append(parts, "full: at its maximum")
 	case limit != nil && size.Max == *limit:
 		parts = append(parts, fmt.Sprintf("limited to %d", *limit))

@@ -20,7 +20,7 @@ const unschedulablePoll = 2 * time.Second
 
 // census counts a placed Fleet's servers, as PlacementStatus describes.
 type census struct {
-	replicas, ready, inUse, unschedulable, updated, outdated int32
+	replicas, ready, inUse, reserved, unschedulable, updated, outdated int32
 
 	asked     int32     // the replicas that its sets ask for
 	recountAt time.Time // set while a server waits for a node
@@ -62,11 +62,14 @@ func (c *Controller) count(ctx context.Context, found objects, held *record) (ce
 func (n *census) add(state agonesv1.GameServerState, current bool) {
 	n.replicas++
 	ready := state == agonesv1.StateReady
-	switch {
-	case ready:
+	switch state {
+	case agonesv1.StateReady:
 		n.ready++
-	case state.InUse():
+	case agonesv1.StateAllocated:
 		n.inUse++
+	case agonesv1.StateReserved:
+		n.inUse++
+		n.reserved++
 	}
 	switch {
 	case current && (ready || state.InUse()):
@@ -94,6 +97,6 @@ func (c *Controller) isUnschedulable(ctx context.Context, gs *agonesv1.GameServe
 }
 
 func (n *census) report(status *uplinkv1.PlacementStatus) {
-	status.Replicas, status.Ready, status.InUse = n.replicas, n.ready, n.inUse
+	status.Replicas, status.Ready, status.InUse, status.Reserved = n.replicas, n.ready, n.inUse, n.reserved
 	status.Unschedulable, status.Updated, status.Outdated = n.unschedulable, n.updated, n.outdated
 }

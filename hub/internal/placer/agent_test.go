@@ -32,6 +32,7 @@ type modelCluster struct {
 	scaler   *autoscalingv1.FleetAutoscalerSpec
 	replicas int32
 	matches  int32
+	reserved int32         // how many of the started idle servers report as Reserved
 	idle     []modelServer // oldest first
 }
 
@@ -128,6 +129,8 @@ func (c *modelCluster) status(now time.Time) *uplinkv1.PlacementStatus {
 			}
 		}
 	}
+	status.Reserved = min(c.reserved, status.GetReady())
+	status.Ready, status.InUse = status.GetReady()-status.GetReserved(), status.GetInUse()+status.GetReserved()
 	return status
 }
 

@@ -125,12 +125,15 @@ func (s *site) lost() bool { return s.assigned != nil && s.assigned.Lost }
 // open reports whether the site counts toward the fleet's capacity.
 func (s *site) open() bool { return !s.Drained && !s.lost() }
 
-func (s *site) inUse() int32 {
+func (s *site) allocated() int32 {
 	if s.status == nil && !s.up && s.assigned != nil {
-		return s.assigned.InUse
+		return s.assigned.Allocated
 	}
-	return s.status.GetInUse()
+	return s.status.GetInUse() - s.status.GetReserved()
 }
+
+// buffered counts the servers that an autoscaler takes for buffer.
+func (s *site) buffered() int32 { return s.status.GetReady() + s.status.GetReserved() }
 
 func activeSchedule(schedules []policies.Schedule, at time.Time) string {
 	if i := slices.IndexFunc(schedules, func(s policies.Schedule) bool { return s.Active(at) }); i >= 0 {

@@ -22,7 +22,7 @@ func (d *decision) addBeforeRemoving() {
 		}
 		size := s.order.Sizes[d.schedule]
 		wanted := s.spare(size)
-		free := max(size.Max-s.inUse()-wanted, 0)
+		free := max(size.Max-s.allocated()-wanted, 0)
 		kept := min(s.spare(d.issued(s))-wanted, missing, free+min(slack, math.MaxInt32-free))
 		if kept <= 0 || !s.selected && s.order.Action == policystore.Place {
 			continue
@@ -44,18 +44,18 @@ func (d *decision) awaitGrowth() (missing, slack int32) {
 			continue
 		}
 		size := s.order.Sizes[d.schedule]
-		wanted, ready := s.spare(size), s.status.GetReady()
+		wanted, ready := s.spare(size), s.buffered()
 		switch {
 		case ready >= wanted || !s.selected:
 			s.assigned.GrowTo = 0
 		case wanted > s.spare(d.issued(s)) || s.returned:
-			s.assigned.GrowTo = s.inUse() + wanted
-		case ready+s.inUse() >= s.assigned.GrowTo: // it did grow, and players have taken some since
+			s.assigned.GrowTo = s.allocated() + wanted
+		case ready+s.allocated() >= s.assigned.GrowTo: // it did grow, and players have taken some since
 			s.assigned.GrowTo = 0
 		}
 		if s.assigned.GrowTo > 0 {
 			missing += wanted - ready
-			slack += max(size.Max-s.inUse()-wanted, 0)
+			slack += max(size.Max-s.allocated()-wanted, 0)
 		}
 	}
 	return missing, slack
@@ -63,7 +63,7 @@ func (d *decision) awaitGrowth() (missing, slack int32) {
 
 // keep changes the site's order so that it holds spare Ready servers.
 func (d *decision) keep(s *site, size division.Size, spare int32) {
-	size.Buffer, size.Percent, size.Max = spare, 0, max(size.Max, s.inUse()+spare)
+	size.Buffer, size.Percent, size.Max = spare, 0, max(size.Max, s.allocated()+spare)
 	if d.spec.Capacity.Replicas != nil {
 		size.Buffer, size.Min = 0, size.Max
 	}
@@ -85,7 +85,7 @@ func (d *decision) keepUnderMaximum() {
 	allowed := map[*site]int32{}
 	for _, s := range d.sites {
 		if s.assigned != nil && (s.up || s.open()) {
-			allowed[s] = max(d.ceiling(s), s.inUse())
+			allowed[s] = max(d.ceiling(s), s.allocated())
 			free -= int64(allowed[s])
 		}
 	}
@@ -97,7 +97,7 @@ func (d *decision) keepUnderMaximum() {
 			}
 			size := s.order.Sizes[d.schedule]
 			if !headroom {
-				size.Max = min(size.Max, s.inUse()+s.spare(size))
+				size.Max = min(size.Max, s.allocated()+s.spare(size))
 			}
 			raise := max(min(int64(size.Max-allowed[s]), free), 0)
 			allowed[s], free = allowed[s]+int32(raise), free-raise

@@ -26,6 +26,15 @@ func TestMovingAFleetAddsBeforeItRemoves(t *testing.T) {
 	}
 }
 
+func TestReservedServersCountAsBuffer(t *testing.T) {
+	s := settled(t, sixSpare+", placement: {regions: {eu: 1}}", "eu", "us")
+	s.cluster("us").reserved = 2
+	s.apply("v1", sixSpare)
+	s.wait(time.Minute)
+	s.expectReady("eu 3, us 1")
+	s.expectState("Ready")
+}
+
 func TestAMoveCompletesWithNoRoomUnderTheMaximum(t *testing.T) {
 	const tight = "capacity: {buffer: 6, maxReplicas: 6}"
 	s := settled(t, tight+", placement: {regions: {eu: 1}}", "eu", "us")

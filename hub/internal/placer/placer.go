@@ -140,15 +140,24 @@ func (p *Placer) announce(key view.Key, before, next *policystore.Placement) {
 	}
 }
 
+// Observe returns the world as it is now. It reads the clusters first, so that
+// no revision they report is newer than the placements.
+func Observe(policies *policystore.Store, v *view.View) World {
+	clusters := v.Snapshot()
+	return World{Now: time.Now(), Policies: policies.Snapshot(), Clusters: clusters}
+}
+
 // follow calls work now, after each change to the policies or the view, and at
 // least every tick, until ctx ends.
 func follow(ctx context.Context, policies *policystore.Store, v *view.View, work func(World)) {
 	viewChanged, stop := v.Subscribe()
 	defer stop()
 	for {
-		snapshot, policiesChanged := policies.Watch()
-		work(World{Now: time.Now(), Policies: snapshot, Clusters: v.Snapshot()})
-		if !sleep(ctx, rest) {
+		_, policiesChanged := policies.Watch()
+		w := Observe(policies, v)
+		work(w)
+		// With very many fleets and clusters, leave most of the time to allocations.
+		if !sleep(ctx, max(rest, min(3*time.Since(w.Now), tick))) {
 			return
 		}
 		select {

@@ -104,7 +104,7 @@ func (d *decision) issue(newRevision func() string) {
 		if a.Revision != "" {
 			a.Earlier = append(slices.Clone(a.Earlier[max(0, len(a.Earlier)-keptRevisions+1):]), a.Revision)
 		}
-		a.PriorMax, a.InUse = d.ceiling(s), s.inUse()
+		a.PriorMax, a.Allocated = d.ceiling(s), s.allocated()
 		a.Order, a.Revision, a.Replaces = s.order, newRevision(), heldRevision(s.status)
 	}
 	d.dropUnused()

@@ -53,7 +53,7 @@ func (d *decision) candidates() (map[string]*site, []division.Cluster) {
 		if !s.up && !s.placed() {
 			continue
 		}
-		cluster := division.Cluster{ClusterMetadata: s.ClusterMetadata, Closed: !s.open(), InUse: s.inUse()}
+		cluster := division.Cluster{ClusterMetadata: s.ClusterMetadata, Closed: !s.open(), Allocated: s.allocated()}
 		if s.assigned != nil {
 			cluster.Fits = s.assigned.Fits
 		}
@@ -116,5 +116,5 @@ func (s *site) spare(size division.Size) int32 {
 	if s.assigned != nil && s.assigned.Fits != nil {
 		size.Max = min(size.Max, *s.assigned.Fits)
 	}
-	return size.Spare(s.inUse())
+	return size.Spare(s.allocated())
 }

@@ -16,6 +16,9 @@ import (
 func Describe(w World, key view.Key) *hubv1.GlobalFleet {
 	report := &hubv1.GlobalFleet{Namespace: key.Namespace, Name: key.Name}
 	foreign := Foreign(w, key)
+	if fleet, ok := w.Policies.Fleets[key]; ok { // reclaimed, though the placer has yet to act on it
+		maps.DeleteFunc(foreign, func(cluster, revision string) bool { return fleet.Reclaimed[cluster] == revision })
+	}
 	if len(foreign) > 0 {
 		addCondition(report, "Diverged", "the placement in %s was not issued by this hub, which changes nothing until the policy is applied again",
 			strings.Join(slices.Sorted(maps.Keys(foreign)), ", "))
@@ -60,7 +63,7 @@ func (d *decision) describeSite(s *site, diverged bool, report *hubv1.GlobalFlee
 	if s.assigned == nil && !diverged {
 		return nil
 	}
-	row := &hubv1.ClusterShare{Cluster: s.Name, InUse: s.inUse(), State: "Placed"}
+	row := &hubv1.ClusterShare{Cluster: s.Name, InUse: s.allocated() + s.status.GetReserved(), State: "Placed"}
 	if s.up {
 		row.Ready = s.status.GetReady()
 	}
@@ -70,7 +73,7 @@ func (d *decision) describeSite(s *site, diverged bool, report *hubv1.GlobalFlee
 	}
 	row.Share, row.Reason = shareOf(d.issued(s)), s.assigned.Reason
 	if !s.lost() {
-		row.Wanted = s.spare(d.issued(s))
+		row.Wanted = max(s.spare(d.issued(s))-s.status.GetReserved(), 0)
 	}
 	switch problem := s.problem(); {
 	case s.lost():
@@ -107,7 +110,7 @@ func (d *decision) describeCapacity(report *hubv1.GlobalFleet) {
 	for _, s := range d.sites {
 		if s.selected && s.open() {
 			spare += s.spare(s.order.Sizes[d.schedule])
-			servers += s.spare(s.order.Sizes[d.schedule]) + s.inUse()
+			servers += s.spare(s.order.Sizes[d.schedule]) + s.allocated()
 		}
 	}
 	var short int32

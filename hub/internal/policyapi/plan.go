@@ -1,6 +1,7 @@
 package policyapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -50,27 +51,31 @@ func PlanOffline(before []*hubv1.PolicyFile, req *hubv1.PlanRequest) (*hubv1.Pla
 			return nil, err
 		}
 	}
-	names := map[string]bool{}
-	for _, cluster := range slices.Concat(inForce.Clusters, set.Clusters) {
-		names[cluster.Metadata.Name] = true
-	}
-	if len(names) == 0 && len(set.GlobalFleets) > 0 {
+	if len(inForce.Clusters)+len(set.Clusters) == 0 && len(set.GlobalFleets) > 0 {
 		return nil, status.Error(codes.InvalidArgument, "an offline plan knows only the clusters in its files: add a file of Cluster documents")
 	}
+	if len(inForce.Clusters) == 0 && len(inForce.GlobalFleets) > 0 {
+		inForce.Clusters = set.Clusters // its fleets must have run somewhere
+	}
 
-	e := edit{World: placer.World{Now: time.Now(), Policies: new(policystore.Snapshot).Draft()}}
+	e := edit{World: placer.World{Now: time.Now(), Policies: new(policystore.Snapshot).Draft(), Clusters: allUp(inForce.Clusters)}}
 	if req.GetAt() != nil {
 		e.Now = req.GetAt().AsTime()
 	}
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		e.Clusters = append(e.Clusters, &view.Cluster{Name: name, Up: true})
-	}
-	e.apply(policies.Set{Clusters: set.Clusters}, byUser) // for those that before does not describe
 	e.apply(inForce, byUser)
 	for key := range e.Policies.Fleets {
 		e.Policies.Placements[key] = placer.Decide(e.World, key, rand.Text)
 	}
+	e.Clusters = allUp(slices.Concat(inForce.Clusters, set.Clusters))
 	return plan(e.World, set, req, func(string) bool { return true })
+}
+
+func allUp(described []*policies.Cluster) []*view.Cluster {
+	byName := map[string]*view.Cluster{}
+	for _, cluster := range described {
+		byName[cluster.Metadata.Name] = &view.Cluster{Name: cluster.Metadata.Name, Up: true}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b *view.Cluster) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 func plan(now placer.World, set policies.Set, req *hubv1.PlanRequest, canSee func(namespace string) bool) (*hubv1.PlanResponse, error) {

@@ -102,9 +102,7 @@ func audit(log *slog.Logger, author string, changes []*hubv1.PolicyChange) {
 	}
 }
 
-func (s *Service) world() placer.World {
-	return placer.World{Now: time.Now(), Policies: s.Policies.Snapshot(), Clusters: s.View.Snapshot()}
-}
+func (s *Service) world() placer.World { return placer.Observe(s.Policies, s.View) }
 
 func load(files []*hubv1.PolicyFile) (policies.Set, error) {
 	read := make([]policies.File, len(files))

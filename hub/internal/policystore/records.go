@@ -99,8 +99,8 @@ type Assignment struct {
 	Confirmed string `json:"confirmed,omitempty"`
 	// PriorMax is the maximum that the agent may go by until it holds Revision.
 	PriorMax int32 `json:"priorMax,omitempty"`
-	// InUse is the count when the order was issued, for a hub that has not heard since.
-	InUse int32 `json:"inUse,omitempty"`
+	// Allocated is the count when the order was issued, for a hub that has not heard since.
+	Allocated int32 `json:"allocated,omitempty"`
 
 	Lost bool `json:"lost,omitempty"`
 	// GrowTo is set while others wait for this cluster to bring up a larger share:

@@ -20,7 +20,7 @@ func newApplyCommand() *cobra.Command {
 
 An apply is all or nothing. It returns once the hub has stored the policies; follow
 them with 'regatta get globalfleets' or 'regatta rollout status NAME --wait'.`,
-		Example: "  regatta apply -f arena.yaml\n  regatta apply -f policies/",
+		Example: "  regatta apply -f arena.yaml\n  regatta apply -f games/",
 		Args:    noFileArguments,
 	}
 	addHubFlags(cmd)

@@ -222,7 +222,9 @@ type PlacementStatus struct {
 	// Those on an earlier template that are not in use.
 	Outdated int32 `protobuf:"varint,12,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	// The last hand edit that the agent put back, in words, for an hour after.
-	RevertedEdit  string `protobuf:"bytes,13,opt,name=reverted_edit,json=revertedEdit,proto3" json:"reverted_edit,omitempty"`
+	RevertedEdit string `protobuf:"bytes,13,opt,name=reverted_edit,json=revertedEdit,proto3" json:"reverted_edit,omitempty"`
+	// The part of in_use that is Reserved, which autoscalers count as buffer.
+	Reserved      int32 `protobuf:"varint,14,opt,name=reserved,proto3" json:"reserved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -348,6 +350,13 @@ func (x *PlacementStatus) GetRevertedEdit() string {
 	return ""
 }
 
+func (x *PlacementStatus) GetReserved() int32 {
+	if x != nil {
+		return x.Reserved
+	}
+	return 0
+}
+
 // PlacementProblem says why an agent does not carry out a revision.
 type PlacementProblem struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -432,7 +441,7 @@ const file_regatta_uplink_v1_placement_proto_rawDesc = "" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fACTION_PLACE\x10\x01\x12\x11\n" +
 	"\rACTION_REMOVE\x10\x02\x12\x11\n" +
-	"\rACTION_ORPHAN\x10\x03\"\xa3\x03\n" +
+	"\rACTION_ORPHAN\x10\x03\"\xbf\x03\n" +
 	"\x0fPlacementStatus\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
@@ -448,7 +457,8 @@ const file_regatta_uplink_v1_placement_proto_rawDesc = "" +
 	" \x01(\x05R\runschedulable\x12\x18\n" +
 	"\aupdated\x18\v \x01(\x05R\aupdated\x12\x1a\n" +
 	"\boutdated\x18\f \x01(\x05R\boutdated\x12#\n" +
-	"\rreverted_edit\x18\r \x01(\tR\frevertedEdit\"`\n" +
+	"\rreverted_edit\x18\r \x01(\tR\frevertedEdit\x12\x1a\n" +
+	"\breserved\x18\x0e \x01(\x05R\breserved\"`\n" +
 	"\x10PlacementProblem\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\tR\brevision\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +

@@ -1,0 +1,112 @@
+package placement
+
+import (
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	"github.com/regatta-dev/regatta/agent/internal/admission"
+	"github.com/regatta-dev/regatta/agent/internal/ports"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+const (
+	fleetJSON  = `{"template": {"spec": {"ports": [{"containerPort": 7654}], "template": {"spec": {"containers": [{"name": "game", "image": "game"}]}}}}}`
+	scalerJSON = `{"fleetName": "arena", "policy": {"type": "Buffer", "buffer": {"bufferSize": 2, "maxReplicas": 5}}}`
+)
+
+func TestJudge(t *testing.T) {
+	ranges, err := ports.ParseRanges(ports.Range{Min: 7000, Max: 8000}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	opts := &Options{AllowedNamespaces: []string{"games"}, Limits: admission.Limits{PortRanges: ranges}}
+	type offer = uplinkv1.Placement
+	fleet := func(old, edited string) func(*offer) {
+		return func(o *offer) { o.FleetSpec = []byte(strings.Replace(fleetJSON, old, edited, 1)) }
+	}
+	scaler := func(old, edited string) func(*offer) {
+		return func(o *offer) { o.AutoscalerSpec = []byte(strings.Replace(scalerJSON, old, edited, 1)) }
+	}
+	for name, tc := range map[string]struct {
+		held   *record
+		change func(*offer)
+		want   string
+	}{
+		"a first placement":                   {nil, func(*offer) {}, ""},
+		"the successor of the one held":       {&record{Revision: "a"}, func(o *offer) { o.Replaces = "a" }, ""},
+		"an empty hub's":                      {&record{Revision: "a"}, func(*offer) {}, reasonMismatch},
+		"a restored hub's":                    {&record{Revision: "c"}, func(o *offer) { o.Replaces = "a" }, reasonMismatch},
+		"a restored hub's removal":            {&record{Revision: "c"}, func(o *offer) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, reasonMismatch},
+		"the successor of one that is gone":   {nil, func(o *offer) { o.Replaces = "a" }, reasonMismatch},
+		"a removal of what is gone":           {nil, func(o *offer) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, ""},
+		"a namespace that is not allowed":     {nil, func(o *offer) { o.Namespace = "kube-system" }, reasonNamespace},
+		"a name that is none":                 {nil, func(o *offer) { o.Name = "../arena" }, reasonInvalid},
+		"an action of a newer hub":            {nil, func(o *offer) { o.Action = 99 }, reasonInvalid},
+		"a field of a newer hub":              {nil, fleet(`"ports"`, `"novelty": 1, "ports"`), reasonInvalid},
+		"a Fleet that admission would refuse": {nil, fleet("7654", `7654, "hostPort": 1`), reasonInvalid},
+		"a port range that the cluster lacks": {nil, fleet("7654", `7654, "range": "voice"`), reasonInvalid},
+		"an invalid autoscaler":               {nil, scaler("5", "1"), reasonInvalid},
+		"an autoscaler for another Fleet":     {nil, scaler("arena", "lobby"), reasonInvalid},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := &offer{Namespace: "games", Name: "arena", Revision: "b", Action: uplinkv1.Placement_ACTION_PLACE, FleetSpec: []byte(fleetJSON), AutoscalerSpec: []byte(scalerJSON)}
+			tc.change(o)
+			accepted, refused := judge(o, tc.held, opts)
+			if got := refused.of("b").GetReason(); got != tc.want || (accepted == nil) == (refused == nil) {
+				t.Errorf("got %+v and %+v, want the refusal %q", accepted, refused, tc.want)
+			}
+		})
+	}
+}
+
+func TestWhatKeepsAFleetFromBeingPlaced(t *testing.T) {
+	meta := func(name, label string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Name: name, UID: types.UID(name + label), Labels: map[string]string{labelGlobalFleet: label}}
+	}
+	fleet := func(label string) *agonesv1.Fleet { return &agonesv1.Fleet{ObjectMeta: meta("arena", label)} }
+	scaler := func(name, label, target string) []autoscalingv1.FleetAutoscaler {
+		return []autoscalingv1.FleetAutoscaler{{ObjectMeta: meta(name, label), Spec: autoscalingv1.FleetAutoscalerSpec{FleetName: target}}}
+	}
+	for name, tc := range map[string]struct {
+		fleet   *agonesv1.Fleet
+		scalers []autoscalingv1.FleetAutoscaler
+		adopt   bool
+		known   types.UID
+		want    string
+	}{
+		"nothing, with our own objects":       {fleet: fleet("arena"), scalers: scaler("arena", "arena", "arena")},
+		"nothing, once our label is stripped": {fleet: fleet(""), known: "arena"},
+		"nothing, if it may be adopted":       {fleet: fleet(""), adopt: true, scalers: scaler("lobby", "", "lobby")},
+		"a hand-made Fleet":                   {fleet: fleet(""), want: reasonFleetExists},
+		"a copy of another placed Fleet":      {fleet: fleet("lobby"), want: reasonFleetExists},
+		"another autoscaler, even to adopt":   {fleet: fleet(""), adopt: true, scalers: scaler("mine", "", "arena"), want: reasonOtherAutoscaler},
+		"an autoscaler with the name we need": {scalers: scaler("arena", "", "lobby"), want: reasonOtherAutoscaler},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := state{held: &record{Name: "arena", Autoscaler: &autoscalingv1.FleetAutoscalerSpec{}}, fleetUID: tc.known}
+			if got := s.sort(tc.fleet, tc.scalers).obstacle(tc.adopt).of("").GetReason(); got != tc.want {
+				t.Errorf("got %q, want %q", got, tc.want)
+			}
+		})
+	}
+}
+
+func TestStatusesAreNotSyncedUntilEveryRecordIsCounted(t *testing.T) {
+	l, held := newLedger(), &record{Namespace: "games", Name: "arena"}
+	if _, synced := l.Statuses(); synced {
+		t.Error("synced before the records were loaded")
+	}
+	l.open([]*record{held}, func(types.NamespacedName) {})
+	if _, synced := l.Statuses(); synced {
+		t.Error("synced with a placement missing")
+	}
+	l.publish(held.key(), &uplinkv1.PlacementStatus{Name: held.Name})
+	if all, synced := l.Statuses(); !synced || len(all) != 1 {
+		t.Errorf("got %v, synced %v", all, synced)
+	}
+}

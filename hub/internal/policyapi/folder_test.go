@@ -1,0 +1,161 @@
+package policyapi
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/policies"
+)
+
+// followed is a Folder on a real etcd, polled by the test.
+type followed struct {
+	*Folder
+	t    *testing.T
+	last *reading
+}
+
+func follow(t *testing.T, prune bool) *followed {
+	t.Helper()
+	log := slog.New(slog.DiscardHandler)
+	etcd, err := store.Open(t.Context(), store.Config{Dir: t.TempDir()}, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(etcd.Close)
+	stored, err := policystore.Load(t.Context(), etcd, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var running sync.WaitGroup
+	running.Go(func() { stored.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	return &followed{t: t, Folder: &Folder{Path: t.TempDir(), Prune: prune, Policies: stored, View: view.New(), Elected: func() bool { return true }, Log: log}}
+}
+
+func (f *followed) write(name, text string) {
+	f.t.Helper()
+	if err := os.WriteFile(filepath.Join(f.Path, name), []byte(text), 0o600); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *followed) poll(times int) {
+	for range times {
+		f.last = f.step(f.t.Context(), f.last)
+	}
+}
+
+func (f *followed) expect(want string) {
+	f.t.Helper()
+	var got []string
+	fleets := f.Policies.Snapshot().Fleets
+	for _, key := range fleets.Keys() {
+		got = append(got, key.Name+":"+imageOf(fleets[key])+string(fleets[key].Deletion))
+	}
+	if strings.Join(got, " ") != want {
+		f.t.Fatalf("the hub holds %q, want %q", got, want)
+	}
+}
+
+func TestAFolderIsAppliedOnceItHoldsStill(t *testing.T) {
+	f := follow(t, false)
+	f.write("a.yaml", fleetText("arena", "v1"))
+	f.poll(1)
+	f.expect("")
+	f.poll(1)
+	f.expect("arena:v1")
+
+	before := f.Policies.Snapshot()
+	if f.poll(3); f.Policies.Snapshot() != before {
+		t.Error("an unchanged folder was written again")
+	}
+}
+
+func TestOnlyTheElectedHubAppliesTheFolder(t *testing.T) {
+	f := follow(t, false)
+	f.Elected = func() bool { return false }
+	f.write("a.yaml", fleetText("arena", "v1"))
+	f.poll(3)
+	f.expect("")
+}
+
+func TestABrokenFileKeepsTheLastGoodPolicies(t *testing.T) {
+	f := follow(t, true)
+	f.write("a.yaml", fleetText("arena", "v1"))
+	f.write("b.yaml", fleetText("lobby", "v1"))
+	f.poll(2)
+
+	f.write("a.yaml", fleetText("arena", "v2"))
+	f.write("b.yaml", strings.Replace(fleetText("lobby", "v1"), "buffer", "bufer", 1))
+	f.poll(3)
+	f.expect("arena:v1 lobby:v1")
+	if problem := f.problemFor(auth.Caller{Role: auth.Admin, Namespaces: []string{auth.Everywhere}}); !f.Broken() || !strings.Contains(problem, "b.yaml:") {
+		t.Errorf("an admin is told %q", problem)
+	}
+	if problem := f.problemFor(auth.Caller{Role: auth.View, Namespaces: []string{"team"}}); problem == "" || strings.Contains(problem, "b.yaml") {
+		t.Errorf("a viewer of one namespace is told %q", problem)
+	}
+
+	f.write("b.yaml", fleetText("lobby", "v1"))
+	f.poll(2)
+	if f.expect("arena:v2 lobby:v1"); f.Broken() {
+		t.Error("the mended folder still reads as broken")
+	}
+}
+
+func TestPruning(t *testing.T) {
+	for name, tc := range map[string]struct {
+		prune      bool
+		left, want string
+	}{
+		"is off unless asked for":               {false, fleetText("arena", "v1"), "arena:v1 lobby:v1 manual:v1"},
+		"deletes only what the folder once had": {true, fleetText("arena", "v1"), "arena:v1 lobby:v1Remove manual:v1"},
+		"takes an empty folder for a mistake":   {true, "", "arena:v1 lobby:v1 manual:v1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := follow(t, tc.prune)
+			if _, err := commit(t.Context(), f.Policies, f.View, func(e *edit) error {
+				e.apply(setOf(t, fleetText("manual", "v1")), byUser)
+				return nil
+			}); err != nil {
+				t.Fatal(err)
+			}
+			f.write("a.yaml", fleetText("arena", "v1")+fleetText("lobby", "v1"))
+			f.poll(2)
+			f.write("a.yaml", tc.left)
+			f.poll(2)
+			f.expect(tc.want)
+		})
+	}
+}
+
+func TestUsersCannotMakeChangesThatTheFolderWouldUndo(t *testing.T) {
+	f := follow(t, false)
+	f.write("a.yaml", fleetText("arena", "v1"))
+	f.poll(2)
+	for name, tc := range map[string]struct {
+		allow func(policies.Set) error
+		text  string
+		want  codes.Code
+	}{
+		"applying a change":        {f.allowApply, fleetText("arena", "v2"), codes.FailedPrecondition},
+		"deleting":                 {f.allowDelete, fleetText("arena", "v1"), codes.FailedPrecondition},
+		"applying the same policy": {f.allowApply, fleetText("arena", "v1"), codes.OK},
+		"applying another":         {f.allowApply, fleetText("lobby", "v2"), codes.OK},
+	} {
+		if err := tc.allow(setOf(t, tc.text)); status.Code(err) != tc.want {
+			t.Errorf("%s: got %v, want %v", name, err, tc.want)
+		}
+	}
+}
