@@ -95,7 +95,7 @@ func (c *modelCluster) run(now time.Time) {
 	if !slices.ContainsFunc(current, func(s modelServer) bool { return !s.started(now) }) {
 		old = nil
 	}
-	c.idle = append(old[:min(len(old), want)], current...)
+	c.idle = slices.Concat(old[:min(len(old), want)], current)
 
 	if action := c.held.GetAction(); action == uplinkv1.Placement_ACTION_ORPHAN || action == uplinkv1.Placement_ACTION_REMOVE && c.matches == 0 {
 		c.held, c.released = nil, c.held.GetRevision()

@@ -50,18 +50,24 @@ func (d *decision) rollOut() {
 		r.Resumes, r.HealthySince = d.fleet.Resumes, served
 	}
 	stable := newRenderer(WithBuild(d.spec, r.Stable))
-	for r.Active && (r.Started == 0 || d.wavePassed(stable)) {
-		if r.Started >= d.waveCount() {
-			d.finishRollout()
-		} else if d.fleet.Paused {
-			break
-		} else {
-			d.startWave(r.Started + 1)
-		}
-	}
+	d.advanceRollout(stable)
 	for _, s := range d.sites {
 		if s.selected {
 			d.chooseTemplate(s, stable)
+		}
+	}
+}
+
+// advanceRollout passes as many waves as it can: one that changes nothing takes no time.
+func (d *decision) advanceRollout(stable *renderer) {
+	for r := &d.next.Rollout; r.Active && (r.Started == 0 || d.wavePassed(stable)); {
+		switch {
+		case r.Started >= d.waveCount():
+			d.finishRollout()
+		case d.fleet.Paused:
+			return
+		default:
+			d.startWave(r.Started + 1)
 		}
 	}
 }
