@@ -196,3 +196,14 @@ func TestOnlyASilentClustersShareCanExceedTheMaximum(t *testing.T) {
 		}
 	})
 }
+
+func BenchmarkDecideFor500Clusters(b *testing.B) {
+	names := make([]string, 500)
+	for i := range names {
+		names[i] = fmt.Sprint("eu-", i)
+	}
+	w := settled(b, "capacity: {buffer: 1000, maxReplicas: 100000}", names...).world()
+	for b.Loop() {
+		Decide(w, arena, func() string { return "unused" })
+	}
+}
