@@ -75,6 +75,25 @@ func TestAWaiterThatCannotBeServedHoldsUpNobody(t *testing.T) {
 	}
 }
 
+func TestAWaiterKeepsItsServerWhenItsOnlyClusterBlinks(t *testing.T) {
+	t.Parallel()
+	h := startHub(t)
+	eu := h.join("eu", fleets{"arena": 1})
+	request := waiting(withID(arena(), "match"), time.Minute)
+	eu.do(func() { eu.stall = true })
+	first := h.begin(t.Context(), request)
+	eventually(t, "the attempt", func() bool { return len(eu.live()) == 1 })
+	eu.streams[0].close()
+	if got := <-first; hubv1.ReasonOf(got.err) != hubv1.Reason_OUTCOME_UNKNOWN {
+		t.Fatalf("got %v, want OUTCOME_UNKNOWN", got)
+	}
+	eu.do(func() { eu.stall = false })
+	eu.connect(h)
+	if server := h.mustAllocate(request); server.GetGameServerName() != "eu-1" {
+		t.Errorf("the retry got %s, want eu-1", server.GetGameServerName())
+	}
+}
+
 func TestAWaitEnds(t *testing.T) {
 	t.Parallel()
 	h := startHub(t, func(cfg *hub.Config) { cfg.MaxWaiting = 2 })

@@ -167,7 +167,10 @@ func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error
 	}
 	patient := failure == nil && p.survey.patient
 	if record := j.entry.Record(); record.Used() {
-		if !patient && !j.last.knownEmpty {
+		// Unless waiting could bring a server from elsewhere, a retry does better
+		// to find this attempt's server than to have it taken back.
+		elsewhere := patient && (j.ID == "" || p.survey.placeToWait(nil, j.router.opts.Random) != nil)
+		if !elsewhere && !j.last.knownEmpty {
 			return nil, fail(hubv1.Reason_OUTCOME_UNKNOWN, "cluster %s did not answer, and no other has a server for %s", record.Attempt.Cluster, j.target())
 		}
 		if swapped, err := j.swap(ctx, ledger.Record{}); !swapped {
