@@ -1,0 +1,111 @@
+// Command matchmaker shows how to allocate through the hub so that each match
+// gets exactly one server, whatever fails on the way.
+//
+//	eval "$(regatta sandbox env)"
+//	go run ./docs/examples/matchmaker -route ranked
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"flag"
+	"fmt"
+	"log"
+	mathrand "math/rand/v2"
+	"os"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+func main() {
+	namespace := flag.String("namespace", "default", "namespace of the route")
+	route := flag.String("route", "ranked", "AllocationRoute to allocate by")
+	match := flag.String("match", "match-"+rand.Text(), "the match's id; the same id gets the same server")
+	flag.Parse()
+
+	// The id is the match's own, made once and stored with it. An id made anew
+	// for each try would protect nothing.
+	request := &hubv1.AllocateRequest{
+		Namespace: *namespace, Route: *route, RequestId: *match,
+		Players: []*hubv1.Player{
+			{Id: "player-1", Latencies: map[string]*durationpb.Duration{"eu": ms(20), "us": ms(95), "ap": ms(210)}},
+			{Id: "player-2", Latencies: map[string]*durationpb.Duration{"eu": ms(35), "us": ms(110), "ap": ms(180)}},
+		},
+	}
+	if err := run(request); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(request *hubv1.AllocateRequest) error {
+	token, err := os.ReadFile(os.Getenv("REGATTA_TOKEN_FILE"))
+	if err != nil {
+		return fmt.Errorf("read $REGATTA_TOKEN_FILE: %w", err)
+	}
+	security, err := credentials.NewClientTLSFromFile(os.Getenv("REGATTA_CA_FILE"), "")
+	if err != nil {
+		return fmt.Errorf("read $REGATTA_CA_FILE: %w", err)
+	}
+	conn, err := grpc.NewClient(os.Getenv("REGATTA_HUB"), grpc.WithTransportCredentials(security))
+	if err != nil {
+		return fmt.Errorf("dial $REGATTA_HUB: %w", err)
+	}
+	defer conn.Close()
+
+	// Give up well within the ten minutes for which the hub remembers an id.
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
+	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+strings.TrimSpace(string(token)))
+	server, err := allocate(ctx, hubv1.NewAllocatorClient(conn), request)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s plays on %s in %s, at %s", request.GetRequestId(), server.GetGameServerName(), server.GetCluster(), server.GetAddress())
+	for _, port := range server.GetPorts() {
+		fmt.Printf(" port %d", port.GetPort())
+	}
+	fmt.Println()
+	return nil
+}
+
+// allocate repeats one request until it has an answer that a repeat cannot change.
+func allocate(ctx context.Context, hub hubv1.AllocatorClient, request *hubv1.AllocateRequest) (*hubv1.AllocateResponse, error) {
+	const wait = 10 * time.Second
+	started := time.Now()
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		// Waiting at the hub beats polling it: it keeps the match's turn, and makes the fleet grow.
+		request.Wait, request.Waited = durationpb.New(wait), durationpb.New(time.Since(started))
+		try, cancel := context.WithTimeout(ctx, wait+5*time.Second)
+		server, err := hub.Allocate(try, request)
+		cancel()
+		if err == nil || !retryable(err) {
+			return server, err
+		}
+		log.Printf("trying again: %v", err)
+		select {
+		case <-time.After(pause/2 + mathrand.N(pause/2)):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("gave up: %w", err)
+		}
+	}
+}
+
+func retryable(err error) bool {
+	if reason := hubv1.ReasonOf(err); reason == hubv1.Reason_NO_CAPACITY || reason == hubv1.Reason_LATENCY_UNMET {
+		return true
+	}
+	// These are OVERLOADED, OUTCOME_UNKNOWN and CLUSTERS_SILENT, and also a hub
+	// that went away, or a reply that was lost. The id makes each safe to repeat.
+	return status.Code(err) == codes.Unavailable || status.Code(err) == codes.DeadlineExceeded
+}
+
+func ms(n int) *durationpb.Duration { return durationpb.New(time.Duration(n) * time.Millisecond) }
