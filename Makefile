@@ -10,7 +10,7 @@ PROTOC_PLUGINS := \
 	$(TOOLS)/google.golang.org/grpc/cmd/protoc-gen-go-grpc/v1.6.2/protoc-gen-go-grpc \
 	$(TOOLS)/github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway/v2.34.0/protoc-gen-grpc-gateway
 
-.PHONY: help demo build test test-unit test-integration lint generate generate-api generate-proto
+.PHONY: help demo build test test-unit test-integration test-node-sdk lint generate generate-api generate-proto
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -41,6 +41,10 @@ SUITES_AT_ONCE ?= 2
 
 test-integration: build ## Run the suites under test/ on real control planes
 	REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -p $(SUITES_AT_ONCE) -parallel 8 -timeout 15m ./test/...
+
+test-node-sdk: ## Run a game on Agones's own Node.js SDK (needs Node.js and npm)
+	cd test/sdk/testdata/node && npm ci --no-audit --no-fund
+	go test -count=1 -tags node -run AgonesNodeSDK ./test/sdk
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run

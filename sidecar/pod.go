@@ -54,8 +54,11 @@ func runInPod(ctx context.Context, config Config, log *slog.Logger) error {
 
 	flush, cancel := context.WithTimeout(session, pod.FlushTimeout)
 	defer cancel()
+	log.Info("Delivering queued calls before stopping")
 	if unsettled := backend.Flush(flush); unsettled > 0 {
 		log.Error("Stopping with calls that the agent never acknowledged", "calls", unsettled)
+	} else {
+		log.Info("Delivered every queued call")
 	}
 	return err
 }

@@ -39,6 +39,11 @@ func (b *Backend) review(ctx context.Context, token string) (identity, error) {
 	if token == "" || len(token) > maxTokenBytes {
 		return identity{}, status.Error(codes.Unauthenticated, "neither a token nor a ticket of this cluster was given")
 	}
+	// Anyone can send a token, so these have a queue that holds up no ticket.
+	if b.reviews.Acquire(ctx, 1) != nil {
+		return identity{}, status.Error(codes.Unavailable, "too many tokens wait to be checked")
+	}
+	defer b.reviews.Release(1)
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{gameserver.TokenAudience}}}
 	if err := b.Client.Create(ctx, review); err != nil {
 		return identity{}, status.Errorf(codes.Unavailable, "check the token: %v", err)

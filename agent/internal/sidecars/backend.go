@@ -30,6 +30,7 @@ import (
 
 const (
 	// These keep thousands of sidecars that return at once from crowding allocations out of the API server.
+	maxConcurrentReviews    = 16
 	maxConcurrentAdmissions = 32
 	maxConcurrentWrites     = 32
 
@@ -63,9 +64,10 @@ type Backend struct {
 	sidecarv1.UnimplementedReplicaServiceServer
 	Config
 
-	roster             *roster
-	presence           *presence
-	admissions, writes *semaphore.Weighted
+	roster   *roster
+	presence *presence
+
+	reviews, admissions, writes *semaphore.Weighted
 }
 
 // New returns a backend, which serves once it is started.
@@ -74,6 +76,7 @@ func New(config Config) *Backend {
 		Config:     config,
 		roster:     newRoster(),
 		presence:   newPresence(config.Settled),
+		reviews:    semaphore.NewWeighted(maxConcurrentReviews),
 		admissions: semaphore.NewWeighted(maxConcurrentAdmissions),
 		writes:     semaphore.NewWeighted(maxConcurrentWrites),
 	}

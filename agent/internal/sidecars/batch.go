@@ -3,6 +3,7 @@ package sidecars
 import (
 	"errors"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -36,7 +37,9 @@ type outcome struct {
 // event is a Kubernetes event to record once the batch is stored. The zero value is none.
 type event struct {
 	reason, message string
-	warning         bool
+	// subject is the counter or list that changed, if any.
+	subject string
+	warning bool
 }
 
 // applyTo edits gs as the calls ask, passing over those that it holds already.
@@ -58,7 +61,10 @@ func (b batch) applyTo(gs *agonesv1.GameServer) outcome {
 			result.refusals = append(result.refusals, &sidecarv1.Refusal{Sequence: sequence, Reason: err.Error()})
 		}
 		if happened != (event{}) {
-			result.events = append(result.events, happened)
+			// Each event is a write, so only the last of its kind is kept.
+			result.events = append(slices.DeleteFunc(result.events, func(earlier event) bool {
+				return earlier.reason == happened.reason && earlier.subject == happened.subject
+			}), happened)
 		}
 	}
 	result.changed = !maps.Equal(labels, gs.Labels) || !maps.Equal(annotations, gs.Annotations) || !equality.Semantic.DeepEqual(status, &gs.Status)

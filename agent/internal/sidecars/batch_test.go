@@ -108,6 +108,17 @@ func TestABatchThatChangesNothingCostsNoWrite(t *testing.T) {
 	}
 }
 
+func TestABatchHasOneEventForEachThingItChanged(t *testing.T) {
+	add := func() *call { return counterCall(&sidecarv1.CounterChange{Name: "rooms", Difference: 1}) }
+	var got []string
+	for _, e := range batchOf(1, add(), add(), shutdownCall(), add()).applyTo(serverIn(agonesv1.StateAllocated)).events {
+		got = append(got, e.reason+": "+e.message)
+	}
+	if diff := cmp.Diff([]string{"Shutdown: SDK state change", "UpdateCounter: Counter rooms is 7 of 10"}, got); diff != "" {
+		t.Errorf("events (-want +got):\n%s", diff)
+	}
+}
+
 // However calls are cut into batches, and however often lost acknowledgements
 // have them sent again, the server ends as if each had been applied once.
 func TestRepeatsChangeNothing(t *testing.T) {

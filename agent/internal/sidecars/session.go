@@ -34,6 +34,8 @@ type session struct {
 	acknowledged uint64
 	// refusals wait for the first Update that acknowledges their calls.
 	refusals []*sidecarv1.Refusal
+	// present means that the allocator has been told that the backlog is gone.
+	present bool
 }
 
 // Connect serves one sidecar until its stream, its Pod or its server ends.
@@ -44,11 +46,7 @@ func (b *Backend) Connect(stream sidecarv1.SidecarService_ConnectServer) error {
 	go receive(ctx, stream, requests, end) // Returning from Connect ends its Recv.
 
 	s := &session{Backend: b, stream: stream}
-	defer func() {
-		if s.inbox != nil {
-			b.roster.leave(s.inbox)
-		}
-	}()
+	defer s.close()
 	hello, err := s.admit(ctx, requests, end)
 	if err == nil {
 		err = s.run(ctx, requests, hello.GetBacklog())
@@ -58,6 +56,15 @@ func (b *Backend) Connect(stream sidecarv1.SidecarService_ConnectServer) error {
 	}
 	b.Log.Debug("a sidecar's stream ended", "namespace", hello.GetNamespace(), "name", hello.GetName(), "error", err)
 	return err
+}
+
+func (s *session) close() {
+	if s.present {
+		s.presence.remove(s.server.UID)
+	}
+	if s.inbox != nil {
+		s.roster.leave(s.inbox)
+	}
 }
 
 // receive passes requests on, and closes the channel after the last one.
@@ -92,15 +99,14 @@ func (s *session) admit(ctx context.Context, requests <-chan *sidecarv1.ConnectR
 	if hello == nil {
 		return nil, status.Error(codes.InvalidArgument, "a stream must start with a Hello")
 	}
-	if s.admissions.Acquire(ctx, 1) != nil {
-		return hello, status.Error(codes.Unavailable, "too many sidecars are connecting at once")
-	}
-	defer s.admissions.Release(1)
-
 	who, err := s.identify(ctx, hello)
 	if err != nil {
 		return hello, err
 	}
+	if s.admissions.Acquire(ctx, 1) != nil {
+		return hello, status.Error(codes.Unavailable, "too many sidecars are connecting at once")
+	}
+	defer s.admissions.Release(1)
 	s.inbox = s.roster.join(who, end) // Before the Pod is read, so that its removal cannot be missed.
 	if s.pod, err = s.findPod(ctx, who); err != nil {
 		return hello, err
@@ -120,12 +126,10 @@ func (s *session) run(ctx context.Context, requests <-chan *sidecarv1.ConnectReq
 	greeting := s.update()
 	greeting.Ticket = s.Key.issue(s.inbox.who)
 	err := s.stream.Send(greeting)
-	settled := false
 	for err == nil {
-		if !settled && s.acknowledged >= backlog {
-			settled = true
+		if !s.present && s.acknowledged >= backlog {
+			s.present = true
 			s.presence.add(s.server.UID)
-			defer s.presence.remove(s.server.UID)
 		}
 		select {
 		case <-ctx.Done():

@@ -87,7 +87,7 @@ func changeCounter(gs *agonesv1.GameServer, change *sidecarv1.CounterChange) (ev
 	counter.Count += difference
 	gs.Status.Counters[name] = counter
 
-	happened := event{reason: "UpdateCounter", message: fmt.Sprintf("Counter %s is %d of %d", name, counter.Count, counter.Capacity)}
+	happened := event{reason: "UpdateCounter", subject: name, message: fmt.Sprintf("Counter %s is %d of %d", name, counter.Count, counter.Capacity)}
 	if countCut || difference != change.GetDifference() {
 		return happened, fmt.Errorf("counter %q stopped at %d of %d, because something else changed it first", name, counter.Count, counter.Capacity)
 	}
@@ -111,7 +111,7 @@ func changeList(gs *agonesv1.GameServer, change *sidecarv1.ListChange, maxCapaci
 	if change.Add != nil && !slices.Contains(list.Values, change.GetAdd()) {
 		return event{}, fmt.Errorf("%.80q was not added to list %q, because something else filled it first", change.GetAdd(), name)
 	}
-	return event{reason: "UpdateList", message: fmt.Sprintf("List %s holds %d of %d", name, len(list.Values), list.Capacity)}, nil
+	return event{reason: "UpdateList", subject: name, message: fmt.Sprintf("List %s holds %d of %d", name, len(list.Values), list.Capacity)}, nil
 }
 
 func changedList(list agonesv1.ListStatus, change *sidecarv1.ListChange) agonesv1.ListStatus {

@@ -59,9 +59,9 @@ func (s beta) GetList(ctx context.Context, request *betapb.GetListRequest) (*bet
 
 func (s beta) UpdateList(ctx context.Context, request *betapb.UpdateListRequest) (*betapb.List, error) {
 	s.Observe(Request{Kind: UpdateList})
-	list, paths := request.GetList(), request.GetUpdateMask().GetPaths()
+	list, paths := request.GetList(), maskOf(request)
 	if list == nil || len(paths) == 0 {
-		return nil, errors.New("invalid argument. A list update needs a list and an update mask")
+		return nil, errors.New("invalid argument. A list update needs a list, and an update mask that names capacity or values")
 	}
 	c := &sidecarv1.ListChange{Name: list.GetName()}
 	for _, path := range paths {
@@ -76,6 +76,21 @@ func (s beta) UpdateList(ctx context.Context, request *betapb.UpdateListRequest)
 		}
 	}
 	return s.changeList(ctx, c)
+}
+
+// maskOf takes a mask that is present but empty to name the fields that are set.
+// That is how Agones's Node.js SDK sets a capacity.
+func maskOf(request *betapb.UpdateListRequest) (paths []string) {
+	if mask := request.GetUpdateMask(); mask == nil || len(mask.GetPaths()) > 0 {
+		return mask.GetPaths()
+	}
+	if request.GetList().GetCapacity() != 0 {
+		paths = append(paths, "capacity")
+	}
+	if len(request.GetList().GetValues()) > 0 {
+		paths = append(paths, "values")
+	}
+	return paths
 }
 
 func (s beta) AddListValue(ctx context.Context, request *betapb.AddListValueRequest) (*betapb.List, error) {

@@ -1,0 +1,83 @@
+package relay
+
+import (
+	"cmp"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
+	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
+	"github.com/regatta-dev/regatta/sidecar/internal/change"
+)
+
+// receive takes in the agent's word on the server and on the calls.
+func (r *Relay) receive(update *sidecarv1.Update) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer r.announce()
+	if !proto.Equal(update.GetGameServer(), r.latest.GetGameServer()) {
+		r.feed.Publish(update.GetGameServer())
+	}
+	if update.GetGameStarted() {
+		r.config.GameStarted()
+	}
+	r.latest, r.disowned = update, false
+	r.ticket = cmp.Or(update.GetTicket(), r.ticket)
+	r.sequence = max(r.sequence, update.GetAcknowledged())
+
+	// The update is saved first, so that a crash leaves calls to repeat rather than a stale server.
+	r.noteJournal(r.journal.saveUpdate(&sidecarv1.Update{
+		GameServer:      update.GetGameServer(),
+		Acknowledged:    update.GetAcknowledged(),
+		Allocation:      update.GetAllocation(),
+		GameStarted:     update.GetGameStarted(),
+		MaxListCapacity: update.GetMaxListCapacity(),
+		Ticket:          r.ticket,
+	}))
+	r.settle(update)
+	r.view = change.View{Server: update.GetGameServer(), MaxListCapacity: cmp.Or(update.GetMaxListCapacity(), change.DefaultMaxListCapacity)}
+	for _, call := range r.queue.calls {
+		r.view.Server = change.Apply(r.view.Server, call)
+	}
+}
+
+func (r *Relay) settle(update *sidecarv1.Update) {
+	for _, refusal := range update.GetRefusals() {
+		r.log.Warn("A call did not take full effect", "reason", refusal.GetReason())
+		r.conclude(refusal.GetSequence(), status.Error(codes.FailedPrecondition, refusal.GetReason()))
+	}
+	for _, call := range r.queue.calls {
+		if awaited(call) && call.GetSequence() <= update.GetAcknowledged() {
+			r.conclude(call.GetSequence(), checkHeld(call, update.GetGameServer()))
+		}
+	}
+	before := len(r.queue.calls)
+	if r.queue.settle(update.GetAcknowledged()); len(r.queue.calls) != before {
+		r.noteJournal(r.journal.saveCalls(r.queue.durable()))
+	}
+}
+
+// checkHeld is the outcome of an awaited call that was settled with no word of
+// a refusal. That word may have been lost, so success needs the server's state to bear it out.
+func checkHeld(call *sidecarv1.Call, gs *sdkpb.GameServer) error {
+	want := "Allocated"
+	if call.GetReserve() != nil {
+		want = "Reserved"
+	}
+	if gs.GetObjectMeta().GetDeletionTimestamp() != 0 {
+		return status.Error(codes.FailedPrecondition, "the server is being deleted")
+	}
+	if state := gs.GetStatus().GetState(); state != want {
+		return status.Errorf(codes.FailedPrecondition, "the server is %s", state)
+	}
+	return nil
+}
+
+func (r *Relay) conclude(sequence uint64, err error) {
+	if outcome, ok := r.outcomes[sequence]; ok {
+		outcome <- err
+		delete(r.outcomes, sequence)
+	}
+}
