@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -33,6 +34,10 @@ func run() error {
 	}
 	if options.sdkName != "" {
 		log = log.With("sdk", options.sdkName)
+	}
+	if os.Getenv("GOGC") == "" {
+		// There is one sidecar for each server, and its heap is tiny: memory is dearer than collections.
+		debug.SetGCPercent(50)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

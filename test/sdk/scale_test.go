@@ -114,8 +114,8 @@ func TestAClaimThatRacesAScaleDownHoldsOrFails(t *testing.T) {
 
 // awaitRemoval returns once the game sees that its server is going, or the test is over.
 func awaitRemoval(t *testing.T, game *sdk.Client) {
-	for gs := range game.Watch(t.Context()) {
-		if gs.GetStatus().GetState() == string(agonesv1.StateShutdown) || gs.GetObjectMeta().GetDeletionTimestamp() != 0 {
+	for gs, err := range game.Watch(t.Context()) {
+		if err != nil || gs.GetStatus().GetState() == string(agonesv1.StateShutdown) || gs.GetObjectMeta().GetDeletionTimestamp() != 0 {
 			return
 		}
 	}

@@ -41,7 +41,7 @@ type Peers struct {
 
 // ReportPresence counts a follower's settled sidecars as the leader's own, while its stream lasts.
 func (b *Backend) ReportPresence(stream sidecarv1.ReplicaService_ReportPresenceServer) error {
-	report, err := stream.Recv()
+	report, err := firstReport(stream)
 	if err != nil {
 		return err
 	}
@@ -72,6 +72,23 @@ func (b *Backend) ReportPresence(stream sidecarv1.ReplicaService_ReportPresenceS
 		}
 	}
 	return err
+}
+
+// firstReport gives a caller who has proved nothing only so long.
+func firstReport(stream sidecarv1.ReplicaService_ReportPresenceServer) (*sidecarv1.PresenceReport, error) {
+	var report *sidecarv1.PresenceReport
+	received := make(chan error, 1)
+	go func() { // The end of the stream ends it.
+		var err error
+		report, err = stream.Recv()
+		received <- err
+	}()
+	select {
+	case err := <-received:
+		return report, err
+	case <-time.After(admissionTimeout):
+		return nil, status.Error(codes.DeadlineExceeded, "no report came")
+	}
 }
 
 // reportUntilElected keeps the leader told, until this replica leads or ctx ends.
