@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	check(flag.Set("test.parallel", "8")) // most tests only wait, so the number of cores is no guide
 	keys = newKeyFolder()
 	defer os.RemoveAll(keys.dir)
-	rig.Main(m, &sandbox, rig.Options{AgentArgs: []string{
+	rig.Main(m, &sandbox, rig.Options{Hubs: 1, AgentArgs: []string{
 		"--allocator-listen={address:allocator}",
 		"--allocator-tls-dir=" + keys.serverDir(),
 		"--allocator-client-ca-dir=" + keys.clientsDir(),

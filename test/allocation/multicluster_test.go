@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	"github.com/regatta-dev/regatta/test/internal/rig"
@@ -93,7 +94,9 @@ func (s *studio) link(clusters ...[]string) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "unused", Labels: map[string]string{"unused": "true"}},
 	}))
 	rig.Eventually(s.t, func() error {
-		_, err := s.call(s.t.Context(), `multiClusterSetting: {enabled: true, policySelector: {matchLabels: {unused: "true"}}}`)
+		_, err := s.call(s.t.Context(), `
+multiClusterSetting: {enabled: true, policySelector: {matchLabels: {unused: "true"}}}
+selectors: [{matchLabels: {game: none}}]`)
 		if !strings.Contains(status.Convert(err).Message(), "weight 0") {
 			return fmt.Errorf("the policy of weight 0 gives: %w", err)
 		}
@@ -176,4 +179,23 @@ func TestDeadEndpointsArePassedOverUntilTheyWorkAgain(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestWithNoPolicyTheHubChooses(t *testing.T) {
+	t.Parallel()
+	s := newStudio(t)
+	s.add("arena", 2, devServer(""))
+	const manifest = `{metadata: {annotations: {regatta.dev/request-id: match-1}}, spec: {` + anywhere + `}}`
+
+	// The hub learns of the servers a moment after the API server has.
+	rig.Eventually(t, func() error {
+		gsa, err := s.create(manifest)
+		if err == nil && gsa.Status.Source != s.Name {
+			return fmt.Errorf("got %+v, want a server whose source is the cluster's name", gsa.Status)
+		}
+		return err
+	})
+	s.wantServer("arena-0", manifest)
+	must(t, s.count(agonesv1.StateAllocated, 1))
+	s.wantServer("", `spec: {`+anywhere+`, selectors: [{matchLabels: {game: none}}]}`)
 }

@@ -12,8 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -89,8 +87,6 @@ func TestAClaimDeadlineOutlivesItsAgent(t *testing.T) {
 func (s *studio) replaceAgent() {
 	s.t.Helper()
 	sandbox.Kill(s.t, agent)
-	// Its holder is known to be dead, so the lease need not be waited out.
-	must(s.t, s.Delete(s.t.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "regatta-system", Name: "regatta-agent"}}))
 	sandbox.Start(s.t, agent)
 	rig.Eventually(s.t, func() error {
 		_, err := s.create(`{}`, client.DryRunAll)

@@ -82,7 +82,7 @@ func (r *Router) Start(ctx context.Context) error {
 type result = allocationv1.GameServerAllocationStatus
 
 // Allocate implements allocator.Service.
-func (r *Router) Allocate(ctx context.Context, request allocator.Request) (result, error) {
+func (r *Router) Allocate(ctx context.Context, request allocator.Request) (allocationv1.GameServerAllocationStatus, error) {
 	if !request.Spec.MultiClusterSetting.Enabled {
 		return r.local.Allocate(ctx, request)
 	}
