@@ -63,6 +63,7 @@ func Decide(w World, key view.Key, newRevision func() string) *policystore.Place
 	d.detectFullness()
 	d.divide()
 	d.rollOut()
+	d.admitNewcomers()
 	d.addBeforeRemoving()
 	d.keepUnderMaximum()
 	d.issue(newRevision)
@@ -108,6 +109,15 @@ func (d *decision) untouched(before *policystore.Placement) *policystore.Placeme
 	}
 	placement.Generation, placement.Diverged = d.fleet.Generation, d.next.Diverged
 	return &placement
+}
+
+// admitNewcomers gives an empty assignment to each site that is about to get its first order.
+func (d *decision) admitNewcomers() {
+	for _, s := range d.sites {
+		if s.selected && s.assigned == nil {
+			d.assign(s, policystore.Assignment{})
+		}
+	}
 }
 
 func (d *decision) assign(s *site, assignment policystore.Assignment) {

@@ -37,9 +37,6 @@ func (d *decision) addBeforeRemoving() {
 // how much of their maxima they can do without meanwhile.
 func (d *decision) awaitGrowth() (missing, slack int32) {
 	for _, s := range d.sites {
-		if s.assigned == nil && s.up && s.selected {
-			d.assign(s, policystore.Assignment{})
-		}
 		if s.assigned == nil {
 			continue
 		}

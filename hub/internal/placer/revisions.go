@@ -89,9 +89,6 @@ func (s *site) problem() *uplinkv1.PlacementProblem {
 // silent, or has yet to answer, waits: so no backlog of orders can build up.
 func (d *decision) issue(newRevision func() string) {
 	for _, s := range d.sites {
-		if s.assigned == nil && s.up && s.order.Action == policystore.Place {
-			d.assign(s, policystore.Assignment{})
-		}
 		a := s.assigned
 		if a == nil {
 			continue
