@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,10 +18,7 @@ import (
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
-var (
-	sandbox   *rig.Sandbox
-	clusterUp = regexp.MustCompile(`(?m)^regatta_cluster_up\{.*\} 1$`)
-)
+var sandbox *rig.Sandbox
 
 func TestMain(m *testing.M) {
 	rig.Main(m, &sandbox, rig.Options{Clusters: []string{"ap", "eu", "us"}, Hubs: 1, AgentArgs: []string{"--unschedulable-after=1s"}})
@@ -41,12 +37,7 @@ type game struct {
 
 func newGame(t *testing.T) game {
 	t.Helper()
-	rig.Eventually(t, func() error { // an earlier test may have restarted the hub
-		if len(clusterUp.FindAllString(sandbox.Metrics(t, "hub-1"), -1)) < len(sandbox.Clusters()) {
-			return errors.New("not every cluster is connected")
-		}
-		return nil
-	})
+	rig.Eventually(t, func() error { return allConnected(t) }) // an earlier test may have restarted the hub
 	g := game{t: t, ns: sandbox.Namespace(t)}
 	t.Cleanup(func() {
 		// The test's own context has ended by now.
@@ -57,6 +48,17 @@ func newGame(t *testing.T) game {
 		}
 	})
 	return g
+}
+
+func allConnected(t *testing.T) error {
+	var reply hubv1.ListClustersResponse
+	if err := protojson.Unmarshal([]byte(sandbox.CLI(t, "get", "clusters", "-o", "json")), &reply); err != nil {
+		return err
+	}
+	if up := slices.DeleteFunc(reply.GetClusters(), func(c *hubv1.Cluster) bool { return !c.GetUp() }); len(up) < len(sandbox.Clusters()) {
+		return fmt.Errorf("only %d clusters are connected", len(up))
+	}
+	return nil
 }
 
 // template never becomes Ready if its image is "broken".

@@ -9,14 +9,10 @@ import (
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
-func handMadeFleet(replicas int) string {
-	return fmt.Sprintf("---\n{apiVersion: agones.dev/v1, kind: Fleet, metadata: {name: arena}, spec: {replicas: %d, template: %s}}", replicas, template("mine"))
-}
-
 func TestAHandMadeFleetIsLeftAloneUnlessItIsToBeAdopted(t *testing.T) {
 	t.Parallel()
 	g, eu := newGame(t), sandbox.Cluster("eu")
-	eu.Apply(t, g.ns, handMadeFleet(1))
+	eu.Apply(t, g.ns, "---\n{apiVersion: agones.dev/v1, kind: Fleet, metadata: {name: arena}, spec: {replicas: 1, template: "+template("mine")+"}}")
 	untouched := func() error {
 		var fleet agonesv1.Fleet
 		if err := eu.Get(t.Context(), g.key(), &fleet); err != nil || fleet.Generation != 1 || len(fleet.Labels) > 0 {
@@ -58,9 +54,8 @@ func TestHandEditsArePutBackUntilTheFleetIsOrphaned(t *testing.T) {
 
 	raiseBuffer()
 	rig.Eventually(t, g.reads("Ready", "the FleetAutoscaler was edited"))
-	if _, err := eu.TryKubectl(t, handMadeFleet(2), "replace", "-n", g.ns, "-f", "-"); err != nil { // strips our label too
-		t.Fatal(err)
-	}
+	eu.Kubectl(t, "patch", "fleet", "arena", "-n", g.ns, "--type=merge", "-p", // as kubectl replace would, it strips our marks too
+		"---\n{metadata: {labels: null, annotations: null}, spec: {template: "+template("mine")+"}}")
 	rig.Eventually(t, g.reads("Ready", "the Fleet was edited"))
 	eu.Kubectl(t, "delete", "fleetautoscaler", "arena", "-n", g.ns)
 	rig.Eventually(t, g.reads("Ready", "the FleetAutoscaler was deleted"))
