@@ -147,7 +147,7 @@ func (f *Fleet) Validate() field.ErrorList {
 	)
 }
 
-// AnnotationProgressDeadline, on a Fleet, is how long an update may go without
+// AnnotationProgressDeadline is how long a Fleet's update may go without
 // one more server of the new template becoming Ready before it is reported as stalled.
 const AnnotationProgressDeadline = "regatta.dev/progress-deadline"
 

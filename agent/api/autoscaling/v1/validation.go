@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,7 +44,20 @@ func (a *FleetAutoscaler) validateAnnotations() field.ErrorList {
 	if text, ok := a.Annotations[CountStoppingAnnotation]; ok && text != "true" && text != "false" {
 		errs = append(errs, field.NotSupported(path.Key(CountStoppingAnnotation), text, []string{"true", "false"}))
 	}
+	if a.CountsStopping() && !a.Spec.Policy.hasBuffer() {
+		errs = append(errs, field.Forbidden(path.Key(CountStoppingAnnotation), "only a Buffer policy has a maxReplicas to count toward"))
+	}
 	return errs
+}
+
+func (p *Policy) hasBuffer() bool {
+	isBuffer := func(e ChainEntry) bool {
+		return e.Type == PolicyBuffer || (e.Type == PolicySchedule && e.Schedule != nil && e.Schedule.Policy.Type == PolicyBuffer)
+	}
+	if p.Type == PolicyChain {
+		return slices.ContainsFunc(p.Chain, isBuffer)
+	}
+	return isBuffer(ChainEntry{Rule: p.Rule, Schedule: p.Schedule})
 }
 
 func (p *Policy) validate(path *field.Path) field.ErrorList {

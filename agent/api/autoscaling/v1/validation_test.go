@@ -102,6 +102,20 @@ func TestAnnotations(t *testing.T) {
 	}
 }
 
+func TestCountingStoppingServersNeedsABuffer(t *testing.T) {
+	const webhook = `type: Webhook, webhook: {url: "http://a"}`
+	for policy, refused := range map[string]bool{
+		webhook: true,
+		`type: Chain, chain: [{` + webhook + `}, {type: Schedule, schedule: {policy: {` + validBuffer + `}}}]`: false,
+	} {
+		a := withPolicy(t, policy)
+		a.Annotations = map[string]string{CountStoppingAnnotation: "true"}
+		if errs := a.Validate(); (len(errs) > 0) != refused {
+			t.Errorf("%s: errors %v, want refused %v", policy, errs, refused)
+		}
+	}
+}
+
 func TestAnExpiredScheduleIsRefusedOnlyWhenNew(t *testing.T) {
 	a := withPolicy(t, `type: Chain, chain: [{type: Schedule, schedule: {between: {end: "2030-01-01T00:00:00Z"}, policy: {`+validBuffer+`}}}]`)
 	before, after := time.Date(2029, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC)
