@@ -26,13 +26,12 @@ func (w *watched) create(n int) []*agonesv1.GameServer {
 	return servers
 }
 
-func (w *watched) change(servers []*agonesv1.GameServer, how trait) []*agonesv1.GameServer {
+func (w *watched) change(servers []*agonesv1.GameServer, how trait) {
 	for _, gs := range servers {
 		old := gs.DeepCopy()
 		how(gs)
 		w.Observe(old, gs, w.now)
 	}
-	return servers
 }
 
 func failsOf(cause string) trait {

@@ -19,7 +19,8 @@ func enter(gs *agonesv1.GameServer, state agonesv1.GameServerState) {
 func (m *model) move(most int, to agonesv1.GameServerState, from ...agonesv1.GameServerState) {
 	var candidates []*agonesv1.GameServer
 	for _, set := range m.sets {
-		for _, gs := range set.servers {
+		for _, seen := range set.servers {
+			gs := m.stored[seen.Name]
 			broken := set.build%2 == 1 && to == agonesv1.StateReady
 			if slices.Contains(from, gs.Status.State) && !broken {
 				candidates = append(candidates, gs)
@@ -44,6 +45,15 @@ func (m *model) reuse() {
 
 func (m *model) crash() {
 	m.move(2, agonesv1.StateUnhealthy, agonesv1.StateScheduled, agonesv1.StateReady, agonesv1.StateAllocated)
+}
+
+// deliver brings the controllers' view up to date.
+func (m *model) deliver() {
+	for _, set := range m.sets {
+		for _, seen := range set.servers {
+			*seen = *m.stored[seen.Name]
+		}
+	}
 }
 
 func (m *model) finishStopping() {

@@ -24,9 +24,9 @@ func TestRandomHistories(t *testing.T) {
 		actions := []func(){
 			m.runAutoscaler, m.runFleet, m.runFleet, m.runSet, m.runSet, m.runSet, m.commitRemovals, m.commitRemovals,
 			m.start, m.start, m.allocate, m.reserve, m.endMatch, m.reuse, m.crash, m.finishStopping,
-			m.editTemplate, m.editSize,
+			m.editTemplate, m.editSize, m.deliver, m.deliver, m.deliver, m.deliver,
 		}
-		for range 300 {
+		for range 600 {
 			actions[m.pick(len(actions))]()
 			m.now = m.now.Add(time.Second)
 		}
@@ -37,7 +37,7 @@ func TestRandomHistories(t *testing.T) {
 const settleDelay = 10 * time.Second
 
 // model is a cluster with one Fleet. Its controllers run one at a time, in any
-// order, so each acts on what the others made of an older state.
+// order, and see what games and matchmakers did only once the watch delivers it.
 type model struct {
 	t   *rapid.T
 	now time.Time
@@ -49,7 +49,8 @@ type model struct {
 	buffer   *autoscalingv1.BufferPolicy // nil without an autoscaler
 	window   Window
 
-	sets    []*modelSet // oldest first
+	sets    []*modelSet                     // oldest first; their servers are as the controllers see them
+	stored  map[string]*agonesv1.GameServer // the servers as they are
 	created int
 	// removals were decided and are not yet written, so they race with all else.
 	removals []removal
@@ -71,7 +72,7 @@ func newModel(t *rapid.T) *model {
 	limit := rapid.SampledFrom([]intstr.IntOrString{
 		intstr.FromInt32(1), intstr.FromInt32(3), intstr.FromString("10%"), intstr.FromString("25%"), intstr.FromString("99%"),
 	})
-	m := &model{t: t, now: time.Unix(0, 0), replicas: 12}
+	m := &model{t: t, now: time.Unix(0, 0), replicas: 12, stored: map[string]*agonesv1.GameServer{}}
 	m.strategy.RollingUpdate = &agonesv1.RollingUpdate{MaxSurge: new(limit.Draw(t, "surge")), MaxUnavailable: new(limit.Draw(t, "unavailable"))}
 	if m.pick(6) == 5 {
 		m.strategy.Type = appsv1.RecreateDeploymentStrategyType
@@ -211,7 +212,7 @@ func (m *model) resize(set *modelSet) {
 		m.created++
 		gs := &agonesv1.GameServer{Status: agonesv1.GameServerStatus{State: agonesv1.StateScheduled, NodeName: fmt.Sprint("node-", m.created%3)}}
 		gs.Name = fmt.Sprint("server-", m.created)
-		set.servers = append(set.servers, gs)
+		set.servers, m.stored[gs.Name] = append(set.servers, gs), gs.DeepCopy()
 	}
 	if states := set.size().States; missing > 0 && (states.Live() > set.replicas || states.Live()-states.Allocated > m.allowance().Spare) {
 		m.t.Fatalf("a set of %d with %+v allowed created its way to %+v", set.replicas, m.allowance(), states)
@@ -224,13 +225,15 @@ func (m *model) resize(set *modelSet) {
 
 func (m *model) commitRemovals() {
 	for _, r := range m.removals {
-		if r.server.Generation != r.seen {
+		stored := m.stored[r.server.Name]
+		if stored.Generation != r.seen {
 			continue
 		}
-		if r.server.Status.State.InUse() {
-			m.t.Fatalf("%s was removed while %s", r.server.Name, r.server.Status.State)
+		if stored.Status.State.InUse() {
+			m.t.Fatalf("%s was removed while %s", stored.Name, stored.Status.State)
 		}
-		enter(r.server, agonesv1.StateShutdown)
+		enter(stored, agonesv1.StateShutdown)
+		*r.server = *stored // the store sees its own writes at once
 	}
 	m.removals = nil
 }
@@ -238,6 +241,7 @@ func (m *model) commitRemovals() {
 // converge lets the controllers work on a build that starts, with the matches still on.
 func (m *model) converge() {
 	m.build -= m.build % 2
+	m.deliver()
 	inUse := m.total().InUse()
 	for range 100 {
 		m.now = m.now.Add(settleDelay)
@@ -247,11 +251,12 @@ func (m *model) converge() {
 			m.resize(set)
 			for _, gs := range set.servers {
 				if set.build == m.build && gs.Status.State.Starting() {
-					enter(gs, agonesv1.StateReady)
+					enter(m.stored[gs.Name], agonesv1.StateReady)
 				}
 			}
 		}
 		m.commitRemovals()
+		m.deliver()
 		m.finishStopping()
 	}
 
