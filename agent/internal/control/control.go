@@ -10,6 +10,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/regatta-dev/regatta/agent/internal/scaling"
 )
 
 // Options lets several objects be reconciled at once, and bounds both a
@@ -27,11 +29,7 @@ func Options() controller.Options {
 type Alarm struct{ at time.Time }
 
 // Set brings the alarm forward to at. The zero time changes nothing.
-func (a *Alarm) Set(at time.Time) {
-	if !at.IsZero() && (a.at.IsZero() || at.Before(a.at)) {
-		a.at = at
-	}
-}
+func (a *Alarm) Set(at time.Time) { a.at = scaling.Earliest(a.at, at) }
 
 // Result ends a reconcile. One that failed is retried with back-off instead.
 func (a *Alarm) Result(err error) (reconcile.Result, error) {
@@ -39,6 +37,34 @@ func (a *Alarm) Result(err error) (reconcile.Result, error) {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(a.at), time.Millisecond)}, nil
+}
+
+// Refusal is a run of failures to create something. It has a back-off of its
+// own, because any event would cut the controller's short, and it keeps the
+// error for a condition to show. The zero value is no failure.
+type Refusal struct {
+	Err      error
+	attempts int
+	retry    time.Time
+}
+
+// Record takes in the result of an attempt.
+func (r *Refusal) Record(err error, alarm *Alarm) {
+	if err == nil {
+		*r = Refusal{}
+		return
+	}
+	*r = Refusal{Err: err, attempts: r.attempts + 1, retry: time.Now().Add(scaling.Backoff(r.attempts))}
+	alarm.Set(r.retry)
+}
+
+// Waiting reports whether it is too soon to try again, and if so sets the alarm.
+func (r *Refusal) Waiting(alarm *Alarm) bool {
+	if time.Now().Before(r.retry) {
+		alarm.Set(r.retry)
+		return true
+	}
+	return false
 }
 
 // Memory holds a controller's notes on each object, from one reconcile to the

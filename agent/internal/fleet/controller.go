@@ -19,7 +19,6 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
-	"github.com/regatta-dev/regatta/agent/internal/scaling"
 )
 
 type reconciler struct {
@@ -36,12 +35,8 @@ type notes struct {
 	status      control.Status[agonesv1.FleetStatus]
 	allocations *allocationCount // nil until recovered
 	// unseen names the sets created here that the cache has yet to show.
-	unseen map[string]bool
-
-	// The run of failures to create the current set.
-	refusal  error
-	attempts int
-	retry    time.Time
+	unseen  map[string]bool
+	refusal control.Refusal // of the current set
 }
 
 // Add adds the controller to the manager.
@@ -90,12 +85,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	var alarm control.Alarm
 	if p.current != nil {
-		n.refusal, n.attempts, n.retry = nil, 0, time.Time{}
+		n.refusal = control.Refusal{}
 	}
-	if !p.settled() && !time.Now().Before(n.retry) {
-		p, err = r.step(ctx, p, n)
+	if !p.settled() && !n.refusal.Waiting(&alarm) {
+		p, err = r.step(ctx, p, n, &alarm)
 	}
-	alarm.Set(n.retry)
 	if n.status.Due(time.Now(), &alarm) {
 		err = errors.Join(err, r.writeStatus(ctx, p, n, &alarm))
 	}
@@ -108,9 +102,4 @@ func (r *reconciler) plan(ctx context.Context, view *fleetview.View) (*plan, err
 		return nil, err
 	}
 	return newPlan(view, allowance), nil
-}
-
-func (n *notes) refused(err error) {
-	n.refusal, n.retry = err, time.Now().Add(scaling.Backoff(n.attempts))
-	n.attempts++
 }

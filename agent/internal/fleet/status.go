@@ -18,7 +18,7 @@ func (r *reconciler) writeStatus(ctx context.Context, p *plan, n *notes, alarm *
 		return nil // the cache is behind, and its event is on the way
 	}
 	now := time.Now()
-	want := p.status(&stored, n.refusal, now)
+	want := p.status(&stored, n.refusal.Err, now)
 	want.Allocations, want.LastAllocationTime = n.allocations.total, n.allocations.latestTime()
 	if want.Progress != nil {
 		if deadline := want.Progress.Time.Add(p.Fleet.ProgressDeadline()); deadline.After(now) {

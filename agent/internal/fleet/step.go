@@ -5,18 +5,18 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 )
 
 // step plans again from the API server and carries that plan out. It returns
 // the best plan it has, even with an error.
-func (r *reconciler) step(ctx context.Context, cached *plan, n *notes) (*plan, error) {
+func (r *reconciler) step(ctx context.Context, cached *plan, n *notes, alarm *control.Alarm) (*plan, error) {
 	fleet := &agonesv1.Fleet{}
 	if err := r.api.Get(ctx, client.ObjectKeyFromObject(cached.Fleet), fleet); client.IgnoreNotFound(err) != nil {
 		return cached, fmt.Errorf("read the Fleet from the API server: %w", err)
@@ -31,7 +31,7 @@ func (r *reconciler) step(ctx context.Context, cached *plan, n *notes) (*plan, e
 
 	// The new set comes first: nothing old goes for a template that cannot be stored.
 	if p.current == nil {
-		if !r.createSet(ctx, p, n) {
+		if n.refusal.Record(r.createSet(ctx, p, n), alarm); n.refusal.Err != nil {
 			return p, nil
 		}
 	} else if err := r.updateSet(ctx, p, p.current.GameServerSet, p.targets.Current); err != nil {
@@ -83,24 +83,21 @@ func (r *reconciler) freshPlan(ctx context.Context, fleet *agonesv1.Fleet, known
 	return r.plan(ctx, r.fleets.Assemble(fleet, sets))
 }
 
-// createSet reports whether it did. A refusal goes to the Fleet's conditions.
-func (r *reconciler) createSet(ctx context.Context, p *plan, n *notes) bool {
+func (r *reconciler) createSet(ctx context.Context, p *plan, n *notes) error {
 	set := p.newSet()
 	if err := r.client.Create(ctx, set); err != nil {
-		if n.refusal == nil {
+		if n.refusal.Err == nil {
 			r.events.Warning(p.Fleet, agonesv1.ReasonCreateFailed, "Cannot create a GameServerSet: "+err.Error())
 		}
-		n.refused(fmt.Errorf("create a GameServerSet: %w", err))
-		return false
+		return fmt.Errorf("create a GameServerSet: %w", err)
 	}
-	n.refusal, n.attempts, n.retry = nil, 0, time.Time{}
 	if n.unseen == nil {
 		n.unseen = map[string]bool{}
 	}
 	n.unseen[set.Name] = true
 	p.current = &fleetview.Set{GameServerSet: set}
 	r.events.Normal(p.Fleet, "CreatingGameServerSet", "Created GameServerSet "+set.Name)
-	return true
+	return nil
 }
 
 func (r *reconciler) updateSet(ctx context.Context, p *plan, set *agonesv1.GameServerSet, replicas int32) error {

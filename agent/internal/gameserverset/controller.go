@@ -47,7 +47,7 @@ type reconciler struct {
 // notes is what the controller remembers of one set.
 type notes struct {
 	status  control.Status[agonesv1.GameServerSetStatus]
-	refusal refusal
+	refusal control.Refusal
 
 	mu      sync.Mutex // the store's subscriber shares crashes with the reconcile
 	crashes scaling.CrashLoop

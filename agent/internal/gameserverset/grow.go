@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 	"github.com/regatta-dev/regatta/agent/internal/scaling"
 )
@@ -19,26 +20,15 @@ import (
 // That catches what is no event of its own, such as another set's Pod stopping.
 const heldBackRecheck = 500 * time.Millisecond
 
-// refusal is a run of failed attempts to create a server.
-type refusal struct {
-	err      error
-	attempts int
-	retry    time.Time
-}
-
 // grow creates a batch of the missing servers.
 func (p *pass) grow(ctx context.Context) error {
 	missing, allowed, err := p.missing(ctx)
 	if missing == 0 || err != nil {
-		p.notes.refusal = refusal{}
+		p.notes.refusal = control.Refusal{}
 		return err
 	}
 	verdict := p.verdict()
-	if verdict.Permitted == 0 {
-		return nil
-	}
-	if retry := p.notes.refusal.retry; p.now.Before(retry) {
-		p.alarm.Set(retry)
+	if verdict.Permitted == 0 || p.notes.refusal.Waiting(&p.alarm) {
 		return nil
 	}
 	if standing, err := p.ownersStand(ctx); !standing {
@@ -122,8 +112,7 @@ func (p *pass) fleetStands(ctx context.Context, from client.Reader) (bool, error
 
 // create launches n servers, or just one while launches are being refused.
 func (p *pass) create(ctx context.Context, n int32) {
-	before := p.notes.refusal
-	if before.err != nil {
+	if p.notes.refusal.Err != nil {
 		n = 1
 	}
 	err := inParallel(int(n), func(int) error {
@@ -137,12 +126,8 @@ func (p *pass) create(ctx context.Context, n int32) {
 		}
 		return err
 	})
-	p.notes.refusal = refusal{}
-	if err != nil {
-		// The wait also lets the watch deliver a server whose reply was lost.
-		p.notes.refusal = refusal{err: err, attempts: before.attempts + 1, retry: time.Now().Add(scaling.Backoff(before.attempts))}
-		p.alarm.Set(p.notes.refusal.retry)
-	}
+	// The wait after an error also lets the watch deliver a server whose reply was lost.
+	p.notes.refusal.Record(err, &p.alarm)
 }
 
 func newServer(set *agonesv1.GameServerSet) *agonesv1.GameServer {

@@ -38,7 +38,7 @@ func (p *pass) failure(states agonesv1.StateCounts) control.Condition {
 	failing := func(reason, message string) control.Condition {
 		return control.Condition{Type: agonesv1.ConditionReplicaFailure, True: true, Reason: reason, Message: message}
 	}
-	if err := p.notes.refusal.err; err != nil {
+	if err := p.notes.refusal.Err; err != nil {
 		return failing(agonesv1.ReasonCreateFailed, err.Error())
 	}
 	if verdict := p.verdict(); verdict.Looping && p.set.Spec.Replicas > states.InUse() {
