@@ -153,9 +153,9 @@ func (l *Ledger) Entry(namespace, id string) *Entry {
 // Record returns the record as it was last seen.
 func (e *Entry) Record() Record { return e.seen.Record }
 
-// Confirm reads the record unless it has been read or swapped before, and
-// reports whether the id is unused.
-func (e *Entry) Confirm(ctx context.Context) bool {
+// Unused reports whether the id names no attempt. It reads the record unless
+// this entry has read or swapped it before.
+func (e *Entry) Unused(ctx context.Context) bool {
 	for !e.fresh {
 		_, _ = e.try(ctx, func(ctx context.Context) (versioned, bool, error) { // memory cannot fail a read
 			now, err := e.book.get(ctx, e.key)

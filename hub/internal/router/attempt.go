@@ -80,6 +80,8 @@ func (j *job) ask(ctx context.Context, attempt ledger.Attempt, t terms) outcome 
 
 	o := outcome{token: attempt.Token, knownEmpty: true}
 	switch kind := result.GetOutcome(); {
+	case errors.Is(err, links.ErrNotSent) && ctx.Err() != nil:
+		o.refusal = overloaded
 	case errors.Is(err, links.ErrNotSent):
 		o.refusal = silent
 	case kind == uplinkv1.Result_ALLOCATED:

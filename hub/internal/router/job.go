@@ -126,26 +126,12 @@ func (j *job) moveOn(ctx context.Context, hash string) error {
 			return err
 		}
 	}
-	defer p.release()
-	cluster := p.offer.slot.Member
-	leave, ok := j.router.perCluster.take(cluster.Name, j.Caller, j.target())
-	if !ok {
-		j.passOver(p, overloaded)
-		return nil
-	}
 	terms := j.termsFor(ctx, p.others)
 	attempt := ledger.Attempt{
-		Token: rand.Text(), Cluster: cluster.Name, Namespace: j.Namespace, Fleet: p.fleet(),
+		Token: rand.Text(), Cluster: p.offer.slot.Member.Name, Namespace: j.Namespace, Fleet: p.fleet(),
 		Deadline: terms.deadline.Add(j.ConfirmWithin),
 	}
-	swapped, err := j.swap(ctx, ledger.Record{Hash: hash, Attempt: attempt})
-	if swapped {
-		j.last = j.ask(ctx, attempt, terms)
-	}
-	leave()
-	p.release()
-	j.router.room.nudge()
-	if !swapped {
+	if asked, err := j.begin(ctx, p, ledger.Record{Hash: hash, Attempt: attempt}, terms); !asked {
 		return err
 	}
 	if j.last.refusal != likely {
@@ -154,15 +140,32 @@ func (j *job) moveOn(ctx context.Context, hash string) error {
 	// A caller that hangs up, or allows next to no time, says nothing about the cluster.
 	timedOut := j.last.refusal == unanswered || j.last.refusal == overloaded
 	if timedOut && ctx.Err() == nil && time.Since(terms.start) >= j.router.opts.Patience/2 {
-		cluster.Avoid(time.Now().Add(avoidFor))
+		p.offer.slot.Member.Avoid(time.Now().Add(avoidFor))
 	}
 	return j.conclude(ctx, attempt)
+}
+
+// begin records an attempt and sends it, unless its cluster is too busy or the
+// record has news. Either way it gives up the pick's hold.
+func (j *job) begin(ctx context.Context, p *pick, record ledger.Record, t terms) (asked bool, err error) {
+	defer j.router.room.nudge()
+	defer p.release()
+	leave, ok := j.router.perCluster.take(record.Attempt.Cluster, j.Caller, j.target())
+	if !ok {
+		j.passOver(p, overloaded)
+		return false, nil
+	}
+	defer leave()
+	if asked, err = j.swap(ctx, record); asked {
+		j.last = j.ask(ctx, record.Attempt, t)
+	}
+	return asked, err
 }
 
 // nowhere deals with a request that has no place to ask. It returns a pick that
 // it waited for, or the request's failure, or neither if the record has news.
 func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error) {
-	if !j.entry.Record().Used() && !j.entry.Confirm(ctx) {
+	if believedNew := !j.entry.Record().Used(); believedNew && !j.entry.Unused(ctx) {
 		return nil, nil
 	}
 	patient := failure == nil && p.survey.patient
@@ -190,7 +193,7 @@ func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error
 	// The wait is over. One last look gives the refusal, and finds an answer
 	// that another call with this id has had meanwhile.
 	j.waitUntil, j.passes, j.entry = time.Time{}, nil, j.router.ledger.Entry(j.Namespace, j.ID)
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) && j.entry.Confirm(ctx) {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && j.entry.Unused(ctx) {
 		return nil, j.refusal(p)
 	}
 	return nil, nil

@@ -161,9 +161,8 @@ func (p *pick) hold() bool {
 	return true
 }
 
-// release may be called more than once, and on nil.
 func (p *pick) release() {
-	if p != nil && p.held {
+	if p.held {
 		p.held = false
 		p.offer.slot.InFlight.Add(-1)
 	}

@@ -103,7 +103,7 @@ func plainErrors(hubs string) grpc.UnaryClientInterceptor {
 			if !found {
 				cause = s.Message()
 			}
-			return &hubError{s, fmt.Sprintf("cannot reach the hub at %s: %s", hubs, strings.TrimSuffix(cause, `"`))}
+			return &hubError{s, fmt.Sprintf("cannot reach the hub at %s: %s", hubs, strings.TrimSuffix(strings.TrimPrefix(cause, "Error while dialing: "), `"`))}
 		case s.Code() == codes.DeadlineExceeded:
 			return &hubError{s, "the hub did not answer in time"}
 		default:
