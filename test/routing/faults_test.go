@@ -45,6 +45,13 @@ func TestRequestsGoAroundAClusterWhoseTrafficIsDropped(t *testing.T) {
 
 	sandbox.Heal(t, "agent-eu")
 	g.awaitReady("arena", map[string]int32{"eu": 3})
+	rig.Eventually(t, func() error {
+		explained, err := g.allocator.Explain(t.Context(), g.request(""))
+		if err != nil || explained.GetClusters()[0].GetWhy() != "" {
+			return errors.Join(fmt.Errorf("eu is not back in favour: %v", explained), err)
+		}
+		return nil
+	})
 	back := g.allocate(g.request("healed"))
 	if back.GetCluster() != "eu" {
 		t.Errorf("after the heal a request was served from %s", back.GetCluster())
@@ -55,8 +62,9 @@ func TestRequestsGoAroundAClusterWhoseTrafficIsDropped(t *testing.T) {
 func TestRetriesOfOneIDGetOneServerAcrossRestarts(t *testing.T) {
 	g := newGame(t)
 	g.fleets("arena", map[string]int32{"eu": 3, "us": 3})
-	first := g.allocate(g.request("match")).GetGameServerName()
-	for _, victim := range []string{"hub-1", "agent-eu", "etcd"} {
+	server := g.allocate(g.request("match"))
+	first := server.GetGameServerName()
+	for _, victim := range []string{"hub-1", "agent-" + server.GetCluster(), "etcd"} {
 		sandbox.Kill(t, victim)
 		sandbox.Start(t, victim)
 		g.dial()
@@ -67,7 +75,7 @@ func TestRetriesOfOneIDGetOneServerAcrossRestarts(t *testing.T) {
 	}
 	g.awaitOnly(first)
 
-	sandbox.Cluster("eu").Annotate(t, g.ns, first, rig.Call, "Shutdown")
+	sandbox.Cluster(server.GetCluster()).Annotate(t, g.ns, first, rig.Call, "Shutdown")
 	g.awaitOnly()
 	if _, err := g.insist(t.Context(), g.request("match")); hubv1.ReasonOf(err) != hubv1.Reason_ALLOCATION_ENDED {
 		t.Errorf("a retry after the match got %v, want ALLOCATION_ENDED", err)

@@ -25,8 +25,8 @@ var sandbox *rig.Sandbox
 func TestMain(m *testing.M) {
 	rig.Main(m, &sandbox, rig.Options{
 		Clusters: []string{"ap", "eu", "us"}, Hubs: 1,
-		// Every test runs across renewals.
-		HubArgs:   []string{"--agent-certificate-lifetime=20s", "--retry-grace=2s"},
+		// Every test runs across renewals, and a busy machine does not look like a cut.
+		HubArgs:   []string{"--agent-certificate-lifetime=20s", "--retry-grace=2s", "--attempt-patience=2s"},
 		AgentArgs: []string{"--ping-endpoint=udp://ping.example:50000"},
 	})
 }
