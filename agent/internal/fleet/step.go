@@ -31,7 +31,8 @@ func (r *reconciler) step(ctx context.Context, cached *plan, n *notes, alarm *co
 
 	// The new set comes first: nothing old goes for a template that cannot be stored.
 	if p.current == nil {
-		if n.refusal.Record(r.createSet(ctx, p, n), alarm); n.refusal.Err != nil {
+		n.refusal.Record(r.createSet(ctx, p, n), alarm)
+		if p.current == nil {
 			return p, nil
 		}
 	} else if err := r.updateSet(ctx, p, p.current.GameServerSet, p.targets.Current); err != nil {
