@@ -158,8 +158,13 @@ func TestAServerWaitsOutAQuota(t *testing.T) {
 	p.Kubectl(t, "wait", "quota/pods", "-n", p.ns, "--for=jsonpath={.status.hard.pods}=0", "--timeout=2m")
 	p.server("a")
 	p.await("a", agonesv1.StateCreating, "QuotaExceeded: ")
+	// This is what applying the manifest again does to the ports.
+	p.must(p.patch("a", `{"spec":{"ports":[{"name":"default","containerPort":7654}]}}`))
 	p.must(p.Delete(t.Context(), quota))
-	p.await("a", agonesv1.StateReady)
+	published := p.await("a", agonesv1.StateReady).Status.Ports[0].Port
+	if opened := p.pod("a").Spec.Containers[0].Ports[0].HostPort; published == 0 || published != opened {
+		t.Errorf("the server publishes port %d, and its Pod opens %d", published, opened)
+	}
 }
 
 func TestOneOffServersCleanUpAfterThemselvesOnlyWhenAskedTo(t *testing.T) {

@@ -72,6 +72,19 @@ func deleting(s *snapshot)      { s.server.DeletionTimestamp = &metav1.Time{Time
 func development(s *snapshot)   { s.server.Annotations[agonesv1.AnnotationDevAddress] = "203.0.113.9" }
 func nodeGone(s *snapshot)      { s.node = nil }
 
+// appliedAgain leaves the ports as the manifest has them.
+func appliedAgain(s *snapshot) {
+	s.server.Spec.Ports = []agonesv1.GameServerPort{{Name: "game", ContainerPort: 26000}}
+}
+
+// readyIn names the run of the game that Agones saw become Ready. The current one is "second".
+func readyIn(run string) option {
+	return func(s *snapshot) {
+		s.server.Annotations[annotationReadyContainer] = run
+		s.pod.Status.ContainerStatuses[0].ContainerID = "second"
+	}
+}
+
 func noAddress(s *snapshot) {
 	s.server.Status.NodeName, s.server.Status.Address, s.server.Status.Addresses = "", "", nil
 }

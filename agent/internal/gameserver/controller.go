@@ -33,6 +33,8 @@ import (
 const (
 	workers    = 32
 	podsByNode = "gameserver.nodeName"
+	// cacheRecheck is how long a server waits for the cache to show its Pod.
+	cacheRecheck = 10 * time.Second
 )
 
 var errCacheBehind = errors.New("the cache has yet to see the Pod")
@@ -110,7 +112,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	s, err := r.read(ctx, gs)
 	if errors.Is(err, errCacheBehind) {
-		return ctrl.Result{}, nil // the Pod's arrival brings the next reconcile
+		// The Pod's arrival brings the next reconcile, unless it comes and goes while the watch is down.
+		return ctrl.Result{RequeueAfter: cacheRecheck}, nil
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}

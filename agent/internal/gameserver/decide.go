@@ -155,7 +155,7 @@ func (p *plan) runInPod(s snapshot) {
 		return
 	}
 	switch {
-	case s.pod == nil && ports.Pending(s.server.Spec.Ports):
+	case s.pod == nil && ports.Pending(defaultedPorts(s.server)):
 		p.step = stepAssignPorts
 	case s.pod == nil:
 		p.step = stepCreatePod
@@ -176,6 +176,14 @@ func (p *plan) becomeReady(s snapshot) {
 		p.want.MarkReady()
 		p.normal("SDK.Ready() complete")
 	}
+}
+
+// defaultedPorts returns a server's ports with their defaults. Applying a manifest
+// again takes those out of the stored spec, and the drawn numbers with them.
+func defaultedPorts(gs *agonesv1.GameServer) []agonesv1.GameServerPort {
+	spec := gs.Spec.DeepCopy()
+	spec.Default()
+	return spec.Ports
 }
 
 // duration reads an annotation that admission has checked.

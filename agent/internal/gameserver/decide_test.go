@@ -52,6 +52,7 @@ func checkDecisions(t *testing.T, cases map[string]decision) {
 func TestStarting(t *testing.T) {
 	checkDecisions(t, map[string]decision{
 		"ports come first":                    {server(portAllocation, noPorts, noAddress, noPod), outcome{State: portAllocation, Step: stepAssignPorts}},
+		"also once an apply has taken them":   {server(creating, appliedAgain, noAddress, noPod), outcome{State: creating, Step: stepAssignPorts}},
 		"then the Pod":                        {server(creating, noAddress, noPod), outcome{State: creating, Step: stepCreatePod}},
 		"a launched server gets its Pod":      {server(starting, noAddress, noPod), outcome{State: starting, Step: stepCreatePod}},
 		"an early request to be Ready waits":  {server(requestReady, noAddress, noPod), outcome{State: requestReady, Step: stepCreatePod}},
@@ -78,6 +79,8 @@ func TestHealth(t *testing.T) {
 		"a crash before Ready":                 {server(scheduled, gameExited(1)), failed(agonesv1.CauseCrashed)},
 		"a crash that a restart hides":         {server(allocated, allocatedAgo(time.Minute), restartedAgo(time.Second)), failed(agonesv1.CauseCrashed)},
 		"a restart from before the match":      {server(allocated, allocatedAgo(time.Second), restartedAgo(time.Minute)), outcome{State: allocated}},
+		"a restart before Ready, under Agones": {server(reserved, restartedAgo(time.Minute), readyIn("second")), outcome{State: reserved}},
+		"a restart after Ready, under Agones":  {server(reserved, restartedAgo(time.Minute), readyIn("first")), failed(agonesv1.CauseCrashed)},
 		"a clean exit":                         {server(allocated, gameExited(0)), outcome{State: shutdown}},
 		"a clean exit from a deleted Pod":      {server(allocated, gameExited(0), podDeleting), failed(agonesv1.CausePodDeleted)},
 		"an eviction by the kubelet":           {server(allocated, gameExited(0), podFailed("Evicted")), failed(agonesv1.CausePodFailed)},
@@ -115,6 +118,7 @@ func TestTimers(t *testing.T) {
 		"a start past its deadline":         {server(scheduled, deadline("5m")), outcome{State: unhealthyState, Cause: agonesv1.CauseStartDeadlineExceeded}},
 		"the deadline is only for a start":  {server(ready, deadline("5m")), outcome{State: ready}},
 		"and not for a server being reused": {server(requestReady, deadline("5m")), outcome{State: ready}},
+		"asking for Ready is no way out":    {server(requestReady, deadline("5m"), unschedulable("full")), outcome{State: unhealthyState, Cause: agonesv1.CauseStartDeadlineExceeded}},
 		"a failed server stays":             {server(unhealthyState, failedAgo(time.Hour)), outcome{State: unhealthyState}},
 		"until its time to live":            {server(unhealthyState, ttl, failedAgo(time.Second)), outcome{State: unhealthyState, Recheck: 59 * time.Second}},
 		"is over":                           {server(agonesv1.StateError, ttl, failedAgo(time.Minute), noPod), outcome{State: shutdown}},

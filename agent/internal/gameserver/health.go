@@ -16,6 +16,10 @@ import (
 // given up. It rides out a kubelet's restart; allocation avoids the node at once.
 const lostNodeGrace = 10 * time.Second
 
+// annotationReadyContainer is left by an Agones that lets a game restart until it is
+// Ready. It holds the ID of the container that got there.
+const annotationReadyContainer = "agones.dev/ready-container-id"
+
 // end is why a live server cannot go on.
 type end struct {
 	// clean leads to Shutdown; otherwise the server is Unhealthy.
@@ -92,6 +96,9 @@ func gameExit(gs *agonesv1.GameServer, pod *corev1.Pod) *corev1.ContainerStateTe
 	if game.State.Terminated != nil {
 		return game.State.Terminated
 	}
+	if game.ContainerID != "" && game.ContainerID == gs.Annotations[annotationReadyContainer] {
+		return nil // this run is the one that became Ready, so any exit came before that
+	}
 	previous := game.LastTerminationState.Terminated
 	if previous != nil && game.State.Running != nil && gs.Status.State == agonesv1.StateAllocated {
 		allocatedAt, err := time.Parse(time.RFC3339Nano, gs.Annotations[agonesv1.AnnotationLastAllocated])
@@ -155,8 +162,9 @@ func moved(s snapshot) bool {
 func (p *plan) deadlineEnd(s snapshot) (end, bool) {
 	state := s.server.Status.State
 	limit, ok := duration(s.server, agonesv1.AnnotationStartDeadline)
+	aboutToBeReady := state == agonesv1.StateRequestReady && (s.server.Status.Address != "" || s.node != nil)
 	// Creation times are cut to the second; the extra one keeps a deadline from ending early.
-	if !ok || !state.Starting() || state == agonesv1.StateRequestReady || !p.due(s.server.CreationTimestamp.Add(limit+time.Second), s.now) {
+	if !ok || !state.Starting() || aboutToBeReady || !p.due(s.server.CreationTimestamp.Add(limit+time.Second), s.now) {
 		return end{}, false
 	}
 	detail := fmt.Sprintf("still %s after %s", state, limit)

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/ports"
 )
 
 const (
@@ -65,7 +66,7 @@ func (r *reconciler) store(ctx context.Context, seen *agonesv1.GameServer, p pla
 
 func (r *reconciler) assignPorts(ctx context.Context, s snapshot) error {
 	p := plan{want: s.server.DeepCopy()}
-	if draw, err := r.Ports.Assign(s.server.Spec.Ports); err != nil {
+	if draw, err := r.Ports.Assign(defaultedPorts(s.server)); err != nil {
 		p.want.MarkError(agonesv1.Reason{Cause: agonesv1.CausePodRefused, Detail: err.Error()}, s.now)
 		p.warn(err.Error())
 	} else {
@@ -98,22 +99,34 @@ func (r *reconciler) createPod(ctx context.Context, s snapshot) (retryAt time.Ti
 
 // movePorts gives a server that no node has ports for other ports, and so another Pod.
 func (r *reconciler) movePorts(ctx context.Context, s snapshot) error {
-	notes := r.memory.of(s.server)
-	draw, moved := r.Ports.Move(s.server.Spec.Ports, notes.portMoves < portGambles)
+	notes, given := r.memory.of(s.server), defaultedPorts(s.server)
+	if ports.Pending(given) {
+		return r.discardPod(ctx, s) // with no Pod, the server is given ports afresh
+	}
+	draw, moved := r.Ports.Move(given, notes.portMoves < portGambles)
 	defer draw.Release()
 	if !moved {
 		return nil
 	}
-	// The version guards against a Pod that has just found a node. Without one, it goes at once.
-	if err := r.deletePod(ctx, s.pod, client.Preconditions{UID: &s.pod.UID, ResourceVersion: &s.pod.ResourceVersion}); err != nil {
+	if err := r.discardPod(ctx, s); err != nil {
 		return err
 	}
-	notes.podCreated, notes.discardedPod = false, s.pod.UID
 	notes.portMoves++
 	want := s.server.DeepCopy()
 	want.Spec.Ports = draw.Ports
 	_, err := r.Store.Update(ctx, s.server, want)
 	return err
+}
+
+// discardPod deletes a Pod that has no node, and so goes at once, to make way for another.
+func (r *reconciler) discardPod(ctx context.Context, s snapshot) error {
+	// The version guards against a Pod that has just found a node.
+	if err := r.deletePod(ctx, s.pod, client.Preconditions{UID: &s.pod.UID, ResourceVersion: &s.pod.ResourceVersion}); err != nil {
+		return err
+	}
+	notes := r.memory.of(s.server)
+	notes.podCreated, notes.discardedPod = false, s.pod.UID
+	return nil
 }
 
 func (r *reconciler) deletePod(ctx context.Context, pod *corev1.Pod, guard client.Preconditions) error {
