@@ -84,6 +84,7 @@ func TestUpdatesThatCannotWorkAreRefusedAndOthersAreNot(t *testing.T) {
 		`{"spec":{"ports":[{"containerPort":1}]}}`:                                         "spec.ports",
 		`{"spec":{"health":{"disabled":true}}}`:                                            "health",
 		`{"metadata":{"annotations":{"regatta.dev/ttl-after-failed":"soon"}}}`:             "durations",
+		`{"metadata":{"annotations":{"agones.dev/dev-address":"192.0.2.1"}}}`:              "cannot be added",
 	} {
 		if err := p.patch("a", patch); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("patch %s: %v, want Invalid with %q", patch, err, want)
@@ -106,6 +107,19 @@ func TestUpdatesThatCannotWorkAreRefusedAndOthersAreNot(t *testing.T) {
 	}
 	p.must(p.patch("a", `{"status":{"state":"Shutdown"}}`))
 	p.awaitGone("a")
+}
+
+func TestAnUpdateIsJudgedByTheAnnotationsThatItChanges(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t)
+	p.server("a", annotated(agonesv1.AnnotationDevAddress, "192.0.2.1"), annotated(agonesv1.AnnotationTTLAfterFailed, ".5h"),
+		withPorts(agonesv1.GameServerPort{PortPolicy: agonesv1.PortPolicyStatic, HostPort: 7654}))
+	p.must(p.patch("a", `{"metadata":{"annotations":{"agones.dev/dev-address":"192.0.2.2"}}}`))
+	for _, address := range []string{`"laptop"`, "null"} {
+		if err := p.patch("a", `{"metadata":{"annotations":{"agones.dev/dev-address":`+address+`}}}`); !apierrors.IsInvalid(err) {
+			t.Errorf("changing the address to %s: %v, want Invalid", address, err)
+		}
+	}
 }
 
 func TestNonsenseInOneServersTemplateStopsNoOther(t *testing.T) {

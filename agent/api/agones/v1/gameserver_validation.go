@@ -149,8 +149,20 @@ func (s *GameServerSpec) validatePod(path *field.Path) field.ErrorList {
 	for i := range s.Template.Spec.Containers {
 		errs = append(errs, validatePodContainer(&s.Template.Spec.Containers[i], pod.Child("containers").Index(i))...)
 	}
-	if sdk := s.SDKServer; sdk.GRPCPort == sdk.HTTPPort {
-		errs = append(errs, field.Invalid(path.Child("sdkServer", "httpPort"), sdk.HTTPPort, "must differ from grpcPort"))
+	return append(errs, s.SDKServer.validate(path.Child("sdkServer"))...)
+}
+
+func (s SDKServer) validate(path *field.Path) field.ErrorList {
+	const taken = "is the port on which the SDK server answers probes"
+	var errs field.ErrorList
+	if s.GRPCPort == SidecarHealthPort {
+		errs = append(errs, field.Invalid(path.Child("grpcPort"), s.GRPCPort, taken))
+	}
+	switch s.HTTPPort {
+	case SidecarHealthPort:
+		errs = append(errs, field.Invalid(path.Child("httpPort"), s.HTTPPort, taken))
+	case s.GRPCPort:
+		errs = append(errs, field.Invalid(path.Child("httpPort"), s.HTTPPort, "must differ from grpcPort"))
 	}
 	return errs
 }

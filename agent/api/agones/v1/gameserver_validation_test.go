@@ -64,7 +64,9 @@ func TestGameServerValidation(t *testing.T) {
 			spec: oneContainer + `, counters: {rooms: {count: 2, capacity: 1}}, lists: {players: {capacity: 1, values: [a, a]}}`,
 			want: []string{"Invalid spec.counters[rooms].count", "TooMany spec.lists[players].values", "Duplicate spec.lists[players].values[1]"},
 		},
-		"one port for both SDK protocols": {spec: oneContainer + ", sdkServer: {grpcPort: 9358}", want: []string{"Invalid spec.sdkServer.httpPort"}},
+		"one port for both SDK protocols":  {spec: oneContainer + ", sdkServer: {grpcPort: 9358}", want: []string{"Invalid spec.sdkServer.httpPort"}},
+		"gRPC on the sidecar's probe port": {spec: oneContainer + ", sdkServer: {grpcPort: 9359}", want: []string{"Invalid spec.sdkServer.grpcPort"}},
+		"REST on the sidecar's probe port": {spec: oneContainer + ", sdkServer: {httpPort: 9359}", want: []string{"Invalid spec.sdkServer.httpPort"}},
 		"a development server needs no container": {
 			metadata: "annotations: {agones.dev/dev-address: 192.0.2.1}", spec: `ports: [{portPolicy: Static, hostPort: 1}]`,
 		},

@@ -45,8 +45,14 @@ spec:
       message: "spec: health, sdkServer and eviction are read once; create a new GameServer, or use a Fleet"
     - expression: >-
         ['regatta.dev/start-deadline', 'regatta.dev/ttl-after-failed'].all(k,
+          object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k] ||
           object.metadata.?annotations[?k].orValue('0').matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'))
       message: 'metadata.annotations: regatta.dev/start-deadline and regatta.dev/ttl-after-failed must be durations such as "90s" or "5m"'
+    - expression: >-
+        ['agones.dev/dev-address'].all(k,
+          object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k] ||
+          oldObject.metadata.?annotations[?k].hasValue() && isIP(object.metadata.?annotations[?k].orValue('')))
+      message: "metadata.annotations: agones.dev/dev-address cannot be added or removed, and must be an IP address"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
