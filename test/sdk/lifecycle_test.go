@@ -165,7 +165,10 @@ func forbidLabel(t *testing.T, s server, key string) {
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.Namespace}},
 			ResourceRules:     []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}},
 		},
-		Validations: []admissionv1.Validation{{Expression: fmt.Sprintf("!has(object.metadata.labels) || !(%q in object.metadata.labels)", key)}},
+		Validations: []admissionv1.Validation{{
+			Expression: fmt.Sprintf("!has(object.metadata.labels) || !(%q in object.metadata.labels)", key),
+			Reason:     new(metav1.StatusReasonForbidden),
+		}},
 	}}), cluster().Create(t.Context(), &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
 		PolicyName: name.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
 	}}))

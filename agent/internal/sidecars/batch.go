@@ -25,6 +25,9 @@ type batch struct {
 	pod             *corev1.Pod
 	now             time.Time
 	maxListCapacity int64
+	// fence has the sequence stored even if nothing else changes, which shuts out
+	// any write of earlier calls that a broken stream left under way.
+	fence bool
 }
 
 // outcome is what a batch did.
@@ -44,9 +47,9 @@ type event struct {
 
 // applyTo edits gs as the calls ask, passing over those that it holds already.
 //
-// A batch that changes nothing leaves the sequence alone too, and so costs no
-// write. Repeating it is as good as its having come late: no later call has been
-// stored, or the sequence would cover it.
+// Unless it is a fence, a batch that changes nothing leaves the sequence alone too,
+// and so costs no write. Repeating it is as good as its having come late: no later
+// call has been stored, or the sequence would cover it.
 func (b batch) applyTo(gs *agonesv1.GameServer) outcome {
 	labels, annotations, status := maps.Clone(gs.Labels), maps.Clone(gs.Annotations), gs.Status.DeepCopy()
 	var result outcome
@@ -67,7 +70,8 @@ func (b batch) applyTo(gs *agonesv1.GameServer) outcome {
 			}), happened)
 		}
 	}
-	result.changed = !maps.Equal(labels, gs.Labels) || !maps.Equal(annotations, gs.Annotations) || !equality.Semantic.DeepEqual(status, &gs.Status)
+	result.changed = b.fence && sequence > storedSequence(gs) ||
+		!maps.Equal(labels, gs.Labels) || !maps.Equal(annotations, gs.Annotations) || !equality.Semantic.DeepEqual(status, &gs.Status)
 	if !result.changed {
 		return outcome{refusals: result.refusals}
 	}

@@ -108,6 +108,24 @@ func TestABatchThatChangesNothingCostsNoWrite(t *testing.T) {
 	}
 }
 
+func TestAWriteThatABrokenStreamLeftCannotOvertakeLaterCalls(t *testing.T) {
+	rooms := func(n int64) *call { return counterCall(&sidecarv1.CounterChange{Name: "rooms", Difference: n}) }
+	for name, tc := range map[string]struct{ late, resumed batch }{
+		"an Allocate that was given up, then Ready": {batchOf(1, allocateCall()), batchOf(2, readyCall(""))},
+		"a player who came and went":                {batchOf(1, rooms(1)), batchOf(1, rooms(1), rooms(-1))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			gs := serverIn(agonesv1.StateReady)
+			tc.resumed.fence = true
+			tc.resumed.applyTo(gs)
+			tc.late.applyTo(gs)
+			if diff := cmp.Diff(serverIn(agonesv1.StateReady).Status, gs.Status); diff != "" {
+				t.Errorf("status (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
 func TestABatchHasOneEventForEachThingItChanged(t *testing.T) {
 	add := func() *call { return counterCall(&sidecarv1.CounterChange{Name: "rooms", Difference: 1}) }
 	var got []string

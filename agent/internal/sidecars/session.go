@@ -36,6 +36,8 @@ type session struct {
 	refusals []*sidecarv1.Refusal
 	// present means that the allocator has been told that the backlog is gone.
 	present bool
+	// resumed means that the sidecar had a stream before this one, which has yet to settle a batch.
+	resumed bool
 }
 
 // Connect serves one sidecar until its stream, its Pod or its server ends.
@@ -49,6 +51,7 @@ func (b *Backend) Connect(stream sidecarv1.SidecarService_ConnectServer) error {
 	defer s.close()
 	hello, err := s.admit(ctx, requests, end)
 	if err == nil {
+		s.resumed = hello.GetResourceVersion() != ""
 		err = s.run(ctx, requests, hello.GetBacklog())
 	}
 	if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, io.EOF) {
@@ -158,11 +161,11 @@ func (s *session) settle(ctx context.Context, request *sidecarv1.ConnectRequest)
 	if err := checkOrder(calls); err != nil {
 		return err
 	}
-	refusals, err := s.store(ctx, s.server, batch{calls: calls, pod: s.pod, maxListCapacity: s.MaxListCapacity})
+	refusals, err := s.store(ctx, s.server, batch{calls: calls, pod: s.pod, maxListCapacity: s.MaxListCapacity, fence: s.resumed})
 	if err != nil {
 		return storeError(s.inbox.who.name, err)
 	}
-	s.refusals = refusals
+	s.refusals, s.resumed = refusals, false
 	// The store has told the roster of the write by now, so this sends its result.
 	if err := s.passOnNews(); err != nil {
 		return err

@@ -75,8 +75,16 @@ func (b *Backend) write(ctx context.Context, server *agonesv1.GameServer, calls 
 
 // neverStorable reports whether the API server objects to what was written, and so will again.
 func neverStorable(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		err != nil && strings.Contains(err.Error(), "etcdserver: request is too large") // It has no status of its own.
+	switch {
+	case err == nil:
+		return false
+	case apierrors.IsForbidden(err):
+		// Admission judges the change itself. Rights that the agent lacks may yet be given to it.
+		return strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request")
+	default:
+		return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+			strings.Contains(err.Error(), "etcdserver: request is too large") // It has no status of its own.
+	}
 }
 
 func (b *Backend) record(gs *agonesv1.GameServer, result outcome) {
