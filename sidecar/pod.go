@@ -44,9 +44,13 @@ func runInPod(ctx context.Context, config Config, log *slog.Logger) error {
 
 	observe := func(request api.Request) {
 		log.Debug("The game called", "call", request.Kind)
-		monitor.Start()
-		if request.Kind == api.Health {
+		switch request.Kind {
+		case api.Health:
+			monitor.Start()
 			monitor.Ping()
+		case api.Ready, api.Allocate, api.Reserve:
+			monitor.Start()
+		default: // It may come from an init container, long before the game runs.
 		}
 	}
 	err = serve(serving, config, &api.Server{Backend: backend, Observe: observe}, monitor.Probes(), log)

@@ -42,6 +42,7 @@ func TestTheHealthClockStartsWithTheGameContainer(t *testing.T) {
 		spec.Template.Spec.InitContainers = []corev1.Container{pull}
 	})
 	s.awaitLog(agonesv1.SidecarContainer, "Connected to the agent", 1)
+	must(t, s.connect().SetLabel(t.Context(), "stage", "pulling")) // An init container may use the SDK too.
 	s.await(inState(agonesv1.StateScheduled))
 	rig.Consistently(t, 5*time.Second, func() error { return inState(agonesv1.StateScheduled)(s.get()) })
 
