@@ -2,9 +2,11 @@ package local
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -64,7 +66,7 @@ func (t *unixTime) UnmarshalYAML(node *yaml.Node) error {
 // parse reads one GameServer in YAML or JSON, and applies no defaults.
 func parse(content []byte) (*sdkpb.GameServer, error) {
 	var found []*manifest
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(asYAML(content))); ; {
 		var document *manifest
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
@@ -82,6 +84,24 @@ func parse(content []byte) (*sdkpb.GameServer, error) {
 		return nil, fmt.Errorf("found a %q where a GameServer belongs", kind)
 	}
 	return found[0].toSDK()
+}
+
+// jsonEscape matches a surrogate pair, or else the start of any other escape.
+var jsonEscape = regexp.MustCompile(`\\(u[dD][89abAB]..\\u[dD][c-fC-F]..|.)`)
+
+// asYAML respells the escapes of JSON that the YAML parser lacks: the slash, and a
+// character, such as an emoji, in two halves. Other content is returned as it is.
+func asYAML(content []byte) []byte {
+	if !json.Valid(bytes.TrimPrefix(content, []byte("\ufeff"))) {
+		return content
+	}
+	return jsonEscape.ReplaceAllFunc(content, func(escape []byte) []byte {
+		var character string
+		if len(escape) == 2 && escape[1] != '/' || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &character) != nil {
+			return escape
+		}
+		return []byte(character)
+	})
 }
 
 func (m *manifest) toSDK() (*sdkpb.GameServer, error) {
