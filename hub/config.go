@@ -38,6 +38,9 @@ type Config struct {
 	// AttemptPatience is how long a cluster may send nothing while it is being
 	// asked, before the request moves on to another.
 	AttemptPatience time.Duration
+	// HandoverGrace is how long after a cluster's last message a request with nowhere
+	// else to go waits for that cluster's next stream. 0 fails such requests at once.
+	HandoverGrace time.Duration
 
 	// RequestIDRetention is how long a request id keeps its answer.
 	RequestIDRetention time.Duration
@@ -60,6 +63,7 @@ func DefaultConfig() Config {
 		AgentNamespaces:          []string{"*"},
 		SilentAfter:              3 * time.Second,
 		AttemptPatience:          600 * time.Millisecond,
+		HandoverGrace:            3 * time.Second,
 		RequestIDRetention:       10 * time.Minute,
 		RetryGrace:               10 * time.Second,
 		MaxRequests:              8192,
@@ -88,6 +92,7 @@ func (c *Config) validate() error {
 	// An idle agent speaks once a second, and a busy one five times.
 	atLeast("silent-after", c.SilentAfter, 1500*time.Millisecond)
 	atLeast("attempt-patience", c.AttemptPatience, 300*time.Millisecond)
+	atLeast("handover-grace", c.HandoverGrace, 0)
 	atLeast("request-id-retention", c.RequestIDRetention, time.Second)
 	atLeast("retry-grace", c.RetryGrace, 100*time.Millisecond)
 	require(min(c.MaxRequests, c.MaxWaiting, c.MaxClusterRequests) >= 2, "--max-requests, --max-waiting and --max-cluster-requests must each be at least 2")

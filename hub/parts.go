@@ -76,7 +76,7 @@ func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error
 		View: p.view, Links: p.links, Policies: p.policies,
 		Ledger:   ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace, EtcdTimeout: cfg.EtcdTimeout},
 		Limits:   router.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
-		Patience: cfg.AttemptPatience, Random: rand.Float64, Observer: p.allocations, Log: log,
+		Patience: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: p.allocations, Log: log,
 	})
 	return p, nil
 }

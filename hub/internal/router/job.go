@@ -165,6 +165,11 @@ func (j *job) begin(ctx context.Context, p *pick, record ledger.Record, t terms)
 // nowhere deals with a request that has no place to ask. It returns a pick that
 // it waited for, or the request's failure, or neither if the record has news.
 func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error) {
+	if failure == nil {
+		if resumed, err := j.rideOutHandover(ctx, p.survey); resumed {
+			return nil, err
+		}
+	}
 	if believedNew := !j.entry.Record().Used(); believedNew && !j.entry.Unused(ctx) {
 		return nil, nil
 	}

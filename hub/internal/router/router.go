@@ -50,6 +50,8 @@ type Options struct {
 	Limits Limits
 	// Patience is how long a cluster may say nothing before an attempt moves on.
 	Patience time.Duration
+	// HandoverGrace is how long after its last message a cluster with no stream is waited for.
+	HandoverGrace time.Duration
 	// Random returns a number from 0 up to but not 1.
 	Random   func() float64
 	Observer Observer

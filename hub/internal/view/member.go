@@ -42,6 +42,9 @@ func newMember(name string) *Member {
 // Up reports whether the cluster is reporting.
 func (m *Member) Up() bool { return m.up.Load() }
 
+// LastHeard returns when the cluster last sent anything.
+func (m *Member) LastHeard() time.Time { return *m.lastHeard.Load() }
+
 // Avoid makes the cluster a last resort until the given time, or its next stream.
 func (m *Member) Avoid(until time.Time) { m.avoidUntil.Store(&until) }
 

@@ -36,6 +36,7 @@ Keep them: clusters and callers know the hub by that CA.`,
 	flags.StringSliceVar(&cfg.AgentNamespaces, "agent-namespaces", cfg.AgentNamespaces, "namespaces in which a cluster may allocate from the others")
 	flags.DurationVar(&cfg.SilentAfter, "silent-after", cfg.SilentAfter, "how long a cluster may send nothing before it gets no requests")
 	flags.DurationVar(&cfg.AttemptPatience, "attempt-patience", cfg.AttemptPatience, "how long a cluster that is being asked may send nothing before the request moves on")
+	flags.DurationVar(&cfg.HandoverGrace, "handover-grace", cfg.HandoverGrace, "how long a request with nowhere else to go waits for a cluster whose agent is changing leader")
 	flags.DurationVar(&cfg.RequestIDRetention, "request-id-retention", cfg.RequestIDRetention, "how long a request id keeps its answer")
 	flags.DurationVar(&cfg.RetryGrace, "retry-grace", cfg.RetryGrace, "how long an unanswered request's server is kept for a retry")
 	flags.IntVar(&cfg.MaxRequests, "max-requests", cfg.MaxRequests, "most allocations in progress; one caller or fleet gets half")

@@ -1,0 +1,45 @@
+package hub_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/regatta-dev/regatta/hub"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+func (a *testAgent) hangUp(h *testHub) {
+	a.do(func() {
+		a.streams[0].close()
+		a.streams, a.stall = nil, false
+	})
+	h.awaitMetric(`regatta_cluster_up{clustername="` + a.name + `"} 0`)
+}
+
+func TestAnAttemptCutOffByAHandoverGetsItsServerFromTheNextLeader(t *testing.T) {
+	t.Parallel()
+	for name, request := range map[string]*hubv1.AllocateRequest{"with an id": withID(arena(), "match-1"), "without one": arena()} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := startHub(t, func(cfg *hub.Config) { cfg.HandoverGrace = time.Minute })
+			eu := h.join("eu", fleets{"arena": 3})
+			eu.do(func() { eu.stall = true })
+			answered := h.begin(t.Context(), request)
+			eventually(t, "the attempt", func() bool { return len(eu.live()) == 1 })
+
+			eu.hangUp(h)
+			eu.connect(h)
+			got := <-answered
+			if live := eu.live(); got.err != nil || len(live) != 1 || live[0] != got.server.GetGameServerName() {
+				t.Errorf("got %v and %v, with %v allocated; want the one server of the first attempt", got.server, got.err, live)
+			}
+		})
+	}
+}
+
+func TestAClusterThatDoesNotComeBackIsSilentAfterTheGrace(t *testing.T) {
+	t.Parallel()
+	h := startHub(t, func(cfg *hub.Config) { cfg.HandoverGrace = time.Second })
+	h.join("eu", fleets{"arena": 3}).hangUp(h)
+	h.mustFail(arena(), hubv1.Reason_CLUSTERS_SILENT)
+}
