@@ -42,5 +42,6 @@ Keep them: clusters and callers know the hub by that CA.`,
 	flags.IntVar(&cfg.MaxRequests, "max-requests", cfg.MaxRequests, "most allocations in progress; one caller or fleet gets half")
 	flags.IntVar(&cfg.MaxWaiting, "max-waiting", cfg.MaxWaiting, "most allocations in progress that may wait; one caller or fleet gets half")
 	flags.IntVar(&cfg.MaxClusterRequests, "max-cluster-requests", cfg.MaxClusterRequests, "most attempts in progress in one cluster; one caller or fleet gets half")
+	cmd.AddCommand(newHubKeysCommand())
 	return asServer(cmd, func(ctx context.Context, log *slog.Logger) error { return hub.Run(ctx, cfg, log) })
 }

@@ -23,7 +23,7 @@ func newTokenCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create (NAME --role ROLE | --join CLUSTER)",
 		Short: "Make a token and print it",
-		Long: `Make a token and print it, and nothing else. The hub keeps only its hash, so it cannot be shown again.
+		Long: `Make a token and print it, alone, on standard output. The hub keeps only its hash, so it cannot be shown again.
 
   view      reads the live view and the policies
   allocate  also allocates servers
@@ -31,7 +31,8 @@ func newTokenCreateCommand() *cobra.Command {
   admin     does everything, in every namespace
 
 A join token lets one agent enrol one cluster. Joining under the name of an
-existing cluster replaces that cluster's key.`,
+existing cluster replaces that cluster's key. The helm command that uses the
+token goes to standard error.`,
 		Example: "  regatta token create matchmaker --role allocate -n default > matchmaker.token\n  regatta token create --join eu > join.token",
 		Args:    cobra.MaximumNArgs(1),
 	}
@@ -39,6 +40,7 @@ existing cluster replaces that cluster's key.`,
 	role := cmd.Flags().String("role", "", "view, allocate, apply or admin")
 	namespaces := cmd.Flags().StringSliceP("namespace", "n", nil, "namespaces in which the role holds; '*' is all")
 	ttl := cmd.Flags().Duration("ttl", 0, "how long it lasts (default: an hour for a join token, else for ever)")
+	helm := addJoinLineFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions([]string{"view", "allocate", "apply", "admin"}, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch forCaller := len(args) > 0 || *role != "" || len(*namespaces) > 0; {
@@ -57,6 +59,9 @@ existing cluster replaces that cluster's key.`,
 			created, err = tokens.CreateJoinToken(cmd.Context(), &hubv1.CreateJoinTokenRequest{Cluster: *join, Ttl: durationpb.New(*ttl)})
 		} else {
 			created, err = tokens.CreateToken(cmd.Context(), &hubv1.CreateTokenRequest{Name: args[0], Role: *role, Namespaces: *namespaces, Ttl: durationpb.New(*ttl)})
+		}
+		if err == nil && *join != "" {
+			err = helm.print(cmd, *join, created.GetSecret())
 		}
 		if err == nil {
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), created.GetSecret())
