@@ -55,6 +55,10 @@ allocator:
   unallocatedStatus: 429
   service: {type: LoadBalancer, port: 443, annotations: {}}
 
+allocationPolicies:
+  # The agent may read Secrets in these namespaces, for their GameServerAllocationPolicies.
+  namespaces: []
+
 # Lets game clients measure their latency to this cluster.
 ping:
   # Public URLs for the hub to publish, such as udp://ping.example.com:50000.

@@ -49,6 +49,8 @@ spec:
           args:
             - agent
             - --replica-name=$(POD_NAME)
+            # The other replica dials this address. The brackets suit IPv4 and IPv6 alike.
+            - "--sidecar-listen=[$(POD_IP)]:8444"
             {{- range $flag, $value := include "agent.flags" . | fromYaml }}
             {{- if $value }}
             - {{ printf "--%s=%s" $flag $value | quote }}
@@ -59,6 +61,7 @@ spec:
             {{- end }}
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

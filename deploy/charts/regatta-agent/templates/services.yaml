@@ -18,6 +18,8 @@ spec:
 apiVersion: v1
 kind: Service
 {{ include "agent.metadata" (list . "regatta-agent") }}
+  # Running sidecars know this Service's IP, and need it again after a reinstall.
+  annotations: {{- include "agent.keep" . | nindent 4 }}
 spec:
   selector: {{- include "agent.selector" . | nindent 4 }}
   ports:

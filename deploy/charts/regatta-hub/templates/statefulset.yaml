@@ -1,5 +1,5 @@
 {{- $etcd := .Values.etcd }}
-{{- if gt (int .Values.replicas) 1 }}{{ fail "replicas: hubs do not yet share their clusters, so run one" }}{{ end }}
+{{- if gt (int .Values.replicas) 1 }}{{ fail "replicas: hubs do not share their clusters, so run one" }}{{ end }}
 {{- if and $etcd.tlsSecret (not $etcd.endpoints) }}{{ fail "etcd.tlsSecret needs etcd.endpoints" }}{{ end }}
 {{- if and .Values.policies.prune (not .Values.policies.configMap) }}{{ fail "policies.prune needs policies.configMap" }}{{ end }}
 {{- $service := printf "regatta-hub.%s" .Release.Namespace }}

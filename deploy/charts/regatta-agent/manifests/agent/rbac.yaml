@@ -22,10 +22,6 @@ rules:
   - apiGroups: [multicluster.agones.dev]
     resources: [gameserverallocationpolicies]
     verbs: [get, list, watch]
-  # An allocation policy names a Secret of its own namespace.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
@@ -103,3 +99,13 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
 subjects:
   - {kind: ServiceAccount, name: regatta-agent, namespace: regatta-system}
+---
+# A GameServerAllocationPolicy names a Secret of its own namespace. This is bound only where that is wanted.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: regatta-agent-policy-secrets
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
