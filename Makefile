@@ -46,9 +46,43 @@ test-node-sdk: ## Run a game on Agones's own Node.js SDK (needs Node.js and npm)
 	cd test/sdk/testdata/node && npm ci --no-audit --no-fund
 	go test -count=1 -tags node -run AgonesNodeSDK ./test/sdk
 
+.PHONY: images dist test-node
+
+VERSION   ?= $(shell sed -n 's/^appVersion: //p' deploy/charts/regatta-agent/Chart.yaml)
+PLATFORMS ?= linux/amd64 linux/arm64
+PROGRAMS  := regatta regatta-sidecar regatta-example-game
+TARBALL   ?= dist/regatta-images-$(VERSION).tar
+HOST       = $(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)
+TARGETS    = $(subst /,-,$(PLATFORMS))
+
+# Static programs, in bin/OS-ARCH. Each new platform compiles every library again.
+static-%:
+	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -ldflags='-s -w' -o bin/$*/ $(PROGRAMS:%=./cmd/%)
+
+images: $(TARGETS:%=static-%) ## Build the images for PLATFORMS into a tarball in dist/, or push them to REGISTRY
+	go run ./deploy/images -platforms '$(PLATFORMS)' -tag '$(VERSION)' -registry '$(REGISTRY)' -tarball '$(TARBALL)' $(PROGRAMS)
+
+dist: $(TARGETS:%=static-%) ## Build an archive for each of PLATFORMS, and their checksums, in dist/
+	deploy/dist.sh '$(VERSION)' $(TARGETS)
+
+NODE_KUBERNETES := 1.34.3
+NODE_HELM       := 4.2.0
+NODE_TOOLS      := $(TOOLS)-node-$(NODE_KUBERNETES)-$(NODE_HELM)
+CONDA           ?= $(or $(shell command -v micromamba || command -v mamba || command -v conda),$(error Install micromamba to fetch Kubernetes and Helm))
+
+test-node: $(NODE_TOOLS)/bin/helm ## Install both charts on a real kubelet, and play there (needs root)
+	$(MAKE) images PLATFORMS=$(HOST) REGISTRY= TARBALL=bin/node/regatta.tar
+	CGO_ENABLED=0 go build -o bin/$(subst /,-,$(HOST))/ ./test/node/idle
+	go run ./deploy/images -platforms $(HOST) -tag test -tarball bin/node/idle.tar idle
+	PATH="$(NODE_TOOLS)/bin:$(CURDIR)/bin/$(subst /,-,$(HOST)):$$PATH" go test -tags kubelet -count=1 -parallel 10 -timeout 15m $(TESTFLAGS) ./test/node
+
+$(NODE_TOOLS)/bin/helm:
+	$(CONDA) create --yes --quiet --prefix $(NODE_TOOLS) --override-channels --channel conda-forge \
+		$(foreach part,server node client,kubernetes-$(part)=$(NODE_KUBERNETES)) kubernetes-helm=$(NODE_HELM)
+
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
-	go vet ./...
+	go vet -tags kubelet,node ./...
 
 generate: generate-api generate-proto ## Regenerate CRDs, deep copies, the policy schema and protobuf code
 

@@ -1,0 +1,49 @@
+//go:build kubelet && linux
+
+package node
+
+import (
+	"testing"
+)
+
+// TestARealNode follows one cluster from its first install to its removal.
+// Each stage starts from what the one before it left.
+func TestARealNode(t *testing.T) {
+	startCluster(t)
+	c := connect(t)
+	for _, stage := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"the API server accepts every option under the restricted profile", c.acceptEveryOption},
+		{"the agent works with its defaults and no hub", c.standAlone},
+		{"an uninstall keeps the match and the CRDs and leaves no hook", c.uninstall},
+		{"the line that the hub prints joins the cluster", c.join},
+		{"games", func(t *testing.T) {
+			for name, run := range map[string]func(*testing.T){
+				"a match from before the uninstall is taken up again":      c.resumeMatch,
+				"the hub hands out a server that answers on its host port": c.playThroughHub,
+				"a crash is Unhealthy":                                     c.crash,
+				"a game that stops its pings is Unhealthy":                 c.hang,
+				"a slow start is not ill health":                           c.startSlowly,
+				"an eviction ends only a server that allows it":            c.evict,
+				"an eviction by the kubelet is Unhealthy":                  c.overflowDisk,
+				"a new namespace under the restricted profile works":       c.playRestricted,
+				"the allocator and ping answer under Agones's names":       c.useAgonesNames,
+			} {
+				t.Run(name, func(t *testing.T) {
+					t.Parallel()
+					run(t)
+				})
+			}
+		}},
+		{"an upgrade of the agent ends no match and fails no allocation", c.upgradeAgent},
+		{"an upgrade of the hub keeps its keys and its answers", c.upgradeHub},
+		{"a drain retires idle servers and waits for the match", c.drain},
+		{"the games and the CRDs can be removed, and the hub keeps its keys", c.removeEverything},
+	} {
+		if !t.Run(stage.name, stage.run) {
+			return
+		}
+	}
+}

@@ -1,0 +1,18 @@
+image: {registry: registry.example/games, tag: "2.0", pullSecrets: [pull]}
+hosts: ["2001:db8::1", hub.example.com]
+service: {type: LoadBalancer, annotations: {example.com/internal: "true"}}
+etcd: {endpoints: ["https://etcd.example.com:2379"], tlsSecret: etcd-client}
+policies: {configMap: policies, prune: true}
+agentNamespaces: [default]
+priorityClassName: important
+nodeSelector: {pool: system}
+tolerations: [{key: pool, operator: Exists}]
+podAnnotations: {example.com/scrape: "true"}
+podLabels: {team: games}
+extraArgs: [--silent-after=2s]
+extraEnv: [{name: GOMEMLIMIT, value: 1GiB}]
+extraVolumes: [{name: scratch, emptyDir: {}}]
+extraVolumeMounts: [{name: scratch, mountPath: /tmp}]
+networkPolicy: {enabled: true, apiFrom: [{ipBlock: {cidr: 192.0.2.0/24}}]}
+serviceMonitor: {enabled: true, labels: {release: prometheus}}
+prometheusRule: {enabled: true, labels: {release: prometheus}}
