@@ -53,7 +53,7 @@ func TestChartsPassOnlyFlagsThatExist(t *testing.T) {
 
 func TestChartsRefuseValuesThatWouldBeIgnored(t *testing.T) {
 	for name, tc := range map[string]struct{ chart, set, want string }{
-		"a misspelt name":           {agentChart, "hub.adresses={hub:443}", "adresses"}, //nolint:misspell // on purpose
+		"a misspelt name":           {agentChart, "hub.adresses={hub:443}", "adresses"},
 		"a hub without its port":    {agentChart, "hub.addresses={hub.example.com}", "/hub/addresses/0"},
 		"a token without a hub":     {agentChart, "hub.joinToken=secret", "need hub.addresses"},
 		"a port that cannot be":     {agentChart, "gameServers.maxPort=70000", "/gameServers/maxPort"},

@@ -136,7 +136,11 @@ func (c *cluster) upgradeHub(t *testing.T) {
 // removeEverything follows docs/upgrading.md.
 func (c *cluster) removeEverything(t *testing.T) {
 	patiently := "--timeout=" + rig.Patience.String()
+	run(t, "kubectl", "uncordon", nodeName)
 	run(t, "kubectl", inHub("cluster", "remove", "eu")...)
+	run(t, "helm", "upgrade", "regatta-agent", agentChart, inAgentNamespace, "--reset-then-reuse-values",
+		`--set-json=hub={"addresses": [], "joinToken": "", "joinTokenSecret": ""}`, "--set=image.tag="+c.version)
+	c.awaitOnlyImage(t, "regatta-system", "regatta:"+c.version)
 	run(t, "kubectl", "delete", "fleetautoscalers,fleets,gameserversets,gameservers", "--all", "--all-namespaces", "--cascade=foreground", patiently)
 	run(t, "helm", "uninstall", "regatta-agent", inAgentNamespace)
 	run(t, "kubectl", "delete", "--filename", agentChart+"/manifests/crds", patiently)
