@@ -118,17 +118,18 @@ func (s *Sandbox) mark() (string, error) {
 
 // renew gives the next run an id of its own and empty folders.
 func (s *Sandbox) renew() error {
-	errs := []error{s.removeState(), os.RemoveAll(s.path(logDir)), os.WriteFile(s.path(idFile), []byte(rand.Text()), 0o600)}
+	errs := []error{s.removeState(), os.RemoveAll(s.path(binDir)), os.RemoveAll(s.path(logDir)), os.WriteFile(s.path(idFile), []byte(rand.Text()), 0o600)}
 	for _, dir := range []string{binDir, dataDir, logDir} {
 		errs = append(errs, os.Mkdir(s.path(dir), 0o700))
 	}
 	return errors.Join(errs...)
 }
 
-// removeState leaves the logs, which explain a run after it is over.
+// removeState leaves the logs, which explain a run after it is over, and the
+// links to programs, whose paths a shell that evaluated "env" remembers.
 func (s *Sandbox) removeState() error {
 	var errs []error
-	for _, entry := range []string{socketFile, kubeconfig, cliConfig, binDir, dataDir} {
+	for _, entry := range []string{socketFile, kubeconfig, cliConfig, dataDir} {
 		errs = append(errs, os.RemoveAll(s.path(entry)))
 	}
 	return errors.Join(errs...)

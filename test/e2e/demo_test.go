@@ -80,7 +80,7 @@ func TestAPolicyBecomesAPlayedMatch(t *testing.T) {
 	if running := u.processes(); !slices.ContainsFunc(running, func(line string) bool { return strings.Contains(line, "regatta-example-game") }) {
 		t.Fatalf("no game is among %q", running)
 	}
-	u.run("sandbox", "down")
+	contains(t, u.shell("regatta sandbox down; regatta sandbox down"), "is down", "No sandbox is running")
 	must(t, u.checkStopped())
 }
 
