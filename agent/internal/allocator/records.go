@@ -102,7 +102,12 @@ func (a *Allocator) Lookup(ctx context.Context, k Key) (allocationv1.GameServerA
 		return statusOf(nil, err)
 	}
 	defer a.leave(&call{Request: Request{ID: k.ID, Attempt: k.Attempt}, key: key})
-	gs, err := a.await(ctx, key, func(s *server) bool { return !s.ledger.Held })
+	gs, err := a.await(ctx, key, func(s *server) bool {
+		// Past its claim deadline, a server's Shutdown may be stored but not yet seen here.
+		deadline, pending := ledger.ConfirmBy(s.stored)
+		overdue := pending && !s.ledger.Shared && !time.Now().Before(deadline)
+		return !s.ledger.Held && !overdue
+	})
 	if err == nil {
 		err = a.answer(ctx, key)
 	}
