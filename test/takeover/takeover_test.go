@@ -125,13 +125,18 @@ func TestTheCheckAndTheAgentRefuseAClusterThatAgonesStillHolds(t *testing.T) {
 	store(t, ns, `{apiVersion: autoscaling.agones.dev/v1, kind: FleetAutoscaler, metadata: {name: plugin}, spec: {fleetName: old, policy: {type: Wasm, wasm: {}}}}`)
 	store(t, ns, `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: agones-validation-webhook},
   webhooks: [{name: validations.agones.dev, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: none, name: agones-controller-service}}}]}`)
+	store(t, ns, `{apiVersion: multicluster.agones.dev/v1, kind: GameServerAllocationPolicy, metadata: {name: far},
+  spec: {priority: 1, weight: 1, connectionInfo: {namespace: default, secretName: client}}}`)
 	cluster.Kubectl(t, "annotate", "crd", "fleets.agones.dev", "meta.helm.sh/release-name=games", "meta.helm.sh/release-namespace="+ns)
 
 	report, err := sandbox.TryCLI(t, "migrate", "check")
 	if err == nil {
 		t.Error("the check passed")
 	}
-	for _, want := range []string{"does not offer the Wasm policy", "Helm release " + ns + "/games", ns + "/agones-controller-1", "agones-validation-webhook"} {
+	for _, want := range []string{
+		"does not offer the Wasm policy", "Helm release " + ns + "/games", ns + "/agones-controller-1",
+		"agones-validation-webhook", "allocationPolicies.namespaces={" + ns + "}",
+	} {
 		if !strings.Contains(report, want) {
 			t.Errorf("the check does not mention %q:\n%s", want, report)
 		}

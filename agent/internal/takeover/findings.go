@@ -25,7 +25,7 @@ type Finding struct {
 
 // Findings returns what the survey shows, in the order in which to deal with it.
 func (s *Survey) Findings() []Finding {
-	return slices.Concat(s.unsupported(), s.helmReleases(), s.controllers(), s.webhooks(), s.sidecars(), s.portRanges())
+	return slices.Concat(s.unsupported(), s.helmReleases(), s.controllers(), s.webhooks(), s.sidecars(), s.policySecrets(), s.portRanges())
 }
 
 // unsupported finds the objects that the agent would not admit.
@@ -143,6 +143,23 @@ func (s *Survey) sidecars() []Finding {
 		Problem: fmt.Sprintf("Game Pods with Agones's sidecar, which needs its Kubernetes rights: %d.", count),
 		Remedy: fmt.Sprintf("Until they are gone, give the chart --set agones.sidecarsRunning=true --set 'agones.namespaces={%s}'",
 			strings.Join(slices.Sorted(maps.Keys(namespaces)), ",")),
+	}}
+}
+
+// policySecrets finds the namespaces in which the agent must be able to read Secrets.
+func (s *Survey) policySecrets() []Finding {
+	namespaces := map[string]bool{}
+	for _, policy := range s.policies.Items {
+		if policy.Spec.ConnectionInfo.SecretName != "" {
+			namespaces[policy.Namespace] = true
+		}
+	}
+	if len(namespaces) == 0 {
+		return nil
+	}
+	return []Finding{{
+		Problem: "GameServerAllocationPolicies name Secrets, which the agent may not read by default.",
+		Remedy:  fmt.Sprintf("Give the chart --set 'allocationPolicies.namespaces={%s}'", strings.Join(slices.Sorted(maps.Keys(namespaces)), ",")),
 	}}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 )
 
 // Survey is all that the findings depend on.
@@ -27,6 +28,7 @@ type Survey struct {
 	servers     agonesv1.GameServerList
 	fleets      agonesv1.FleetList
 	autoscalers autoscalingv1.FleetAutoscalerList
+	policies    multiclusterv1.GameServerAllocationPolicyList
 }
 
 // Read surveys a cluster. It changes nothing.
@@ -54,5 +56,6 @@ func Read(ctx context.Context, c client.Reader) (*Survey, error) {
 		list("GameServers", &s.servers),
 		list("Fleets", &s.fleets),
 		list("FleetAutoscalers", &s.autoscalers),
+		list("GameServerAllocationPolicies", &s.policies),
 	)
 }
