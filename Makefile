@@ -1,5 +1,9 @@
 .DEFAULT_GOAL := help
 
+# Every program is static. One setting throughout also means that builds, tests,
+# linters and images share one compilation of the libraries.
+export CGO_ENABLED := 0
+
 # Developer tools are built on first use, outside the module's dependencies.
 TOOLS          ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/regatta/tools
 BUF            := $(TOOLS)/github.com/bufbuild/buf/cmd/buf/v1.75.0/buf
@@ -20,19 +24,18 @@ demo: build ## Start the sandbox, place a fleet on three clusters, and play a ro
 
 build: ## Build bin/regatta, bin/regatta-sidecar and bin/regatta-example-game
 	@test -x bin/regatta || echo "The first build fetches and compiles Kubernetes's and etcd's libraries, which takes a few minutes."
-	go build -o bin/ ./cmd/regatta
-	CGO_ENABLED=0 go build -o bin/ ./cmd/regatta-sidecar ./cmd/regatta-example-game
+	go build -o bin/ ./cmd/...
 
 test: test-unit test-integration ## Run every test that needs no root
 
 # The race detector needs cgo, and would compile Kubernetes's and etcd's
 # libraries a second time, so it takes the packages that use neither.
-RACE       = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+GO_RACE    = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test)
 UNIT_TESTS = go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./... | \
 	awk '$$1 !~ /\/regatta\/test\// && sub(/\.test$$/, "", $$1) && / (k8s|go\.etcd)\.io\// == $(1) {print $$1}'
 
 test-unit: ## Run the tests that need no cluster
-	go test $(RACE) $$($(call UNIT_TESTS,0))
+	$(GO_RACE) $$($(call UNIT_TESTS,0))
 	go test $$($(call UNIT_TESTS,1))
 
 # Each suite runs sandboxes of its own, and two at a time fill two cores. Tests
@@ -57,7 +60,7 @@ TARGETS    = $(subst /,-,$(PLATFORMS))
 
 # Static programs, in bin/OS-ARCH. Each new platform compiles every library again.
 static-%:
-	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -ldflags='-s -w' -o bin/$*/ $(PROGRAMS:%=./cmd/%)
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -ldflags='-s -w' -o bin/$*/ $(PROGRAMS:%=./cmd/%)
 
 images: $(TARGETS:%=static-%) ## Build the images for PLATFORMS into a tarball in dist/, or push them to REGISTRY
 	go run ./deploy/images -platforms '$(PLATFORMS)' -tag '$(VERSION)' -registry '$(REGISTRY)' -tarball '$(TARBALL)' $(PROGRAMS)
@@ -72,7 +75,7 @@ CONDA           ?= $(or $(shell command -v micromamba || command -v mamba || com
 
 test-node: $(NODE_TOOLS)/bin/helm ## Install both charts on a real kubelet, and play there (needs root)
 	$(MAKE) images PLATFORMS=$(HOST) REGISTRY= TARBALL=bin/node/regatta.tar
-	CGO_ENABLED=0 go build -o bin/$(subst /,-,$(HOST))/ ./test/node/idle
+	go build -o bin/$(subst /,-,$(HOST))/ ./test/node/idle
 	go run ./deploy/images -platforms $(HOST) -tag test -tarball bin/node/idle.tar idle
 	PATH="$(NODE_TOOLS)/bin:$(CURDIR)/bin/$(subst /,-,$(HOST)):$$PATH" go test -tags kubelet -count=1 -parallel 10 -timeout 15m $(TESTFLAGS) ./test/node
 
