@@ -127,7 +127,7 @@ func (p *pass) run(ctx context.Context, autoscalers []autoscalingv1.FleetAutosca
 
 // scale gives the Fleet the outcome's size, once that has settled.
 func (p *pass) scale(ctx context.Context, a *autoscalingv1.FleetAutoscaler, n *notes, result *outcome) error {
-	falls := result.settle(&n.window, p.now, a.ScaleDownDelay())
+	falls := result.settle(&n.window, p.replicas(), p.now, a.ScaleDownDelay())
 	if !falls.IsZero() {
 		// Matches that ended within a second of each other share a write.
 		p.alarm.Set(falls.Truncate(time.Second).Add(time.Second))

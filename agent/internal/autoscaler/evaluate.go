@@ -51,11 +51,15 @@ func (o *outcome) buffer() *autoscalingv1.BufferPolicy {
 
 // settle holds the size up to the largest within the delay, and returns when it
 // will fall. A webhook is obeyed at once, and a Buffer's maximum always.
-func (o *outcome) settle(window *scaling.Window, now time.Time, delay time.Duration) time.Time {
+//
+// The window never raises a Fleet from its current size: after a pause, such as
+// an inactive schedule, it still holds the size wanted when the pause began.
+func (o *outcome) settle(window *scaling.Window, current int32, now time.Time, delay time.Duration) time.Time {
 	if o.hook != nil {
 		delay = 0
 	}
 	held, falls := window.Settle(o.size.Replicas, now, delay)
+	held = min(held, current)
 	if policy := o.buffer(); policy != nil {
 		held = min(held, policy.MaxReplicas)
 	}
