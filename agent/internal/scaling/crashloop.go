@@ -45,6 +45,7 @@ type CrashLoop struct {
 
 // Observe takes in one change of one of the set's servers.
 func (c *CrashLoop) Observe(old, latest *agonesv1.GameServer, now time.Time) {
+	c.acquit(now)
 	switch {
 	case old == nil:
 		if c.onTrial != nil {
@@ -102,6 +103,19 @@ func (c *CrashLoop) advance(gs *agonesv1.GameServer, now time.Time) {
 	}
 }
 
+// acquit ends the trial if the witness has stayed Ready for long enough.
+// Otherwise it returns when that will be, or the zero time without a witness.
+func (c *CrashLoop) acquit(now time.Time) time.Time {
+	if c.witness == "" {
+		return time.Time{}
+	}
+	if proven := c.witnessReady.Add(provingTime); now.Before(proven) {
+		return proven
+	}
+	*c = CrashLoop{}
+	return time.Time{}
+}
+
 // Excuse takes a server off trial, because its end says nothing of the build.
 func (c *CrashLoop) Excuse(server types.UID) {
 	delete(c.onTrial, server)
@@ -123,12 +137,7 @@ type Verdict struct {
 
 // Judge returns the verdict as of now.
 func (c *CrashLoop) Judge(now time.Time) Verdict {
-	var proven time.Time
-	if c.witness != "" {
-		if proven = c.witnessReady.Add(provingTime); !now.Before(proven) {
-			*c = CrashLoop{}
-		}
-	}
+	proven := c.acquit(now)
 	if c.strikes <= strikesAllowed || c.strikes*trialsPerStrike < len(c.onTrial) {
 		return Verdict{Permitted: Unlimited}
 	}

@@ -70,6 +70,14 @@ func TestCrashLoop(t *testing.T) {
 				w.change(w.create(100)[:1], crashes)
 			}
 		}, false},
+		"nor are crashes an hour apart": {func(w *watched) {
+			for range 9 {
+				server := w.create(1)
+				w.change(server, starts)
+				w.now = w.now.Add(time.Hour)
+				w.change(server, crashes)
+			}
+		}, false},
 		"one server that starts ends a loop": {func(w *watched) { rounds(w, 9, crashes); rounds(w, 1, starts) }, false},
 		"but not if the crashes come after Ready": {func(w *watched) {
 			rounds(w, 9, starts, crashes)
