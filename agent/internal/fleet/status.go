@@ -12,6 +12,9 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/control"
 )
 
+// reasonServing is the reason of RolledOut that lasts until the template changes.
+const reasonServing = "CurrentTemplateServing"
+
 func (r *reconciler) writeStatus(ctx context.Context, p *plan, n *notes, alarm *control.Alarm) error {
 	stored := n.status.Stored(p.Fleet, p.Fleet.Status)
 	if stored.ObservedGeneration > p.Fleet.Generation {
@@ -51,8 +54,9 @@ func (p *plan) status(before *agonesv1.FleetStatus, refusal error, now time.Time
 	}
 
 	sameUpdate := status.CurrentSet == before.CurrentSet
-	rolledOut := p.current != nil && (p.rollout.Done() || (sameUpdate && meta.IsStatusConditionTrue(before.Conditions, agonesv1.ConditionRolledOut)))
-	if !rolledOut {
+	was := meta.FindStatusCondition(before.Conditions, agonesv1.ConditionRolledOut)
+	rolledOut := p.rolledOut(sameUpdate && was != nil && was.Reason == reasonServing)
+	if !rolledOut.True {
 		status.Progress = before.Progress
 		if serving := p.rollout.Serving(); !sameUpdate || before.Progress == nil || serving > before.Progress.Serving {
 			status.Progress = &agonesv1.UpdateProgress{Serving: serving, Time: metav1.NewTime(now).Rfc3339Copy()}
@@ -61,7 +65,7 @@ func (p *plan) status(before *agonesv1.FleetStatus, refusal error, now time.Time
 
 	failure := p.failure(refusal)
 	status.Conditions = control.Conditions(before.Conditions, p.Fleet.Generation, now,
-		p.ready(rolledOut), p.rolledOut(rolledOut), p.drained(), p.stalled(status.Progress, failure, now), failure)
+		p.ready(rolledOut.True), rolledOut, p.drained(), p.stalled(status.Progress, failure, now), failure)
 	return status
 }
 
@@ -78,11 +82,19 @@ func (p *plan) ready(rolledOut bool) control.Condition {
 	return c
 }
 
-func (p *plan) rolledOut(done bool) control.Condition {
-	if done {
-		return control.Condition{Type: agonesv1.ConditionRolledOut, True: true, Reason: "CurrentTemplateServing"}
+// rolledOut stays true once the current template has served. One that had no
+// place to start in has proved nothing, and its update resumes when one opens.
+func (p *plan) rolledOut(hasServed bool) control.Condition {
+	c := control.Condition{Type: agonesv1.ConditionRolledOut}
+	switch done := p.current != nil && p.rollout.Done(); {
+	case hasServed, done && p.rollout.Serving() > 0:
+		c.True, c.Reason = true, reasonServing
+	case done:
+		c.True, c.Reason, c.Message = true, "NoIdlePlace", "The Fleet wants no server of the current template yet"
+	default:
+		c.Reason, c.Message = "Updating", p.headcount()
 	}
-	return control.Condition{Type: agonesv1.ConditionRolledOut, Reason: "Updating", Message: p.headcount()}
+	return c
 }
 
 func (p *plan) headcount() string {

@@ -44,6 +44,9 @@ func TestConditions(t *testing.T) {
 	stuck := func(minute int, current counts) moment {
 		return moment{minute: minute, build: "v1", sets: sets{"v0": {Ready: 2}, "v1": current}}
 	}
+	busy := func(minute int, oldMatches int32) moment {
+		return moment{minute: minute, build: "v1", sets: sets{"v0": {Allocated: oldMatches}, "v1": {Starting: 4 - oldMatches}}}
+	}
 	for name, tc := range map[string]struct {
 		history []moment
 		want    string // the conditions that end up true
@@ -59,7 +62,9 @@ func TestConditions(t *testing.T) {
 		"winning back a lost server is no progress": {
 			[]moment{up, stuck(1, counts{Ready: 1}), stuck(5, counts{}), stuck(11, counts{Ready: 1})}, "Stalled",
 		},
-		"a set that cannot be created is a failure": {[]moment{{build: "v0", refusal: errors.New("quota")}}, "Drained ReplicaFailure"},
+		"a Fleet with no idle place has nothing to wait for": {[]moment{up, busy(1, 4)}, "Ready RolledOut"},
+		"but its untried build can still stall":              {[]moment{up, busy(1, 4), busy(2, 3), busy(12, 3)}, "Stalled"},
+		"a set that cannot be created is a failure":          {[]moment{{build: "v0", refusal: errors.New("quota")}}, "Drained ReplicaFailure"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var status agonesv1.FleetStatus

@@ -7,7 +7,8 @@ const (
 	// ConditionReady is true while the Fleet is rolled out and has every server it wants up.
 	ConditionReady = "Ready"
 	// ConditionRolledOut is true once the current template serves and no idle
-	// server of an older one remains. It stays true until the template changes.
+	// server of an older one remains. It then stays true until the template changes.
+	// It is also true for as long as the Fleet has no place for a new server.
 	ConditionRolledOut = "RolledOut"
 	// ConditionDrained is true once every server of an older template is gone.
 	ConditionDrained = "Drained"
