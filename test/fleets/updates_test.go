@@ -64,6 +64,22 @@ func TestAnUpdateKeepsItsReadyServersThroughSlowAndBrokenBuilds(t *testing.T) {
 	}
 }
 
+func TestAStalledUpdateKeepsServingFromTheOldBuild(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 0)
+	f.autoscale(buffer(2, 100))
+	f.await(counts{Ready: 2})
+	f.allocate(1)
+	f.edit(build("broken", rig.ReadyAfter, "never"), progressDeadline("1s"))
+	f.awaitCondition("Stalled=True")
+
+	f.allocate(4)
+	f.awaitCount(1, ready, ofBuild("v0"))
+	f.edit(build("fixed"), progressDeadline("10m"))
+	f.awaitCount(2, ready, ofBuild("fixed"))
+	f.await(counts{Allocated: 5, Ready: 2})
+}
+
 func TestAnUpdateOfABusyFleetTakesOneReadyServerAtATime(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 100, func(f *agonesv1.Fleet) {

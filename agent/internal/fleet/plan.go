@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -35,6 +36,8 @@ func newPlan(view *fleetview.View, allowance scaling.Allowance) *plan {
 			p.old, p.rollout.Old = append(p.old, set), append(p.rollout.Old, size)
 		}
 	}
+	status := &view.Fleet.Status
+	p.rollout.Stalled = p.current != nil && p.current.Name == status.CurrentSet && meta.IsStatusConditionTrue(status.Conditions, agonesv1.ConditionStalled)
 	p.targets = p.rollout.Targets()
 	return p
 }

@@ -168,6 +168,7 @@ func (m *model) runFleet() {
 		m.sets = append(m.sets, &modelSet{build: m.build})
 	}
 	rollout := Rollout{Replicas: m.replicas, Strategy: m.strategy, Spare: m.allowance().Spare}
+	rollout.Stalled = m.build%2 == 1 && m.pick(2) == 0
 	var current *modelSet
 	var old []*modelSet
 	for _, set := range m.sets {
@@ -182,7 +183,7 @@ func (m *model) runFleet() {
 	targets := rollout.Targets()
 	current.replicas = targets.Current
 	for i, set := range old {
-		if targets.Old[i] < 0 || targets.Old[i] > set.replicas {
+		if targets.Old[i] < 0 || (targets.Old[i] > set.replicas && !rollout.Stalled) {
 			m.t.Fatalf("an old set went from %d to %d: %+v", set.replicas, targets.Old[i], rollout)
 		}
 		set.replicas = targets.Old[i]

@@ -20,6 +20,8 @@ type Rollout struct {
 	Current Set
 	// Old holds the other sets, oldest first.
 	Old []Set
+	// Stalled means that the current template is known not to come up.
+	Stalled bool
 }
 
 // Targets are the replicas that a Rollout's sets should have.
@@ -36,25 +38,36 @@ func (r Rollout) Targets() Targets {
 		return targets
 	}
 	current := Set{Replicas: min(r.Current.Replicas, targets.Current), States: r.Current.States}
-	r.keepReady(targets.Old, r.Floor()-current.readyKept())
+	if short := r.keepReady(targets.Old, r.Floor()-current.readyKept()); short > 0 && r.Stalled {
+		r.fallBack(targets.Old, short)
+	}
 
 	// Growth waits for old servers to be gone. Shrinking goes by what they will
 	// come to, or a Fleet scaled down mid-update would shed new servers it needs.
 	roomNow := int64(r.Replicas) + int64(r.Surge())
 	roomLater := roomNow
 	for i, old := range r.Old {
-		roomNow -= int64(max(old.Replicas, old.States.Live()))
+		roomNow -= int64(max(old.claimed(), targets.Old[i]))
 		roomLater -= int64(max(targets.Old[i], old.States.InUse()))
 	}
 	serving := int64(current.States.InUse() + current.readyKept())
 	kept := min(int64(current.Replicas), max(roomLater, serving))
 	targets.Current = int32(min(int64(targets.Current), max(kept, roomNow)))
+
+	// An old set that grows waits likewise, for new servers to be gone.
+	excess := max(0, int64(max(targets.Current, current.States.Live()))-roomNow)
+	for i, old := range r.Old {
+		if targets.Old[i] > old.claimed() {
+			targets.Old[i] = int32(max(int64(old.claimed()), int64(targets.Old[i])-excess))
+		}
+	}
 	return targets
 }
 
 // keepReady sizes the old sets to hold the given number of Ready servers between
-// them, newest first. A set that need hold none goes to 0.
-func (r Rollout) keepReady(targets []int32, needed int32) {
+// them, newest first. A set that need hold none goes to 0. It returns how
+// many more they would need, which they cannot have without growing.
+func (r Rollout) keepReady(targets []int32, needed int32) int32 {
 	for i, old := range slices.Backward(r.Old) {
 		if kept := min(needed, old.readyKept()); kept > 0 {
 			targets[i] = old.States.InUse() + kept
@@ -70,7 +83,22 @@ func (r Rollout) keepReady(targets []int32, needed int32) {
 			needed -= extra
 		}
 	}
+	return needed
 }
+
+// fallBack grows the newest old set that has a server up, and so a build that
+// works. Allocations would otherwise leave a stalled Fleet with nothing Ready.
+func (r Rollout) fallBack(targets []int32, short int32) {
+	for i, old := range slices.Backward(r.Old) {
+		if old.States.Ready+old.States.InUse() > 0 {
+			targets[i] = max(targets[i], old.States.InUse()) + short
+			return
+		}
+	}
+}
+
+// claimed is how many live servers the set has, or may create.
+func (s Set) claimed() int32 { return max(s.Replicas, s.States.Live()) }
 
 // readyKept counts the Ready servers that the set will still have once it has
 // reached its replicas.

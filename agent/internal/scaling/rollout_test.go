@@ -44,6 +44,21 @@ func TestTargets(t *testing.T) {
 		"under the floor the old build replaces its losses": {
 			Rollout{Replicas: 20, Current: Set{10, counts{Scheduled: 10}}, Old: []Set{{15, counts{Ready: 12}}}}, Targets{10, []int32{15}},
 		},
+		"but it does not grow for a build that is only slow": {
+			Rollout{Replicas: 12, Current: Set{4, counts{Scheduled: 4}}, Old: []Set{{9, counts{Allocated: 8, Ready: 1}}}}, Targets{4, []int32{9}},
+		},
+		"in a stall it grows back to the floor": {
+			Rollout{Replicas: 12, Stalled: true, Current: Set{4, counts{Scheduled: 4}}, Old: []Set{{0, counts{Allocated: 8}}}}, Targets{4, []int32{11}},
+		},
+		"once broken servers have made room within the surge": {
+			Rollout{Replicas: 12, Stalled: true, Current: Set{8, counts{Scheduled: 8}}, Old: []Set{{0, counts{Allocated: 4}}}}, Targets{5, []int32{7}},
+		},
+		"a stall falls back on no build that never came up": {
+			Rollout{Replicas: 4, Stalled: true, Old: []Set{{0, counts{Allocated: 1}}, {0, counts{Shutdown: 2}}}}, Targets{2, []int32{3, 0}},
+		},
+		"Ready servers that are about to go hold up no floor": {
+			Rollout{Replicas: 8, Current: Set{2, counts{Ready: 6}}, Old: []Set{{6, counts{Ready: 6}}}}, Targets{4, []int32{4}},
+		},
 		"a broken set gives way to the next update at once": {
 			Rollout{Replicas: 20, Old: []Set{{15, counts{Ready: 15}}, {10, counts{Scheduled: 10}}}}, Targets{0, []int32{15, 0}},
 		},
