@@ -55,8 +55,11 @@ func (p *plan) settled() bool {
 	return true
 }
 
-// emptied reports whether the last server of an old set is gone.
-func (p *plan) emptied(old int) bool { return p.old[old].Tally.States.Total() == 0 }
+// emptied reports whether the last server of an old set is gone, and it will
+// create no other, which its deletion would take along even if Allocated by then.
+func (p *plan) emptied(old int) bool {
+	return p.old[old].Spec.Replicas == 0 && p.old[old].Tally.States.Total() == 0
+}
 
 func (p *plan) inLine(set *agonesv1.GameServerSet, replicas int32) bool {
 	return set.Spec.Replicas == replicas && p.sameSettings(set)
