@@ -2,10 +2,12 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -86,7 +88,7 @@ func (r *reconciler) freshPlan(ctx context.Context, fleet *agonesv1.Fleet, known
 
 func (r *reconciler) createSet(ctx context.Context, p *plan, n *notes) error {
 	set := p.newSet()
-	if err := r.client.Create(ctx, set); err != nil {
+	if err := r.createUnchanged(ctx, set); err != nil {
 		if n.refusal.Err == nil {
 			r.events.Warning(p.Fleet, agonesv1.ReasonCreateFailed, "Cannot create a GameServerSet: "+err.Error())
 		}
@@ -99,6 +101,19 @@ func (r *reconciler) createSet(ctx context.Context, p *plan, n *notes) error {
 	p.current = &fleetview.Set{GameServerSet: set}
 	r.events.Normal(p.Fleet, "CreatingGameServerSet", "Created GameServerSet "+set.Name)
 	return nil
+}
+
+// createUnchanged refuses a set whose template would not be stored as it is.
+// That set would count as old at once, and be followed by others without end.
+func (r *reconciler) createUnchanged(ctx context.Context, set *agonesv1.GameServerSet) error {
+	trial := set.DeepCopy()
+	if err := r.client.Create(ctx, trial, client.DryRunAll); err != nil {
+		return err
+	}
+	if !equality.Semantic.DeepEqual(&trial.Spec.Template, &set.Spec.Template) {
+		return errors.New("a mutating webhook or policy changes its template; have that change Fleets or Pods instead")
+	}
+	return r.client.Create(ctx, set)
 }
 
 func (r *reconciler) updateSet(ctx context.Context, p *plan, set *agonesv1.GameServerSet, replicas int32) error {
