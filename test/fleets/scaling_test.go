@@ -184,3 +184,11 @@ spec:
 		t.Errorf("a new template got %v, want a refusal", err)
 	}
 }
+
+func TestAStatusRestoredFromABackupIsReplaced(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 1)
+	f.await(counts{Ready: 1})
+	f.kubectl("patch", "fleet", fleetName, "--subresource=status", "--type=merge", "-p", `{"status": {"observedGeneration": 900}}`)
+	f.await(counts{Ready: 1})
+}

@@ -17,7 +17,8 @@ const reasonServing = "CurrentTemplateServing"
 
 func (r *reconciler) writeStatus(ctx context.Context, p *plan, n *notes, alarm *control.Alarm) error {
 	stored := n.status.Stored(p.Fleet, p.Fleet.Status)
-	if stored.ObservedGeneration > p.Fleet.Generation {
+	// A status restored from a backup may name any generation, and is replaced.
+	if stored.ObservedGeneration > max(p.Fleet.Generation, p.Fleet.Status.ObservedGeneration) {
 		return nil // the cache is behind, and its event is on the way
 	}
 	now := time.Now()
