@@ -59,11 +59,12 @@ func (a *agent) addAllocation(ctx context.Context) (err error) {
 		return errors.New("--request-id-window and --retry-grace must be positive")
 	}
 	a.allocator, err = allocator.Add(ctx, a.mgr, allocator.Options{
-		Store:      a.store,
-		Events:     a.events.Recorder("allocator"),
-		Log:        a.log,
-		IDWindow:   cfg.RequestIDWindow,
-		RetryGrace: cfg.RetryGrace,
+		Store:           a.store,
+		Events:          a.events.Recorder("allocator"),
+		Log:             a.log,
+		IDWindow:        cfg.RequestIDWindow,
+		RetryGrace:      cfg.RetryGrace,
+		MaxListCapacity: a.cfg.MaxListItems,
 	})
 	if err != nil {
 		return err

@@ -26,6 +26,7 @@ const (
 type call struct {
 	Request
 	key, digest string
+	change      change
 	lane        lane
 	waitUntil   time.Time
 	// held says that the server just found for the call awaits its game's confirmation.
@@ -43,7 +44,7 @@ func (a *Allocator) Allocate(ctx context.Context, r Request) (allocationv1.GameS
 	if r.DryRun {
 		return statusOf(a.preview(&r))
 	}
-	c := &call{Request: r, lane: laneOf(&r), waitUntil: time.Now().Add(r.Wait)}
+	c := &call{Request: r, change: change{&r.Spec, a.maxListCapacity}, lane: laneOf(&r), waitUntil: time.Now().Add(r.Wait)}
 	if r.Key().anonymous() {
 		c.key = newToken() // so that its server too can be taken back
 	} else {
@@ -122,7 +123,7 @@ func (a *Allocator) preview(r *Request) (*agonesv1.GameServer, error) {
 	if !ok {
 		return nil, ErrNoCapacity
 	}
-	gs, _ := apply(choice.Server, &r.Spec, time.Now())
+	gs, _ := change{&r.Spec, a.maxListCapacity}.apply(choice.Server, time.Now())
 	return gs, nil
 }
 

@@ -52,6 +52,8 @@ type Options struct {
 	MaxActive, MaxPatient int
 	// MaxWrites bounds the concurrent writes.
 	MaxWrites int
+	// MaxListCapacity is the largest capacity that a request may give a list.
+	MaxListCapacity int64
 }
 
 // The defaults of Options.
@@ -69,6 +71,7 @@ type Allocator struct {
 	events               Recorder
 	log                  *slog.Logger
 	idWindow, retryGrace time.Duration
+	maxListCapacity      int64
 
 	active, patient *gate
 	writes          *turns
@@ -93,21 +96,22 @@ type Allocator struct {
 // New returns an allocator that knows of no node yet.
 func New(o Options) *Allocator {
 	return &Allocator{
-		store:      o.Store,
-		events:     o.Events,
-		log:        o.Log,
-		idWindow:   cmp.Or(o.IDWindow, DefaultIDWindow),
-		retryGrace: cmp.Or(o.RetryGrace, DefaultRetryGrace),
-		active:     newGate(cmp.Or(o.MaxActive, DefaultMaxActive)),
-		patient:    newGate(cmp.Or(o.MaxPatient, DefaultMaxPatient)),
-		writes:     newTurns(cmp.Or(o.MaxWrites, DefaultMaxWrites)),
-		index:      index.New(),
-		random:     rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
-		servers:    map[types.UID]*server{},
-		settled:    map[types.UID]bool{},
-		records:    map[string]*record{},
-		flights:    map[string]*flight{},
-		lines:      map[string][]*job{},
+		store:           o.Store,
+		events:          o.Events,
+		log:             o.Log,
+		idWindow:        cmp.Or(o.IDWindow, DefaultIDWindow),
+		retryGrace:      cmp.Or(o.RetryGrace, DefaultRetryGrace),
+		maxListCapacity: cmp.Or(o.MaxListCapacity, agonesv1.DefaultCapacity),
+		active:          newGate(cmp.Or(o.MaxActive, DefaultMaxActive)),
+		patient:         newGate(cmp.Or(o.MaxPatient, DefaultMaxPatient)),
+		writes:          newTurns(cmp.Or(o.MaxWrites, DefaultMaxWrites)),
+		index:           index.New(),
+		random:          rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		servers:         map[types.UID]*server{},
+		settled:         map[types.UID]bool{},
+		records:         map[string]*record{},
+		flights:         map[string]*flight{},
+		lines:           map[string][]*job{},
 	}
 }
 

@@ -10,17 +10,20 @@ import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 )
 
-// maxListCapacity is the most that the GameServer schema allows.
-const maxListCapacity = 1000
-
 // A skip is a step of an allocation that could not be taken. The allocation
 // succeeds all the same, and the server gets a Warning.
 type skip struct{ reason, message string }
 
-// apply returns the server as the spec leaves it. The result shares with gs
+// A change is what one request does to its server.
+type change struct {
+	spec            *allocationv1.GameServerAllocationSpec
+	maxListCapacity int64
+}
+
+// apply returns the server as the change leaves it. The result shares with gs
 // all but its annotations and what the spec changes.
-func apply(gs *agonesv1.GameServer, spec *allocationv1.GameServerAllocationSpec, now time.Time) (*agonesv1.GameServer, []skip) {
-	next := *gs
+func (c change) apply(gs *agonesv1.GameServer, now time.Time) (*agonesv1.GameServer, []skip) {
+	next, spec := *gs, c.spec
 	next.Annotations = merged(gs.Annotations, spec.Metadata.Annotations)
 	if len(spec.Metadata.Labels) > 0 {
 		next.Labels = merged(gs.Labels, spec.Metadata.Labels)
@@ -29,7 +32,7 @@ func apply(gs *agonesv1.GameServer, spec *allocationv1.GameServerAllocationSpec,
 
 	var counterSkips, listSkips []skip
 	next.Status.Counters, counterSkips = applyEach("Counter", gs.Status.Counters, spec.Counters, applyCounter)
-	next.Status.Lists, listSkips = applyEach("List", gs.Status.Lists, spec.Lists, applyList)
+	next.Status.Lists, listSkips = applyEach("List", gs.Status.Lists, spec.Lists, c.applyList)
 	return &next, append(counterSkips, listSkips...)
 }
 
@@ -77,11 +80,11 @@ func applyCounter(c agonesv1.CounterStatus, a allocationv1.CounterAction) (_ ago
 	return c, fault
 }
 
-func applyList(l agonesv1.ListStatus, a allocationv1.ListAction) (_ agonesv1.ListStatus, fault string) {
+func (c change) applyList(l agonesv1.ListStatus, a allocationv1.ListAction) (_ agonesv1.ListStatus, fault string) {
 	switch {
 	case a.Capacity == nil:
-	case *a.Capacity > maxListCapacity:
-		fault = fmt.Sprintf("the capacity %d is over the limit of %d", *a.Capacity, maxListCapacity)
+	case *a.Capacity > c.maxListCapacity:
+		fault = fmt.Sprintf("the capacity %d is over the limit of %d", *a.Capacity, c.maxListCapacity)
 	default:
 		l.Capacity = *a.Capacity
 	}

@@ -33,7 +33,7 @@ func TestApply(t *testing.T) {
 			untouched := gs.DeepCopy()
 			spec := request(tc.spec).Spec
 
-			got, skips := apply(gs, &spec, time.Now())
+			got, skips := change{&spec, 1000}.apply(gs, time.Now())
 
 			want := parse[agonesv1.GameServerStatus](tc.want)
 			want.State = agonesv1.StateAllocated
@@ -52,4 +52,16 @@ func TestApply(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAListGrowsUpToTheConfiguredLimit(t *testing.T) {
+	simulate(t, 2, Options{MaxListCapacity: 5000}, func(t *testing.T, c *cluster) {
+		c.send(request(`lists: {players: {capacity: 5000}}`)).gets("gs-00")
+		c.send(request(`lists: {players: {capacity: 5001}}`)).gets("gs-01")
+		for name, want := range map[string]int64{"gs-00": 5000, "gs-01": 10} {
+			if got := c.get(name).Status.Lists["players"].Capacity; got != want {
+				t.Errorf("the list of %s has capacity %d, want %d", name, got, want)
+			}
+		}
+	})
 }

@@ -56,7 +56,7 @@ func (b *batch) add(j *job) bool {
 	if before == nil || !index.Matches(j.selector, before) || !j.opens() && b.ledger.Held {
 		return false
 	}
-	after, skips := apply(before, &j.Spec, b.at)
+	after, skips := j.change.apply(before, b.at)
 	entry := ledger.Entry{Role: ledger.Joined, Key: j.key, Digest: j.digest, At: b.at}
 	if j.opens() {
 		b.ledger.Close()

@@ -110,7 +110,7 @@ func (s *server) project(j *job) {
 		return
 	}
 	s.held = j.opens() && j.Confirm > 0
-	s.view, _ = apply(s.view, &j.Spec, time.Time{})
+	s.view, _ = j.change.apply(s.view, time.Time{})
 }
 
 // landed reports whether the store shows the batch's write.
