@@ -45,7 +45,7 @@ type Options struct {
 	// IDWindow is how long a repeat of a request gets the same server.
 	IDWindow time.Duration
 	// RetryGrace is how long a server is kept for the repeat of a request that
-	// gave up before its answer.
+	// gave up before its answer, or of a confirmation that could not be heard.
 	RetryGrace time.Duration
 	// MaxActive bounds the requests that will not wait, and MaxPatient those
 	// that may wait for a server or a confirmation. One fleet gets half of either.

@@ -80,6 +80,26 @@ func (a *Allocator) watchClaim(s *server) {
 	case !inMatch(s.stored):
 		a.reclaims.Add(reclaim{uid: s.uid, cause: neverConfirmed})
 	case !s.ledger.Shared:
+		if a.term == nil {
+			s.foundAt = time.Now()
+		}
 		a.reclaims.AddAfter(reclaim{uid: s.uid, cause: neverConfirmed}, time.Until(deadline))
 	}
+}
+
+// claimDue returns when an unconfirmed server is taken back. A caller has been
+// told of it, so players may be on it whose game could not be heard, for want
+// of an agent or of a link to its sidecar. Such a game gets time to confirm. It needs the lock.
+func (a *Allocator) claimDue(s *server, deadline time.Time) time.Time {
+	if _, noSidecar := s.stored.DevAddress(); noSidecar || s.ledger.Held {
+		return deadline
+	}
+	due := s.foundAt.Add(a.retryGrace)
+	if !a.settled[s.uid] {
+		deadline = deadline.Add(a.retryGrace)
+	}
+	if due.After(deadline) {
+		return due
+	}
+	return deadline
 }

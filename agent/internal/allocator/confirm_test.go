@@ -31,6 +31,7 @@ func TestAClaimDeadline(t *testing.T) {
 				c.send(Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
 				time.Sleep(30 * time.Second)
 				tc.meanwhile(c)
+				c.SetSidecarSettled("gs-00", true)
 				time.Sleep(time.Until(deadline) - time.Millisecond)
 				c.wantStates(allocated)
 				time.Sleep(time.Second)
@@ -40,8 +41,36 @@ func TestAClaimDeadline(t *testing.T) {
 	}
 }
 
+func TestAGameThatCouldNotBeHeardGetsTimeToConfirm(t *testing.T) {
+	// Each lasts until the deadline has passed.
+	for name, outage := range map[string]func(*cluster){
+		"its sidecar was cut off": func(*cluster) { time.Sleep(time.Minute) },
+		"there was no agent": func(c *cluster) {
+			c.stop()
+			time.Sleep(time.Hour)
+			c.restart()
+			c.SetSidecarSettled("gs-00", true)
+			c.SetSidecarSettled("gs-01", true)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+				c.send(Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
+				c.send(Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-01")
+				outage(c)
+				time.Sleep(DefaultRetryGrace - time.Second)
+				c.wantStates(allocated, allocated)
+				c.edit("gs-00", sdkAllocate)
+				time.Sleep(2 * time.Second)
+				c.wantStates(allocated, shutdown)
+			})
+		})
+	}
+}
+
 func TestAConfirmationThatRacesTheTakeBackWins(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
+		c.SetSidecarSettled("gs-00", true)
 		c.send(Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
 		time.Sleep(time.Minute - writeTime/2) // the Shutdown is on its way
 		c.edit("gs-00", sdkAllocate)

@@ -23,6 +23,9 @@ type server struct {
 	// changed, if anyone waits, is closed when stored changes.
 	changed chan struct{}
 
+	// foundAt is when this leader began, if the server was then awaiting confirmation.
+	foundAt time.Time
+
 	hasWriter bool
 	writing   *batch // the write under way or unsettled
 	queue     []*job // the claims that follow it, in order

@@ -137,6 +137,7 @@ func (a *Allocator) reclaimUnconfirmed(ctx context.Context, uid types.UID) error
 	}
 	stored := s.stored
 	deadline, pending := ledger.ConfirmBy(stored)
+	due := a.claimDue(s, deadline)
 	a.mu.Unlock()
 
 	switch {
@@ -144,8 +145,8 @@ func (a *Allocator) reclaimUnconfirmed(ctx context.Context, uid types.UID) error
 		return nil
 	case !inMatch(stored):
 		return a.dropStaleClaim(ctx, stored)
-	case time.Now().Before(deadline): // the timer was set for an earlier match
-		a.reclaims.AddAfter(reclaim{uid: uid, cause: neverConfirmed}, time.Until(deadline))
+	case time.Now().Before(due):
+		a.reclaims.AddAfter(reclaim{uid: uid, cause: neverConfirmed}, time.Until(due))
 		return nil
 	}
 	_, err := a.shutDown(ctx, s, neverConfirmed, func(gs *agonesv1.GameServer, _ string) bool {

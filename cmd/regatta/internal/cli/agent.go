@@ -52,7 +52,7 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 
 	allocation, ping := &cfg.Allocation, &cfg.Ping
 	flags.DurationVar(&allocation.RequestIDWindow, "request-id-window", allocation.RequestIDWindow, "how long a repeated request id gets the same server")
-	flags.DurationVar(&allocation.RetryGrace, "retry-grace", allocation.RetryGrace, "how long a server is kept for the repeat of a request that gave up")
+	flags.DurationVar(&allocation.RetryGrace, "retry-grace", allocation.RetryGrace, "how long a server is kept for the repeat of a request that gave up, or for a confirmation that could not be heard")
 	flags.StringVar(&allocation.Listen, "allocator-listen", "", "`address` for the allocator service (gRPC and REST); off if empty")
 	flags.StringVar(&allocation.Security, "allocator-security", allocation.Security, "mtls, tls (clients are not checked) or none")
 	flags.StringVar(&allocation.TLSDir, "allocator-tls-dir", "", "`folder` with the allocator service's tls.crt and tls.key")
