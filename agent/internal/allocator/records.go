@@ -50,6 +50,9 @@ func (a *Allocator) addRecords(s *server, playing bool) {
 		ended := !playing || e.Role == ledger.Ended
 		switch rec := a.records[e.Key]; {
 		case ended && e.Role == ledger.Opened && s.ledger.Held:
+		case rec != nil && rec.server == nil && !ended: // an earlier leader's write landed after its take-back
+			a.records[e.Key] = &record{server: s, match: s.match, digest: e.Digest, at: e.At, ended: true, unanswered: true}
+			a.reclaims.Add(reclaim{key: e.Key, cause: neverAnswered})
 		case rec == nil || rec.at.Before(e.At) || rec.server != s && rec.at.Equal(e.At) && !ended:
 			a.records[e.Key] = &record{server: s, match: s.match, digest: e.Digest, at: e.At, ended: ended}
 		case rec.server == s && rec.at.Equal(e.At) && ended:

@@ -202,6 +202,37 @@ func TestTakeBack(t *testing.T) {
 	}
 }
 
+func TestAWriteThatOutlivesItsLeaderAndItsTakeBackIsTakenBack(t *testing.T) {
+	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
+		attempt := Request{Namespace: "games", Attempt: "attempt"}
+		c.nextWrite(slow(5 * time.Second))
+		c.send(attempt)
+		c.restart()
+		time.Sleep(time.Second)
+		if taken, err := c.TakeBack(t.Context(), attempt.Key()); taken || err != nil {
+			t.Fatalf("TakeBack() = %v, %v; want nothing to take yet", taken, err)
+		}
+		time.Sleep(5 * time.Second)
+		c.wantStates(shutdown)
+	})
+}
+
+func TestAnIDUsedAgainAfterTheWindowNeverTakesBackItsFirstMatch(t *testing.T) {
+	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+		c.send(withID("match")).gets("gs-00")
+		time.Sleep(DefaultIDWindow + time.Second)
+		// The write is acknowledged, but the store has by then seen the server go.
+		c.nextWrite(func(context.Context, *agonesv1.GameServer, func() error) error {
+			c.edit("gs-01", nil)
+			time.Sleep(writeTime)
+			return nil
+		})
+		c.send(withID("match")).cancel()
+		time.Sleep(time.Hour)
+		c.wantStates(allocated)
+	})
+}
+
 func TestLookupNeverAllocates(t *testing.T) {
 	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
 		r := withID("match")

@@ -120,7 +120,7 @@ func (a *Allocator) conclude(s *server, b *batch, err error) (more bool) {
 // succeed needs the lock.
 func (a *Allocator) succeed(done step) {
 	j := done.job
-	if rec := a.records[j.key]; rec != nil && j.opens() {
+	if rec := a.records[j.key]; rec != nil && rec.server == j.server && j.opens() {
 		rec.unanswered = true
 	}
 	j.result, j.held = done.after, j.opens() && j.Confirm > 0
