@@ -3,6 +3,7 @@ package allocation_test
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -34,6 +35,7 @@ type remote struct {
 	calls       atomic.Int32
 	last        atomic.Pointer[allocationpb.AllocationRequest]
 	connections sync.Map
+	pause       sync.RWMutex // holds its answers while locked
 }
 
 func listen(t *testing.T) net.Listener {
@@ -65,6 +67,8 @@ func (r *remote) Allocate(ctx context.Context, request *allocationpb.AllocationR
 	r.last.Store(request)
 	caller, _ := peer.FromContext(ctx)
 	r.connections.Store(caller.Addr.String(), true)
+	r.pause.RLock()
+	defer r.pause.RUnlock()
 	code := codes.Code(r.code.Load())
 	if code == codes.DeadlineExceeded {
 		<-ctx.Done()
@@ -146,6 +150,35 @@ func TestAPolicyCanNameAnotherAgentAndARepeatGoesWhereItWasAnswered(t *testing.T
 			t.Errorf("source = %q", gsa.Status.Source)
 		}
 		preferred.code.Store(uint32(codes.OK))
+	}
+}
+
+func TestADuplicateWaitsForTheClusterThatItsOriginalHasReached(t *testing.T) {
+	t.Parallel()
+	s := newStudio(t)
+	preferred, spare := newRemote(t, codes.ResourceExhausted), newRemote(t, codes.OK)
+	s.link([]string{preferred.address}, []string{spare.address})
+	answers := make(chan answer, 2)
+	send := func() {
+		response, err := s.call(t.Context(), anywhere, "idempotency-key", "match")
+		answers <- answer{response, err}
+	}
+
+	spare.pause.Lock()
+	go send()
+	rig.Eventually(t, func() error {
+		if spare.calls.Load() == 0 {
+			return errors.New("the original has not reached the spare cluster")
+		}
+		return nil
+	})
+	preferred.code.Store(uint32(codes.OK))
+	go send()
+	time.AfterFunc(time.Second, spare.pause.Unlock)
+	for range 2 {
+		if got := <-answers; got.GetSource() != spare.address {
+			t.Errorf("got %v, %v; want the spare cluster's server", got.AllocationResponse, got.err)
+		}
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 const (
@@ -111,9 +112,26 @@ func withPort(endpoint string) string {
 // remoteError turns a gRPC status into the allocator's error of the same meaning, if it has one.
 func remoteError(who string, err error) error {
 	if meaning := meaningOf(status.Convert(err)); meaning != nil {
-		return fmt.Errorf("%w (%s said: %.256q)", meaning, who, status.Convert(err).Message())
+		return quoted(meaning, who, status.Convert(err))
 	}
 	return fmt.Errorf("allocate through %s: %w", who, err)
+}
+
+// hubError gives a retry rule also to the failures for which the allocator has no word of its own.
+func hubError(err error) error {
+	s := status.Convert(err)
+	switch lost := s.Code() == codes.Unavailable || s.Code() == codes.DeadlineExceeded; {
+	case hubv1.ReasonOf(err) == hubv1.Reason_CLUSTERS_SILENT:
+		return quoted(allocator.ErrUnavailable, "the hub", s)
+	case lost && meaningOf(s) == nil:
+		return fmt.Errorf("%w (allocate through the hub: %.256s)", allocator.ErrUnknownOutcome, s.Message())
+	default:
+		return remoteError("the hub", err)
+	}
+}
+
+func quoted(meaning error, who string, s *status.Status) error {
+	return fmt.Errorf("%w (%s said: %.256q)", meaning, who, s.Message())
 }
 
 func meaningOf(s *status.Status) error {

@@ -58,6 +58,7 @@ type Router struct {
 	remotes  *remotes
 	places   chan struct{}
 	idWindow time.Duration
+	keys     keyLocks
 	answered *cache.LRUExpireCache // the connection info that answered each allocator.Key
 }
 
@@ -141,14 +142,22 @@ func (r *Router) throughHub(ctx context.Context, request allocator.Request) (res
 	}
 	response, err := r.Hub.Allocate(ctx, convert.ToRequest(request.Namespace, &request.Spec), request.ID)
 	if err != nil {
-		return result{}, remoteError("the hub", err)
+		return result{}, hubError(err)
 	}
 	return convert.ToStatus(response), nil
 }
 
 func (r *Router) throughPolicies(ctx context.Context, request allocator.Request, policies []multiclusterv1.GameServerAllocationPolicy) (result, error) {
-	if cluster, ok := r.answered.Get(request.Key()); ok && !request.DryRun {
-		return r.inCluster(ctx, request, cluster.(multiclusterv1.ClusterConnectionInfo))
+	repeatable := request.ID != "" && !request.DryRun
+	if repeatable {
+		unlock, err := r.keys.lock(ctx, request.Key())
+		if err != nil {
+			return result{}, err
+		}
+		defer unlock()
+		if cluster, ok := r.answered.Get(request.Key()); ok {
+			return r.inCluster(ctx, request, cluster.(multiclusterv1.ClusterConnectionInfo))
+		}
 	}
 	// Drawing from the id sends a repeat the same way, even after a restart.
 	seed := sha256.Sum256([]byte(cmp.Or(request.ID, cryptorand.Text())))
@@ -156,7 +165,7 @@ func (r *Router) throughPolicies(ctx context.Context, request allocator.Request,
 	for _, cluster := range order(policies, rand.New(rand.NewChaCha8(seed))) {
 		var status result
 		status, err = r.inCluster(ctx, request, cluster)
-		if err == nil && request.ID != "" && !request.DryRun {
+		if err == nil && repeatable {
 			r.answered.Add(request.Key(), cluster, r.idWindow)
 		}
 		if err == nil || ctx.Err() != nil || errors.Is(err, allocator.ErrIDReused) || errors.Is(err, allocator.ErrEnded) {
