@@ -1,6 +1,7 @@
 package allocation_test
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -40,6 +41,8 @@ counters: {rooms: {action: Increment, amount: 1}}`
 	}
 }
 
+var slowSeats = flag.Int("slow-seats", 10, "seats on each of the two servers that fill at five players a second; 300 takes two minutes")
+
 func TestPlayersFillAsFewServersAsPossible(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
@@ -49,7 +52,7 @@ func TestPlayersFillAsFewServersAsPossible(t *testing.T) {
 	}{
 		"thirty at once":     {seats: 10, players: 30, want: []int{10, 10, 10}},
 		"a hundred a second": {seats: 300, players: 600, apart: 10 * time.Millisecond, want: []int{300, 300}},
-		"five a second":      {seats: 10, players: 20, apart: 200 * time.Millisecond, want: []int{10, 10}},
+		"five a second":      {seats: *slowSeats, players: 2 * *slowSeats, apart: 200 * time.Millisecond, want: []int{*slowSeats, *slowSeats}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
