@@ -119,6 +119,20 @@ func TestAnAnswerThatEtcdCannotRecordIsNeverGiven(t *testing.T) {
 	})
 }
 
+// The call that stored an answer disowns it if etcd's acknowledgement is lost, unless it finds this mark.
+func TestARepeatLeavesItsMarkBeforeItIsAnswered(t *testing.T) {
+	t.Parallel()
+	etcd := startEtcd(t)
+	h := startHub(t, etcd.use)
+	h.join("eu", fleets{"arena": 1})
+	for _, want := range []bool{false, true} {
+		h.mustAllocate(withID(arena(), "match"))
+		if stored := etcd.dump(t, "requests/"); strings.Contains(stored, `"shared":true`) != want {
+			t.Errorf("etcd holds %s, want shared: %t", stored, want)
+		}
+	}
+}
+
 func TestEtcdHoldsNoSecretAndForgetsOldIDs(t *testing.T) {
 	t.Parallel()
 	etcd := startEtcd(t)

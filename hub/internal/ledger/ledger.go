@@ -33,8 +33,8 @@ type Attempt struct {
 	Fleet string `json:"fleet,omitempty"`
 	// Deadline is when the last replica that is working on it gives up.
 	Deadline time.Time `json:"deadline"`
-	// Shared says that it was sent more than once, so one sender's "no
-	// capacity" does not show that it holds no server.
+	// Shared says that a second call has sent it, or been given its answer. One
+	// call then cannot know that it holds no server, or that nobody was told.
 	Shared bool `json:"shared,omitempty"`
 }
 
@@ -99,8 +99,9 @@ type Options struct {
 // Ledger keeps records in etcd, and in memory while etcd is away.
 type Ledger struct {
 	opts     Options
-	etcd     *etcdBook
+	etcd     book
 	memory   *memoryBook
+	doubts   doubts
 	etcdAway atomic.Bool
 	wake     chan struct{} // holds a value when an attempt has been abandoned
 }
@@ -134,6 +135,7 @@ type Entry struct {
 	key    string
 	seen   versioned
 	fresh  bool
+	began  string // the token of the last attempt that this call began
 }
 
 // Entry returns the entry of an id, which may be empty. It reads nothing: most
@@ -182,7 +184,16 @@ func (e *Entry) Swap(ctx context.Context, to Record, knownEmpty bool) (bool, err
 		e.seen.Record = to
 		return true, nil
 	}
-	return e.try(ctx, func(ctx context.Context) (versioned, bool, error) { return e.book.swap(ctx, c) })
+	return e.try(ctx, func(ctx context.Context) (versioned, bool, error) {
+		now, swapped, err := e.book.swap(ctx, c)
+		switch {
+		case swapped && to.Attempt.Token != from.Token:
+			e.began = to.Attempt.Token
+		case err != nil && e.book == e.ledger.etcd && c.from.Used() && from.Token == e.began:
+			e.ledger.doubts.add(e.began, e.key)
+		}
+		return now, swapped, err
+	})
 }
 
 // try runs one operation to its end even if the caller hangs up, so that its

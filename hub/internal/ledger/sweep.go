@@ -53,7 +53,10 @@ func (l *Ledger) Run(ctx context.Context) {
 	// Each book has its own loop, so that waiting for etcd delays nothing in memory.
 	sweeping.Go(func() {
 		for {
-			err := l.sweep(ctx, l.etcd)
+			err := l.resolveDoubts(ctx)
+			if err == nil {
+				err = l.sweep(ctx, l.etcd)
+			}
 			if ctx.Err() != nil {
 				return
 			}

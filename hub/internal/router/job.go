@@ -61,6 +61,9 @@ func (j *job) run(ctx context.Context) (*allocationpb.AllocationResponse, error)
 			return nil, fail(hubv1.Reason_REQUEST_ID_REUSED, "this request id was used for a different request")
 		case record.Answered && ours && j.last.server != nil:
 			return j.last.server, nil
+		case record.Answered && !record.Attempt.Shared:
+			record.Attempt.Shared = true // its first call may have lost etcd, and be about to disown it
+			_, err = j.swap(ctx, record)
 		case record.Answered:
 			return j.repeat(ctx, record.Attempt)
 		case ctx.Err() != nil:
