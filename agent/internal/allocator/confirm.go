@@ -30,11 +30,19 @@ func (a *Allocator) hold(ctx context.Context, c *call, gs *agonesv1.GameServer) 
 	if !c.held {
 		return gs, nil
 	}
-	gs, err := a.await(ctx, c.key, func(s *server) bool { return !s.ledger.Held })
+	gs, err := a.await(ctx, c.key, (*server).answerable)
 	if errors.Is(err, ErrNotFound) {
 		return nil, ErrUnconfirmed
 	}
 	return gs, err
+}
+
+// answerable reports whether a reply may name the server. Past its claim
+// deadline, its Shutdown may be stored but not yet seen here. It needs the lock.
+func (s *server) answerable() bool {
+	deadline, pending := ledger.ConfirmBy(s.stored)
+	overdue := pending && !s.ledger.Shared && !time.Now().Before(deadline)
+	return !s.ledger.Held && !overdue
 }
 
 // await returns the key's server once it is ready, which is asked under the lock.

@@ -79,6 +79,16 @@ func TestAConfirmationThatRacesTheTakeBackWins(t *testing.T) {
 	})
 }
 
+func TestARepeatIsNotGivenAServerThatIsBeingTakenBack(t *testing.T) {
+	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
+		c.SetSidecarSettled("gs-00", true)
+		r := Request{Namespace: "games", ID: "match", ClaimDeadline: time.Minute}
+		c.send(r).gets("gs-00")
+		time.Sleep(time.Minute - writeTime/2) // the Shutdown is on its way
+		c.send(r).fails(ErrEnded)
+	})
+}
+
 func held() Request { return Request{Namespace: "games", ID: "match", Confirm: 15 * time.Second} }
 
 func TestAHeldReplyWaitsForTheGameOrMovesOn(t *testing.T) {

@@ -75,7 +75,7 @@ func (a *Allocator) repeat(c *call) (*agonesv1.GameServer, error) {
 	case !rec.live():
 		return nil, ErrEnded
 	default:
-		c.held = rec.server.ledger.Held
+		c.held = !rec.server.answerable()
 		return rec.server.stored, nil
 	}
 }
@@ -105,12 +105,7 @@ func (a *Allocator) Lookup(ctx context.Context, k Key) (allocationv1.GameServerA
 		return statusOf(nil, err)
 	}
 	defer a.leave(&call{Request: Request{ID: k.ID, Attempt: k.Attempt}, key: key})
-	gs, err := a.await(ctx, key, func(s *server) bool {
-		// Past its claim deadline, a server's Shutdown may be stored but not yet seen here.
-		deadline, pending := ledger.ConfirmBy(s.stored)
-		overdue := pending && !s.ledger.Shared && !time.Now().Before(deadline)
-		return !s.ledger.Held && !overdue
-	})
+	gs, err := a.await(ctx, key, (*server).answerable)
 	if err == nil {
 		err = a.answer(ctx, key)
 	}
