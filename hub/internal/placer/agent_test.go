@@ -141,6 +141,11 @@ func (c *modelCluster) play(n int32, now time.Time) int32 {
 	return n
 }
 
+// makeByHand starts a Fleet of Ready servers that no placement has made.
+func (c *modelCluster) makeByHand(ready int32) {
+	c.image, c.replicas, c.idle = "v1", ready, slices.Repeat([]modelServer{{image: "v1"}}, int(ready))
+}
+
 func newModelCluster(name string) *modelCluster {
 	return &modelCluster{name: name, up: true, nodes: math.MaxInt}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -41,6 +42,9 @@ type site struct {
 	up          bool
 	silentSince time.Time
 	status      *uplinkv1.PlacementStatus // the last reported, or nil
+	// handMade is a Fleet of the policy's name that no placement controls, or nil.
+	handMade *hubv1.FleetCounts
+	adopting bool // the policy would take that Fleet over, so its servers count
 	// assigned is the site's entry in the next placement, or nil if it has none.
 	assigned *policystore.Assignment
 
@@ -90,6 +94,10 @@ func newDecision(w World, key view.Key) *decision {
 	// A cluster that has been removed from the hub drops out here.
 	for _, cluster := range w.Clusters {
 		s := &site{Cluster: w.Policies.Cluster(cluster.Name), up: cluster.Up, silentSince: cluster.SilentSince, status: cluster.Placements[key]}
+		if heldRevision(s.status) == "" || s.status.GetProblem().GetReason() == reasonFleetExists {
+			s.handMade = cluster.Fleets[key]
+			s.adopting = s.handMade != nil && d.spec.AdoptExisting
+		}
 		if assigned, ok := before.Clusters[s.Name]; ok {
 			d.assign(s, *assigned)
 		}
@@ -136,14 +144,22 @@ func (s *site) lost() bool { return s.assigned != nil && s.assigned.Lost }
 func (s *site) open() bool { return !s.Drained && !s.lost() }
 
 func (s *site) allocated() int32 {
-	if s.status == nil && !s.up && s.assigned != nil {
+	switch {
+	case s.adopting:
+		return s.handMade.GetCounts().GetAllocated()
+	case s.status == nil && !s.up && s.assigned != nil:
 		return s.assigned.Allocated
 	}
 	return s.status.GetInUse() - s.status.GetReserved()
 }
 
 // buffered counts the servers that an autoscaler takes for buffer.
-func (s *site) buffered() int32 { return s.status.GetReady() + s.status.GetReserved() }
+func (s *site) buffered() int32 {
+	if s.adopting {
+		return s.handMade.GetCounts().GetReady() + s.handMade.GetCounts().GetReserved()
+	}
+	return s.status.GetReady() + s.status.GetReserved()
+}
 
 func activeSchedule(schedules []policies.Schedule, at time.Time) string {
 	if i := slices.IndexFunc(schedules, func(s policies.Schedule) bool { return s.Active(at) }); i >= 0 {

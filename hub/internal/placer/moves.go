@@ -17,13 +17,13 @@ func (d *decision) addBeforeRemoving() {
 		slack = math.MaxInt32
 	}
 	for _, s := range d.sites {
-		if missing == 0 || !s.open() || s.assigned == nil || s.assigned.Order.Action != policystore.Place {
+		if missing == 0 || !s.open() || !s.placed() {
 			continue
 		}
 		size := s.order.Sizes[d.schedule]
 		wanted := s.spare(size)
 		free := max(size.Max-s.allocated()-wanted, 0)
-		kept := min(s.spare(d.issued(s))-wanted, missing, free+min(slack, math.MaxInt32-free))
+		kept := min(d.spareSoFar(s)-wanted, missing, free+min(slack, math.MaxInt32-free))
 		if kept <= 0 || !s.selected && s.order.Action == policystore.Place {
 			continue
 		}
@@ -33,17 +33,27 @@ func (d *decision) addBeforeRemoving() {
 	}
 }
 
+// spareSoFar returns the Ready servers that the site keeps before this decision. No
+// order says that of a Fleet that is being adopted or reclaimed.
+func (d *decision) spareSoFar(s *site) int32 {
+	if s.assigned.Order.Action == "" {
+		return s.buffered()
+	}
+	return s.spare(d.issued(s))
+}
+
 // awaitGrowth returns how many Ready servers the growing sites still lack, and
 // how much of their maxima they can do without meanwhile.
 func (d *decision) awaitGrowth() (missing, slack int32) {
+	var unscheduled int32
 	for _, s := range d.sites {
 		if s.assigned == nil {
 			continue
 		}
 		size := s.order.Sizes[d.schedule]
-		wanted, ready := s.spare(size), s.buffered()
+		asked, wanted, ready := size.Spare(s.allocated()), s.spare(size), s.buffered()
 		switch {
-		case ready >= wanted || !s.selected:
+		case ready >= asked || !s.selected:
 			s.assigned.GrowTo = 0
 		case wanted > s.spare(d.issued(s)) || s.returned:
 			s.assigned.GrowTo = s.allocated() + wanted
@@ -51,11 +61,15 @@ func (d *decision) awaitGrowth() (missing, slack int32) {
 			s.assigned.GrowTo = 0
 		}
 		if s.assigned.GrowTo > 0 {
-			missing += wanted - ready
-			slack += max(size.Max-s.allocated()-wanted, 0)
+			missing += max(wanted-ready, 0)
 		}
+		if s.assigned.GrowTo > 0 || asked > wanted {
+			slack += max(size.Max-s.allocated()-asked, 0)
+		}
+		unscheduled += asked - wanted
 	}
-	return missing, slack
+	// Pods that cannot be scheduled are missing too, unless other sites make up for them.
+	return missing + min(unscheduled, d.shortfall()), slack
 }
 
 // keep changes the site's order so that it holds spare Ready servers.
@@ -69,7 +83,9 @@ func (d *decision) keep(s *site, size division.Size, spare int32) {
 		return
 	}
 	s.order, s.standing = s.assigned.Order, s.assigned.Standing
-	s.order.Timetable, s.order.Sizes = "", map[string]division.Size{"": size}
+	if s.order.Action == policystore.Place { // a reclaimed Fleet's spec is unknown, so that stays as it is
+		s.order.Timetable, s.order.Sizes = "", map[string]division.Size{"": size}
+	}
 }
 
 // keepUnderMaximum raises a site's maximum only by what the others have given up

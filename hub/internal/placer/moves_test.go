@@ -9,6 +9,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
 const metalFirst = "capacity: {buffer: 4, maxReplicas: 100}, placement: {targets: [{clusterSelector: {matchLabels: {host: metal}}, maxReplicas: 20}, {tier: 1}]}"
@@ -24,6 +25,40 @@ func TestMovingAFleetAddsBeforeItRemoves(t *testing.T) {
 			s.expectState("Ready")
 		})
 	}
+}
+
+func TestAMoveWaitsForAClusterThatCannotScheduleItsPods(t *testing.T) {
+	for name, capacity := range map[string]string{"a buffer": sixSpare, "a fixed size": "capacity: {replicas: 6}"} {
+		t.Run(name, func(t *testing.T) {
+			s := settled(t, capacity+", placement: {regions: {eu: 1}}", "eu", "us")
+			s.neverBelow(6)
+			s.cluster("us").nodes = 2
+			s.apply("v1", capacity+", placement: {regions: {us: 1}}")
+			s.wait(time.Hour)
+			s.expectReady("eu 4, us 2")
+
+			s.cluster("us").nodes = 100
+			s.wait(time.Minute)
+			s.expectReady("us 6")
+		})
+	}
+}
+
+func TestAnAdoptedFleetShrinksOnlyOnceTheOthersAreReady(t *testing.T) {
+	s := newScript(t, "eu", "us")
+	s.cluster("eu").makeByHand(6)
+	s.neverBelow(6)
+	s.apply("v1", sixSpare+", adoptExisting: true")
+	s.wait(time.Minute)
+	s.expectReady("eu 3, us 3")
+}
+
+func TestCapacityInACordonedClusterIsReported(t *testing.T) {
+	s := settled(t, metalFirst, "eu-cloud", "eu-metal")
+	s.stored.Cordons[view.Key{Name: "eu-cloud"}] = &policystore.Cordon{}
+	s.expectState("Ready")
+	s.stored.Cordons[view.Key{Name: "eu-metal"}] = &policystore.Cordon{}
+	s.expectState("Ready Cordoned")
 }
 
 func TestReservedServersCountAsBuffer(t *testing.T) {

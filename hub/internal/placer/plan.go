@@ -19,6 +19,7 @@ func Plan(w World, key view.Key) *hubv1.FleetPlan {
 	d := newDecision(w, key)
 	d.divide()
 	plan := &hubv1.FleetPlan{Namespace: key.Namespace, Name: key.Name, Schedule: d.schedule}
+	foreign := Foreign(w, key)
 	for _, s := range d.sites {
 		row := &hubv1.SharePlan{Cluster: s.Name, Reason: s.reason}
 		if s.assigned != nil && s.assigned.Order.Action == policystore.Place {
@@ -36,9 +37,33 @@ func Plan(w World, key view.Key) *hubv1.FleetPlan {
 		if !s.up && !s.placed() {
 			row.Reason = "silent"
 		}
+		if foreign[s.Name] != "" {
+			row.Before = nil // what the hub remembers is not what runs there
+			row.Reason += "; replaces at once a placement that this hub never issued"
+		} else if caveat := d.caveat(s); caveat != "" {
+			row.Reason += "; " + caveat
+		}
 		plan.Clusters = append(plan.Clusters, row)
 	}
 	return plan
+}
+
+// caveat says what will happen at a site that neither its share nor a rollout shows.
+func (d *decision) caveat(s *site) string {
+	switch {
+	case !s.selected:
+		return ""
+	case s.adopting:
+		return "adopts the hand-made Fleet"
+	case s.handMade != nil:
+		return "not placed while a hand-made Fleet has this name"
+	case !s.placed() || d.specs.render(s).template == s.assigned.Order.Template:
+		return ""
+	case s.up && d.next.Rollout.Target == hashOf(d.next.Rollout.Stable) && d.next.Rollout.Target == hashOf(BuildOf(d.spec)):
+		// No build is on its way, so it is the cluster's labels that differ.
+		return "its overrides change, so its idle servers are replaced"
+	}
+	return ""
 }
 
 // Manifests returns the Fleet and the FleetAutoscaler that a cluster will settle on in w.

@@ -17,6 +17,8 @@ const keptRevisions = 4
 // reasonMismatch is the one refusal that the placer answers itself, by looking at the revision held.
 const reasonMismatch = "RevisionMismatch"
 
+const reasonFleetExists = "FleetExists"
+
 // Foreign returns, by cluster, the revisions of a GlobalFleet that this hub never issued.
 func Foreign(w World, key view.Key) map[string]string {
 	foreign := map[string]string{}

@@ -34,6 +34,19 @@ func TestAForgetfulHubChangesNothingUntilThePolicyIsAppliedAgain(t *testing.T) {
 	}
 }
 
+func TestReclaimingAFleetAddsBeforeItRemoves(t *testing.T) {
+	for regions, want := range map[string]string{"{eu: 1, us: 2}": "eu 2, us 4", "{us: 1}": "us 6"} {
+		s := settled(t, sixSpare+", placement: {regions: {eu: 1}}", "eu", "us")
+		clear(s.stored.Fleets)
+		clear(s.stored.Placements)
+		s.neverBelow(6)
+		s.apply("v1", sixSpare+", placement: {regions: "+regions+"}")
+		s.wait(time.Minute)
+		s.expectReady(want)
+		s.expectState("Ready")
+	}
+}
+
 func TestADivergedClusterThatFallsSilentStillHoldsEverythingStill(t *testing.T) {
 	s := settled(t, sixSpare+", placement: {regions: {ap: 1, eu: 1, us: 1}}", "ap", "eu", "us")
 	backup := s.stored.Draft()

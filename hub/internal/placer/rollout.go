@@ -153,7 +153,7 @@ func (d *decision) wave() (sites []*site) {
 
 // optedOut reports whether the cluster refuses the fleet whatever its template.
 func (s *site) optedOut() bool {
-	return slices.Contains([]string{"FleetExists", "NamespaceNotAllowed", "OtherAutoscaler"}, s.status.GetProblem().GetReason())
+	return slices.Contains([]string{reasonFleetExists, "NamespaceNotAllowed", "OtherAutoscaler"}, s.status.GetProblem().GetReason())
 }
 
 // waveFault says why the wave in progress is not healthy, or returns "".
@@ -178,12 +178,23 @@ func (d *decision) siteFault(s *site) string {
 		return "refuses it: " + s.problem().GetMessage()
 	case s.assigned == nil || s.assigned.Confirmed != d.specs.render(s).template || s.assigned.Confirmed != s.assigned.Order.Template:
 		return "has yet to take the new template"
-	case s.status.GetUpdated() == 0 && s.spare(s.order.Sizes[d.schedule]) > 0:
+	case s.status.GetUpdated() == 0 && d.mustProveBuild(s):
 		return "has no Ready server on the new template"
 	case s.status.GetOutdated() > 0:
 		return "still has idle servers on an old template"
 	}
 	return ""
+}
+
+// mustProveBuild reports whether the site has to show a server of the new build.
+// Being full excuses it only in the last wave: the build itself may be what cannot
+// be scheduled, and an earlier wave vouches for those to come.
+func (d *decision) mustProveBuild(s *site) bool {
+	size := s.order.Sizes[d.schedule]
+	if d.next.Rollout.Started < d.waveCount() {
+		return size.Spare(0) > 0
+	}
+	return s.spare(size) > 0
 }
 
 // chooseTemplate leaves a site whose wave has not come on the template that it has.

@@ -49,6 +49,16 @@ func TestABuildThatNeverBecomesReadyHaltsAndIsUndone(t *testing.T) {
 	s.expectState("Ready")
 }
 
+func TestAFullClusterDoesNotPassItsWaveWithoutAServerOfTheNewBuild(t *testing.T) {
+	s := settled(t, inWaves, "ap", "eu", "us")
+	s.cluster("ap").nodes = 2
+	s.play("ap", 2)
+	s.apply("broken", inWaves)
+	s.wait(time.Hour)
+	s.expectImages("ap broken, eu v1, us v1")
+	s.expectRollout("Halted", 1)
+}
+
 func TestAnotherChangeDoesNotCarryABrokenBuildPastItsWave(t *testing.T) {
 	s := settled(t, inWaves, "ap", "eu", "us")
 	s.apply("broken", inWaves)

@@ -117,9 +117,13 @@ func (s *script) play(name string, n int32) {
 func (s *script) world() World {
 	w := World{Now: s.now, Policies: s.stored}
 	for _, c := range s.clusters {
-		w.Clusters = append(w.Clusters, &view.Cluster{
+		cluster := &view.Cluster{
 			Name: c.name, Up: c.up, SilentSince: c.silentSince, Placements: map[view.Key]*uplinkv1.PlacementStatus{arena: c.reported},
-		})
+		}
+		if c.held == nil && len(c.idle) > 0 {
+			cluster.Fleets = map[view.Key]*hubv1.FleetCounts{arena: {Counts: &hubv1.Counts{Ready: int32(len(c.idle))}}}
+		}
+		w.Clusters = append(w.Clusters, cluster)
 	}
 	return w
 }

@@ -102,6 +102,24 @@ func (d *decision) capacity() policies.Capacity {
 	return capacity
 }
 
+// shortfall returns how many of the wanted servers no open site has room for.
+func (d *decision) shortfall() int32 {
+	var spare, servers int32
+	for _, s := range d.sites {
+		if s.selected && s.open() {
+			spare += s.spare(s.order.Sizes[d.schedule])
+			servers += s.spare(s.order.Sizes[d.schedule]) + s.allocated()
+		}
+	}
+	capacity := d.capacity()
+	if capacity.Replicas != nil {
+		return max(*capacity.Replicas-servers, 0)
+	}
+	// A percentage asks for at least one server.
+	buffer := max(capacity.Buffer.IntVal, min(capacity.BufferPercent(), 1))
+	return max(buffer-spare, capacity.MinReplicas-servers, 0)
+}
+
 // issued returns the size that the site's latest order puts in force now.
 func (d *decision) issued(s *site) division.Size {
 	if s.assigned == nil {

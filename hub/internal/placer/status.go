@@ -106,20 +106,12 @@ func (d *decision) describeCapacity(report *hubv1.GlobalFleet) {
 		addCondition(report, "NoClusters", "no open cluster matches the placement")
 		return
 	}
-	var spare, servers int32
 	for _, s := range d.sites {
-		if s.selected && s.open() {
-			spare += s.spare(s.order.Sizes[d.schedule])
-			servers += s.spare(s.order.Sizes[d.schedule]) + s.allocated()
+		if spare := s.spare(s.order.Sizes[d.schedule]); s.Cordoned && s.open() && spare > 0 {
+			addCondition(report, "Cordoned", "%s takes no requests, yet keeps its share of %d Ready; drain it to move that", s.Name, spare)
 		}
 	}
-	var short int32
-	if capacity := d.capacity(); capacity.Replicas != nil {
-		short = *capacity.Replicas - servers
-	} else {
-		short = max(capacity.Buffer.IntVal-spare, capacity.MinReplicas-servers)
-	}
-	if short > 0 {
+	if short := d.shortfall(); short > 0 {
 		addCondition(report, "Unplaced", "%d wanted servers have no room: the clusters are full or at their maximum", short)
 	}
 }
