@@ -55,6 +55,10 @@ func (e *edit) controlRollout(key view.Key, action hubv1.ControlRolloutRequest_A
 		if len(placer.Foreign(e.World, key)) > 0 {
 			return status.Errorf(codes.FailedPrecondition, "%s has diverged, so this hub does not know what ran before: apply the build you want", fleetID(key))
 		}
+		// Two people may well answer one incident, and a lost reply invites a retry.
+		if stored.Undone {
+			return status.Errorf(codes.FailedPrecondition, "%s has already been undone: to go elsewhere, apply the build you want", fleetID(key))
+		}
 		build := placer.UndoTarget(stored, e.Policies.Placements[key])
 		if build == nil {
 			return status.Errorf(codes.FailedPrecondition, "%s has had only one build, so there is nothing to undo", fleetID(key))

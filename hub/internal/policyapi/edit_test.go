@@ -118,6 +118,21 @@ func TestAnUndoStandsUntilTheFolderChanges(t *testing.T) {
 	}
 }
 
+func TestARepeatedUndoGoesNoFurtherBack(t *testing.T) {
+	e := newEdit()
+	e.expectApply(t, fleetText("arena", "v2"), byUser, created)
+	placement := placer.Decide(e.World, arena, rand.Text)
+	placement.Rollout.Previous = placer.BuildOf(&setOf(t, fleetText("arena", "v1")).GlobalFleets[0].Spec)
+	e.Policies.Placements[arena] = placement
+	e.expectApply(t, fleetText("arena", "broken"), byUser, configured)
+	for _, want := range []codes.Code{codes.OK, codes.FailedPrecondition} {
+		err := e.controlRollout(arena, hubv1.ControlRolloutRequest_ACTION_UNDO)
+		if got := imageOf(e.Policies.Fleets[arena]); status.Code(err) != want || got != "v2" {
+			t.Errorf("got %v and image %s, want %v and v2", err, got, want)
+		}
+	}
+}
+
 func TestSelectingClusters(t *testing.T) {
 	e := newEdit(&view.Cluster{Name: "paris"}, &view.Cluster{Name: "ohio"})
 	e.apply(setOf(t, clusterText("paris", "eu")+clusterText("planned", "eu")), byUser)

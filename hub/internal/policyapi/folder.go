@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -76,7 +77,7 @@ func (f *Folder) step(ctx context.Context, last *reading) *reading {
 		last.set, last.err = f.load(files)
 	}
 	if err = last.err; err == nil && f.Elected() {
-		err = f.apply(ctx, last.set)
+		err = f.apply(ctx, last)
 	}
 	f.report(err)
 	return last
@@ -97,11 +98,17 @@ func (f *Folder) load(files []policies.File) (policies.Set, error) {
 	return set, nil
 }
 
-func (f *Folder) apply(ctx context.Context, set policies.Set) error {
+func (f *Folder) apply(ctx context.Context, content *reading) error {
 	changes, err := commit(ctx, f.Policies, f.View, func(e *edit) error {
-		e.apply(set, byFolder)
-		if f.Prune {
-			e.prune(idsOf(set))
+		e.apply(content.set, byFolder)
+		if !f.Prune {
+			return nil
+		}
+		applied := len(e.changes)
+		e.prune(idsOf(content.set))
+		// A full disk, or a generator that failed, leaves a file with nothing in it.
+		if blank := slices.IndexFunc(content.files, isBlank); blank >= 0 && len(e.changes) > applied {
+			return errors.New(content.files[blank].Name + " is empty; that is taken for a failed write, and nothing is pruned until it is filled or removed")
 		}
 		return nil
 	})
@@ -111,6 +118,8 @@ func (f *Folder) apply(ctx context.Context, set policies.Set) error {
 	audit(f.Log, "policy folder", changes)
 	return nil
 }
+
+func isBlank(file policies.File) bool { return strings.TrimSpace(file.Text) == "" }
 
 func (e *edit) prune(keep map[id]string) {
 	for key, cluster := range e.Policies.Clusters {

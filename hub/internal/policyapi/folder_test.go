@@ -140,6 +140,28 @@ func TestPruning(t *testing.T) {
 	}
 }
 
+func TestAFileThatWasEmptiedPrunesNothing(t *testing.T) {
+	f := follow(t, true)
+	f.write("a.yaml", fleetText("arena", "v1"))
+	f.write("b.yaml", fleetText("lobby", "v1"))
+	f.write("c.yaml", "") // harmless while nothing is missing
+	f.poll(2)
+	f.expect("arena:v1 lobby:v1")
+
+	f.write("c.yaml", "# to come")
+	f.write("b.yaml", "\n")
+	f.poll(3)
+	if f.expect("arena:v1 lobby:v1"); !f.Broken() {
+		t.Error("the folder does not read as broken")
+	}
+
+	if err := os.Remove(filepath.Join(f.Path, "b.yaml")); err != nil {
+		t.Fatal(err)
+	}
+	f.poll(2)
+	f.expect("arena:v1 lobby:v1Remove")
+}
+
 func TestUsersCannotMakeChangesThatTheFolderWouldUndo(t *testing.T) {
 	f := follow(t, false)
 	f.write("a.yaml", fleetText("arena", "v1"))
