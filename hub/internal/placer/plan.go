@@ -19,6 +19,9 @@ func Plan(w World, key view.Key) *hubv1.FleetPlan {
 	d := newDecision(w, key)
 	d.divide()
 	plan := &hubv1.FleetPlan{Namespace: key.Namespace, Name: key.Name, Schedule: d.schedule}
+	if d.fleet.Deletion == "" {
+		plan.Unplaced = d.shortfall()
+	}
 	foreign := Foreign(w, key)
 	for _, s := range d.sites {
 		row := &hubv1.SharePlan{Cluster: s.Name, Reason: s.reason}

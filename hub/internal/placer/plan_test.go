@@ -40,3 +40,11 @@ func TestAPlanSaysWhatTheSharesDoNotShow(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanCountsTheServersThatWouldHaveNoRoom(t *testing.T) {
+	s := newScript(t, "eu", "us")
+	s.apply("v1", "capacity: {buffer: 6, minReplicas: 50, maxReplicas: 60}, placement: {targets: [{maxReplicas: 20}]}")
+	if got := Plan(s.world(), arena).GetUnplaced(); got != 10 {
+		t.Errorf("got %d, want 10", got)
+	}
+}

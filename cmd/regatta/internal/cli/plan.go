@@ -144,6 +144,8 @@ func (o *planOptions) fill(t *table, plan *hubv1.PlanResponse) {
 		}
 		if !slices.ContainsFunc(fleet.GetClusters(), func(row *hubv1.SharePlan) bool { return row.GetAfter() != nil }) {
 			t.row("No cluster would run it.")
+		} else if fleet.GetUnplaced() > 0 {
+			t.row(fmt.Sprintf("%d wanted servers would have no room: the clusters are full or at their maximum.", fleet.GetUnplaced()))
 		}
 	}
 }

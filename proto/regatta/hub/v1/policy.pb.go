@@ -578,6 +578,8 @@ type FleetPlan struct {
 	Schedule      string       `protobuf:"bytes,3,opt,name=schedule,proto3" json:"schedule,omitempty"`
 	StartsRollout bool         `protobuf:"varint,4,opt,name=starts_rollout,json=startsRollout,proto3" json:"starts_rollout,omitempty"`
 	Clusters      []*SharePlan `protobuf:"bytes,5,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// How many of the wanted servers no cluster has room for.
+	Unplaced      int32 `protobuf:"varint,6,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -645,6 +647,13 @@ func (x *FleetPlan) GetClusters() []*SharePlan {
 		return x.Clusters
 	}
 	return nil
+}
+
+func (x *FleetPlan) GetUnplaced() int32 {
+	if x != nil {
+		return x.Unplaced
+	}
+	return 0
 }
 
 type SharePlan struct {
@@ -1710,13 +1719,14 @@ const file_regatta_hub_v1_policy_proto_rawDesc = "" +
 	"\fPlanResponse\x126\n" +
 	"\achanges\x18\x01 \x03(\v2\x1c.regatta.hub.v1.PolicyChangeR\achanges\x121\n" +
 	"\x06fleets\x18\x02 \x03(\v2\x19.regatta.hub.v1.FleetPlanR\x06fleets\x125\n" +
-	"\tmanifests\x18\x03 \x03(\v2\x17.google.protobuf.StructR\tmanifests\"\xb7\x01\n" +
+	"\tmanifests\x18\x03 \x03(\v2\x17.google.protobuf.StructR\tmanifests\"\xd3\x01\n" +
 	"\tFleetPlan\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
 	"\bschedule\x18\x03 \x01(\tR\bschedule\x12%\n" +
 	"\x0estarts_rollout\x18\x04 \x01(\bR\rstartsRollout\x125\n" +
-	"\bclusters\x18\x05 \x03(\v2\x19.regatta.hub.v1.SharePlanR\bclusters\"\x99\x01\n" +
+	"\bclusters\x18\x05 \x03(\v2\x19.regatta.hub.v1.SharePlanR\bclusters\x12\x1a\n" +
+	"\bunplaced\x18\x06 \x01(\x05R\bunplaced\"\x99\x01\n" +
 	"\tSharePlan\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12-\n" +
 	"\x06before\x18\x02 \x01(\v2\x15.regatta.hub.v1.ShareR\x06before\x12+\n" +
