@@ -34,7 +34,7 @@ func server(state agonesv1.GameServerState, options ...option) snapshot {
 	born := metav1.NewTime(now.Add(-time.Hour))
 	address := []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: nodeIP}}
 	s := snapshot{
-		now: now,
+		now: now, othersReadySince: born.Time,
 		server: &agonesv1.GameServer{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "games", Name: "a", CreationTimestamp: born, Annotations: map[string]string{}},
 			Spec: agonesv1.GameServerSpec{
@@ -116,6 +116,12 @@ func nodeSilentFor(d time.Duration) option {
 			s.node.Status.Conditions[0].LastTransitionTime = metav1.NewTime(now.Add(-d))
 		}
 	}
+}
+
+func noNodeReady(s *snapshot) { s.othersReadySince = time.Time{} }
+
+func firstNodeBackFor(d time.Duration) option {
+	return func(s *snapshot) { s.othersReadySince = now.Add(-d) }
 }
 
 func annotated(key, value string) option {

@@ -158,6 +158,13 @@ func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapsho
 	case !apierrors.IsNotFound(err):
 		return s, fmt.Errorf("read node %s: %w", s.pod.Spec.NodeName, err)
 	}
+	if s.node != nil && nodes.Lost(s.node) {
+		var all corev1.NodeList
+		if err := r.client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+			return s, fmt.Errorf("list the nodes: %w", err)
+		}
+		s.othersReadySince = nodes.AnyReadySince(all.Items)
+	}
 	return s, nil
 }
 

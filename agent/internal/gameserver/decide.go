@@ -22,6 +22,9 @@ type snapshot struct {
 	pod *corev1.Pod
 	// node is the Pod's node, or nil if it has none or the node is gone.
 	node *corev1.Node
+	// othersReadySince is since when any node has been Ready, or zero if none is.
+	// It is filled in only while node is not Ready.
+	othersReadySince time.Time
 	// podCreated is true if this process has created a Pod for the server.
 	podCreated bool
 	now        time.Time

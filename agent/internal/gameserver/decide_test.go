@@ -104,6 +104,17 @@ func TestHealth(t *testing.T) {
 	})
 }
 
+func TestIdleServersRideOutABlackoutOfAllNodes(t *testing.T) {
+	lost := outcome{State: unhealthyState, Cause: agonesv1.CauseNodeLost}
+	checkDecisions(t, map[string]decision{
+		"no node has reported yet":          {server(ready, nodeSilentFor(time.Minute), noNodeReady), outcome{State: ready, Recheck: 10 * time.Second}},
+		"the first has only just come back": {server(ready, nodeSilentFor(time.Minute), firstNodeBackFor(4*time.Second)), outcome{State: ready, Recheck: 6 * time.Second}},
+		"this one has not followed it":      {server(ready, nodeSilentFor(time.Minute), firstNodeBackFor(10*time.Second)), lost},
+		"the blackout has lasted too long":  {server(ready, nodeSilentFor(2*time.Minute), noNodeReady), lost},
+		"a deleted node is not waited for":  {server(ready, nodeGone, noNodeReady), lost},
+	})
+}
+
 func TestTimers(t *testing.T) {
 	deadline := func(d string) option { return annotated(agonesv1.AnnotationStartDeadline, d) }
 	ttl := annotated(agonesv1.AnnotationTTLAfterFailed, "1m")

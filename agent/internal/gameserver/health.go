@@ -16,6 +16,10 @@ import (
 // given up. It rides out a kubelet's restart; allocation avoids the node at once.
 const lostNodeGrace = 10 * time.Second
 
+// blackoutGrace replaces lostNodeGrace while no node at all is Ready. That is how
+// healthy nodes look after an outage of the API server, until they report again.
+const blackoutGrace = 2 * time.Minute
+
 // annotationReadyContainer is left by an Agones that lets a game restart until it is
 // Ready. It holds the ID of the container that got there.
 const annotationReadyContainer = "agones.dev/ready-container-id"
@@ -182,7 +186,7 @@ func (p *plan) idleEnd(s snapshot) (end, bool) {
 		return end{}, false
 	}
 	name := s.pod.Spec.NodeName
-	if since, lost := nodes.LostSince(s.node); lost && p.due(since.Add(lostNodeGrace), s.now) {
+	if since, lost := nodes.LostSince(s.node); lost && p.due(giveUpAt(since, s), s.now) {
 		return unhealthy("Node is lost", agonesv1.CauseNodeLost, "node "+name+" is gone or not Ready")
 	}
 	if s.node.Spec.Unschedulable && !ignoresCordon(&s.server.Spec.Template.Spec) {
@@ -190,6 +194,17 @@ func (p *plan) idleEnd(s snapshot) (end, bool) {
 		return end{clean: true, why: why, event: "Node is cordoned"}, true
 	}
 	return end{}, false
+}
+
+// giveUpAt returns when to give up on a lost node. In a blackout it returns no more
+// than a grace ahead, because the return of another node wakes none of this one's servers.
+func giveUpAt(lostSince time.Time, s snapshot) time.Time {
+	from := s.othersReadySince
+	if from.IsZero() {
+		from = s.now
+	}
+	delay := min(max(from.Sub(lostSince), 0), blackoutGrace-lostNodeGrace)
+	return lostSince.Add(delay + lostNodeGrace)
 }
 
 // ignoresCordon reports whether a replacement could land on the same cordoned

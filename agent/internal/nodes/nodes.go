@@ -28,6 +28,21 @@ func LostSince(node *corev1.Node) (since time.Time, lost bool) {
 	return node.CreationTimestamp.Time, true
 }
 
+// AnyReadySince returns when the node that has been Ready longest became so, or
+// the zero time if none is Ready.
+func AnyReadySince(all []corev1.Node) (earliest time.Time) {
+	for i := range all {
+		since, lost := LostSince(&all[i])
+		if since.IsZero() { // a condition need not say when it changed
+			since = all[i].CreationTimestamp.Time
+		}
+		if !lost && (earliest.IsZero() || since.Before(earliest)) {
+			earliest = since
+		}
+	}
+	return earliest
+}
+
 // Closed reports whether a node should get no new match, being lost or cordoned.
 func Closed(node *corev1.Node) bool {
 	return Lost(node) || node.Spec.Unschedulable
