@@ -102,11 +102,14 @@ func (a *agent) run(ctx context.Context) error {
 // lead runs the controllers and the allocator for one term. They start once the store
 // holds every write of the leader before, since ports and request ids rest on that.
 func (a *agent) lead(term context.Context) error {
-	if err := a.store.CatchUp(term); err != nil && term.Err() == nil {
-		return fmt.Errorf("catch up as the new leader: %w", err)
-	}
-	if term.Err() != nil {
+	err := a.store.CatchUp(term)
+	select {
+	case <-term.Done():
 		return nil
+	default:
+	}
+	if err != nil {
+		return fmt.Errorf("catch up as the new leader: %w", err)
 	}
 	close(a.mgr.elected)
 	group, term := errgroup.WithContext(term)

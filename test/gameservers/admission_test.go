@@ -112,11 +112,11 @@ func TestUpdatesThatCannotWorkAreRefusedAndOthersAreNot(t *testing.T) {
 func TestAnUpdateIsJudgedByTheAnnotationsThatItChanges(t *testing.T) {
 	t.Parallel()
 	p := newPlace(t)
-	p.server("a", annotated(agonesv1.AnnotationDevAddress, "192.0.2.1"), annotated(agonesv1.AnnotationTTLAfterFailed, ".5h"),
+	p.server("dev", annotated(agonesv1.AnnotationDevAddress, "192.0.2.1"), annotated(agonesv1.AnnotationTTLAfterFailed, ".5h"),
 		withPorts(agonesv1.GameServerPort{PortPolicy: agonesv1.PortPolicyStatic, HostPort: 7654}))
-	p.must(p.patch("a", `{"metadata":{"annotations":{"agones.dev/dev-address":"192.0.2.2"}}}`))
+	p.must(p.patch("dev", `{"metadata":{"annotations":{"agones.dev/dev-address":"192.0.2.2"}}}`))
 	for _, address := range []string{`"laptop"`, "null"} {
-		if err := p.patch("a", `{"metadata":{"annotations":{"agones.dev/dev-address":`+address+`}}}`); !apierrors.IsInvalid(err) {
+		if err := p.patch("dev", `{"metadata":{"annotations":{"agones.dev/dev-address":`+address+`}}}`); !apierrors.IsInvalid(err) {
 			t.Errorf("changing the address to %s: %v, want Invalid", address, err)
 		}
 	}

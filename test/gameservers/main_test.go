@@ -39,7 +39,9 @@ func newPlace(t *testing.T) place {
 type option func(*metav1.ObjectMeta, *agonesv1.GameServerSpec)
 
 func annotated(key, value string) option {
-	return func(meta *metav1.ObjectMeta, _ *agonesv1.GameServerSpec) { metav1.SetMetaDataAnnotation(meta, key, value) }
+	return func(meta *metav1.ObjectMeta, _ *agonesv1.GameServerSpec) {
+		metav1.SetMetaDataAnnotation(meta, key, value)
+	}
 }
 
 // behaving scripts the simulated Pod.
@@ -78,9 +80,13 @@ func (p place) must(err error) {
 	}
 }
 
-func (p place) meta(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: p.ns, Name: name} }
+func (p place) meta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: p.ns, Name: name}
+}
 
-func (p place) key(name string) client.ObjectKey { return client.ObjectKey{Namespace: p.ns, Name: name} }
+func (p place) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: p.ns, Name: name}
+}
 
 func (p place) server(name string, options ...option) *agonesv1.GameServer {
 	p.t.Helper()

@@ -34,8 +34,9 @@ func onNode(name string) func(*agonesv1.GameServer) bool {
 	return func(gs *agonesv1.GameServer) bool { return gs.Status.NodeName == name }
 }
 
-func (p place) awaitFleetCounts(replicas, ready, allocated int32) {
+func (p place) awaitFleetCounts(ready, allocated int32) {
 	p.t.Helper()
+	const replicas = 3
 	rig.Eventually(p.t, func() error {
 		var fleet agonesv1.Fleet
 		if err := p.Get(p.t.Context(), p.key("arena"), &fleet); err != nil {
@@ -54,7 +55,7 @@ func TestAFleetRefillsAfterItsOnlyNodeVanishedWithTheAgent(t *testing.T) {
 	p := newPlace(t)
 	node, spare := p.fleetOnOneNode(3)
 	p.allocate()
-	p.awaitFleetCounts(3, 2, 1)
+	p.awaitFleetCounts(2, 1)
 	lost := p.servers()
 
 	sandbox.Kill(t, "agent-eu")
@@ -66,9 +67,9 @@ func TestAFleetRefillsAfterItsOnlyNodeVanishedWithTheAgent(t *testing.T) {
 	for _, gs := range lost {
 		p.awaitGone(gs.Name)
 	}
-	p.awaitFleetCounts(3, 0, 0)
+	p.awaitFleetCounts(0, 0)
 	p.awaitReady(3, onNode(p.PrivateNode(t, spare)))
-	p.awaitFleetCounts(3, 3, 0)
+	p.awaitFleetCounts(3, 0)
 }
 
 func TestASilentNodeLosesItsIdleServersAndKeepsItsMatches(t *testing.T) {
@@ -83,12 +84,12 @@ func TestASilentNodeLosesItsIdleServersAndKeepsItsMatches(t *testing.T) {
 		t.Fatalf("%s was handed out from a lost node", got)
 	}
 	p.awaitReady(2, onNode(p.PrivateNode(t, spare)))
-	p.awaitFleetCounts(3, 2, 1)
+	p.awaitFleetCounts(2, 1)
 	p.await(match, agonesv1.StateAllocated)
 
 	p.must(p.Delete(t.Context(), p.pod(match), client.GracePeriodSeconds(0)))
 	p.awaitGone(match)
-	p.awaitFleetCounts(3, 3, 0)
+	p.awaitFleetCounts(3, 0)
 }
 
 func TestADrainMovesIdleServersAndEndsWithTheMatch(t *testing.T) {
