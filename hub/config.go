@@ -3,6 +3,8 @@ package hub
 import (
 	"errors"
 	"fmt"
+	"net"
+	"strings"
 	"time"
 )
 
@@ -84,6 +86,10 @@ func (c *Config) validate() error {
 	}
 	require(c.Listen != "", "--listen must not be empty")
 	require(c.DataDir != "", "--data-dir must not be empty")
+	for _, name := range c.TLSNames {
+		require(net.ParseIP(name) != nil || (name != "" && !strings.ContainsAny(name, ":/ ")),
+			"--tls-names has %q: give a host name or an IP address, with no scheme, port or space", name)
+	}
 	require(c.PolicyDir != "" || !c.PolicyPrune, "--policy-prune needs --policy-dir")
 	require(len(c.EtcdEndpoints) > 0 || c.EtcdCAFile+c.EtcdCertFile+c.EtcdKeyFile == "", "the --etcd-…-file flags need --etcd-endpoints")
 	require((c.EtcdCertFile == "") == (c.EtcdKeyFile == ""), "--etcd-cert-file and --etcd-key-file go together")

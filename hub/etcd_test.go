@@ -17,6 +17,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 // testEtcd is an etcd outside the hub. It listens on a socket file, which
@@ -171,6 +172,21 @@ func TestARestartedHubKnowsWhatSilentClustersHeld(t *testing.T) {
 	eventually(t, "the stored view to go", func() bool { return etcd.dump(t, "views/") == "" })
 }
 
+func TestAClusterThatEtcdHasForgottenCanBeRemoved(t *testing.T) {
+	t.Parallel()
+	etcd := startEtcd(t)
+	h := startHub(t, etcd.use)
+	eu := h.join("eu", fleets{"arena": 1})
+	client := v3client.New(etcd.server.Server)
+	defer client.Close()
+	must(client.Delete(t.Context(), "/regatta/clusters/eu"))
+	must(h.enrol(h.joinToken("us"), newKey())) // returns once the hub has seen all earlier changes to clusters
+
+	h.control(hubv1.ControlClustersRequest_ACTION_REMOVE, "eu")
+	<-eu.streams[0].ended
+	wantCode(t, h.speak(eu.cert, &uplinkv1.AgentMessage{Sequence: 1}), codes.Unauthenticated)
+}
+
 func TestAHubRefusesToStart(t *testing.T) {
 	t.Parallel()
 	running := startHub(t)
@@ -195,6 +211,7 @@ func TestAHubRefusesToStart(t *testing.T) {
 		"with a CA that has lost its key": {write("ca.crt", "certificate"), "has no key"},
 		"with an empty admin token":       {write("admin.token", "\r\n"), "admin.token holds fewer"},
 		"with etcd files but no etcd":     {func(cfg *hub.Config) { cfg.EtcdCAFile = "ca.crt" }, "need --etcd-endpoints"},
+		"with a port in a TLS name":       {func(cfg *hub.Config) { cfg.TLSNames = []string{"2001:db8::1", "hub.example:443"} }, `--tls-names has "hub.example:443"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := hub.DefaultConfig()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"log/slog"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -111,7 +112,8 @@ func (r *Registry) Register(ctx context.Context, cert *x509.Certificate) error {
 // Remove revokes a cluster's credential, ends its stream and drops it from the
 // view. Its workloads are left as they are.
 func (r *Registry) Remove(ctx context.Context, name string) error {
-	if cluster, ok := r.clusters.Get(name); !ok || cluster.Key == "" {
+	// The view also has the connected clusters that etcd has forgotten.
+	if !slices.ContainsFunc(r.opts.View.Snapshot(), func(c *view.Cluster) bool { return c.Name == name }) {
 		return status.Errorf(codes.NotFound, "no cluster named %.63q has joined", name)
 	}
 	return r.write(ctx, name, record{Since: time.Now()})
