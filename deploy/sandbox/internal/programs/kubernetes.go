@@ -60,7 +60,12 @@ func onPath() (Kubernetes, bool) {
 	if err != nil {
 		return Kubernetes{}, false
 	}
-	return locate(func(name string) (string, error) { return Beside(apiServer, name) })
+	found, ok := locate(func(name string) (string, error) { return Beside(apiServer, name) })
+	// PATH may lead to a sandbox's own link to kubectl, which is about to be replaced.
+	if target, err := filepath.EvalSymlinks(found.Kubectl); ok && err == nil {
+		found.Kubectl = target
+	}
+	return found, ok
 }
 
 func inDir(dir string) (Kubernetes, bool) {

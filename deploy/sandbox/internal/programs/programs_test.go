@@ -74,6 +74,19 @@ func TestWhereTheProgramsComeFrom(t *testing.T) {
 	}
 }
 
+func TestKubectlOutlivesTheLinkThatLedToIt(t *testing.T) {
+	finder := newFinder(t, &release{}, map[string]string{"kube-apiserver": "", "kube-controller-manager": "", "kube-scheduler": "", "client": ""})
+	bin, lastSandbox := os.Getenv("PATH"), t.TempDir()
+	if err := os.Symlink(filepath.Join(bin, "client"), filepath.Join(lastSandbox, "kubectl")); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", lastSandbox+":"+bin)
+	found, err := finder.Find(t.Context())
+	if err != nil || filepath.Base(found.Kubectl) != "client" {
+		t.Errorf("kubectl is %s (%v), want the program that the link leads to", found.Kubectl, err)
+	}
+}
+
 func TestSandboxesStartingTogetherFetchOnce(t *testing.T) {
 	r := &release{}
 	finder := newFinder(t, r, nil)
