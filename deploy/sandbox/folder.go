@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -66,10 +67,21 @@ func (s *Sandbox) logFile(component string) string { return s.path(logDir, compo
 
 // CommandLine is what a user types to run a sandbox command on this sandbox.
 func (s *Sandbox) CommandLine(command string) string {
+	line := programWord() + " sandbox " + command
 	if dir, err := defaultDir(); err == nil && dir == s.dir {
-		return "regatta sandbox " + command
+		return line
 	}
-	return "regatta sandbox " + command + " --dir " + Quote(s.dir)
+	return line + " --dir " + Quote(s.dir)
+}
+
+// programWord is how a shell finds regatta, which in a checkout is not on PATH.
+func programWord() string {
+	_, missing := exec.LookPath("regatta")
+	if self, err := os.Executable(); missing != nil && err == nil {
+		dir, name := filepath.Split(self)
+		return Quote(dir) + Quote(name)
+	}
+	return "regatta"
 }
 
 // adopt makes the folder a sandbox's, unless it holds someone's other files.
