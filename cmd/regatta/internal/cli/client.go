@@ -32,9 +32,9 @@ func dialHub(cmd *cobra.Command) (*grpc.ClientConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, err := os.ReadFile(cfg.TokenFile)
+	token, err := readToken(cfg.TokenFile)
 	if err != nil {
-		return nil, fmt.Errorf("read your token: %w", err)
+		return nil, err
 	}
 	roots, err := readRoots(cfg.CAFile)
 	if err != nil {
@@ -53,11 +53,24 @@ func dialHub(cmd *cobra.Command) (*grpc.ClientConn, error) {
 	return grpc.NewClient("regatta:///hub",
 		grpc.WithResolvers(hubs),
 		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})),
-		grpc.WithPerRPCCredentials(bearerToken(strings.Trim(string(token), "\ufeff \t\r\n"))),
+		grpc.WithPerRPCCredentials(token),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		grpc.WithUnaryInterceptor(plainErrors(strings.Join(cfg.Hubs, ", "))),
 	)
+}
+
+// readToken refuses what cannot go in a header, so that the error names the file.
+func readToken(path string) (bearerToken, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("read your token: %w", err)
+	}
+	token := strings.Trim(string(content), "\ufeff \t\r\n")
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return "", fmt.Errorf("%s does not hold a token: it must be one line from 'regatta token create', saved as ASCII or UTF-8", path)
+	}
+	return bearerToken(token), nil
 }
 
 // readRoots returns nil, the system's roots, for no file.

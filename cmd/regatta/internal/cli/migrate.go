@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/yaml"
 
 	"github.com/regatta-dev/regatta/agent"
 )
@@ -55,12 +53,7 @@ for each. It changes nothing, and exits with 1 while anything blocks the move.`,
 
 func printFindings(w io.Writer, format output, findings []agent.Finding) error {
 	if format != outputTable {
-		encoded, err := json.MarshalIndent(map[string][]agent.Finding{"findings": append([]agent.Finding{}, findings...)}, "", "  ")
-		if err == nil && format == outputYAML {
-			encoded, err = yaml.JSONToYAML(encoded)
-		}
-		fmt.Fprintln(w, string(encoded))
-		return err
+		return printData(w, format, map[string][]agent.Finding{"findings": append([]agent.Finding{}, findings...)})
 	}
 	for _, finding := range findings {
 		kind := "note"

@@ -73,6 +73,18 @@ func (o *output) render(message proto.Message, fill func(*table)) (string, error
 	return indented.String() + "\n", err
 }
 
+// printData writes plain data, which no API describes, as JSON or YAML.
+func printData[T any](w io.Writer, format output, data T) error {
+	encoded, err := json.MarshalIndent(data, "", "  ")
+	if err == nil && format == outputYAML {
+		encoded, err = yaml.JSONToYAML(encoded)
+	}
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s\n", bytes.TrimSpace(encoded))
+	}
+	return err
+}
+
 // table is aligned text.
 type table struct{ rows strings.Builder }
 

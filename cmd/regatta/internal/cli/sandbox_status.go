@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,19 +20,14 @@ func newSandboxStatusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "List the sandbox's components, and fail if one has crashed",
 	}
-	format := cmd.Flags().StringP("output", "o", "table", "table or json")
+	format := addOutputFlag(cmd)
 	return onSandbox(cmd, func(box *sandbox.Sandbox, _ []string) error {
-		if *format != "table" && *format != "json" {
-			return fmt.Errorf("--output is %q: give table or json", *format)
-		}
 		status, err := box.Status(cmd.Context())
 		if err != nil {
 			return err
 		}
-		if *format == "json" {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			err = encoder.Encode(status)
+		if *format != outputTable {
+			err = printData(cmd.OutOrStdout(), *format, status)
 		} else {
 			err = printSandboxComponents(cmd.OutOrStdout(), status.Components)
 		}

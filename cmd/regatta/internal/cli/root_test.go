@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+)
+
+func execute(t *testing.T, line string) (string, error) {
+	t.Helper()
+	var printed strings.Builder
+	root := New()
+	root.SetArgs(strings.Fields(line))
+	root.SetOut(&printed)
+	err := root.ExecuteContext(t.Context())
+	return printed.String(), err
+}
+
+func TestCommandsThatNeedNoHub(t *testing.T) {
+	for line, want := range map[string]string{
+		"version":         "regatta " + version(),
+		"version -o json": `"version": "` + version(),
+		"version -o yaml": "version: " + version(),
+		"get":             "globalfleets",
+		"completion bash": "__start_regatta",
+	} {
+		if printed, err := execute(t, line); err != nil || !strings.Contains(printed, want) {
+			t.Errorf("regatta %s: got %v and %q, want it to print %q", line, err, printed, want)
+		}
+	}
+}
+
+func TestAMistakeFailsAndSaysWhatIsWrong(t *testing.T) {
+	t.Setenv("REGATTA_CONFIG", "")
+	t.Setenv("REGATTA_HUB", "")
+	for line, want := range map[string]string{
+		"get fleetz":                         `did you mean "fleets"?`,
+		"get fleets":                         "no hub is configured",
+		"get fleets --hub hub.example:443":   "no token is configured",
+		"get fleets -o xml":                  "must be table, json or yaml",
+		"allocate":                           "say what to allocate",
+		"allocate --fleet a --route b":       "not both",
+		"allocate --fleet a --latency eu=20": "is not REGION=DURATION",
+		"apply -f a.yaml b.yaml":             "give each file its own -f",
+		"token create ci":                    "give a NAME and --role",
+	} {
+		if _, err := execute(t, line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("regatta %s: got %v, want an error with %q", line, err, want)
+		}
+	}
+}
