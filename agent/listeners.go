@@ -54,7 +54,19 @@ func (a *agent) serveHTTP(ctx context.Context, name, address string, server *htt
 	if server.TLSConfig != nil {
 		listener = tls.NewListener(listener, server.TLSConfig)
 	}
+	server.Handler = shedConnections(ctx, server.Handler)
 	server.ReadHeaderTimeout, server.IdleTimeout = 10*time.Second, 2*time.Minute
 	server.ErrorLog = slog.NewLogLogger(a.log.Handler(), slog.LevelDebug)
 	return a.mgr.Add(&manager.Server{Name: name, Server: server, Listener: listener, ShutdownTimeout: new(5 * time.Second)})
+}
+
+// shedConnections tells clients to hang up after each answer once the agent is stopping.
+// One that kept its connection until the exit could send on it just as it closes.
+func shedConnections(running context.Context, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if running.Err() != nil {
+			w.Header().Set("Connection", "close") // in HTTP/2 this becomes a GOAWAY
+		}
+		next.ServeHTTP(w, r)
+	})
 }
