@@ -38,8 +38,10 @@ func TestAnAttemptLeftInAFailingEtcd(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx, taken := t.Context(), false
-			l := New(Options{Store: etcd, Retention: time.Hour, Grace: time.Hour, EtcdTimeout: time.Minute, Log: log,
-				TakeBack: func(context.Context, Attempt) error { taken = true; return nil }})
+			l := New(Options{
+				Store: etcd, Retention: time.Hour, Grace: time.Hour, EtcdTimeout: time.Minute, Log: log,
+				TakeBack: func(context.Context, Attempt) error { taken = true; return nil },
+			})
 			sound := l.etcd
 			read := func() *Entry {
 				e := l.Entry("games", name)
