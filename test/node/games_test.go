@@ -110,10 +110,7 @@ func (c *cluster) evict(t *testing.T) {
 
 func (c *cluster) overflowDisk(t *testing.T) {
 	gs := c.game("overflow")
-	// The game is held back: a kubelet may report a running game's exit before the eviction
-	// that caused it, and the server then ends as that exit says.
-	gs.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: "download", Image: "idle:test"}}
-	// The sidecar's log alone is over this limit.
+	// The game's own log is over this limit.
 	gs.Spec.Template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceEphemeralStorage: resource.MustParse("1")}
 	must(t, c.Create(t.Context(), gs))
 	c.await(t, gs, "Unhealthy", "PodFailed")

@@ -23,13 +23,13 @@ func TestARealNode(t *testing.T) {
 			for name, run := range map[string]func(*testing.T){
 				"a match from before the uninstall is taken up again":      c.resumeMatch,
 				"the hub hands out a server that answers on its host port": c.playThroughHub,
-				"a crash is Unhealthy":                                c.crash,
-				"a game that stops its pings is Unhealthy":            c.hang,
-				"a slow start is not ill health":                      c.startSlowly,
-				"an eviction ends only a server that allows it":       c.evict,
-				"a starting Pod that the kubelet evicts is Unhealthy": c.overflowDisk,
-				"a new namespace under the restricted profile works":  c.playRestricted,
-				"the allocator and ping answer under Agones's names":  c.useAgonesNames,
+				"a crash is Unhealthy":                               c.crash,
+				"a game that stops its pings is Unhealthy":           c.hang,
+				"a slow start is not ill health":                     c.startSlowly,
+				"an eviction ends only a server that allows it":      c.evict,
+				"an eviction by the kubelet is Unhealthy":            c.overflowDisk,
+				"a new namespace under the restricted profile works": c.playRestricted,
+				"the allocator and ping answer under Agones's names": c.useAgonesNames,
 			} {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()

@@ -164,6 +164,11 @@ func gameExited(code int32) option {
 	}
 }
 
+// justNow follows gameExited.
+func justNow(s *snapshot) {
+	s.pod.Status.ContainerStatuses[0].State.Terminated.FinishedAt = metav1.NewTime(now)
+}
+
 func restartedAgo(d time.Duration) option {
 	return func(s *snapshot) {
 		game := &s.pod.Status.ContainerStatuses[0]

@@ -82,6 +82,8 @@ func TestHealth(t *testing.T) {
 		"a restart before Ready, under Agones": {server(reserved, restartedAgo(time.Minute), readyIn("second")), outcome{State: reserved}},
 		"a restart after Ready, under Agones":  {server(reserved, restartedAgo(time.Minute), readyIn("first")), failed(agonesv1.CauseCrashed)},
 		"a clean exit":                         {server(allocated, gameExited(0)), outcome{State: shutdown}},
+		"a clean exit may yet be an eviction":  {server(allocated, gameExited(0), justNow), outcome{State: allocated, Recheck: phaseGrace}},
+		"a crash waits for nothing":            {server(allocated, gameExited(1), justNow), failed(agonesv1.CauseCrashed)},
 		"a clean exit from a deleted Pod":      {server(allocated, gameExited(0), podDeleting), failed(agonesv1.CausePodDeleted)},
 		"an eviction by the kubelet":           {server(allocated, gameExited(0), podFailed("Evicted")), failed(agonesv1.CausePodFailed)},
 		"a Pod that fails before any start":    {server(starting, noAddress, gameWaiting(""), podFailed("OutOfcpu")), failed(agonesv1.CausePodFailed)},

@@ -24,6 +24,9 @@ const blackoutGrace = 2 * time.Minute
 // Ready. It holds the ID of the container that got there.
 const annotationReadyContainer = "agones.dev/ready-container-id"
 
+// phaseGrace bounds the wait for the phase of a Pod whose game has exited cleanly.
+const phaseGrace = 10 * time.Second
+
 // end is why a live server cannot go on.
 type end struct {
 	// clean leads to Shutdown; otherwise the server is Unhealthy.
@@ -52,7 +55,7 @@ func (p *plan) end(e end, now time.Time) {
 // on proof that its game has, or that players can no longer reach it.
 func (p *plan) findEnd(s snapshot) (end, bool) {
 	if e, ok := podEnd(s); ok {
-		return e, true
+		return e, !e.clean || !p.awaitsPhase(s)
 	}
 	if e, ok := addressEnd(s); ok {
 		return e, true
@@ -90,6 +93,14 @@ func podEnd(s snapshot) (end, bool) {
 	default:
 		return end{clean: true, event: "Pod is in Succeeded state"}, true
 	}
+}
+
+// awaitsPhase holds back the verdict on a clean exit while the Pod winds down. A
+// kubelet that evicts a game may report its exit first, and the eviction after.
+func (p *plan) awaitsPhase(s snapshot) bool {
+	exit := gameStatus(s.pod).State.Terminated
+	windingDown := exit != nil && s.pod.Status.Phase == corev1.PodRunning && len(s.pod.Status.ContainerStatuses) == 1
+	return windingDown && !p.due(exit.FinishedAt.Add(phaseGrace), s.now)
 }
 
 // gameExit returns how the game's process ended, or nil if it has not. The Pod's
