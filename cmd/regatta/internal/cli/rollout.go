@@ -59,7 +59,7 @@ func newRolloutStatusCommand(namespace *string) *cobra.Command {
 		Long: `Show how far a rollout has come.
 
 With --wait, the exit status is 0 once it is complete, 2 if it halts or the
-GlobalFleet has diverged or is deleted, 3 after --timeout, and 1 for any other error.`,
+GlobalFleet is blocked, diverged or deleted, 3 after --timeout, and 1 for any other error.`,
 		Example:           "  regatta apply -f arena.yaml && regatta rollout status arena --wait",
 		Args:              oneGlobalFleet,
 		ValidArgsFunction: completeFromHub(globalFleetNames),
@@ -98,11 +98,7 @@ func showRollout(cmd *cobra.Command, out *output, wait bool, ask func() (*hubv1.
 		if err != nil {
 			return err
 		}
-		fleet := reply.GetGlobalFleets()[0] // the hub fails a request for a name that it lacks
-		rollout := fleet.GetRollout()
-		if state := fleet.GetState(); state == "Diverged" || state == "Deleting" {
-			rollout = &hubv1.Rollout{State: state}
-		}
+		rollout := rolloutOf(reply.GetGlobalFleets()[0]) // the hub fails a request for a name that it lacks
 		if line := formatRollout(rollout); line != shown {
 			if err := out.print(cmd, rollout, func(t *table) { t.row(line) }); err != nil {
 				return err
@@ -114,9 +110,24 @@ func showRollout(cmd *cobra.Command, out *output, wait bool, ask func() (*hubv1.
 			return nil
 		case state == "Halted":
 			return &ExitError{Code: exitHalted, Message: "the rollout has halted; apply a fix, or run 'regatta rollout undo' or 'resume'"}
-		case state == "Diverged" || state == "Deleting":
+		case state == "Diverged" || state == "Deleting" || state == "Blocked":
 			return &ExitError{Code: exitHalted, Message: "no rollout can go on; see 'regatta get globalfleets'"}
 		}
+	}
+}
+
+// rolloutOf returns a GlobalFleet's rollout, unless the fleet's own state says more.
+// A rollout passes over a cluster that refuses its share, which is no success.
+func rolloutOf(fleet *hubv1.GlobalFleet) *hubv1.Rollout {
+	switch state := fleet.GetState(); {
+	case state == "Diverged" || state == "Deleting":
+		return &hubv1.Rollout{State: state}
+	case state != "Blocked" || fleet.GetRollout().GetState() != "Complete":
+		return fleet.GetRollout()
+	case fleet.GetObservedGeneration() != fleet.GetGeneration():
+		return &hubv1.Rollout{State: "Progressing", Message: "waiting for the placer"}
+	default:
+		return &hubv1.Rollout{State: state}
 	}
 }
 
