@@ -99,6 +99,7 @@ func (s *studio) add(prefix string, n int, template *agonesv1.GameServer) {
 	}
 	must(s.t, group.Wait())
 	s.awaitCount(agonesv1.StateReady, n, client.MatchingLabels{"game": prefix})
+	s.AwaitAgent(s.t)
 }
 
 func (s *studio) inState(state agonesv1.GameServerState, options ...client.ListOption) []agonesv1.GameServer {

@@ -196,6 +196,7 @@ func (p place) startMatch(name string) {
 // allocate asks for any Ready server, and returns its name, or "" if there is none.
 func (p place) allocate() string {
 	p.t.Helper()
+	p.AwaitAgent(p.t)
 	request := &allocationv1.GameServerAllocation{ObjectMeta: p.meta("")}
 	p.must(p.Create(p.t.Context(), request))
 	return request.Status.GameServerName

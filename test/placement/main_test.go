@@ -174,6 +174,7 @@ func (g game) tally(cluster *rig.Cluster) (string, error) {
 // startMatch allocates in a cluster, past the hub, and returns the server's name.
 func (g game) startMatch(cluster string) string {
 	g.t.Helper()
+	sandbox.Cluster(cluster).AwaitAgent(g.t)
 	const allocation = "{apiVersion: allocation.agones.dev/v1, kind: GameServerAllocation, spec: {selectors: [{matchLabels: {agones.dev/fleet: arena}}]}}"
 	name, err := sandbox.Cluster(cluster).TryKubectl(g.t, "---\n"+allocation, "create", "-n", g.ns, "-f", "-", "-o", "jsonpath={.status.gameServerName}")
 	if err != nil || name == "" {

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"encoding/json"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
 
 // The annotations that direct a Pod on a simulated node. docs/sandbox.md describes them.
@@ -107,4 +110,24 @@ func (c *Cluster) annotate(t testing.TB, object client.Object, key, value string
 func (c *Cluster) PodLogs(t testing.TB, namespace, pod, container string) string {
 	t.Helper()
 	return c.sandbox.Logs(t, strings.Join([]string{c.Name, namespace, pod, container}, "/"))
+}
+
+// AwaitAgent waits until the agent knows of every write to a GameServer so far. A test
+// can read that a server is Ready before the agent has, and then find none to allocate.
+func (c *Cluster) AwaitAgent(t testing.TB) {
+	t.Helper()
+	// One watch brings the agent all servers in order, so it reaches this one last.
+	marker := &agonesv1.GameServer{ObjectMeta: metav1.ObjectMeta{
+		Namespace:    metav1.NamespacePublic,
+		GenerateName: "marker-",
+		Annotations:  map[string]string{agonesv1.AnnotationDevAddress: "192.0.2.1"},
+	}}
+	must(t, c.Create(t.Context(), marker))
+	Eventually(t, func() error {
+		if err := c.Get(t.Context(), client.ObjectKeyFromObject(marker), marker); err != nil || marker.Status.State == agonesv1.StateReady {
+			return err
+		}
+		return fmt.Errorf("the agent has not reached %s", marker.Name)
+	})
+	must(t, c.Delete(t.Context(), marker))
 }
