@@ -89,7 +89,9 @@ func TestTheAgentAdoptsWhatAgonesLeft(t *testing.T) {
 	cluster, ns := sandbox.Cluster("eu"), sandbox.Namespace(t)
 	sandbox.Kill(t, "agent-eu")
 	storeFleet(t, ns, agonesv1.StateAllocated, agonesv1.StateReserved, agonesv1.StateScheduled)
-	pods := func() string { return cluster.Kubectl(t, "get", "pods", "-n", ns, "-o", "jsonpath={.items[*].metadata.uid}") }
+	pods := func() string {
+		return cluster.Kubectl(t, "get", "pods", "-n", ns, "-o", "jsonpath={.items[*].metadata.uid}")
+	}
 	before := pods()
 	sandbox.Start(t, "agent-eu")
 
