@@ -17,11 +17,12 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator/trust"
+	"github.com/regatta-dev/regatta/agent/internal/certs"
 )
 
 // Clients are those whom the *.crt and *.pem files of a folder vouch for. A file
 // NAME.namespaces confines the clients of NAME.crt to the namespaces that it lists.
-type Clients struct{ roots *followed[*clientRoots] }
+type Clients struct{ roots *certs.Followed[*clientRoots] }
 
 type clientRoots struct {
 	*trust.Roots
@@ -37,12 +38,12 @@ type scope struct {
 // LoadClients reads the folder, and from then on follows its changes.
 func LoadClients(dir string, log *slog.Logger) (*Clients, error) {
 	skipLog := log
-	roots, err := follow(log, func() (*clientRoots, error) { return readRoots(dir, skipLog) })
+	roots, err := certs.Follow(rereadAfter, warnOfReload(log), func() (*clientRoots, error) { return readRoots(dir, skipLog) })
 	if err != nil {
 		return nil, err
 	}
 	skipLog = slog.New(slog.DiscardHandler) // or every reload would repeat the warning
-	if len(roots.get().scopes) == 0 {
+	if len(roots.Get().scopes) == 0 {
 		log.Warn("no client can use the allocator until a *.crt or *.pem file is added", "folder", dir)
 	}
 	return &Clients{roots: roots}, nil
@@ -100,7 +101,7 @@ func (c *Clients) permit(connection *tls.ConnectionState) permit {
 	if connection == nil {
 		return permit{refusal: errors.New("the connection is not TLS")}
 	}
-	trusted := c.roots.get()
+	trusted := c.roots.Get()
 	roots, err := trusted.Verify(connection.PeerCertificates)
 	p := permit{refusal: err}
 	for _, root := range roots {
