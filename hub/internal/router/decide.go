@@ -34,6 +34,8 @@ type offer struct {
 	fit
 	// inFlight and waiting are other requests that come before this one.
 	inFlight, waiting int32
+	// granted are those in flight that had waited. Asking on the off chance could overtake them.
+	granted int32
 	// passed is why this request has already been turned away here.
 	passed                standing
 	up, cordoned, avoided bool
@@ -100,7 +102,7 @@ func (s *survey) judge(o *offer) standing {
 		believed = max(believed, o.fresh)
 	}
 	switch {
-	case believed == no && (o.ready == 0 || o.waiting > 0 || s.patient):
+	case believed == no && (o.ready == 0 || o.waiting > 0 || o.granted > 0 || s.patient):
 		return empty
 	case !s.near(o):
 		return tooFar

@@ -35,6 +35,7 @@ func TestDecide(t *testing.T) {
 		overflow = func(o *offer) { o.tier = 1 }
 		inFlight = func(o *offer) { o.inFlight = o.ready }
 		awaited  = func(o *offer) { o.waiting = o.ready }
+		granted  = func(o *offer) { o.inFlight, o.granted = o.ready, o.ready }
 		avoid    = func(o *offer) { o.avoided = true }
 		unseen   = func(o *offer) { o.fresh = maybe }
 		down     = func(o *offer) { o.up = false }
@@ -51,6 +52,7 @@ func TestDecide(t *testing.T) {
 		"servers in flight are not counted":              {[]offer{ready(1, overflow), ready(5, inFlight)}, 0, likely},
 		"but are asked for when nothing else is left":    {[]offer{ready(0), ready(5, inFlight)}, 1, promised},
 		"servers that others wait for never are":         {[]offer{ready(5, awaited)}, nowhere, empty},
+		"even once their turn has come":                  {[]offer{ready(5, granted)}, nowhere, empty},
 		"room in a running match is capacity":            {[]offer{ready(0, func(o *offer) { o.rejoin = yes })}, 0, likely},
 		"a sure match beats a possible one":              {[]offer{ready(9, unseen), ready(1, overflow)}, 1, likely},
 		"an avoided cluster comes last":                  {[]offer{ready(9, avoid), ready(1, overflow, unseen)}, 1, unsure},

@@ -169,6 +169,7 @@ func (j *job) takeTurn(now time.Time, missed map[*view.Slot]*offer) {
 		p.release() // the change has made another round due
 		return
 	}
+	p.grant()
 	w.waitOn(nil)
 	w.parked, w.served = false, true
 	w.granted <- p

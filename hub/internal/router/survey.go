@@ -99,9 +99,9 @@ func (j *job) wantedFleets(route *policies.RouteSpec) []wantedFleet {
 }
 
 func (j *job) readView(o *offer, now time.Time) {
-	// In flight is read first. An allocation that ends between the two reads is
-	// then subtracted twice, where the other order would miss it.
-	o.inFlight, o.waiting = o.slot.InFlight.Load(), o.slot.Waiting.Load()
+	// These are read in the order that a request passes through them. One that moves
+	// on between two reads is then seen twice, where another order would miss it.
+	o.waiting, o.granted, o.inFlight = o.slot.Waiting.Load(), o.slot.Granted.Load(), o.slot.InFlight.Load()
 	o.counts = o.slot.Counts()
 	o.fit = fitOf(j.selectors, o.counts)
 	o.up, o.avoided = o.slot.Member.Up(), o.slot.Member.Avoided(now)
@@ -126,7 +126,7 @@ func (j *job) readPolicy(o *offer, policy *policystore.Snapshot) {
 type pick struct {
 	survey *survey
 	decision
-	held bool
+	held, granted bool
 }
 
 // choose decides, and counts the request in flight at the place it chose. If
@@ -161,7 +161,17 @@ func (p *pick) hold() bool {
 	return true
 }
 
+// grant marks the hold as a waiter's.
+func (p *pick) grant() {
+	p.granted = true
+	p.offer.slot.Granted.Add(1)
+}
+
 func (p *pick) release() {
+	if p.granted {
+		p.granted = false
+		p.offer.slot.Granted.Add(-1)
+	}
 	if p.held {
 		p.held = false
 		p.offer.slot.InFlight.Add(-1)

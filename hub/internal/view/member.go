@@ -80,6 +80,8 @@ type Slot struct {
 	InFlight atomic.Int32
 	// Waiting counts the requests that wait for this slot's next servers.
 	Waiting atomic.Int32
+	// Granted counts those of InFlight that had waited.
+	Granted atomic.Int32
 
 	counts atomic.Pointer[hubv1.FleetCounts]
 }
