@@ -35,6 +35,8 @@ type Config struct {
 	SidecarListen string
 	// HTTPListen serves probes and metrics, without TLS.
 	HTTPListen string
+	// Pprof adds Go's profiles to HTTPListen.
+	Pprof bool
 	// TLSDir holds tls.crt, tls.key and ca.crt. Empty means that the agent makes its own.
 	TLSDir string
 

@@ -15,12 +15,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/regatta-dev/regatta/agent/internal/certs"
+	"github.com/regatta-dev/regatta/observability/profiling"
 )
 
 func (a *agent) addListeners(ctx context.Context) error {
 	a.plain.HandleFunc("GET /live", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	a.plain.HandleFunc("GET /ready", a.serveReadiness)
 	a.plain.Handle("GET /metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))
+	if a.cfg.Pprof {
+		profiling.Serve(a.plain)
+	}
 
 	secure := certs.ServerConfig(a.certs)
 	secure.ClientAuth = tls.RequestClientCert // the aggregated API verifies the front proxy itself

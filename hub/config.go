@@ -14,6 +14,8 @@ type Config struct {
 	Listen string
 	// HTTPListen is the plain address of /metrics, /live and /ready. Empty is off.
 	HTTPListen string
+	// Pprof adds Go's profiles to HTTPListen.
+	Pprof bool
 	// DataDir holds the CA, the admin token and the embedded etcd.
 	DataDir string
 	// TLSNames are the host names and IP addresses by which callers reach the
@@ -85,6 +87,7 @@ func (c *Config) validate() error {
 		require(value >= least, "--%s is %s, and must be at least %s", flag, value, least)
 	}
 	require(c.Listen != "", "--listen must not be empty")
+	require(c.HTTPListen != "" || !c.Pprof, "--pprof needs --http-listen")
 	require(c.DataDir != "", "--data-dir must not be empty")
 	for _, name := range c.TLSNames {
 		require(net.ParseIP(name) != nil || (name != "" && !strings.ContainsAny(name, ":/ ")),

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/server"
+	"github.com/regatta-dev/regatta/observability/profiling"
 )
 
 // drainTimeout is how long allocations in progress may take once the hub is stopping.
@@ -32,6 +33,9 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		return err
 	}
 	defer probes.stop()
+	if cfg.Pprof {
+		profiling.Serve(probes.mux)
+	}
 
 	p, err := loadParts(ctx, cfg, log)
 	if err != nil {

@@ -33,6 +33,7 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.StringVar(&cfg.APIListen, "api-listen", cfg.APIListen, "`address` for admission and the aggregated API (TLS)")
 	flags.StringVar(&cfg.SidecarListen, "sidecar-listen", cfg.SidecarListen, "`address` for sidecars (TLS); the Service uses the same port")
 	flags.StringVar(&cfg.HTTPListen, "http-listen", cfg.HTTPListen, "`address` for /live, /ready, /metrics and fleet summaries")
+	flags.BoolVar(&cfg.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on --http-listen, to anyone who can reach it")
 	flags.StringVar(&cfg.TLSDir, "tls-dir", "", "`folder` with tls.crt, tls.key and ca.crt, instead of the agent's own certificates")
 
 	flags.StringVar(&cfg.SidecarImage, "sidecar-image", cfg.SidecarImage, "image of the SDK server")
