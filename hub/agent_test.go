@@ -91,7 +91,8 @@ func (a *testAgent) connect(h *testHub) {
 	ctx, cancel := context.WithCancel(h.t.Context())
 	s := &agentStream{Uplink_ConnectClient: must(uplinkv1.NewUplinkClient(h.dial("", a.cert)).Connect(ctx)), close: cancel, ended: ctx.Done()}
 	a.do(func() { a.streams = append(a.streams, s) })
-	must(s.Recv())
+	first := must(s.Recv())
+	a.do(func() { a.receive(s, first) })
 	go func() {
 		for {
 			message, err := s.Recv()
