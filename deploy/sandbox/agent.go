@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,17 +33,27 @@ const (
 func (c *cluster) agentKubeconfig() string { return filepath.Join(c.dir, "agent.kubeconfig") }
 func (c *cluster) joinTokenFile() string   { return filepath.Join(c.dir, "join.token") }
 
-func (c *cluster) assembleAgent() (err error) {
-	command := []string{
-		c.sup.Regatta, "agent", "--kubeconfig=" + c.agentKubeconfig(), "--replica-name=agent-1",
-		"--api-listen={address:api}", "--sidecar-listen={address:sidecar}", "--http-listen={address:http}",
-	}
+func (c *cluster) assembleAgents() error {
+	var portRange []string
 	if c.sup.Nodes == ProcessNodes {
 		block, err := c.sup.claim(ports.Block)
 		if err != nil {
 			return err
 		}
-		command = append(command, fmt.Sprint("--min-port=", block.First), fmt.Sprint("--max-port=", block.Last))
+		portRange = []string{fmt.Sprint("--min-port=", block.First), fmt.Sprint("--max-port=", block.Last)}
+	}
+	for n := range max(c.sup.Agents, 1) {
+		if err := c.addAgent(n+1, portRange); err != nil {
+			return err
+		}
+	}
+	return c.openService()
+}
+
+func (c *cluster) addAgent(n int, portRange []string) error {
+	command := []string{
+		c.sup.Regatta, "agent", "--kubeconfig=" + c.agentKubeconfig(), fmt.Sprint("--replica-name=agent-", n),
+		"--api-listen={address:api}", "--sidecar-listen={address:sidecar}", "--http-listen={address:http}",
 	}
 	var gate *link.Gate
 	if c.sup.hubs != nil {
@@ -52,39 +64,76 @@ func (c *cluster) assembleAgent() (err error) {
 		}
 		command = append(command, "--cluster-name="+c.name, "--hub="+strings.Join(addresses, ","), "--join-token-file="+c.joinTokenFile())
 	}
-	c.agent, err = c.sup.newComponent("agent-"+c.name, slices.Concat(command, c.sup.AgentArgs)...)
-	c.agent.gate, c.agent.ready, c.agent.revive = gate, c.checkAgent, c.apiServer.ready
+	name := "agent-" + c.name
+	if c.sup.Agents > 1 {
+		name += fmt.Sprint("-", n)
+	}
+	agent, err := c.sup.newComponent(name, slices.Concat(command, portRange, c.sup.AgentArgs)...)
+	agent.gate, agent.revive = gate, c.apiServer.ready
+	agent.ready = func(ctx context.Context) error { return c.checkAgent(ctx, agent) }
+	c.agents = append(c.agents, agent)
 	return err
 }
 
-// startAgent gives the agent its ServiceAccount's rights and no others.
-func (c *cluster) startAgent(ctx context.Context) error {
+// openService spreads connections over the replicas. A lone one needs no relay.
+func (c *cluster) openService() error {
+	if len(c.agents) == 1 {
+		c.service = c.agents[0].addresses
+		return nil
+	}
+	c.service = map[string]string{}
+	for _, purpose := range []string{apiAddress, sidecarAddress} {
+		address, err := c.sup.openRelay(func(net.Conn) link.Path { return link.Path{Targets: c.endpoints(purpose)} })
+		if err != nil {
+			return fmt.Errorf("open the agents' Service: %w", err)
+		}
+		c.service[purpose] = address
+	}
+	return nil
+}
+
+// endpoints puts the replicas that serve first, in random order. The others
+// follow, because an agent counts as ready only once the Service reaches one.
+func (c *cluster) endpoints(purpose string) []string {
+	var serving, others []string
+	for _, n := range rand.Perm(len(c.agents)) {
+		if agent := c.agents[n]; agent.isServing() {
+			serving = append(serving, agent.addresses[purpose])
+		} else {
+			others = append(others, agent.addresses[purpose])
+		}
+	}
+	return append(serving, others...)
+}
+
+// startAgents gives the agents their ServiceAccount's rights and no others.
+func (c *cluster) startAgents(ctx context.Context) error {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(pki.Lifetime.Seconds()))}}
 	request, err := c.client.CoreV1().ServiceAccounts(agentNamespace).CreateToken(ctx, agentName, request, metav1.CreateOptions{})
 	if err != nil {
-		return fmt.Errorf("request a token for %s: %w", c.agent.name, err)
+		return fmt.Errorf("request a token for the agent of %s: %w", c.name, err)
 	}
 	if err := clientcmd.WriteToFile(*c.kubeconfig(&clientcmdapi.AuthInfo{Token: request.Status.Token}), c.agentKubeconfig()); err != nil {
 		return err
 	}
 	if c.sup.hubs == nil {
-		return c.agent.start(ctx)
+		return startAll(ctx, c.agents)
 	}
 	if err := c.sup.hubs.invite(ctx, c); err != nil {
 		return err
 	}
-	if err := c.agent.start(ctx); err != nil {
+	if err := startAll(ctx, c.agents); err != nil {
 		return err
 	}
 	if err := poll(ctx, func(ctx context.Context) error { return c.sup.hubs.checkJoined(ctx, c.name) }); err != nil {
-		return c.agent.failure(fmt.Sprintf("did not reach the hub (%v)", err))
+		return c.agents[0].failure(fmt.Sprintf("did not reach the hub (%v)", err))
 	}
 	return nil
 }
 
 // checkAgent passes when the agent is ready and the API server can call it.
-func (c *cluster) checkAgent(ctx context.Context) error {
-	if err := c.agent.checkReady(ctx); err != nil {
+func (c *cluster) checkAgent(ctx context.Context, agent *component) error {
+	if err := agent.checkReady(ctx); err != nil {
 		return err
 	}
 	client, err := dynamic.NewForConfig(c.config)

@@ -20,7 +20,8 @@ import (
 // The states of a Component.
 const (
 	Running = "running"
-	Killed  = "killed"  // by Kill
+	Paused  = "paused"
+	Killed  = "killed"  // by Kill, Stop or Wipe
 	Crashed = "crashed" // by itself, or by a signal from outside
 	// Restarting is an agent that gave up, and waits for its API server.
 	Restarting = "restarting"
@@ -62,10 +63,14 @@ type Fault string
 
 // The faults, and their cures.
 const (
-	Kill  Fault = "kill"  // end it at once, as a power cut would
-	Start Fault = "start" // start it again, and wait until it is ready
-	Cut   Fault = "cut"   // hold its traffic, and tell nobody
-	Heal  Fault = "heal"  // let its traffic pass again
+	Kill   Fault = "kill"   // end it at once, as a power cut would
+	Stop   Fault = "stop"   // ask it to end, and wait until it has
+	Wipe   Fault = "wipe"   // kill the hub's etcd, and erase its data
+	Start  Fault = "start"  // start it again, and wait until it is ready
+	Cut    Fault = "cut"    // hold its traffic, and tell nobody
+	Heal   Fault = "heal"   // let its traffic pass again
+	Pause  Fault = "pause"  // freeze it, with its connections open
+	Resume Fault = "resume" // let it go on
 )
 
 // Status asks the supervisor how every component is.

@@ -38,7 +38,10 @@ type cluster struct {
 	client       kubernetes.Interface
 	logPort      ports.Claim
 
-	apiServer, controllerManager, scheduler, agent *component
+	apiServer, controllerManager, scheduler *component
+	agents                                  []*component
+	// service is where the API server and the sidecars find the agents, by purpose.
+	service map[string]string
 }
 
 func newCluster(s *supervisor, entry string, store storage) (*cluster, error) {
@@ -60,7 +63,7 @@ func newCluster(s *supervisor, entry string, store storage) (*cluster, error) {
 	}, common...)...)
 	c.scheduler, errs[1] = s.newComponent("scheduler-"+c.name, append([]string{s.Kubernetes.Scheduler}, common...)...)
 	c.logPort, errs[2] = s.claim(ports.One)
-	errs[3] = c.assembleAgent()
+	errs[3] = c.assembleAgents()
 	c.config = &rest.Config{
 		Host: c.server, QPS: -1, UserAgent: "regatta-sandbox", WarningHandler: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{CAFile: c.admin.CAFile, CertFile: c.admin.CertFile, KeyFile: c.admin.KeyFile},
@@ -133,7 +136,7 @@ func (c *cluster) start(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return c.controllerManager.start(ctx) })
 	group.Go(func() error { return c.startNodes(ctx) })
-	group.Go(func() error { return c.startAgent(ctx) })
+	group.Go(func() error { return c.startAgents(ctx) })
 	if err := group.Wait(); err != nil {
 		return err
 	}

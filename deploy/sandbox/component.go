@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/link"
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/logs"
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/ports"
@@ -20,6 +22,7 @@ import (
 // The purposes of components' addresses.
 const (
 	apiAddress     = "api"
+	gossipAddress  = "gossip"
 	httpAddress    = "http"
 	sidecarAddress = "sidecar"
 )
@@ -37,6 +40,7 @@ type component struct {
 	addresses map[string]string
 	ready     func(context.Context) error // nil if it is ready once it runs
 	gate      *link.Gate                  // nil if it has no link to cut
+	data      string                      // the folder that Wipe removes, if any
 	// revive, if set, has the component restarted when it gives up after
 	// having been ready. It passes when a restart has a chance.
 	revive func(context.Context) error
@@ -44,7 +48,9 @@ type component struct {
 	mu       sync.Mutex
 	group    *proc.Group // its latest run
 	kept     *proc.Group // the run that keepAlive watches, if any
+	served   *proc.Group // the latest run that has been ready
 	killed   bool
+	paused   bool
 	restarts int
 }
 
@@ -68,11 +74,22 @@ func (s *supervisor) newComponent(name string, command ...string) (*component, e
 
 // start runs the component unless it is running, and waits until it is ready.
 func (c *component) start(ctx context.Context) error {
+	if err := c.setPaused(false); err != nil {
+		return err
+	}
 	group, fresh, err := c.spawn(ctx, nil)
 	if err != nil {
 		return err
 	}
 	return c.await(ctx, group, fresh)
+}
+
+func startAll(ctx context.Context, components []*component) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, c := range components {
+		group.Go(func() error { return c.start(ctx) })
+	}
+	return group.Wait()
 }
 
 // spawn returns the current run, which it starts if need be. If after is set,
@@ -102,7 +119,7 @@ func (c *component) spawn(ctx context.Context, after *proc.Group) (group *proc.G
 	if after != nil {
 		c.restarts++
 	}
-	c.group, c.killed = group, false
+	c.group, c.killed, c.paused = group, false, false
 	return group, true, nil
 }
 
@@ -125,9 +142,11 @@ func (c *component) await(ctx context.Context, group *proc.Group, fresh bool) er
 		return c.failure(group.Wait().String() + " before it was ready")
 	case err != nil:
 		return c.failure(fmt.Sprintf("did not become ready (%v)", err))
-	case fresh && c.revive != nil:
-		c.mu.Lock()
-		defer c.mu.Unlock()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.served = group
+	if fresh && c.revive != nil {
 		c.kept = group
 		c.sup.background.Go(func() { c.keepAlive(group) })
 	}
@@ -155,17 +174,15 @@ func (c *component) keepAlive(ended *proc.Group) {
 	}
 }
 
-func (c *component) kill() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.killed = true; c.group != nil {
-		c.group.Kill()
-		c.group.Wait()
-	}
-}
-
 // isRunning is called with mu held.
 func (c *component) isRunning() bool { return c.group != nil && !hasEnded(c.group) }
+
+// isServing reports whether a Service would send the component new connections.
+func (c *component) isServing() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.isRunning() && c.served == c.group && !c.paused && !c.killed
+}
 
 func hasEnded(group *proc.Group) bool {
 	select {
@@ -183,6 +200,9 @@ func (c *component) describe() Component {
 	switch {
 	case c.isRunning():
 		status.State, status.PID = Running, c.group.PID()
+		if c.paused {
+			status.State = Paused
+		}
 		if c.restarts > 0 {
 			status.Detail = fmt.Sprintf("restarts: %d", c.restarts)
 		}

@@ -31,6 +31,7 @@ const (
 const (
 	maxClusters        = 16
 	maxHubs            = 9
+	maxAgents          = 3
 	maxNodesPerCluster = 500
 	maxClusterName     = 40
 )
@@ -39,6 +40,7 @@ const (
 type Config struct {
 	Clusters        []string // each NAME or NAME:REGION
 	Hubs            int
+	Agents          int    // replicas in each cluster; 0 means 1
 	Nodes           string // ProcessNodes or SimulatedNodes
 	NodesPerCluster int
 	Images          []string // each NAME=COMMAND
@@ -55,6 +57,8 @@ func (c Config) validate() error {
 		return fmt.Errorf("--clusters names %d clusters: give 1 to %d", len(c.Clusters), maxClusters)
 	case c.Hubs < 0 || c.Hubs > maxHubs:
 		return fmt.Errorf("--hubs is %d: give 0 to %d", c.Hubs, maxHubs)
+	case c.Agents < 0 || c.Agents > maxAgents:
+		return fmt.Errorf("--agents is %d: give 1 to %d", c.Agents, maxAgents)
 	case c.Nodes != ProcessNodes && c.Nodes != SimulatedNodes:
 		return fmt.Errorf("--nodes is %q: give %s or %s", c.Nodes, ProcessNodes, SimulatedNodes)
 	case c.NodesPerCluster < 0 || c.NodesPerCluster > maxNodesPerCluster:

@@ -16,6 +16,7 @@ func TestBadConfigurationIsRefusedByName(t *testing.T) {
 		"a name that is a path":     {func(c *Config) { c.Clusters = []string{"../eu"} }, `--clusters has "../eu"`},
 		"an empty region":           {func(c *Config) { c.Clusters = []string{"eu:"} }, `--clusters has "eu:"`},
 		"a negative number of hubs": {func(c *Config) { c.Hubs = -1 }, "--hubs is -1"},
+		"too many agents":           {func(c *Config) { c.Agents = 4 }, "--agents is 4"},
 		"arguments for no hub":      {func(c *Config) { c.HubArgs = []string{"--x"} }, "--hubs is 0"},
 		"an unknown kind of node":   {func(c *Config) { c.Nodes = "docker" }, `--nodes is "docker"`},
 		"too many nodes":            {func(c *Config) { c.NodesPerCluster = 501 }, "give 0 to 500"},

@@ -82,20 +82,3 @@ func (s *supervisor) inflict(fault Fault, name string) error {
 	unknown := fmt.Errorf("cannot %s %q: name a node, or one of %s", fault, name, strings.Join(names, ", "))
 	return errors.Join(unknown, errors.Join(unreachable...))
 }
-
-func (c *component) inflict(ctx context.Context, fault Fault) error {
-	switch fault {
-	case Kill:
-		c.kill()
-		return nil
-	case Start:
-		return c.start(ctx)
-	case Cut, Heal:
-		if c.gate == nil {
-			return fmt.Errorf("%s has no link to a hub, so there is none to %s: use kill and start", c.name, fault)
-		}
-		c.gate.Set(fault == Cut)
-		return nil
-	}
-	return fmt.Errorf("there is no fault called %q", fault)
-}

@@ -5,14 +5,12 @@ import (
 	"crypto/tls"
 	"crypto/x509/pkix"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/yaml"
 
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/etcd"
@@ -23,7 +21,7 @@ import (
 // hubs is the hub's replicas and their etcd.
 type hubs struct {
 	sup      *supervisor
-	dir      string // the replicas share it, as they would share a Secret
+	dir      string // the first replica's data, with the keys of all
 	etcd     *component
 	replicas []*component
 	started  chan struct{} // closed when all of them first are ready
@@ -54,23 +52,17 @@ func newHubs(s *supervisor) (*hubs, error) {
 	}
 	h.etcd.gate = new(link.Gate)
 	h.etcd.ready = func(ctx context.Context) error { return checkEtcd(ctx, h.etcd.addresses[apiAddress], client) }
+	h.etcd.data = filepath.Join(s.hubEtcdDir(), "member")
 	var addresses []string
 	for n := range s.Hubs {
-		gate := new(link.Gate)
-		store, err := s.link(gate, h.etcd)
+		replica, err := h.newReplica(n+1, client)
 		if err != nil {
 			return nil, err
 		}
-		replica, err := s.newComponent(hubName(n+1), slices.Concat([]string{
-			s.Regatta, "hub", "--listen={address:api}", "--http-listen={address:http}", "--data-dir=" + h.dir,
-			"--etcd-endpoints=https://" + store,
-			"--etcd-ca-file=" + client.CAFile, "--etcd-cert-file=" + client.CertFile, "--etcd-key-file=" + client.KeyFile,
-		}, s.HubArgs)...)
-		if err != nil {
-			return nil, err
-		}
-		replica.gate, replica.ready = gate, replica.checkReady
 		h.replicas, addresses = append(h.replicas, replica), append(addresses, replica.addresses[apiAddress])
+	}
+	if err := h.introduce(); err != nil {
+		return nil, err
 	}
 	config, err := yaml.Marshal(struct {
 		Hubs      []string `json:"hubs"`
@@ -83,14 +75,23 @@ func newHubs(s *supervisor) (*hubs, error) {
 	return h, os.WriteFile(s.path(cliConfig), config, 0o600)
 }
 
-// link returns an address that leads to a component for as long as neither end is cut.
-func (s *supervisor) link(from *link.Gate, to *component) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(s.ctx, "tcp", "127.0.0.1:0")
+func (h *hubs) newReplica(n int, client pki.Identity) (*component, error) {
+	gate := new(link.Gate)
+	store, err := h.sup.link(gate, h.etcd)
 	if err != nil {
-		return "", fmt.Errorf("open a link to %s: %w", to.name, err)
+		return nil, err
 	}
-	s.background.Go(func() { link.TCP(s.ctx, listener, to.addresses[apiAddress], from, to.gate) })
-	return listener.Addr().String(), nil
+	command := []string{
+		h.sup.Regatta, "hub", "--listen={address:api}", "--http-listen={address:http}", "--data-dir=" + h.dataDir(n),
+		"--etcd-endpoints=https://" + store,
+		"--etcd-ca-file=" + client.CAFile, "--etcd-cert-file=" + client.CertFile, "--etcd-key-file=" + client.KeyFile,
+	}
+	if h.sup.Hubs > 1 {
+		command = append(command, "--replica-name="+hubName(n), "--gossip-listen={address:gossip}")
+	}
+	replica, err := h.sup.newComponent(hubName(n), slices.Concat(command, h.sup.HubArgs)...)
+	replica.gate, replica.ready = gate, replica.checkReady
+	return replica, err
 }
 
 // linksFrom returns an agent's addresses for the replicas.
@@ -126,11 +127,10 @@ func (h *hubs) start(ctx context.Context) error {
 			return err
 		}
 	}
-	group, others := errgroup.WithContext(ctx)
-	for _, replica := range h.replicas[1:] {
-		group.Go(func() error { return replica.start(others) })
+	if err := h.shareKeys(); err != nil {
+		return fmt.Errorf("share the hub's keys: %w", err)
 	}
-	if err := group.Wait(); err != nil {
+	if err := startAll(ctx, h.replicas[1:]); err != nil {
 		return err
 	}
 	var policies strings.Builder
@@ -141,9 +141,6 @@ func (h *hubs) start(ctx context.Context) error {
 		return err
 	}
 	h.sup.progress("The hub is up at %s", h.replicas[0].addresses[apiAddress])
-	if len(h.replicas) > 1 {
-		h.sup.progress("Note: hub replicas do not share their views, so each sees only the clusters connected to it")
-	}
 	close(h.started)
 	return nil
 }
@@ -175,14 +172,17 @@ func (h *hubs) cli(ctx context.Context, input string, args ...string) ([]byte, e
 	return output, nil
 }
 
-// checkJoined passes once some replica hears from the cluster.
+// checkJoined passes once every replica knows that the cluster is up.
 func (h *hubs) checkJoined(ctx context.Context, cluster string) error {
 	up := fmt.Sprintf("regatta_cluster_up{clustername=%q} 1", cluster)
 	for _, replica := range h.replicas {
 		metrics, err := replica.get(ctx, "/metrics")
-		if err != nil || strings.Contains(metrics, up) {
+		if err != nil {
 			return err
 		}
+		if !strings.Contains(metrics, up) {
+			return fmt.Errorf("%s does not hear from %s", replica.name, cluster)
+		}
 	}
-	return fmt.Errorf("no hub hears from %s", cluster)
+	return nil
 }

@@ -32,7 +32,7 @@ func (c *cluster) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	agent := netip.MustParseAddrPort(c.agent.addresses[apiAddress])
+	agent := netip.MustParseAddrPort(c.service[apiAddress])
 	for _, namespaces := range []bool{true, false} {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, object := range objects {

@@ -56,7 +56,7 @@ func (c *cluster) serveNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	log, agent := c.sup.log.With("cluster", c.name), c.agent.addresses[sidecarAddress]
+	log, agent := c.sup.log.With("cluster", c.name), c.service[sidecarAddress]
 	players := &simulated.Runtime{Client: c.client, Agent: agent, Log: log}
 	defer players.Close()
 	processes := &process.Runtime{
@@ -142,6 +142,8 @@ func (c *cluster) findNode(ctx context.Context, name string) (*corev1.Node, erro
 func (c *cluster) inflictOnNode(ctx context.Context, fault Fault, node *corev1.Node) error {
 	state := node.Annotations[kubelet.StateAnnotation]
 	switch {
+	case !slices.Contains([]Fault{Kill, Start, Cut, Heal}, fault):
+		return fmt.Errorf("cannot %s a node: use kill or cut", fault)
 	case fault == Kill:
 		state = kubelet.StateOff
 	case state == kubelet.StateOff && fault != Start:

@@ -68,7 +68,9 @@ func cures(components []component) [][2]string {
 		if c.Cut {
 			heal = append(heal, [2]string{"heal", c.Name})
 		}
-		if c.State != "running" {
+		if c.State == "paused" {
+			heal = append(heal, [2]string{"resume", c.Name})
+		} else if c.State != "running" {
 			start = append(start, [2]string{"start", c.Name})
 		}
 	}

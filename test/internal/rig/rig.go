@@ -39,11 +39,14 @@ const (
 type Options struct {
 	Clusters        []string // each NAME or NAME:REGION
 	Hubs            int
+	Agents          int // replicas in each cluster: with 2 they are agent-eu-1 and agent-eu-2
 	Nodes           NodeKind
 	NodesPerCluster int
 	// In these, {address:NAME} becomes a free address, which Sandbox.Address returns.
 	AgentArgs, HubArgs []string
 	Images             map[string]string // image to command
+	// Environment, as NAME=VALUE, reaches every hub and agent. For REGATTA_ variables give the flag.
+	Environment []string
 }
 
 func (o Options) flags() []string {
@@ -58,6 +61,9 @@ func (o Options) flags() []string {
 		"--owner-pid=" + strconv.Itoa(os.Getpid()),
 		// A loaded machine must cost the agent neither its lease nor its events.
 		"--agent-arg=--lease-duration=30s", "--agent-arg=--event-rate=1000",
+	}
+	if o.Agents != 0 {
+		flags = append(flags, "--agents="+strconv.Itoa(o.Agents))
 	}
 	if o.NodesPerCluster != 0 {
 		flags = append(flags, "--nodes-per-cluster="+strconv.Itoa(o.NodesPerCluster))
@@ -146,6 +152,7 @@ func start(options Options) (*Sandbox, error) {
 		return nil, err
 	}
 	up := exec.CommandContext(context.Background(), Program("regatta"), append([]string{"sandbox", "up", "--dir=" + dir}, options.flags()...)...)
+	up.Env = append(os.Environ(), options.Environment...)
 	if output, err := up.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("start a sandbox: %w\n%s", err, output)
 	}

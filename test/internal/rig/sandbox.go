@@ -84,6 +84,21 @@ func (s *Sandbox) Cut(t testing.TB, name string) { t.Helper(); s.inflict(t, sand
 // Heal undoes Cut.
 func (s *Sandbox) Heal(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Heal, name) }
 
+// Stop sends a component SIGTERM, and waits until it has ended.
+func (s *Sandbox) Stop(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Stop, name) }
+
+// Pause freezes a component, with its connections open.
+func (s *Sandbox) Pause(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Pause, name) }
+
+// Resume undoes Pause.
+func (s *Sandbox) Resume(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Resume, name) }
+
+// WipeEtcd kills the hub's etcd and erases its data. Start brings it back empty.
+func (s *Sandbox) WipeEtcd(t testing.TB) { t.Helper(); s.inflict(t, sandbox.Wipe, "etcd") }
+
+// Control is for goroutines that must not end the test when a fault fails.
+func (s *Sandbox) Control() *sandbox.Sandbox { return s.control }
+
 func (s *Sandbox) inflict(t testing.TB, fault sandbox.Fault, name string) {
 	t.Helper()
 	must(t, s.control.Inflict(contextOf(t), fault, name))

@@ -27,9 +27,13 @@ listens on loopback only. Several can run at once, each with its own --dir.`,
 	cmd.AddCommand(
 		newSandboxUpCommand(), newSandboxEnvCommand(), newSandboxStatusCommand(), newSandboxLogsCommand(), newSandboxDownCommand(),
 		newSandboxFaultCommand(sandbox.Kill, "End a component at once, as a power cut would"),
-		newSandboxFaultCommand(sandbox.Start, "Start a killed or crashed component, and wait until it is ready"),
+		newSandboxFaultCommand(sandbox.Stop, "Ask a component to end, as a kubelet would, and wait until it has"),
+		newSandboxFaultCommand(sandbox.Wipe, "Kill the hub's etcd, and erase its data"),
+		newSandboxFaultCommand(sandbox.Start, "Start a killed, stopped or crashed component, and wait until it is ready"),
 		newSandboxFaultCommand(sandbox.Cut, "Silently stop a component's traffic to and from the hub, or a node's to its API server"),
 		newSandboxFaultCommand(sandbox.Heal, "Let a cut component's traffic pass again"),
+		newSandboxFaultCommand(sandbox.Pause, "Freeze a component, with its connections open"),
+		newSandboxFaultCommand(sandbox.Resume, "Let a paused component go on"),
 	)
 	cmd.AddCommand(newSandboxProcessCommands()...)
 	return asGroup(cmd)
@@ -76,6 +80,7 @@ nodes run nothing, accept any image, and carry thousands of servers.`,
 	flags := cmd.Flags()
 	flags.StringSliceVar(&config.Clusters, "clusters", []string{"eu", "us", "ap"}, "the clusters, each as NAME or NAME:REGION")
 	flags.IntVar(&config.Hubs, "hubs", 1, "how many hub replicas; with 0 each cluster stands alone")
+	flags.IntVar(&config.Agents, "agents", 1, "how many agent replicas in each cluster")
 	flags.StringVar(&config.Nodes, "nodes", sandbox.ProcessNodes, "the `kind` of node: process or simulated")
 	flags.IntVar(&config.NodesPerCluster, "nodes-per-cluster", 2, "how many nodes each cluster starts with")
 	flags.StringArrayVar(&config.Images, "image", nil, "`NAME=COMMAND` to run in place of an image (repeatable)")
@@ -138,7 +143,10 @@ func newSandboxFaultCommand(fault sandbox.Fault, short string) *cobra.Command {
 		if err := box.Inflict(cmd.Context(), fault, args[0]); err != nil {
 			return err
 		}
-		done := map[sandbox.Fault]string{sandbox.Kill: "killed", sandbox.Start: "running", sandbox.Cut: "cut off", sandbox.Heal: "healed"}
+		done := map[sandbox.Fault]string{
+			sandbox.Kill: "killed", sandbox.Stop: "stopped", sandbox.Wipe: "killed and empty", sandbox.Start: "running",
+			sandbox.Cut: "cut off", sandbox.Heal: "healed", sandbox.Pause: "paused", sandbox.Resume: "resumed",
+		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%s is %s.\n", args[0], done[fault])
 		return nil
 	})

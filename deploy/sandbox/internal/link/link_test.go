@@ -76,3 +76,39 @@ func TestEachSenderOfDatagramsGetsItsOwnAnswers(t *testing.T) {
 		}
 	}
 }
+
+func TestAConnectionGoesToTheFirstTargetThatAcceptsIt(t *testing.T) {
+	var config net.ListenConfig
+	front, back := must(config.Listen(t.Context(), "tcp", "127.0.0.1:0")), must(config.Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	defer back.Close()
+	background(t, func() {
+		Switch(t.Context(), front, func(net.Conn) Path { return Path{Targets: []string{"127.0.0.1:0", back.Addr().String()}} })
+	})
+	caller := must(new(net.Dialer).DialContext(t.Context(), "tcp", front.Addr().String()))
+	must(caller.Write([]byte("hello")))
+	caller.Close()
+	callee := must(back.Accept())
+	defer callee.Close()
+	if got := string(must(io.ReadAll(callee))); got != "hello" {
+		t.Errorf("the second target got %q", got)
+	}
+}
+
+func TestTheDatagramsOfASenderWhoIsNotAdmittedAreDropped(t *testing.T) {
+	var config net.ListenConfig
+	front, back := must(config.ListenPacket(t.Context(), "udp", "127.0.0.1:0")), must(config.ListenPacket(t.Context(), "udp", "127.0.0.1:0"))
+	defer back.Close()
+	cut, whole := must(new(net.Dialer).DialContext(t.Context(), "udp", front.LocalAddr().String())), must(new(net.Dialer).DialContext(t.Context(), "udp", front.LocalAddr().String()))
+	defer cut.Close()
+	defer whole.Close()
+	background(t, func() {
+		FilteredUDP(t.Context(), front, back.LocalAddr().String(), func(sender net.Addr) bool { return sender.String() != cut.LocalAddr().String() })
+	})
+	must(cut.Write([]byte("cut")))
+	must(whole.Write([]byte("whole")))
+	buffer := make([]byte, 16)
+	n, _, err := back.ReadFrom(buffer)
+	if got := string(buffer[:must(n, err)]); got != "whole" {
+		t.Errorf("the first to arrive is %q", got)
+	}
+}

@@ -7,12 +7,23 @@ import (
 	"sync"
 )
 
+// Path is where one connection goes.
+type Path struct {
+	Targets []string // the first that accepts it has it
+	Gates   []*Gate
+}
+
 // TCP relays the listener's connections to target until ctx ends.
+func TCP(ctx context.Context, listener net.Listener, target string, gates ...*Gate) {
+	Switch(ctx, listener, func(net.Conn) Path { return Path{Targets: []string{target}, Gates: gates} })
+}
+
+// Switch relays each of the listener's connections along a path of its own, until ctx ends.
 //
 // While a gate is shut nothing passes, not even a close, and nobody is told.
 // What was sent meanwhile arrives once all are open, as TCP's retransmissions
 // would deliver it after a partition.
-func TCP(ctx context.Context, listener net.Listener, target string, gates ...*Gate) {
+func Switch(ctx context.Context, listener net.Listener, route func(caller net.Conn) Path) {
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
 	var relays sync.WaitGroup
 	defer relays.Wait()
@@ -21,17 +32,17 @@ func TCP(ctx context.Context, listener net.Listener, target string, gates ...*Ga
 		if err != nil {
 			return
 		}
-		relays.Go(func() { relay(ctx, caller, target, gates) })
+		relays.Go(func() { relay(ctx, caller, route(caller)) })
 	}
 }
 
-func relay(ctx context.Context, caller net.Conn, target string, gates []*Gate) {
+func relay(ctx context.Context, caller net.Conn, path Path) {
 	defer caller.Close()
-	if pass(ctx, gates) != nil {
+	if pass(ctx, path.Gates) != nil {
 		return
 	}
-	callee, err := new(net.Dialer).DialContext(ctx, "tcp", target)
-	if err != nil {
+	callee := dialFirst(ctx, path.Targets)
+	if callee == nil {
 		return
 	}
 	defer callee.Close()
@@ -40,9 +51,18 @@ func relay(ctx context.Context, caller net.Conn, target string, gates []*Gate) {
 		callee.Close()
 	})()
 	var directions sync.WaitGroup
-	directions.Go(func() { pump(ctx, caller, callee, gates) })
-	pump(ctx, callee, caller, gates)
+	directions.Go(func() { pump(ctx, caller, callee, path.Gates) })
+	pump(ctx, callee, caller, path.Gates)
 	directions.Wait()
+}
+
+func dialFirst(ctx context.Context, targets []string) net.Conn {
+	for _, target := range targets {
+		if callee, err := new(net.Dialer).DialContext(ctx, "tcp", target); err == nil {
+			return callee
+		}
+	}
+	return nil
 }
 
 // pump copies one direction, and passes its end on as a half close.

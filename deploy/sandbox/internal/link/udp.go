@@ -18,8 +18,13 @@ const (
 // UDP relays the socket's datagrams to target, and the answers back, until ctx
 // ends. Each sender reaches the target from a port of its own.
 func UDP(ctx context.Context, socket net.PacketConn, target string) {
+	FilteredUDP(ctx, socket, target, func(net.Addr) bool { return true })
+}
+
+// FilteredUDP is UDP, but drops the datagrams from and to a sender while it is not admitted.
+func FilteredUDP(ctx context.Context, socket net.PacketConn, target string, admit func(sender net.Addr) bool) {
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	r := &udpRelay{socket: socket, target: target, flows: map[string]net.Conn{}}
+	r := &udpRelay{socket: socket, target: target, admit: admit, flows: map[string]net.Conn{}}
 	defer r.answering.Wait()
 	buffer := make([]byte, maxDatagram)
 	for {
@@ -27,7 +32,7 @@ func UDP(ctx context.Context, socket net.PacketConn, target string) {
 		if err != nil {
 			return
 		}
-		if flow := r.flowOf(ctx, sender); flow != nil {
+		if flow := r.flowOf(ctx, sender); flow != nil && admit(sender) {
 			// UDP promises nothing, so a datagram that fails is one more that was lost.
 			_ = flow.SetReadDeadline(time.Now().Add(flowIdle))
 			_, _ = flow.Write(buffer[:n])
@@ -38,6 +43,7 @@ func UDP(ctx context.Context, socket net.PacketConn, target string) {
 type udpRelay struct {
 	socket    net.PacketConn
 	target    string
+	admit     func(sender net.Addr) bool
 	answering sync.WaitGroup
 
 	mu    sync.Mutex
@@ -77,6 +83,8 @@ func (r *udpRelay) answer(flow net.Conn, sender net.Addr) {
 			return
 		}
 		_ = flow.SetReadDeadline(time.Now().Add(flowIdle))
-		_, _ = r.socket.WriteTo(buffer[:n], sender)
+		if r.admit(sender) {
+			_, _ = r.socket.WriteTo(buffer[:n], sender)
+		}
 	}
 }

@@ -84,6 +84,9 @@ func (g *Group) Wait() Exit {
 // Terminate asks the first process to stop.
 func (g *Group) Terminate() { terminate(g.cmd.Process) }
 
+// Freeze stops the first process where it is, or lets it go on.
+func (g *Group) Freeze(frozen bool) { freeze(g.cmd.Process, frozen) }
+
 // Kill ends the whole group at once.
 func (g *Group) Kill() {
 	g.mu.Lock()

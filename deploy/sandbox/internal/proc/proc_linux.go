@@ -52,6 +52,14 @@ func awaitExit(pid int) {
 func killGroup(pid int)       { _ = syscall.Kill(-pid, syscall.SIGKILL) }
 func terminate(p *os.Process) { _ = p.Signal(syscall.SIGTERM) }
 
+func freeze(p *os.Process, frozen bool) {
+	signal := syscall.SIGCONT
+	if frozen {
+		signal = syscall.SIGSTOP
+	}
+	_ = p.Signal(signal)
+}
+
 func exitOf(state *os.ProcessState) Exit {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return Exit{Code: 128 + int(status.Signal()), Signal: status.Signal().String()}

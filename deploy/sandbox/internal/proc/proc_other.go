@@ -25,4 +25,5 @@ func childAttributes() *syscall.SysProcAttr { return nil }
 func awaitExit(int)                         {}
 func killGroup(int)                         {}
 func terminate(*os.Process)                 {}
+func freeze(*os.Process, bool)              {}
 func exitOf(*os.ProcessState) Exit          { return Exit{} }
