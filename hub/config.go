@@ -3,10 +3,15 @@ package hub
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 )
+
+// maxReplicaName keeps a replica's name and address within what gossip carries.
+const maxReplicaName = 128
 
 // Config is a hub's settings. Start from DefaultConfig.
 type Config struct {
@@ -21,6 +26,16 @@ type Config struct {
 	// TLSNames are the host names and IP addresses by which callers reach the
 	// hub, besides loopback and its own host name.
 	TLSNames []string
+
+	// ReplicaName is what other replicas call this one. Empty is the host's name.
+	ReplicaName string
+	// GossipListen is the TCP and UDP address on which replicas find each other. Empty is a lone hub.
+	GossipListen string
+	// GossipAdvertise and Advertise are where other replicas reach GossipListen and
+	// Listen, if that is not at this machine's own address.
+	GossipAdvertise, Advertise string
+	// Peers are the gossip addresses of other replicas. A DNS name may give many.
+	Peers []string
 
 	// PolicyDir is a folder of policy files to follow. Empty is none.
 	PolicyDir string
@@ -105,5 +120,40 @@ func (c *Config) validate() error {
 	atLeast("request-id-retention", c.RequestIDRetention, time.Second)
 	atLeast("retry-grace", c.RetryGrace, 100*time.Millisecond)
 	require(min(c.MaxRequests, c.MaxWaiting, c.MaxClusterRequests) >= 2, "--max-requests, --max-waiting and --max-cluster-requests must each be at least 2")
+	return errors.Join(append(errs, c.validateReplica())...)
+}
+
+func (c *Config) validateReplica() error {
+	if c.GossipListen == "" {
+		if len(c.Peers) > 0 || c.GossipAdvertise+c.Advertise != "" {
+			return errors.New("--peers, --advertise and --gossip-advertise need --gossip-listen")
+		}
+		return nil
+	}
+	var errs []error
+	if len(c.EtcdEndpoints) == 0 {
+		errs = append(errs, errors.New("--gossip-listen needs --etcd-endpoints: replicas cannot share an embedded etcd"))
+	}
+	if len(c.ReplicaName) > maxReplicaName {
+		errs = append(errs, fmt.Errorf("--replica-name has more than %d characters", maxReplicaName))
+	}
+	if _, _, err := net.SplitHostPort(c.GossipListen); err != nil {
+		errs = append(errs, fmt.Errorf("--gossip-listen is %q, and must be HOST:PORT or :PORT", c.GossipListen))
+	}
+	reachable := func(flag, address string) {
+		host, port, err := net.SplitHostPort(address)
+		if number, _ := strconv.ParseUint(port, 10, 32); err != nil || host == "" || net.ParseIP(host).IsUnspecified() || number < 1 || number > math.MaxUint16 {
+			errs = append(errs, fmt.Errorf("--%s has %q: give the HOST:PORT at which other machines reach a replica", flag, address))
+		}
+	}
+	for _, peer := range c.Peers {
+		reachable("peers", peer)
+	}
+	if c.GossipAdvertise != "" {
+		reachable("gossip-advertise", c.GossipAdvertise)
+	}
+	if c.Advertise != "" {
+		reachable("advertise", c.Advertise)
+	}
 	return errors.Join(errs...)
 }

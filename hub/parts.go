@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/gossip"
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/metrics"
@@ -32,6 +33,7 @@ type parts struct {
 	log *slog.Logger
 
 	tls         *tls.Config
+	gossipKeys  [][]byte
 	store       *store.Store
 	view        *view.View
 	archive     *view.Archive
@@ -56,6 +58,9 @@ func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error
 	}
 	adminToken, err := loadAdminToken(cfg.DataDir)
 	if err != nil {
+		return nil, err
+	}
+	if p.gossipKeys, err = gossip.LoadKeys(cfg.DataDir); err != nil {
 		return nil, err
 	}
 	p.store, err = store.Open(ctx, store.Config{
