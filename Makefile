@@ -6,9 +6,10 @@ export CGO_ENABLED := 0
 
 # Developer tools are built on first use, outside the module's dependencies.
 TOOLS          ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/regatta/tools
-BUF            := $(TOOLS)/github.com/bufbuild/buf/cmd/buf/v1.75.0/buf
+FOUND_CONDA    := $(shell command -v micromamba || command -v mamba || command -v conda)
+BUF            := $(TOOLS)/github.com/bufbuild/buf/cmd/buf/v1.66.0/buf
 CONTROLLER_GEN := $(TOOLS)/sigs.k8s.io/controller-tools/cmd/controller-gen/v0.23.0/controller-gen
-GOLANGCI_LINT  := $(TOOLS)/github.com/golangci/golangci-lint/v2/cmd/golangci-lint/v2.15.0/golangci-lint
+GOLANGCI_LINT  := $(TOOLS)/github.com/golangci/golangci-lint/v2/cmd/golangci-lint/v2.12.2/golangci-lint
 PROTOC_PLUGINS := \
 	$(TOOLS)/google.golang.org/protobuf/cmd/protoc-gen-go/v1.36.12/protoc-gen-go \
 	$(TOOLS)/google.golang.org/grpc/cmd/protoc-gen-go-grpc/v1.6.2/protoc-gen-go-grpc \
@@ -56,11 +57,12 @@ PLATFORMS ?= linux/amd64 linux/arm64
 PROGRAMS  := regatta regatta-sidecar regatta-example-game
 TARBALL   ?= dist/regatta-images-$(VERSION).tar
 HOST       = $(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)
+RELEASE   := github.com/regatta-dev/regatta/cmd/regatta/internal/cli.release
 TARGETS    = $(subst /,-,$(PLATFORMS))
 
 # Static programs, in bin/OS-ARCH. Each new platform compiles every library again.
 static-%:
-	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -ldflags='-s -w' -o bin/$*/ $(PROGRAMS:%=./cmd/%)
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -ldflags='-s -w -X $(RELEASE)=$(VERSION)' -o bin/$*/ $(PROGRAMS:%=./cmd/%)
 
 images: $(TARGETS:%=static-%) ## Build the images for PLATFORMS into a tarball in dist/, or push them to REGISTRY
 	go run ./deploy/images -platforms '$(PLATFORMS)' -tag '$(VERSION)' -registry '$(REGISTRY)' -tarball '$(TARBALL)' $(PROGRAMS)
@@ -71,7 +73,7 @@ dist: $(TARGETS:%=static-%) ## Build an archive for each of PLATFORMS, and their
 NODE_KUBERNETES := 1.34.3
 NODE_HELM       := 4.2.0
 NODE_TOOLS      := $(TOOLS)-node-$(NODE_KUBERNETES)-$(NODE_HELM)
-CONDA           ?= $(or $(shell command -v micromamba || command -v mamba || command -v conda),$(error Install micromamba to fetch Kubernetes and Helm))
+CONDA           ?= $(or $(FOUND_CONDA),$(error Install micromamba to fetch Kubernetes and Helm))
 
 test-node: $(NODE_TOOLS)/bin/helm ## Install both charts on a real kubelet, and play there (needs root)
 	$(MAKE) images PLATFORMS=$(HOST) REGISTRY= TARBALL=bin/node/regatta.tar
@@ -99,3 +101,10 @@ generate-proto: $(BUF) $(PROTOC_PLUGINS)
 # A tool's path is <package>/<version>/<program>.
 $(TOOLS)/%:
 	GOBIN=$(@D) go install $(patsubst %/,%,$(dir $(*D)))@$(notdir $(*D))
+
+# These two take minutes to build, so they come from conda-forge where they can.
+ifneq ($(FOUND_CONDA),)
+$(BUF) $(GOLANGCI_LINT):
+	$(CONDA) create --yes --quiet --prefix $(@D)/conda --override-channels --channel conda-forge $(@F)=$(patsubst v%,%,$(notdir $(@D)))
+	ln -s conda/bin/$(@F) $@
+endif

@@ -22,8 +22,14 @@ func newVersionCommand() *cobra.Command {
 	return cmd
 }
 
-// version is the module version that the Go toolchain stamped, or "dev".
+// release is set by the linker in the programs of images and archives.
+var release string
+
+// version is the release, else the module version that the Go toolchain stamped, else "dev".
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
