@@ -50,6 +50,12 @@ test-node-sdk: ## Run a game on Agones's own Node.js SDK (needs Node.js and npm)
 	cd test/sdk/testdata/node && npm ci --no-audit --no-fund
 	go test -count=1 -tags node -run AgonesNodeSDK ./test/sdk
 
+.PHONY: bench
+
+bench: build ## Measure speed, API load and memory (BENCHFLAGS go to 'regatta bench')
+	go test -run '^$$' -bench . ./agent/internal/allocator/index
+	bin/regatta bench --json-file bin/bench.json $(BENCHFLAGS)
+
 .PHONY: images dist test-node
 
 VERSION   ?= $(shell sed -n 's/^appVersion: //p' deploy/charts/regatta-agent/Chart.yaml)

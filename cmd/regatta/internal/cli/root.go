@@ -45,6 +45,7 @@ To try it on this machine:
 
 		// This machine.
 		newSandboxCommand(),
+		newBenchCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,167 @@
+// Package bench measures the real programs, in a sandbox on simulated nodes.
+//
+// Machines differ and are noisy, so times are given against a baseline that is
+// taken in the same run. Counts of API calls are the API server's own.
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Options say what to measure, and at what size.
+type Options struct {
+	// Scenarios names those to run, which keep their own order.
+	Scenarios []string `json:"scenarios"`
+	// Servers and LargeServers are the sizes of the Fleets in one cluster.
+	Servers      int `json:"servers"`
+	LargeServers int `json:"largeServers"`
+	// Callers is how many calls are in flight during a burst.
+	Callers int `json:"callers"`
+	// Idle is how long a sidecar or a cluster is left alone, to be measured at rest.
+	Idle time.Duration `json:"idleNanoseconds"`
+	// Profiles is a folder for CPU and heap profiles. With none, none are taken.
+	Profiles string `json:"profiles,omitempty"`
+}
+
+// DefaultOptions are the sizes that the targets are set for.
+func DefaultOptions() Options {
+	options := Options{Servers: 1000, LargeServers: 10_000, Callers: 40, Idle: 10 * time.Second}
+	for _, s := range Scenarios() {
+		options.Scenarios = append(options.Scenarios, s.Name)
+	}
+	return options
+}
+
+// Scenario is a part of the benchmark that can run alone.
+type Scenario struct {
+	Name, Summary string
+	measure       func(context.Context, *run) error
+}
+
+// Scenarios lists them all, in the order in which they run.
+func Scenarios() []Scenario {
+	return []Scenario{
+		{"cluster", "one Fleet from 0 to Ready, allocated from, and deleted", measureCluster},
+		{"matches", "re-allocations of one server, and the refill of a drained buffer", measureMatches},
+		{"sidecar", "the memory of an idle sidecar, and the size of its program", measureSidecar},
+		{"large", "a large Fleet, against that of the scenario cluster", measureLarge},
+	}
+}
+
+// Report is the result of a run.
+type Report struct {
+	Machine Machine `json:"machine"`
+	Options Options `json:"options"`
+	Rows    []Row   `json:"rows"`
+}
+
+// Output is told of a run as it goes.
+type Output struct {
+	Row      func(Row)
+	Progress io.Writer
+}
+
+// run is what a scenario works with.
+type run struct {
+	Options
+	// dir is an empty folder of the scenario's own. It is kept only if the scenario fails.
+	dir      string
+	scenario string
+	shared   *shared
+}
+
+// shared is what outlasts a scenario.
+type shared struct {
+	report Report
+	out    Output
+	// reference is the Fleet that a large one is compared with, once it has been measured.
+	reference *life
+}
+
+// Run runs the scenarios. One that fails stops none of the others, and the report
+// holds whatever was measured. A missed target is a result, not an error.
+func Run(ctx context.Context, options Options, out Output) (*Report, error) {
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
+	if options.Profiles != "" {
+		if err := os.MkdirAll(options.Profiles, 0o755); err != nil {
+			return nil, fmt.Errorf("make the folder for profiles: %w", err)
+		}
+	}
+	all := &shared{report: Report{Machine: thisMachine(), Options: options, Rows: []Row{}}, out: out}
+	var errs []error
+	for _, s := range Scenarios() {
+		if !slices.Contains(options.Scenarios, s.Name) || ctx.Err() != nil {
+			continue
+		}
+		r := &run{Options: options, scenario: s.Name, shared: all}
+		if err := r.inFolder(ctx, s); err != nil {
+			errs = append(errs, fmt.Errorf("scenario %s: %w", s.Name, err))
+		}
+	}
+	return &all.report, errors.Join(errs...)
+}
+
+func (o *Options) validate() error {
+	known := DefaultOptions().Scenarios
+	for _, name := range o.Scenarios {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("--scenarios has %q: choose among %s", name, strings.Join(known, ", "))
+		}
+	}
+	if len(o.Scenarios) == 0 {
+		return fmt.Errorf("--scenarios is empty: choose among %s", strings.Join(known, ", "))
+	}
+	if o.Idle < 0 {
+		return fmt.Errorf("--idle is %s: give 0s or more", o.Idle)
+	}
+	return errors.Join(
+		inRange("--servers", o.Servers, 20, 100_000),
+		inRange("--large-servers", o.LargeServers, 20, 100_000),
+		inRange("--callers", o.Callers, 1, 1000),
+	)
+}
+
+func inRange(flag string, value, least, most int) error {
+	if value < least || value > most {
+		return fmt.Errorf("%s is %d: give %d to %d", flag, value, least, most)
+	}
+	return nil
+}
+
+func (r *run) inFolder(ctx context.Context, s Scenario) (err error) {
+	if r.dir, err = os.MkdirTemp("", "regatta-bench-"); err != nil {
+		return err
+	}
+	if err := s.measure(ctx, r); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w (its logs are in %s)", err, r.dir)
+	}
+	return errors.Join(ctx.Err(), os.RemoveAll(r.dir))
+}
+
+// add judges a row, and reports it at once.
+func (r *run) add(row Row) {
+	row.Scenario = r.scenario
+	if math.IsNaN(row.Measured) || math.IsInf(row.Measured, 0) {
+		r.progress("%s has no value: its baseline was 0", row.Name)
+		return
+	}
+	if row.Target != nil {
+		row.Met = new(row.Target.metBy(row.Measured))
+	}
+	r.shared.report.Rows = append(r.shared.report.Rows, row)
+	r.shared.out.Row(row)
+}
+
+func (r *run) progress(format string, args ...any) {
+	fmt.Fprintf(r.shared.out.Progress, "%s: %s\n", r.scenario, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,104 @@
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// apiCall is a kind of request to the API server.
+type apiCall struct{ verb, group, resource string }
+
+// apiCalls counts requests by kind, whether they succeeded or not.
+type apiCalls map[apiCall]float64
+
+var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
+
+// parseCalls reads the API server's own count of its requests from its page of metrics.
+func parseCalls(page string) (apiCalls, error) {
+	calls := apiCalls{}
+	for line := range strings.Lines(page) {
+		sample, found := strings.CutPrefix(line, "apiserver_request_total{")
+		if !found {
+			continue
+		}
+		labels := map[string]string{}
+		for _, match := range metricLabel.FindAllStringSubmatch(sample, -1) {
+			labels[match[1]] = match[2]
+		}
+		count, err := strconv.ParseFloat(strings.TrimSpace(sample[strings.LastIndex(sample, "}")+1:]), 64)
+		if err != nil {
+			return nil, fmt.Errorf("read the API server's metric %q: %w", line, err)
+		}
+		resource := strings.TrimSuffix(labels["resource"]+"/"+labels["subresource"], "/")
+		calls[apiCall{labels["verb"], labels["group"], resource}] += count
+	}
+	if len(calls) == 0 {
+		return nil, errors.New("the API server has no metric apiserver_request_total")
+	}
+	return calls, nil
+}
+
+func (c apiCalls) since(before apiCalls) apiCalls {
+	made := apiCalls{}
+	for call, count := range c {
+		if count > before[call] {
+			made[call] = count - before[call]
+		}
+	}
+	return made
+}
+
+func (c apiCalls) only(keep func(apiCall) bool) apiCalls {
+	kept := maps.Clone(c)
+	maps.DeleteFunc(kept, func(call apiCall, _ float64) bool { return !keep(call) })
+	return kept
+}
+
+func (c apiCalls) total() (sum float64) {
+	for _, count := range c {
+		sum += count
+	}
+	return sum
+}
+
+// each describes the calls for each of n things, the commonest first.
+func (c apiCalls) each(n int) string {
+	var parts []string
+	for _, call := range slices.SortedFunc(maps.Keys(c), func(a, b apiCall) int {
+		return cmp.Or(cmp.Compare(c[b], c[a]), cmp.Compare(a.resource, b.resource), cmp.Compare(a.verb, b.verb))
+	}) {
+		if share := c[call] / float64(n); share >= 0.005 {
+			parts = append(parts, fmt.Sprintf("%s %s %.2f", call.verb, call.resource, share))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (c apiCall) reads() bool { return c.verb == "GET" || c.verb == "LIST" }
+
+// isWrite holds for every request but a read, even if it stores nothing, as a TokenReview
+// does not. The metric does not say who called, so whatever is not known to be
+// another's counts against Regatta.
+func (c apiCall) isWrite() bool {
+	switch {
+	case c.reads(), c.verb == "WATCH", c.group == "bench.regatta.dev":
+		return false
+	case c.resource == "pods/binding", c.group == "events.k8s.io": // the scheduler's
+		return false
+	case c.resource == "pods/status", c.resource == "serviceaccounts/token", c.resource == "nodes/status": // a kubelet's
+		return false
+	case c.resource == "leases": // heartbeats, which come at one pace whatever happens
+		return false
+	default:
+		return true
+	}
+}
+
+// isRead holds for a read of objects, by anyone.
+func (c apiCall) isRead() bool { return c.reads() && c.group+c.resource != "" && !strings.HasPrefix(c.resource, "/") && c.resource != "leases" }

@@ -1,0 +1,170 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+// life is what one Fleet cost from its creation to its deletion.
+type life struct {
+	servers          int
+	rise, idle, fall cost
+	// bare, atAgent, kubernetes, hub and withID are the calls of one caller.
+	bare, atAgent, kubernetes, hub, withID timing
+	// burst is the allocations of all callers through the hub, and beside the bare writes around it.
+	burst, beside timing
+	burstCost     cost
+	// bareRate is that of all callers, over the whole life.
+	bareRate  float64
+	agentPeak float64
+}
+
+// inBareWrites is a phase's time for each server, as the bare writes that all callers make in that time.
+func (l *life) inBareWrites(phase *cost) float64 {
+	return phase.elapsed.Seconds() * l.bareRate / float64(l.servers)
+}
+
+// live creates a Fleet, leaves it alone, allocates from it, and deletes it.
+func (t *trial) live(ctx context.Context, servers int) (*life, error) {
+	f, l := fleet{name: "arena", replicas: servers}, &life{servers: servers}
+	m, burst := t.matchmaker(f), min(servers/2, 1000)
+	phase := func(into *cost, name string, work func() error) func() error {
+		return func() (err error) {
+			t.progress("%d servers: %s", servers, name)
+			*into, err = t.phase(ctx, t.site, name, work)
+			return err
+		}
+	}
+	baseline := func() error {
+		_, err := t.bareBurst(ctx, burst)
+		return err
+	}
+	beside := func() error {
+		round, err := t.bareBurst(ctx, burst)
+		l.beside.merge(round)
+		return err
+	}
+	for _, step := range []func() error{
+		baseline,
+		phase(&l.rise, "rise", func() error { return t.launch(ctx, f) }),
+		func() error { return t.settle(ctx, m) },
+		phase(&l.idle, "idle", func() error { return sleep(ctx, t.Idle) }),
+		func() error { return t.timeSingles(ctx, m, l) },
+		beside,
+		phase(&l.burstCost, "burst", func() error {
+			l.burst = timeCalls(ctx, burst, t.Callers, m.throughHub)
+			return ctx.Err()
+		}),
+		beside,
+		func() error { return m.audit(ctx) },
+		phase(&l.fall, "fall", func() error { return t.remove(ctx, f) }),
+		baseline,
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	held, err := memoryOf(t.agent.PID)
+	l.bareRate, l.agentPeak = t.bursts.rate(), held.peak
+	return l, err
+}
+
+// settle returns when the hub and Kubernetes's own controllers have caught up with a new Fleet.
+func (t *trial) settle(ctx context.Context, m *matchmaker) error {
+	err := await(ctx, m.fleet.patience(), func() error {
+		var budget policyv1.PodDisruptionBudgetList
+		if err := read(ctx, t.kube.Get().AbsPath("/apis/policy/v1/namespaces", namespace, "poddisruptionbudgets"), &budget); err != nil {
+			return err
+		}
+		if len(budget.Items) != 1 || int(budget.Items[0].Status.CurrentHealthy) != m.fleet.replicas {
+			return errors.New("the disruption budget does not cover all the Pods")
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.awaitHub(ctx)
+}
+
+// timeSingles has the ways to allocate take turns with bare writes, so that all meet the same noise.
+func (t *trial) timeSingles(ctx context.Context, m *matchmaker, l *life) error {
+	const rounds = 4
+	t.progress("%d servers: one caller", l.servers)
+	each := max(min(l.servers/10, 200)/rounds, 1)
+	for range min(rounds, l.servers/10) {
+		for _, way := range []struct {
+			into *timing
+			call func(context.Context, int) error
+		}{
+			{&l.bare, t.bare.write}, {&l.atAgent, m.atAgent}, {&l.kubernetes, m.throughKubernetes}, {&l.hub, m.throughHub}, {&l.withID, m.withRequestID},
+		} {
+			if way.into.merge(timeCalls(ctx, each, 1, way.call)); way.into.err != nil {
+				return way.into.err
+			}
+		}
+	}
+	return nil
+}
+
+// timeRefill returns how long a buffer takes to be whole again, from the first of the requests that drain it.
+func (t *trial) timeRefill(ctx context.Context) (timing, error) {
+	const buffer, rounds = 10, 5
+	f := fleet{name: "buffered", replicas: buffer}
+	if err := t.launch(ctx, f); err != nil {
+		return timing{}, err
+	}
+	autoscaler := fmt.Sprintf(`
+apiVersion: autoscaling.agones.dev/v1
+kind: FleetAutoscaler
+metadata: {name: %[1]s}
+spec: {fleetName: %[1]s, policy: {type: Buffer, buffer: {bufferSize: %[2]d, maxReplicas: 100}}}
+`, f.name, buffer)
+	if err := t.create(ctx, autoscalersPath, autoscaler); err != nil {
+		return timing{}, err
+	}
+	m := t.matchmaker(f)
+	var refills timing
+	for round := 1; round <= rounds && refills.err == nil; round++ {
+		if err := sleep(ctx, aftermath); err != nil {
+			return timing{}, err
+		}
+		began := time.Now()
+		err := timeCalls(ctx, buffer, buffer, m.atAgent).err
+		if err == nil {
+			err = t.awaitTotals(ctx, f, buffer, round*buffer)
+		}
+		refills.note(time.Since(began), err)
+	}
+	return refills, errors.Join(refills.err, m.audit(ctx))
+}
+
+// timeJoins has all callers re-allocate one server, and checks that every one of their changes is stored.
+func (t *trial) timeJoins(ctx context.Context, n int) (joins timing, spent cost, err error) {
+	f := fleet{name: "lobby", replicas: 1, counted: true}
+	m := t.matchmaker(f)
+	if err := t.launch(ctx, f); err != nil {
+		return joins, spent, err
+	}
+	if err := m.atAgent(ctx, 0); err != nil {
+		return joins, spent, err
+	}
+	spent, err = t.phase(ctx, t.site, "joins", func() error {
+		joins = timeCalls(ctx, n, t.Callers, m.join)
+		return joins.err
+	})
+	if err != nil {
+		return joins, spent, err
+	}
+	stored, err := t.stored(ctx, f, agonesv1.StateAllocated)
+	if err == nil && (len(stored) != 1 || stored[0].Status.Counters["players"].Count != int64(n)) {
+		err = fmt.Errorf("%d re-allocations were answered, but the server has not counted as many", n)
+	}
+	return joins, spent, err
+}

@@ -1,0 +1,160 @@
+package bench
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/regatta-dev/regatta/deploy/sandbox"
+)
+
+const (
+	clusterName = "bench"
+	namespace   = "default"
+)
+
+// site is a running sandbox of one cluster.
+type site struct {
+	status *sandbox.Status
+	agent  sandbox.Component
+	// supervisor is the process that holds the cluster's etcd and plays its nodes.
+	supervisor int
+	// kube calls the API server as its administrator.
+	kube rest.Interface
+}
+
+// inSandbox calls use with a new sandbox, and stops that afterwards.
+func (r *run) inSandbox(ctx context.Context, config sandbox.Config, use func(*site) error) (err error) {
+	box, err := sandbox.At(filepath.Join(r.dir, "sandbox"))
+	if err != nil {
+		return err
+	}
+	config.Clusters, config.OwnerPID = []string{clusterName}, os.Getpid()
+	if r.Profiles != "" {
+		config.AgentArgs = append(config.AgentArgs, "--pprof")
+	}
+	r.progress("starting a sandbox")
+	if err := box.Up(ctx, config, io.Discard); err != nil {
+		return err
+	}
+	defer func() {
+		_, downErr := box.Down(context.WithoutCancel(ctx))
+		err = errors.Join(err, downErr)
+	}()
+	s, err := newSite(ctx, box)
+	if err != nil {
+		return err
+	}
+	return use(s)
+}
+
+func newSite(ctx context.Context, box *sandbox.Sandbox) (s *site, err error) {
+	s = &site{}
+	if s.status, err = box.Status(ctx); err != nil {
+		return nil, err
+	}
+	s.agent = s.component("agent")
+	if s.supervisor, err = parentOf(s.agent.PID); err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", s.status.Kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("read the sandbox's kubeconfig: %w", err)
+	}
+	config.QPS, config.UserAgent, config.DisableCompression = -1, "regatta-bench", true
+	clients, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the sandbox: %w", err)
+	}
+	s.kube = clients.Discovery().RESTClient()
+	return s, nil
+}
+
+// component returns a process of the cluster, such as its "scheduler".
+func (s *site) component(kind string) sandbox.Component {
+	found, _ := s.status.Component(kind + "-" + clusterName)
+	return found
+}
+
+// create posts a manifest, in YAML or JSON, to a collection.
+func (s *site) create(ctx context.Context, collection, manifest string) error {
+	err := s.kube.Post().AbsPath(collection).SetHeader("Content-Type", "application/yaml").Body([]byte(manifest)).Do(ctx).Error()
+	if err != nil {
+		return fmt.Errorf("create in %s: %w", collection, err)
+	}
+	return nil
+}
+
+// askAgent reads a page of the agent's plain port.
+func (s *site) askAgent(ctx context.Context, path string) ([]byte, error) {
+	return fetch(ctx, "http://"+s.agent.Addresses["http"]+path)
+}
+
+func fetch(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("GET %s: %s: %.200s", url, response.Status, body)
+	}
+	return body, err
+}
+
+// dialHub connects to the hub as its administrator.
+func (s *site) dialHub() (*grpc.ClientConn, error) {
+	token, err := os.ReadFile(s.status.TokenFile)
+	if err != nil {
+		return nil, fmt.Errorf("read the hub's token: %w", err)
+	}
+	hub, _ := s.status.Component("hub-1")
+	return dial(hub.Addresses["api"], s.status.CAFile, grpc.WithPerRPCCredentials(bearer(strings.TrimSpace(string(token)))))
+}
+
+func dial(address, caFile string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	ca, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, fmt.Errorf("read the authority of %s: %w", address, err)
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	return grpc.NewClient(address, append(options, grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})))...)
+}
+
+type bearer string
+
+func (bearer) RequireTransportSecurity() bool { return true }
+
+func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+}
+
+// read sends a request to the API server, and decodes its answer.
+func read[T any](ctx context.Context, request *rest.Request, into *T) error {
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return fmt.Errorf("call %s: %w", request.URL().Path, err)
+	}
+	body, _ := result.Raw() // its error is the one above
+	return json.Unmarshal(body, into)
+}

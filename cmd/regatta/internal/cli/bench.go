@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regatta-dev/regatta/cmd/regatta/internal/bench"
+)
+
+func newBenchCommand() *cobra.Command {
+	var scenarios table
+	for _, s := range bench.Scenarios() {
+		scenarios.row("  "+s.Name, s.Summary)
+	}
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Measure speed, API load and memory on this machine",
+		Long: `Measure speed, API load and memory, in sandboxes of its own on simulated nodes.
+It touches no other cluster or hub, and wants an otherwise idle machine. A missed
+target is shown as MISSED; the command fails only if something could not be measured.
+
+The scenarios are:
+
+` + strings.TrimRight(scenarios.String(), "\n"),
+		Example: `  regatta bench --json-file bench.json
+  regatta bench --scenarios cluster --servers 200 --profiles ./profiles`,
+		Args: cobra.NoArgs,
+	}
+	options := bench.DefaultOptions()
+	flags := cmd.Flags()
+	flags.StringSliceVar(&options.Scenarios, "scenarios", options.Scenarios, "the `names` of those to run")
+	flags.IntVar(&options.Servers, "servers", options.Servers, "size of the Fleet in the scenario cluster")
+	flags.IntVar(&options.LargeServers, "large-servers", options.LargeServers, "size of the Fleet in the scenario large")
+	flags.IntVar(&options.Callers, "callers", options.Callers, "calls in flight during a burst")
+	flags.DurationVar(&options.Idle, "idle", options.Idle, "how long a sidecar or a cluster is left alone, to be measured at rest")
+	flags.StringVar(&options.Profiles, "profiles", "", "`folder` for CPU and heap profiles, which slow the run a little")
+	jsonFile := flags.String("json-file", "", "`file` that also gets the results, as JSON")
+	format := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		rows := cmd.OutOrStdout()
+		if *format != outputTable {
+			rows = cmd.ErrOrStderr()
+		}
+		report, err := bench.Run(cmd.Context(), options, bench.Output{Row: rowPrinter(rows), Progress: cmd.ErrOrStderr()})
+		if report == nil {
+			return err
+		}
+		if *format != outputTable {
+			err = errors.Join(err, printData(cmd.OutOrStdout(), *format, report))
+		}
+		if *jsonFile != "" {
+			err = errors.Join(err, saveReport(*jsonFile, report))
+		}
+		return err
+	}
+	return cmd
+}
+
+func rowPrinter(w io.Writer) func(bench.Row) {
+	heading := sync.OnceFunc(func() { fmt.Fprintln(w, bench.Heading()) })
+	return func(row bench.Row) {
+		heading()
+		fmt.Fprintln(w, strings.TrimRight(printable(row.Line()), " "))
+	}
+}
+
+func saveReport(path string, report *bench.Report) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return fmt.Errorf("save the results: %w", err)
+	}
+	return errors.Join(printData(file, outputJSON, report), file.Close())
+}
