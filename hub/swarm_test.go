@@ -1,0 +1,49 @@
+package hub_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/regatta-dev/regatta/deploy/sandbox/swarm"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// joinSwarm adds clusters named sim-0 and up, each with two Ready servers in each fleet.
+func (h *testHub) joinSwarm(clusters int, fleets ...string) *swarm.Swarm {
+	cfg := swarm.Config{Hub: h.address, Roots: h.roots, Admin: h.admin, Namespace: namespace, Fleets: fleets, Ready: 2}
+	for i := range clusters {
+		cfg.Clusters = append(cfg.Clusters, fmt.Sprint("sim-", i))
+	}
+	s := must(swarm.Join(h.t.Context(), cfg))
+	h.t.Cleanup(s.Close)
+	return s
+}
+
+func (h *testHub) countsOf(fleet string) *hubv1.Counts {
+	for _, listed := range must(hubv1.NewViewsClient(h.admin).ListFleets(h.t.Context(), &hubv1.ListFleetsRequest{Name: fleet})).GetFleets() {
+		return listed.GetCounts()
+	}
+	return nil
+}
+
+func TestSimulatedClustersTakePlacementsAndAllocations(t *testing.T) {
+	t.Parallel()
+	h := startHub(t)
+	agents := h.joinSwarm(3).Agents()
+	h.apply(`{apiVersion: regatta.dev/v1, kind: GlobalFleet, metadata: {name: arena, namespace: games}, spec: {
+		fleet: {template: {spec: {ports: [{name: default, containerPort: 7654}], template: {spec: {containers: [{name: game, image: game}]}}}}},
+		capacity: {buffer: 6, maxReplicas: 60}}}`)
+	eventually(t, "the buffer", func() bool { return h.countsOf("arena").GetReady() == 6 })
+
+	first, again := h.mustAllocate(withID(arena(), "match")), h.mustAllocate(withID(arena(), "match"))
+	if first.GetCluster() != again.GetCluster() || first.GetGameServerName() != again.GetGameServerName() {
+		t.Errorf("one id got %v and %v", first, again)
+	}
+	if _, ok := agents[0].StartMatch(namespace, "arena"); !ok {
+		t.Error("no match started")
+	}
+	eventually(t, "both matches, and a refilled buffer", func() bool {
+		counts := h.countsOf("arena")
+		return counts.GetAllocated() == 2 && counts.GetReady() == 6
+	})
+}
