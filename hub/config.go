@@ -26,6 +26,11 @@ type Config struct {
 	// TLSNames are the host names and IP addresses by which callers reach the
 	// hub, besides loopback and its own host name.
 	TLSNames []string
+	// TLSCertFile and TLSKeyFile are a certificate for callers, in place of the hub's own.
+	TLSCertFile, TLSKeyFile string
+	// ClientCAFile holds the roots of callers' client certificates, and AgentCAFile
+	// those of clusters' certificates that the hub did not issue.
+	ClientCAFile, AgentCAFile string
 
 	// ReplicaName is what other replicas call this one. Empty is the host's name.
 	ReplicaName string
@@ -108,6 +113,7 @@ func (c *Config) validate() error {
 		require(net.ParseIP(name) != nil || (name != "" && !strings.ContainsAny(name, ":/ ")),
 			"--tls-names has %q: give a host name or an IP address, with no scheme, port or space", name)
 	}
+	require((c.TLSCertFile == "") == (c.TLSKeyFile == ""), "--tls-cert-file and --tls-key-file go together")
 	require(c.PolicyDir != "" || !c.PolicyPrune, "--policy-prune needs --policy-dir")
 	require(len(c.EtcdEndpoints) > 0 || c.EtcdCAFile+c.EtcdCertFile+c.EtcdKeyFile == "", "the --etcd-…-file flags need --etcd-endpoints")
 	require((c.EtcdCertFile == "") == (c.EtcdKeyFile == ""), "--etcd-cert-file and --etcd-key-file go together")

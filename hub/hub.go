@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/observability/profiling"
 )
@@ -45,7 +46,12 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		return err
 	}
 	defer p.store.Close()
-	api, err := server.New(server.Options{TLS: p.tls, Tokens: p.tokens, Clusters: p.registry, Services: p.services(ctx), Log: log})
+	api, err := server.New(server.Options{
+		TLS:      p.keys.serving(cfg).Config,
+		Guard:    auth.Guard{Tokens: p.tokens, Clusters: p.registry, Authority: p.keys.authority, CallerRoots: p.keys.callerRoots, Log: log},
+		Services: p.services(ctx),
+		Log:      log,
+	})
 	if err != nil {
 		return err
 	}

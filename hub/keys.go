@@ -1,22 +1,121 @@
 package hub
 
 import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/gossip"
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 )
 
+const (
+	adminTokenFile = "admin.token"
+	// minAdminToken refuses an admin.token that someone has made guessable.
+	minAdminToken = 20
+	// keysInterval is how often the files are looked at.
+	keysInterval = time.Second
+)
+
 // KeyFiles names the files of the data folder that make a hub who it is. Its
 // replicas must share them, and they must outlive every one.
-func KeyFiles() []string { return []string{"ca.crt", "ca.key", "admin.token", gossip.KeyFile} }
+func KeyFiles() []string { return []string{pki.CertFile, pki.KeyFile, adminTokenFile, gossip.KeyFile} }
 
 // PrepareKeys makes the KeyFiles that dataDir lacks, as Run does, and checks the rest.
 func PrepareKeys(dataDir string) error {
-	if _, err := pki.Load(dataDir); err != nil {
-		return err
-	}
-	if _, err := gossip.LoadKeys(dataDir); err != nil {
-		return err
-	}
-	_, err := loadAdminToken(dataDir)
+	_, err := loadKeys(Config{DataDir: dataDir})
 	return err
+}
+
+// keys is what the hub reads from files. Those that it was not given are nil.
+type keys struct {
+	authority   *pki.Followed[pki.Authority]
+	adminHash   *pki.Followed[string]
+	gossip      [][]byte
+	given       *pki.Followed[tls.Certificate]
+	callerRoots *pki.Followed[pki.Roots]
+	agentRoots  *pki.Followed[pki.Roots]
+}
+
+func loadKeys(cfg Config) (k *keys, err error) {
+	k = &keys{}
+	if k.authority, err = pki.Load(cfg.DataDir); err != nil {
+		return nil, err
+	}
+	if k.adminHash, err = loadAdminToken(filepath.Join(cfg.DataDir, adminTokenFile)); err != nil {
+		return nil, err
+	}
+	if k.gossip, err = gossip.LoadKeys(cfg.DataDir); err != nil {
+		return nil, err
+	}
+	if k.given, err = pki.FollowPair(cfg.TLSCertFile, cfg.TLSKeyFile); err != nil {
+		return nil, fmt.Errorf("--tls-cert-file and --tls-key-file: %w", err)
+	}
+	if k.callerRoots, err = pki.FollowRoots(cfg.ClientCAFile); err != nil {
+		return nil, fmt.Errorf("--client-ca-file: %w", err)
+	}
+	if k.agentRoots, err = pki.FollowRoots(cfg.AgentCAFile); err != nil {
+		return nil, fmt.Errorf("--agent-ca-file: %w", err)
+	}
+	// Else every caller could speak for the cluster that its certificate names.
+	for _, root := range k.callerRoots.Get().Certificates() {
+		if pin := pki.Pin(root); k.authority.Get().Has(pin) || k.agentRoots.Get().Has(pin) {
+			return nil, fmt.Errorf("--client-ca-file holds %q, which also signs the clusters' certificates: give callers a CA of their own", root.Subject)
+		}
+	}
+	return k, nil
+}
+
+func (k *keys) serving(cfg Config) *pki.Serving {
+	names := slices.Clone(cfg.TLSNames)
+	if host, err := os.Hostname(); err == nil {
+		names = append(names, host)
+	}
+	return &pki.Serving{Authority: k.authority, Names: names, Given: k.given, ClientRoots: []*pki.Followed[pki.Roots]{k.callerRoots, k.agentRoots}}
+}
+
+// follow reloads the files until ctx ends.
+func (k *keys) follow(ctx context.Context, log *slog.Logger) {
+	files := map[string]func() (bool, error){
+		"the CA": k.authority.Reload, "the admin token": k.adminHash.Reload, "the serving certificate": k.given.Reload,
+		"the callers' roots": k.callerRoots.Reload, "the agents' roots": k.agentRoots.Reload,
+	}
+	complaints := map[string]string{}
+	for tick := time.Tick(keysInterval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		for what, reload := range files {
+			switch changed, err := reload(); {
+			case changed:
+				delete(complaints, what)
+				auth.Audit(log, "the hub's files", "keys reloaded", "what", what)
+			case err != nil && err.Error() != complaints[what]:
+				complaints[what] = err.Error()
+				log.Warn("keys were not reloaded; the last good ones stay in use", "what", what, "error", err)
+			}
+		}
+	}
+}
+
+func loadAdminToken(path string) (*pki.Followed[string], error) {
+	if _, err := pki.ReadOrCreate(path, func() ([]byte, error) { return []byte(auth.NewSecret(auth.AdminName) + "\n"), nil }); err != nil {
+		return nil, fmt.Errorf("load the admin token: %w", err)
+	}
+	return pki.Follow(func(contents [][]byte) (*string, error) {
+		token := strings.TrimSpace(string(contents[0]))
+		if len(token) < minAdminToken {
+			return nil, fmt.Errorf("%s holds fewer than %d characters: delete it to have a new one made at the next start", adminTokenFile, minAdminToken)
+		}
+		return new(auth.Hash(token)), nil
+	}, path)
 }

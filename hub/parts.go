@@ -2,21 +2,15 @@ package hub
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/hub/internal/gossip"
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/metrics"
-	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
 	"github.com/regatta-dev/regatta/hub/internal/router"
@@ -24,16 +18,12 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
-// minAdminToken refuses an admin.token that someone has made guessable.
-const minAdminToken = 20
-
 // parts is everything that a hub is made of.
 type parts struct {
 	cfg Config
 	log *slog.Logger
 
-	tls         *tls.Config
-	gossipKeys  [][]byte
+	keys        *keys
 	store       *store.Store
 	view        *view.View
 	archive     *view.Archive
@@ -49,18 +39,8 @@ type parts struct {
 // loadParts reads the data folder and etcd. The caller closes the store.
 func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error) {
 	p := &parts{cfg: cfg, log: log, view: view.New()}
-	authority, err := pki.Load(cfg.DataDir)
-	if err != nil {
-		return nil, err
-	}
-	if p.tls, err = authority.ServerTLS(servingNames(cfg)); err != nil {
-		return nil, err
-	}
-	adminToken, err := loadAdminToken(cfg.DataDir)
-	if err != nil {
-		return nil, err
-	}
-	if p.gossipKeys, err = gossip.LoadKeys(cfg.DataDir); err != nil {
+	var err error
+	if p.keys, err = loadKeys(cfg); err != nil {
 		return nil, err
 	}
 	p.store, err = store.Open(ctx, store.Config{
@@ -70,7 +50,7 @@ func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error
 	if err != nil {
 		return nil, err
 	}
-	if err := p.readStore(ctx, authority, adminToken); err != nil {
+	if err := p.readStore(ctx); err != nil {
 		p.store.Close()
 		return nil, fmt.Errorf("read etcd: %w", err)
 	}
@@ -86,12 +66,12 @@ func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error
 	return p, nil
 }
 
-func (p *parts) readStore(ctx context.Context, authority *pki.Authority, adminToken string) (err error) {
-	if p.tokens, err = auth.LoadTokens(ctx, p.store, adminToken); err != nil {
+func (p *parts) readStore(ctx context.Context) (err error) {
+	if p.tokens, err = auth.LoadTokens(ctx, p.store, p.keys.adminHash); err != nil {
 		return err
 	}
 	if p.registry, err = registry.Load(ctx, registry.Options{
-		Store: p.store, Authority: authority, View: p.view, CertificateLifetime: p.cfg.AgentCertificateLifetime, Log: p.log,
+		Store: p.store, Authority: p.keys.authority, AgentRoots: p.keys.agentRoots, View: p.view, CertificateLifetime: p.cfg.AgentCertificateLifetime, Log: p.log,
 	}); err != nil {
 		return err
 	}
@@ -100,24 +80,4 @@ func (p *parts) readStore(ctx context.Context, authority *pki.Authority, adminTo
 	}
 	p.policies, err = policystore.Load(ctx, p.store, p.log)
 	return err
-}
-
-func loadAdminToken(dir string) (string, error) {
-	path := filepath.Join(dir, "admin.token")
-	content, err := pki.ReadOrCreate(path, func() ([]byte, error) { return []byte(auth.NewSecret(auth.AdminName) + "\n"), nil })
-	if err != nil {
-		return "", fmt.Errorf("load the admin token: %w", err)
-	}
-	token := strings.Trim(string(content), "\ufeff \t\r\n")
-	if len(token) < minAdminToken {
-		return "", fmt.Errorf("%s holds fewer than %d characters: delete it to have a new one made", path, minAdminToken)
-	}
-	return token, nil
-}
-
-func servingNames(cfg Config) []string {
-	if host, err := os.Hostname(); err == nil {
-		return append(slices.Clone(cfg.TLSNames), host)
-	}
-	return cfg.TLSNames
 }

@@ -28,6 +28,7 @@ func (p *parts) services(ctx context.Context) []server.Service {
 // loops lists what runs in the background, each until its context ends.
 func (p *parts) loops() []func(context.Context) {
 	return []func(context.Context){
+		func(ctx context.Context) { p.keys.follow(ctx, p.log) },
 		p.tokens.Run,
 		p.registry.Run,
 		p.archive.Run,

@@ -28,6 +28,8 @@ const (
 	Agent Role = "agent"
 	// LapsedAgent also accepts one that expired not long ago.
 	LapsedAgent Role = "lapsed agent"
+	// Peer needs the certificate of a hub replica.
+	Peer Role = "peer"
 )
 
 // Everywhere stands for every namespace.
@@ -35,7 +37,7 @@ const Everywhere = "*"
 
 // Caller is an authenticated user of the API.
 type Caller struct {
-	// Name is a token's name, or a cluster's if Role is Agent.
+	// Name is a token's name, a cluster's if Role is Agent, or a replica's if it is Peer.
 	Name       string
 	Role       Role
 	Namespaces []string
@@ -78,6 +80,10 @@ func (c Caller) holds(role Role) bool {
 	default:
 		return false
 	}
+}
+
+func (c Caller) same(other Caller) bool {
+	return c.Name == other.Name && c.Role == other.Role && slices.Equal(c.Namespaces, other.Namespaces)
 }
 
 func (c Caller) lacks(role Role) error {

@@ -3,68 +3,113 @@ package auth
 import (
 	"context"
 	"crypto/x509"
+	"log/slog"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/regatta-dev/regatta/hub/internal/pki"
 )
 
 // Clusters knows agents by their certificates.
 type Clusters interface {
-	// Identify returns the cluster that a certificate speaks for, or a gRPC status.
-	Identify(cert *x509.Certificate, allowLapsed bool) (string, error)
+	// Identify returns the cluster that a chain speaks for, or a gRPC status.
+	Identify(chain []*x509.Certificate, allowLapsed bool) (string, error)
 }
 
 // Guard checks the credential of every call before its handler runs. The
 // handler checks the namespace.
 type Guard struct {
-	Tokens   *Tokens
-	Clusters Clusters
+	Tokens    *Tokens
+	Clusters  Clusters
+	Authority *pki.Followed[pki.Authority]
+	// CallerRoots sign the callers' client certificates. It may be nil.
+	CallerRoots *pki.Followed[pki.Roots]
 	// Roles is by full method name. A method that it lacks is refused.
 	Roles map[string]Role
+	Log   *slog.Logger
+}
+
+// Tap refuses a call by its headers, before its request is read.
+func (g *Guard) Tap(ctx context.Context, info *tap.Info) (context.Context, error) {
+	return g.admit(ctx, info.FullMethodName)
 }
 
 // Unary is the interceptor for unary calls.
 func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	caller, err := g.admit(ctx, info.FullMethod)
+	ctx, err := g.admit(ctx, info.FullMethod)
 	if err != nil {
 		return nil, err
 	}
-	return handler(context.WithValue(ctx, callerKey{}, caller), request)
+	reply, err := handler(ctx, request)
+	if status.Code(err) == codes.Unavailable {
+		g.auditDoubt(ctx, info.FullMethod, err)
+	}
+	return reply, err
 }
 
 // Stream is the interceptor for streams.
 func (g *Guard) Stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	caller, err := g.admit(stream.Context(), info.FullMethod)
+	ctx, err := g.admit(stream.Context(), info.FullMethod)
 	if err != nil {
 		return err
 	}
-	guarded := &guardedStream{ServerStream: stream, ctx: context.WithValue(stream.Context(), callerKey{}, caller)}
-	if caller.holds(View) {
-		guarded.tokens = g.Tokens
+	if !CallerOf(ctx).holds(View) { // the uplink watches over an agent's stream
+		return handler(service, &admittedStream{ServerStream: stream, ctx: ctx})
 	}
-	return handler(service, guarded)
+	return g.whileValid(ctx, stream, func(guarded grpc.ServerStream) error { return handler(service, guarded) })
 }
 
-func (g *Guard) admit(ctx context.Context, method string) (Caller, error) {
-	switch role, known := g.Roles[method]; {
-	case !known:
-		return Caller{}, status.Errorf(codes.PermissionDenied, "no role may call %s", method)
-	case role == Anyone:
+// Knows reports whether ctx carries a valid credential of any kind.
+func (g *Guard) Knows(ctx context.Context) bool {
+	for _, role := range []Role{View, Agent, Peer} {
+		if _, err := g.identify(ctx, role); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// admit returns ctx with its caller. Only calls that came through net/http
+// reach an interceptor without having been tapped.
+func (g *Guard) admit(ctx context.Context, method string) (context.Context, error) {
+	if _, tapped := ctx.Value(callerKey{}).(Caller); tapped {
+		return ctx, nil
+	}
+	role, known := g.Roles[method]
+	if !known {
+		return ctx, status.Errorf(codes.Unimplemented, "this hub has no method %.200q", method)
+	}
+	caller, err := g.identify(ctx, role)
+	if err != nil {
+		return ctx, err
+	}
+	if conn, ok := authInfo(ctx).(*Connection); ok && role != Anyone {
+		conn.known.Store(true)
+	}
+	return context.WithValue(ctx, callerKey{}, caller), nil
+}
+
+func (g *Guard) identify(ctx context.Context, role Role) (Caller, error) {
+	switch role {
+	case Anyone:
 		return Caller{}, nil
-	case role == Agent || role == LapsedAgent:
-		cert := Certificate(ctx)
-		if cert == nil {
+	case Peer:
+		return g.replica(ctx)
+	case Agent, LapsedAgent:
+		chain := Chain(ctx)
+		if len(chain) == 0 {
 			return Caller{}, status.Error(codes.Unauthenticated, "this needs a cluster's client certificate")
 		}
-		cluster, err := g.Clusters.Identify(cert, role == LapsedAgent)
+		cluster, err := g.Clusters.Identify(chain, role == LapsedAgent)
 		return Caller{Name: cluster, Role: Agent}, err
 	default:
-		caller, err := bearer(ctx, g.Tokens)
+		caller, err := g.user(ctx)
 		if err == nil && !caller.holds(role) {
 			err = caller.lacks(role)
 		}
@@ -72,41 +117,35 @@ func (g *Guard) admit(ctx context.Context, method string) (Caller, error) {
 	}
 }
 
-// Certificate returns the certificate whose key the caller has proved to hold,
-// or nil. Nothing about it has been verified.
-func Certificate(ctx context.Context) *x509.Certificate {
-	if p, ok := peer.FromContext(ctx); ok {
-		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
-			return info.State.PeerCertificates[0]
-		}
+// replica verifies a connection once, so that it outlives a rotation of the CA.
+func (g *Guard) replica(ctx context.Context) (Caller, error) {
+	conn, ok := authInfo(ctx).(*Connection)
+	if !ok || len(conn.State.PeerCertificates) == 0 {
+		return Caller{}, status.Error(codes.Unauthenticated, "this needs a hub replica's client certificate")
 	}
-	return nil
+	if conn.replica.Load() == nil {
+		name, err := g.Authority.Get().VerifyPeer(conn.State.PeerCertificates[0])
+		if err != nil {
+			return Caller{}, status.Errorf(codes.Unauthenticated, "the client certificate is not valid: %v", err)
+		}
+		conn.replica.Store(&name)
+	}
+	return Caller{Name: *conn.replica.Load(), Role: Peer}, nil
 }
 
-func bearer(ctx context.Context, tokens *Tokens) (Caller, error) {
+// user goes by the token if there is one, and else by the client certificate.
+func (g *Guard) user(ctx context.Context) (Caller, error) {
 	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
 		if scheme, secret, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
-			return tokens.Identify(strings.TrimSpace(secret))
+			return g.Tokens.Identify(strings.TrimSpace(secret))
 		}
 	}
-	return Caller{}, status.Error(codes.Unauthenticated, `this needs a token, in the header "authorization: Bearer TOKEN"`)
-}
-
-// guardedStream checks its token anew for each message that it sends, so that
-// a watch does not outlive the token.
-type guardedStream struct {
-	grpc.ServerStream
-	ctx    context.Context
-	tokens *Tokens // nil if the caller has no token
-}
-
-func (s *guardedStream) Context() context.Context { return s.ctx }
-
-func (s *guardedStream) SendMsg(message any) error {
-	if s.tokens != nil {
-		if _, err := bearer(s.ctx, s.tokens); err != nil {
-			return err
-		}
+	roots, chain := g.CallerRoots.Get(), Chain(ctx)
+	if roots == nil || len(chain) == 0 {
+		return Caller{}, status.Error(codes.Unauthenticated, `this needs a token, in the header "authorization: Bearer TOKEN"`)
 	}
-	return s.ServerStream.SendMsg(message)
+	if _, err := roots.Verify(chain, time.Now()); err != nil {
+		return Caller{}, status.Errorf(codes.Unauthenticated, "the client certificate is not valid: %v", err)
+	}
+	return g.Tokens.IdentifySubject(chain[0])
 }

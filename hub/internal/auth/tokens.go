@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -14,14 +15,20 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
 const (
-	tokenPrefix = "tokens/"
+	// TokenPrefix holds the tokens, by name.
+	TokenPrefix = "tokens/"
+	// RevokedPrefix holds the hashes of revoked tokens, so that no restore brings one back.
+	RevokedPrefix = "revoked/"
 	// AdminName is the name of the token in the hub's data folder.
 	AdminName = "admin"
 )
+
+var errRaced = status.Error(codes.Aborted, "the tokens were changed meanwhile, and nothing was stored: try again")
 
 // Token is the stored form of a caller's token.
 type Token struct {
@@ -30,6 +37,15 @@ type Token struct {
 	Namespaces []string  `json:"namespaces"`
 	Created    time.Time `json:"created"`
 	Expires    time.Time `json:"expires,omitzero"`
+	// Subject, if set, names the client certificates that stand for the token.
+	// Its secret is then given to nobody.
+	Subject string `json:"subject,omitempty"`
+}
+
+// revocation is the stored form of a revoked token.
+type revocation struct {
+	Name string    `json:"name"`
+	At   time.Time `json:"at"`
 }
 
 // Tokens checks tokens from memory, so callers are served while etcd is away.
@@ -37,16 +53,16 @@ type Tokens struct {
 	store *store.Store
 	table *store.Table[Token]
 	// adminHash is never in etcd, so that an empty etcd locks nobody out.
-	adminHash string
+	adminHash *pki.Followed[string]
 }
 
 // LoadTokens reads the stored tokens; Run keeps them current.
-func LoadTokens(ctx context.Context, s *store.Store, adminSecret string) (*Tokens, error) {
-	table, err := store.LoadTable[Token](ctx, s, tokenPrefix, nil)
+func LoadTokens(ctx context.Context, s *store.Store, adminHash *pki.Followed[string]) (*Tokens, error) {
+	table, err := store.LoadTable[Token](ctx, s, TokenPrefix, nil)
 	if err != nil {
 		return nil, err
 	}
-	return &Tokens{store: s, table: table, adminHash: Hash(adminSecret)}, nil
+	return &Tokens{store: s, table: table, adminHash: adminHash}, nil
 }
 
 // NewSecret returns a token's secret, "regatta.NAME.RANDOM".
@@ -67,7 +83,7 @@ func (t *Tokens) All() map[string]Token { return t.table.All() }
 // Identify returns the holder of a secret, or a gRPC status.
 func (t *Tokens) Identify(secret string) (Caller, error) {
 	hash := []byte(Hash(secret))
-	if subtle.ConstantTimeCompare(hash, []byte(t.adminHash)) == 1 {
+	if subtle.ConstantTimeCompare(hash, []byte(*t.adminHash.Get())) == 1 {
 		return Caller{Name: AdminName, Role: Admin}, nil
 	}
 	name, _, _ := strings.Cut(strings.TrimPrefix(secret, "regatta."), ".")
@@ -75,6 +91,10 @@ func (t *Tokens) Identify(secret string) (Caller, error) {
 	if !ok || subtle.ConstantTimeCompare(hash, []byte(token.Hash)) != 1 {
 		return Caller{}, status.Error(codes.Unauthenticated, "the hub does not know this token")
 	}
+	return token.holder(name)
+}
+
+func (token Token) holder(name string) (Caller, error) {
 	if !token.Expires.IsZero() && time.Now().After(token.Expires) {
 		return Caller{}, status.Errorf(codes.Unauthenticated, "the token %s expired at %s", name, token.Expires.Format(time.RFC3339))
 	}
@@ -90,9 +110,20 @@ func (t *Tokens) Create(ctx context.Context, name string, token Token) (string, 
 	token.Hash = Hash(secret)
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
-	key := tokenPrefix + name
-	reply, err := t.store.Client.Txn(ctx).If(store.Absent(key)).Then(clientv3.OpPut(key, store.Encode(token))).Commit()
+	key := TokenPrefix + name
+	conditions := []clientv3.Cmp{store.Absent(key)}
+	if token.Subject != "" {
+		free, err := t.subjectIsFree(ctx, token.Subject)
+		if err != nil {
+			return "", err
+		}
+		secret, conditions = "", append(conditions, free)
+	}
+	reply, err := t.store.Client.Txn(ctx).If(conditions...).Then(clientv3.OpPut(key, store.Encode(token))).Else(clientv3.OpGet(key)).Commit()
 	if err == nil && !reply.Succeeded {
+		if reply.Responses[0].GetResponseRange().GetCount() == 0 {
+			return "", errRaced
+		}
 		return "", status.Errorf(codes.AlreadyExists, "a token named %s exists: revoke it, or choose another name", name)
 	}
 	if err == nil {
@@ -107,13 +138,23 @@ func (t *Tokens) Create(ctx context.Context, name string, token Token) (string, 
 // Revoke deletes a token, or returns a gRPC status.
 func (t *Tokens) Revoke(ctx context.Context, name string) error {
 	if name == AdminName {
-		return status.Error(codes.InvalidArgument, "the token admin is a file: delete admin.token from the data folder and restart the hub")
+		return status.Error(codes.InvalidArgument, "the token admin is a file: write a new one into admin.token, in the data folder of every replica")
 	}
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
-	reply, err := t.store.Client.Delete(ctx, tokenPrefix+name)
-	if err == nil && reply.Deleted == 0 {
+	key := TokenPrefix + name
+	found, err := t.store.Client.Get(ctx, key)
+	if err != nil {
+		return store.Unavailable("revoke the token", err)
+	} else if len(found.Kvs) == 0 {
 		return status.Errorf(codes.NotFound, "there is no token named %.63q", name)
+	}
+	var token Token
+	_ = json.Unmarshal(found.Kvs[0].Value, &token) // an unreadable one can be revoked too
+	reply, err := t.store.Client.Txn(ctx).If(store.Unchanged(key, found.Kvs[0].ModRevision)).
+		Then(clientv3.OpDelete(key), clientv3.OpPut(RevokedPrefix+token.Hash, store.Encode(revocation{Name: name, At: time.Now().UTC()}))).Commit()
+	if err == nil && !reply.Succeeded {
+		return errRaced
 	}
 	if err == nil {
 		err = t.table.Await(ctx, reply.Header.Revision)

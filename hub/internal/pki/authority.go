@@ -1,41 +1,43 @@
-// Package pki is the hub's certificate authority.
+// Package pki is the hub's certificate authority, and the certificates that it
+// is given. All of them are files, which it follows as they change.
 package pki
 
 import (
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/hex"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
+// The authority's files.
 const (
-	authorityLifetime = 10 * 365 * 24 * time.Hour
-	// backdate lets a peer whose clock is behind accept a new certificate.
-	backdate = 5 * time.Minute
+	// CertFile holds every authority that is trusted: one, or two during a rotation.
+	CertFile = "ca.crt"
+	// KeyFile holds their keys. The first signs.
+	KeyFile = "ca.key"
 )
 
-// Authority signs the hub's and the agents' certificates.
+// backdate lets a peer whose clock is behind accept a new certificate.
+const backdate = 5 * time.Minute
+
+// Authority is the hub's CA at one moment.
 type Authority struct {
-	cert  *x509.Certificate
-	key   crypto.PrivateKey
-	roots *x509.CertPool
+	*Roots
+
+	// issuers are the authorities whose keys are at hand. The first signs.
+	issuers []tls.Certificate
 }
 
-// Load reads ca.crt and ca.key from dir, and makes them on first use.
-func Load(dir string) (*Authority, error) {
-	certFile, keyFile := filepath.Join(dir, "ca.crt"), filepath.Join(dir, "ca.key")
+// Load follows the authority in dir, which it makes on first use.
+func Load(dir string) (*Followed[Authority], error) {
+	certFile, keyFile := filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile)
 	if exists(certFile) && !exists(keyFile) {
 		return nil, fmt.Errorf("%s has no key: restore %s, or delete the certificate and enrol every cluster again", certFile, keyFile)
 	}
@@ -43,27 +45,48 @@ func Load(dir string) (*Authority, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the CA's key: %w", err)
 	}
-	certPEM, err := ReadOrCreate(certFile, func() ([]byte, error) { return selfSign(keyPEM) })
-	if err != nil {
+	if _, err := ReadOrCreate(certFile, func() ([]byte, error) { return selfSign(keyPEM) }); err != nil {
 		return nil, fmt.Errorf("load the CA's certificate: %w", err)
 	}
-	pair, err := tls.X509KeyPair(certPEM, keyPEM)
-	if err != nil {
-		return nil, fmt.Errorf("read %s and %s: %w", certFile, keyFile, err)
-	}
-	if !pair.Leaf.IsCA {
-		return nil, fmt.Errorf("%s is not the certificate of an authority", certFile)
-	}
-	roots := x509.NewCertPool()
-	roots.AddCert(pair.Leaf)
-	return &Authority{cert: pair.Leaf, key: pair.PrivateKey, roots: roots}, nil
+	return Follow(func(contents [][]byte) (*Authority, error) { return Parse(contents[0], contents[1]) }, certFile, keyFile)
 }
 
-// PEM returns the authority's certificate.
-func (a *Authority) PEM() []byte { return certificatePEM(a.cert.Raw) }
+// Parse reads the contents of CertFile and KeyFile. Only the first key needs
+// its certificate, so the files of a rotation can be replaced in either order.
+func Parse(certPEM, keyPEM []byte) (*Authority, error) {
+	roots, err := parseRoots(certPEM)
+	if err != nil {
+		return nil, err
+	}
+	a := &Authority{Roots: roots}
+	for _, key := range blocksOf(keyPEM, "PRIVATE KEY") {
+		for _, cert := range roots.certs {
+			if pair, err := tls.X509KeyPair(certificatePEM(cert.Raw), pem.EncodeToMemory(key)); err == nil {
+				a.issuers = append(a.issuers, pair)
+				break
+			}
+		}
+		if len(a.issuers) == 0 {
+			return nil, errors.New("the first key belongs to none of the certificates")
+		}
+	}
+	if len(a.issuers) == 0 {
+		return nil, errors.New("there is no private key in PEM")
+	}
+	return a, nil
+}
 
-// Pin returns the fingerprint by which a join token names the authority.
-func (a *Authority) Pin() string { return fingerprint(a.cert.Raw) }
+// Signer returns the authority that new certificates come from.
+func (a *Authority) Signer() *x509.Certificate { return a.issuers[0].Leaf }
+
+// PEM returns the certificates of every trusted authority.
+func (a *Authority) PEM() []byte {
+	var all []byte
+	for _, cert := range a.certs {
+		all = append(all, certificatePEM(cert.Raw)...)
+	}
+	return all
+}
 
 // IssueAgent returns a cluster's client certificate, in PEM.
 func (a *Authority) IssueAgent(cluster string, key crypto.PublicKey, now time.Time, lifetime time.Duration) ([]byte, error) {
@@ -73,68 +96,29 @@ func (a *Authority) IssueAgent(cluster string, key crypto.PublicKey, now time.Ti
 		NotAfter:    now.Add(lifetime),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}, a.cert, key, a.key)
+	}, a.Signer(), key, a.issuers[0].PrivateKey)
 	if err != nil {
 		return nil, fmt.Errorf("sign a certificate for %s: %w", cluster, err)
 	}
 	return certificatePEM(der), nil
 }
 
-// VerifyAgent checks that cert was a cluster's client certificate at the given time.
-func (a *Authority) VerifyAgent(cert *x509.Certificate, at time.Time) error {
-	_, err := cert.Verify(x509.VerifyOptions{Roots: a.roots, CurrentTime: at, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
-	return err
-}
-
 // Issued returns when the authority signed cert, rounded down to a second.
 func Issued(cert *x509.Certificate) time.Time { return cert.NotBefore.Add(backdate) }
 
-// KeyID names a public key, given as a SubjectPublicKeyInfo in DER.
-func KeyID(publicKey []byte) string { return fingerprint(publicKey) }
-
-func fingerprint(der []byte) string {
-	sum := sha256.Sum256(der)
-	return hex.EncodeToString(sum[:])
-}
-
-func newKeyPEM() ([]byte, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+// issueOwn makes a certificate for this process. Its key never leaves memory,
+// so it may last as long as the issuer's, which is beside it.
+func issueOwn(issuer tls.Certificate, template x509.Certificate) (*tls.Certificate, error) {
+	key, err := newKey()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("make a key: %w", err)
 	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
-}
-
-func selfSign(keyPEM []byte) ([]byte, error) {
-	block, _ := pem.Decode(keyPEM)
-	if block == nil {
-		return nil, errors.New("ca.key is not in PEM")
-	}
-	parsed, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	template.NotBefore, template.NotAfter = time.Now().Add(-backdate), issuer.Leaf.NotAfter
+	template.KeyUsage = x509.KeyUsageDigitalSignature
+	der, err := x509.CreateCertificate(rand.Reader, &template, issuer.Leaf, key.Public(), issuer.PrivateKey)
 	if err != nil {
-		return nil, fmt.Errorf("parse ca.key: %w", err)
+		return nil, fmt.Errorf("sign a certificate for %s: %w", template.Subject.CommonName, err)
 	}
-	key, ok := parsed.(crypto.Signer)
-	if !ok {
-		return nil, errors.New("ca.key cannot sign")
-	}
-	now := time.Now()
-	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "Regatta hub CA"},
-		NotBefore: now.Add(-backdate), NotAfter: now.Add(authorityLifetime),
-		KeyUsage: x509.KeyUsageCertSign,
-		IsCA:     true, BasicConstraintsValid: true, MaxPathLenZero: true,
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return certificatePEM(der), err
-}
-
-func certificatePEM(der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+	// The authority follows, for agents that know only its fingerprint.
+	return &tls.Certificate{Certificate: slices.Concat([][]byte{der}, issuer.Certificate), PrivateKey: key}, nil
 }

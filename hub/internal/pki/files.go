@@ -40,3 +40,8 @@ func publish(path string, content []byte) error {
 	}
 	return os.Link(draft.Name(), path)
 }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}

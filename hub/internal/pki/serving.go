@@ -1,48 +1,111 @@
 package pki
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"fmt"
 	"net"
-	"time"
+	"slices"
+	"strings"
+	"sync"
+
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
-// ServerTLS returns the hub's side of TLS, with a certificate for names and
-// for loopback. Its key never leaves this process's memory, so it may last as
-// long as the authority's, which is beside it.
-func (a *Authority) ServerTLS(names []string) (*tls.Config, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+// Serving is the hub's side of TLS.
+type Serving struct {
+	Authority *Followed[Authority]
+	// Names go into the hub's own certificate, besides loopback.
+	Names []string
+	// Given, if not nil, is shown to the callers that ask for one of its names.
+	Given *Followed[tls.Certificate]
+	// ClientRoots are named to clients, besides the authority. Any may be nil.
+	ClientRoots []*Followed[Roots]
+
+	own ownCertificates
+}
+
+// FollowPair follows a certificate and its key. For no paths it returns nil.
+func FollowPair(certFile, keyFile string) (*Followed[tls.Certificate], error) {
+	if certFile == "" {
+		return nil, nil
+	}
+	return Follow(func(contents [][]byte) (*tls.Certificate, error) {
+		pair, err := tls.X509KeyPair(contents[0], contents[1])
+		return &pair, err
+	}, certFile, keyFile)
+}
+
+// Config returns the settings for one handshake.
+func (s *Serving) Config(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	authority := s.Authority.Get()
+	cert, err := s.certificate(authority, hello)
 	if err != nil {
-		return nil, fmt.Errorf("make the serving key: %w", err)
+		return nil, err
 	}
-	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "regatta-hub"},
-		NotBefore: time.Now().Add(-backdate), NotAfter: a.cert.NotAfter,
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	named := authority.pool.Clone()
+	for _, roots := range s.ClientRoots {
+		for _, root := range roots.Get().Certificates() {
+			named.AddCert(root)
+		}
 	}
-	for _, name := range append([]string{"localhost", "127.0.0.1", "::1"}, names...) {
+	return &tls.Config{
+		Certificates: []tls.Certificate{*cert},
+		// Each call verifies the certificate, because renewal accepts an expired one.
+		ClientAuth: tls.RequestClientCert,
+		ClientCAs:  named,
+		MinVersion: tls.VersionTLS12,
+	}, nil
+}
+
+// certificate gives agents and replicas one from an authority that they say
+// they know, so that neither a given certificate nor a rotation shuts them out.
+func (s *Serving) certificate(authority *Authority, hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	asksForOwn := slices.ContainsFunc(hello.SupportedProtos, func(p string) bool { return strings.HasPrefix(p, uplinkv1.AuthorityProtocolPrefix) })
+	if given := s.Given.Get(); given != nil && !asksForOwn && isFor(given.Leaf, hello.ServerName) {
+		return given, nil
+	}
+	known := slices.IndexFunc(authority.issuers, func(issuer tls.Certificate) bool {
+		return slices.Contains(hello.SupportedProtos, uplinkv1.AuthorityProtocol(Pin(issuer.Leaf)))
+	})
+	return s.own.from(authority, max(known, 0), s.template)
+}
+
+// isFor takes a client that names no server to have dialled an IP address.
+func isFor(cert *x509.Certificate, serverName string) bool {
+	if serverName == "" {
+		return len(cert.IPAddresses) > 0
+	}
+	return cert.VerifyHostname(serverName) == nil
+}
+
+func (s *Serving) template() x509.Certificate {
+	template := x509.Certificate{Subject: pkix.Name{CommonName: "regatta-hub"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	for _, name := range append([]string{"localhost", "127.0.0.1", "::1"}, s.Names...) {
 		if ip := net.ParseIP(name); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
 		} else {
 			template.DNSNames = append(template.DNSNames, name)
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key.Public(), a.key)
-	if err != nil {
-		return nil, fmt.Errorf("sign the serving certificate: %w", err)
+	return template
+}
+
+// ownCertificates holds one certificate from each issuer of the latest authority.
+type ownCertificates struct {
+	mu        sync.Mutex
+	authority *Authority
+	byIssuer  []*tls.Certificate
+}
+
+func (o *ownCertificates) from(authority *Authority, issuer int, template func() x509.Certificate) (_ *tls.Certificate, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.authority != authority {
+		o.authority, o.byIssuer = authority, make([]*tls.Certificate, len(authority.issuers))
 	}
-	return &tls.Config{
-		// The authority follows, for agents that know only its fingerprint.
-		Certificates: []tls.Certificate{{Certificate: [][]byte{der, a.cert.Raw}, PrivateKey: key}},
-		// Each call verifies the certificate, because renewal accepts an expired one.
-		ClientAuth: tls.RequestClientCert,
-		ClientCAs:  a.roots,
-		MinVersion: tls.VersionTLS12,
-	}, nil
+	if o.byIssuer[issuer] == nil {
+		o.byIssuer[issuer], err = issueOwn(authority.issuers[issuer], template())
+	}
+	return o.byIssuer[issuer], err
 }

@@ -37,7 +37,7 @@ func (r *Registry) NewJoinToken(ctx context.Context, cluster string, expires tim
 	}
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
-	token := strings.Join([]string{"regatta-join", cluster, r.opts.Authority.Pin(), rand.Text()}, ".")
+	token := strings.Join([]string{"regatta-join", cluster, pki.Pin(r.opts.Authority.Get().Signer()), rand.Text()}, ".")
 	etcd := r.opts.Store.Client
 	lease, err := etcd.Grant(ctx, int64(time.Until(expires).Seconds())+1)
 	if err == nil {
@@ -110,9 +110,10 @@ func (r *Registry) spend(ctx context.Context, secret, key string) (join, error) 
 }
 
 func (r *Registry) issue(cluster string, key crypto.PublicKey) (*uplinkv1.Credential, error) {
-	cert, err := r.opts.Authority.IssueAgent(cluster, key, time.Now(), r.opts.CertificateLifetime)
+	authority := r.opts.Authority.Get()
+	cert, err := authority.IssueAgent(cluster, key, time.Now(), r.opts.CertificateLifetime)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	return &uplinkv1.Credential{Certificate: cert, Authorities: r.opts.Authority.PEM()}, nil
+	return &uplinkv1.Credential{Certificate: cert, Authorities: authority.PEM()}, nil
 }

@@ -40,8 +40,10 @@ func (r record) accepts(cert *x509.Certificate) bool {
 // Options are a Registry's parts.
 type Options struct {
 	Store     *store.Store
-	Authority *pki.Authority
-	View      *view.View
+	Authority *pki.Followed[pki.Authority]
+	// AgentRoots sign the certificates that clusters are given by others. It may be nil.
+	AgentRoots *pki.Followed[pki.Roots]
+	View       *view.View
 	// CertificateLifetime is that of the agents' certificates.
 	CertificateLifetime time.Duration
 	Log                 *slog.Logger
@@ -72,12 +74,15 @@ func Load(ctx context.Context, opts Options) (*Registry, error) {
 func (r *Registry) Run(ctx context.Context) { r.clusters.Run(ctx) }
 
 // Identify returns the cluster that a certificate speaks for.
-func (r *Registry) Identify(cert *x509.Certificate, allowLapsed bool) (string, error) {
-	at := time.Now()
+func (r *Registry) Identify(chain []*x509.Certificate, allowLapsed bool) (string, error) {
+	cert, at := chain[0], time.Now()
+	if pki.IsPeer(cert) {
+		return "", status.Error(codes.Unauthenticated, "the client certificate is a hub replica's")
+	}
 	if late := at.Sub(cert.NotAfter); allowLapsed && late > 0 && late < renewalGrace {
 		at = cert.NotAfter
 	}
-	if err := r.opts.Authority.VerifyAgent(cert, at); err != nil {
+	if _, err := r.opts.Authority.Get().Verify(chain, at); err != nil {
 		return "", status.Errorf(codes.Unauthenticated, "the client certificate is not valid: %v", err)
 	}
 	if err := r.Revoked(cert); err != nil {

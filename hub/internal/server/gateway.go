@@ -12,8 +12,11 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
 )
 
 // newGateway returns the REST routes of services, and their connection to inner.
@@ -39,7 +42,7 @@ func newGateway(ctx context.Context, inner *bufconn.Listener, services []Service
 	routes := http.NewServeMux()
 	routes.Handle("/gameserverallocation", lenient)
 	routes.Handle("/", strict)
-	return http.MaxBytesHandler(routes, maxMessage), conn, nil
+	return routes, conn, nil
 }
 
 func newMux(ignoreUnknown bool) *runtime.ServeMux {
@@ -53,7 +56,21 @@ func newMux(ignoreUnknown bool) *runtime.ServeMux {
 			if header == "idempotency-key" || header == "traceparent" || strings.HasPrefix(header, "regatta-") {
 				return header, true
 			}
-			return runtime.DefaultHeaderMatcher(header)
+			key, ok := runtime.DefaultHeaderMatcher(header)
+			return key, ok && !strings.EqualFold(key, auth.ChainHeader)
 		}),
+		runtime.WithMetadata(clientCertificates),
 	)
+}
+
+// clientCertificates passes on what the caller showed in its handshake.
+func clientCertificates(_ context.Context, r *http.Request) metadata.MD {
+	if r.TLS == nil || len(r.TLS.PeerCertificates) == 0 {
+		return nil
+	}
+	var chain []byte
+	for _, cert := range r.TLS.PeerCertificates {
+		chain = append(chain, cert.Raw...)
+	}
+	return metadata.Pairs(auth.ChainHeader, string(chain))
 }

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
 )
 
 const handshakeTimeout = 10 * time.Second
@@ -22,14 +23,11 @@ const handshakeTimeout = 10 * time.Second
 // net/http, which serves both.
 type port struct {
 	listener  net.Listener
-	tls       *tls.Config
+	tls       func(*tls.ClientHelloInfo) (*tls.Config, error)
 	grpc, web *handoff
 }
 
-func newPort(listener net.Listener, config *tls.Config) *port {
-	config = config.Clone()
-	config.NextProtos = []string{"h2", "http/1.1"}
-	config.SessionTicketsDisabled = true // each connection has its own configuration, so none could be resumed
+func newPort(listener net.Listener, config func(*tls.ClientHelloInfo) (*tls.Config, error)) *port {
 	return &port{listener: listener, tls: config, grpc: newHandoff(listener.Addr()), web: newHandoff(listener.Addr())}
 }
 
@@ -61,7 +59,13 @@ func (p *port) sort(ctx context.Context, raw net.Conn) {
 		if slices.Contains(hello.SupportedProtos, "h2") && !slices.Contains(hello.SupportedProtos, "http/1.1") {
 			to = p.grpc
 		}
-		return p.tls, nil
+		config, err := p.tls(hello)
+		if err != nil {
+			return nil, err
+		}
+		config.NextProtos = []string{"h2", "http/1.1"}
+		config.SessionTicketsDisabled = true // each connection has its own configuration, so none could be resumed
+		return config, nil
 	}})
 	if err := conn.HandshakeContext(ctx); err != nil {
 		if plain := (tls.RecordHeaderError{}); errors.As(err, &plain) && plain.Conn != nil {
@@ -114,12 +118,13 @@ type handshaken struct {
 func (handshaken) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	secure, ok := conn.(*tls.Conn)
 	if !ok {
-		return insecure.NewCredentials().ServerHandshake(conn)
+		return conn, auth.Gateway{}, nil
 	}
-	return conn, credentials.TLSInfo{
+	info := &auth.Connection{TLSInfo: credentials.TLSInfo{
 		State:          secure.ConnectionState(),
 		CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity},
-	}, nil
+	}}
+	return &metered{Conn: secure, info: info}, info, nil
 }
 
 func (handshaken) Info() credentials.ProtocolInfo {

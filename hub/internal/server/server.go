@@ -44,9 +44,10 @@ type Service struct {
 
 // Options are a Server's parts.
 type Options struct {
-	TLS      *tls.Config
-	Tokens   *auth.Tokens
-	Clusters auth.Clusters
+	// TLS returns the settings for one handshake.
+	TLS func(*tls.ClientHelloInfo) (*tls.Config, error)
+	// Guard gets its Roles from the Services.
+	Guard    auth.Guard
 	Services []Service
 	Log      *slog.Logger
 }
@@ -56,20 +57,23 @@ type Server struct {
 	opts   Options
 	grpc   *grpc.Server
 	health *health.Server
+	guard  *auth.Guard
 }
 
 // New fails if any method has no role.
 func New(opts Options) (*Server, error) {
-	guard := &auth.Guard{Tokens: opts.Tokens, Clusters: opts.Clusters, Roles: map[string]auth.Role{
+	guard := &opts.Guard
+	guard.Roles = map[string]auth.Role{
 		// Probes and load balancers carry no token.
 		grpc_health_v1.Health_Check_FullMethodName:                       auth.Anyone,
 		grpc_health_v1.Health_List_FullMethodName:                        auth.Anyone,
 		grpc_health_v1.Health_Watch_FullMethodName:                       auth.Anyone,
 		"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":      auth.View,
 		"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": auth.View,
-	}}
-	s := &Server{opts: opts, health: health.NewServer(), grpc: grpc.NewServer(
+	}
+	s := &Server{opts: opts, guard: guard, health: health.NewServer(), grpc: grpc.NewServer(
 		grpc.Creds(handshaken{}),
+		grpc.InTapHandle(guard.Tap),
 		grpc.UnaryInterceptor(guard.Unary),
 		grpc.ChainStreamInterceptor(guard.Stream),
 		grpc.MaxRecvMsgSize(maxMessage),
@@ -106,10 +110,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer conn.Close()
+	rest = boundBodies(rest, s.knows, bodyTimeout)
 	web := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-				s.grpc.ServeHTTP(w, r)
+				s.serveGRPC(w, r)
 			} else {
 				rest.ServeHTTP(w, r)
 			}

@@ -43,6 +43,18 @@ func (t *Table[T]) Get(key string) (T, bool) {
 	return value, ok
 }
 
+// Find returns any one row that matches.
+func (t *Table[T]) Find(matches func(T) bool) (key string, value T, found bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for key, value := range t.rows {
+		if matches(value) {
+			return key, value, true
+		}
+	}
+	return key, value, false
+}
+
 // All returns every value, by key.
 func (t *Table[T]) All() map[string]T {
 	t.mu.RLock()

@@ -1,0 +1,101 @@
+package server
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+)
+
+const (
+	// strangerBytes is all that a gRPC connection may send until one of its calls
+	// has a valid credential. It is plenty for enrolment and for health checks.
+	strangerBytes = 1 << 20
+	// bodyTimeout is how long a REST request's body may take to arrive.
+	bodyTimeout = 30 * time.Second
+)
+
+var errStranger = errors.New("too much was sent without a credential")
+
+// metered keeps the calls that need no credential from filling the hub's memory.
+type metered struct {
+	*tls.Conn
+
+	info *auth.Connection
+	read int
+}
+
+func (m *metered) Read(p []byte) (int, error) {
+	if m.info.Known() {
+		return m.Conn.Read(p)
+	}
+	if m.read > strangerBytes {
+		return 0, errStranger
+	}
+	n, err := m.Conn.Read(p)
+	m.read += n
+	return n, err
+}
+
+// knows reports whether an HTTP request carries a valid credential.
+func (s *Server) knows(r *http.Request) bool {
+	ctx := metadata.NewIncomingContext(r.Context(), metadata.MD{"authorization": r.Header.Values("Authorization")})
+	if r.TLS != nil {
+		ctx = peer.NewContext(ctx, &peer.Peer{AuthInfo: credentials.TLSInfo{State: *r.TLS}})
+	}
+	return s.guard.Knows(ctx)
+}
+
+// serveGRPC serves a gRPC call that came through net/http, where there is no tap.
+func (s *Server) serveGRPC(w http.ResponseWriter, r *http.Request) {
+	if !s.knows(r) {
+		r.Body = http.MaxBytesReader(w, r.Body, strangerBytes)
+	}
+	s.grpc.ServeHTTP(w, r)
+}
+
+// boundBodies reads a REST request's body within limits of size and time. A
+// stranger's is not read at all: its call goes on without one, to be refused.
+func boundBodies(next http.Handler, knows func(*http.Request) bool, timeout time.Duration) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength == 0 {
+			next.ServeHTTP(w, r)
+			return
+		}
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Now().Add(timeout)) // both of net/http's protocols have deadlines
+		r = r.WithContext(r.Context())
+		if !knows(r) {
+			r.Body = http.NoBody
+			next.ServeHTTP(w, r)
+			return
+		}
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is over the limit of %d MiB", maxMessage>>20))
+		} else if err != nil {
+			refuse(w, http.StatusRequestTimeout, fmt.Sprintf("the request's body did not arrive whole within %s", timeout))
+		} else {
+			_ = control.SetReadDeadline(time.Time{})
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// refuse answers in the shape of the gateway's errors.
+func refuse(w http.ResponseWriter, httpStatus int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(httpStatus)
+	fmt.Fprintf(w, `{"code":%d,"message":%q,"details":[]}`, codes.InvalidArgument, message)
+}
