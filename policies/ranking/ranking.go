@@ -27,20 +27,21 @@ type Candidate struct {
 // Choose returns the index of one of the best candidates, of which there must
 // be at least one. Roll, from 0 up to but not 1, draws among them by weight.
 func Choose(route *policies.RouteSpec, candidates []Candidate, roll float64) int {
-	tied := best(route, candidates, indices(len(candidates)))
-	return tied[Draw(len(tied), func(i int) float64 { return candidates[tied[i]].Weight }, roll)]
+	var room [512]int32 // spares the heap, for as many clusters as a hub is made for
+	tied := best(route, candidates, indices(room[:0], len(candidates)))
+	return int(tied[Draw(len(tied), func(i int) float64 { return candidates[tied[i]].Weight }, roll)])
 }
 
 // Ranks returns each candidate's rank, from 1. Choose draws among those of
 // rank 1, and would draw among those of rank 2 if they were gone.
 func Ranks(route *policies.RouteSpec, candidates []Candidate) []int {
 	ranks := make([]int, len(candidates))
-	left := indices(len(candidates))
+	left := indices(nil, len(candidates))
 	for rank := 1; len(left) > 0; rank++ {
 		for _, i := range best(route, candidates, slices.Clone(left)) {
 			ranks[i] = rank
 		}
-		left = slices.DeleteFunc(left, func(i int) bool { return ranks[i] != 0 })
+		left = slices.DeleteFunc(left, func(i int32) bool { return ranks[i] != 0 })
 	}
 	return ranks
 }
@@ -63,34 +64,80 @@ func Draw(n int, weight func(i int) float64, roll float64) int {
 
 // best narrows among, in place, key by key. Sorting would not do: with a
 // tolerance, "as good as" is not transitive.
-func best(route *policies.RouteSpec, candidates []Candidate, among []int) []int {
-	narrow := func(tolerance float64, score func(*Candidate) float64) {
-		least := math.Inf(1)
-		for _, i := range among {
-			least = min(least, score(&candidates[i]))
-		}
-		among = slices.DeleteFunc(among, func(i int) bool { return score(&candidates[i]) > least+tolerance })
-	}
-	narrow(0, func(c *Candidate) float64 { return float64(c.Doubt) })
+func best(route *policies.RouteSpec, candidates []Candidate, among []int32) []int32 {
+	among = narrow(candidates, among, byDoubt, 0)
 	for _, key := range route.RankBy {
 		switch key {
 		case policies.RankLatency:
-			narrow(float64(route.LatencyTolerance.Duration), func(c *Candidate) float64 { return c.Latency.score() })
+			among = narrow(candidates, among, byLatency, float64(route.LatencyTolerance.Duration))
 		case policies.RankTier:
-			narrow(0, func(c *Candidate) float64 { return float64(c.Tier) })
+			among = narrow(candidates, among, byTier, 0)
 		case policies.RankCost:
-			narrow(0, func(c *Candidate) float64 { return c.Cost })
+			among = narrow(candidates, among, byCost, 0)
 		case policies.RankMostReady:
-			narrow(0, func(c *Candidate) float64 { return -float64(c.Ready) })
+			among = narrow(candidates, among, byReady, 0)
 		}
 	}
 	return among
 }
 
-func indices(n int) []int {
-	all := make([]int, n)
+// narrow keeps those whose score is within tolerance of the least.
+func narrow(candidates []Candidate, among []int32, by measure, tolerance float64) []int32 {
+	least, most := math.Inf(1), math.Inf(-1)
+	for _, i := range among {
+		// Unlike min and max, these do not make each step wait for the one before.
+		score := by.score(&candidates[i])
+		if score < least {
+			least = score
+		}
+		if score > most {
+			most = score
+		}
+	}
+	if most <= least+tolerance {
+		return among
+	}
+	kept := among[:0]
+	for _, i := range among {
+		if by.score(&candidates[i]) <= least+tolerance {
+			kept = append(kept, i)
+		}
+	}
+	return kept
+}
+
+// measure is a way to score a candidate; lower is better. It is not a function,
+// which would cost a call for each cluster and key.
+type measure uint8
+
+const (
+	byDoubt measure = iota
+	byLatency
+	byTier
+	byCost
+	byReady
+)
+
+func (m measure) score(c *Candidate) float64 {
+	switch m {
+	case byDoubt:
+		return float64(c.Doubt)
+	case byLatency:
+		return c.Latency.score()
+	case byTier:
+		return float64(c.Tier)
+	case byCost:
+		return c.Cost
+	default:
+		return -float64(c.Ready)
+	}
+}
+
+// indices returns the numbers below n, in room if they fit.
+func indices(room []int32, n int) []int32 {
+	all := slices.Grow(room, n)[:n]
 	for i := range all {
-		all[i] = i
+		all[i] = int32(i)
 	}
 	return all
 }

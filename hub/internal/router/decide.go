@@ -1,10 +1,9 @@
 package router
 
 import (
-	"cmp"
+	"slices"
 	"time"
 
-	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
 	"github.com/regatta-dev/regatta/policies/ranking"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -23,11 +22,26 @@ type survey struct {
 	oneFleet bool
 	// patient says that the request would rather wait than ask on the off chance.
 	patient bool
+
+	scratch
 }
+
+// scratch is memory that one decision leaves to the next. Nothing in it is read
+// before it is written.
+type scratch struct {
+	judged     []place
+	candidates []ranking.Candidate
+	latencies  []ranking.Latency // by a roster's region
+	numbers    []int             // by a seat's cluster: its place, from 1
+}
+
+// resized returns n elements of any value, in buffer if they fit.
+func resized[T any](buffer []T, n int) []T { return slices.Grow(buffer[:0], n)[:n] }
 
 // offer is one fleet in one cluster, as it stands for one request.
 type offer struct {
-	slot   *view.Slot
+	*seat
+
 	counts *hubv1.FleetCounts
 	// place numbers the cluster within the survey, from 0 and without gaps.
 	place int
@@ -37,14 +51,10 @@ type offer struct {
 	// granted are those in flight that had waited. Asking on the off chance could overtake them.
 	granted int32
 	// passed is why this request has already been turned away here.
-	passed                standing
-	up, cordoned, avoided bool
-	// placed says that tier and weight come from a GlobalFleet.
-	placed       bool
-	tier, weight int32
+	passed      standing
+	up, avoided bool
 	// share is the fleet's weight in the route.
 	share   int32
-	cost    float64
 	latency ranking.Latency
 }
 
@@ -138,45 +148,45 @@ func (s *survey) judgeForWaiting(o *offer) standing {
 
 // place is one cluster's offers, judged together.
 type place struct {
-	standing standing
-	// lead is the offer whose tier and weight stand for the cluster.
-	lead *offer
+	// lead is the index of the offer whose tier and weight stand for the cluster.
+	lead int
 	// available sums the offers that are as good as the lead.
 	available int32
+	standing  standing
 }
 
-// places judges each cluster by its best offers.
+// places judges each cluster by its best offers. The result is good until the next call.
 func (s *survey) places(judge func(*offer) standing) []place {
-	places := make([]place, 0, len(s.offers))
+	places := resized(s.judged, len(s.offers))[:0]
 	for i := range s.offers {
 		o := &s.offers[i]
-		own := place{standing: judge(o), lead: o, available: o.available()}
+		standing := judge(o)
 		if o.place == len(places) {
-			places = append(places, own)
+			places = append(places, place{standing: standing, lead: i, available: o.available()})
 			continue
 		}
 		switch p := &places[o.place]; {
-		case own.standing < p.standing:
-			*p = own
-		case own.standing == p.standing:
-			p.available += own.available
-			if cmp.Or(cmp.Compare(p.lead.share, o.share), cmp.Compare(o.first, p.lead.first)) < 0 {
-				p.lead = o
+		case standing < p.standing:
+			*p = place{standing: standing, lead: i, available: o.available()}
+		case standing == p.standing:
+			p.available += o.available()
+			if lead := &s.offers[p.lead]; lead.share < o.share || (lead.share == o.share && o.first < lead.first) {
+				p.lead = i
 			}
 		}
 	}
+	s.judged = places
 	return places
 }
 
-func (p *place) candidate() ranking.Candidate {
-	weight := max(p.available, 1)
-	if p.lead.placed {
-		weight = p.lead.weight
+// describe fills in c, where returning one would cost a copy for every cluster.
+func (s *survey) describe(p *place, c *ranking.Candidate) {
+	lead, weight := &s.offers[p.lead], max(p.available, 1)
+	if lead.placed {
+		weight = lead.weight
 	}
-	return ranking.Candidate{
-		Doubt: int(p.standing), Latency: p.lead.latency, Tier: p.lead.tier,
-		Cost: p.lead.cost, Ready: p.available, Weight: float64(weight),
-	}
+	c.Doubt, c.Latency, c.Tier = int(p.standing), lead.latency, lead.tier
+	c.Cost, c.Ready, c.Weight = lead.cost, p.available, float64(weight)
 }
 
 // decision is where to ask, or why nowhere.
@@ -188,29 +198,38 @@ type decision struct {
 	others bool
 }
 
-// decide filters, then ranks the clusters, then draws a fleet in the winner.
+// decide judges, then ranks the clusters, then draws a fleet in the winner.
 func (s *survey) decide(judge func(*offer) standing, random func() float64) decision {
 	places := s.places(judge)
-	usable, nearest := places[:0], mismatched
-	candidates := make([]ranking.Candidate, 0, len(places))
-	for _, p := range places {
+	s.candidates = resized(s.candidates, len(places))
+	usable, nearest := 0, mismatched
+	for i := range places {
+		p := &places[i]
+		s.describe(p, &s.candidates[i])
 		nearest = min(nearest, p.standing)
 		if p.standing.usable() {
-			usable, candidates = append(usable, p), append(candidates, p.candidate())
+			usable++
 		}
 	}
-	if len(usable) == 0 {
+	if usable == 0 {
 		return decision{standing: nearest}
 	}
-	winner := usable[ranking.Choose(s.route, candidates, random())]
-	chosen := winner.lead
+	// Those that are ruled out have more doubt than any other, and so cannot win.
+	winner := places[ranking.Choose(s.route, s.candidates, random())]
+	chosen := &s.offers[winner.lead]
 	if len(s.route.Fleets) > 1 {
-		chosen = &s.offers[ranking.Draw(len(s.offers), func(i int) float64 {
-			if o := &s.offers[i]; o.place == winner.lead.place && judge(o) == winner.standing {
-				return float64(o.share)
-			}
-			return 0
-		}, random())]
+		chosen = s.drawFleet(chosen.place, func(o *offer) bool { return judge(o) == winner.standing }, random())
 	}
-	return decision{offer: chosen, standing: winner.standing, others: len(usable) > 1}
+	return decision{offer: chosen, standing: winner.standing, others: usable > 1}
+}
+
+// drawFleet draws by the route's weights among a cluster's offers that are good enough.
+func (s *survey) drawFleet(place int, good func(*offer) bool, roll float64) *offer {
+	among := make([]*offer, 0, 8)
+	for i := range s.offers {
+		if o := &s.offers[i]; o.place == place && good(o) {
+			among = append(among, o)
+		}
+	}
+	return among[ranking.Draw(len(among), func(i int) float64 { return float64(among[i].share) }, roll)]
 }

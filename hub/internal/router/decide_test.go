@@ -12,7 +12,7 @@ import (
 
 // ready is an offer of n matching servers in a cluster of its own.
 func ready(n int32, changes ...func(*offer)) offer {
-	o := offer{up: true, share: 1, fit: fit{ready: n, future: yes}, latency: ranking.Latency{Measured: true}}
+	o := offer{seat: &seat{}, up: true, share: 1, fit: fit{ready: n, future: yes}, latency: ranking.Latency{Measured: true}}
 	if n > 0 {
 		o.fresh = yes
 	}

@@ -20,8 +20,8 @@ func (r *Router) Explain(request *Request) (*hubv1.ExplainResponse, error) {
 		return nil, err
 	}
 	now := time.Now()
-	s, err := r.newJob(request, now).survey(now)
-	if err != nil {
+	s := &survey{}
+	if err := r.newJob(request, now).survey(s, r.currentRosters(), now); err != nil {
 		return nil, err
 	}
 	verdicts := s.verdicts()
@@ -47,9 +47,10 @@ func (s *survey) verdicts() map[string]*hubv1.Verdict {
 	var ranked []*hubv1.Verdict
 	var candidates []ranking.Candidate
 	for _, p := range s.places(s.judge) {
-		c := p.candidate()
+		var c ranking.Candidate
+		s.describe(&p, &c)
 		verdict := &hubv1.Verdict{
-			Cluster: p.lead.slot.Member.Name, Why: s.why(p),
+			Cluster: s.offers[p.lead].member.Name, Why: s.why(p),
 			Available: c.Ready, Tier: c.Tier, Weight: c.Weight, Cost: c.Cost,
 		}
 		if c.Latency.Measured {
@@ -67,7 +68,7 @@ func (s *survey) verdicts() map[string]*hubv1.Verdict {
 }
 
 func (s *survey) why(p place) string {
-	switch p.standing {
+	switch latency := s.offers[p.lead].latency; p.standing {
 	case unsure:
 		return "only the cluster can tell whether its servers match"
 	case promised:
@@ -75,10 +76,10 @@ func (s *survey) why(p place) string {
 	case avoided:
 		return "avoided: it let an attempt time out"
 	case tooFar:
-		if !p.lead.latency.Measured {
+		if !latency.Measured {
 			return fmt.Sprintf("not every player has measured its region, so it fails the cap of %s", s.latencyCap)
 		}
-		return fmt.Sprintf("the worst latency, %s, is over the cap of %s", p.lead.latency.Worst, s.latencyCap)
+		return fmt.Sprintf("the worst latency, %s, is over the cap of %s", latency.Worst, s.latencyCap)
 	case empty:
 		return "no matching server to spare"
 	case cordoned:

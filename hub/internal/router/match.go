@@ -8,6 +8,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/hub/internal/view"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -51,6 +52,52 @@ type fit struct {
 	future belief
 	// first is the earliest selector for which there may be a server.
 	first int
+}
+
+// fitter is fitOf for one fleet in cluster after cluster. They mostly run the
+// same template, and then only the first one's labels need be read.
+type fitter struct {
+	selectors []selector
+	// rejoins says that the fit depends on more than a digest holds, and blind
+	// that it does not depend on the labels.
+	rejoins, blind bool
+	// one is the fit of one Ready server, if labels is not 0 and is its labels' hash.
+	labels uint64
+	one    fit
+}
+
+func newFitter(selectors []selector) fitter {
+	f := fitter{selectors: selectors, blind: true}
+	for i := range selectors {
+		f.rejoins = f.rejoins || selectors[i].rejoins
+		for _, term := range selectors[i].terms {
+			f.blind = f.blind && term.Key == agonesv1.LabelFleet
+		}
+	}
+	return f
+}
+
+// fit fills in to, where returning one would cost a copy for every cluster.
+func (f *fitter) fit(stock view.Stock, to *fit) {
+	if f.blind {
+		stock.Labels = 1
+	}
+	if f.rejoins || stock.Ready < 0 || stock.Labels == 0 {
+		*to = fitOf(f.selectors, stock.Counts)
+		return
+	}
+	if stock.Labels != f.labels {
+		f.learn(stock)
+	}
+	*to = f.one
+	if to.ready *= stock.Ready; stock.Ready == 0 {
+		to.fresh, to.first = no, len(f.selectors)
+	}
+}
+
+func (f *fitter) learn(stock view.Stock) {
+	one := &hubv1.Revision{Labels: stock.Counts.GetRevisions()[0].GetLabels(), Ready: 1}
+	f.labels, f.one = stock.Labels, fitOf(f.selectors, &hubv1.FleetCounts{Name: stock.Counts.GetName(), Revisions: []*hubv1.Revision{one}})
 }
 
 func fitOf(selectors []selector, fleet *hubv1.FleetCounts) fit {

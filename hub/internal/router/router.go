@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -64,6 +65,9 @@ type Router struct {
 	ledger  *ledger.Ledger
 	room    *room
 	noRoute policies.RouteSpec // the ranking of a request that names no route
+
+	rosters atomic.Pointer[rosters]
+	surveys sync.Pool // of *survey, for the sake of its buffers
 
 	active, waiting, perCluster *quota
 

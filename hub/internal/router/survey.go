@@ -1,9 +1,9 @@
 package router
 
 import (
+	"slices"
 	"time"
 
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
 	"github.com/regatta-dev/regatta/policies/ranking"
@@ -35,14 +35,17 @@ type wantedFleet struct {
 	share int32
 }
 
-// survey reads the view and the policies. It is the decision's only input.
-func (j *job) survey(now time.Time) (*survey, error) {
-	policy := j.router.opts.Policies.Snapshot()
-	s := &survey{route: &j.router.noRoute, oneFleet: j.Route != "" || j.Fleet != "", patient: now.Before(j.waitUntil)}
+// survey reads the view and the policies into s, whose memory it reuses. That is
+// the decision's only input.
+func (j *job) survey(s *survey, rosters *rosters, now time.Time) error {
+	*s = survey{
+		route: &j.router.noRoute, oneFleet: j.Route != "" || j.Fleet != "", patient: now.Before(j.waitUntil),
+		offers: s.offers[:0], scratch: s.scratch,
+	}
 	if j.Route != "" {
-		route, ok := policy.Route(j.Namespace, j.Route)
+		route, ok := rosters.policy.Route(j.Namespace, j.Route)
 		if !ok {
-			return nil, fail(hubv1.Reason_ROUTE_NOT_FOUND, "namespace %s has no AllocationRoute named %s", j.Namespace, j.Route)
+			return fail(hubv1.Reason_ROUTE_NOT_FOUND, "namespace %s has no AllocationRoute named %s", j.Namespace, j.Route)
 		}
 		s.route = &route.Spec
 	}
@@ -50,32 +53,63 @@ func (j *job) survey(now time.Time) (*survey, error) {
 		s.latencyCap, _ = ranking.Cap(s.route, j.Waited+now.Sub(j.started))
 	}
 	fleets := j.wantedFleets(s.route)
-	var places map[*view.Member]int // needed only if a cluster can come up twice
-	if len(fleets) > 1 {
-		places = map[*view.Member]int{}
-	}
 	for _, fleet := range fleets {
-		slots := j.router.opts.View.Slots(view.Key{Namespace: j.Namespace, Name: fleet.name})
-		first := len(s.offers)
-		s.offers = append(s.offers, make([]offer, len(slots))...)
-		for i, slot := range slots {
-			o := &s.offers[first+i]
-			o.slot, o.share, o.place = slot, fleet.share, i
-			if places != nil {
-				o.place = number(places, slot.Member)
-			}
-			j.readView(o, now)
-			j.readPolicy(o, policy)
-		}
+		j.readFleet(s, rosters.of(view.Key{Namespace: j.Namespace, Name: fleet.name}), fleet.share, now)
 	}
-	return s, nil
+	if len(fleets) > 1 {
+		s.numberPlaces()
+	}
+	if len(j.passes) > 0 {
+		j.readPasses(s, now)
+	}
+	return nil
 }
 
-func number(places map[*view.Member]int, member *view.Member) int {
-	if _, ok := places[member]; !ok {
-		places[member] = len(places)
+// readFleet runs for every cluster in every request, so it looks nothing up and allocates nothing.
+func (j *job) readFleet(s *survey, fleet roster, share int32, now time.Time) {
+	s.latencies = resized(s.latencies, len(fleet.regions))
+	for i, region := range fleet.regions {
+		s.latencies[i] = j.latencies[region]
 	}
-	return places[member]
+	first, fitter := len(s.offers), newFitter(j.selectors)
+	s.offers = slices.Grow(s.offers, len(fleet.seats))[:first+len(fleet.seats)]
+	for i := range fleet.seats {
+		o, seat := &s.offers[first+i], &fleet.seats[i]
+		o.seat, o.place, o.share, o.passed, o.latency = seat, i, share, likely, s.latencies[seat.region]
+		// These are read in the order that a request passes through them. One that moves
+		// on between two reads is then seen twice, where another order would miss it.
+		o.waiting, o.granted, o.inFlight = seat.slot.Waiting.Load(), seat.slot.Granted.Load(), seat.slot.InFlight.Load()
+		stock := seat.slot.Stock()
+		o.counts = stock.Counts
+		fitter.fit(stock, &o.fit)
+		o.up, o.avoided = seat.member.Up(), seat.member.Avoided(now)
+	}
+}
+
+// numberPlaces gives the offers of one cluster one place.
+func (s *survey) numberPlaces() {
+	numbers, count := s.numbers[:0], 0
+	for i := range s.offers {
+		o := &s.offers[i]
+		for int(o.cluster) >= len(numbers) {
+			numbers = append(numbers, 0)
+		}
+		if numbers[o.cluster] == 0 {
+			count++
+			numbers[o.cluster] = count
+		}
+		o.place = numbers[o.cluster] - 1
+	}
+	s.numbers = numbers
+}
+
+func (j *job) readPasses(s *survey, now time.Time) {
+	for i := range s.offers {
+		o := &s.offers[i]
+		if p, ok := j.passes[o.slot]; ok && (j.waiter == nil || !p.lapsed(o.counts, now)) {
+			o.passed = p.why
+		}
+	}
 }
 
 func (j *job) wantedFleets(route *policies.RouteSpec) []wantedFleet {
@@ -96,141 +130,4 @@ func (j *job) wantedFleets(route *policies.RouteSpec) []wantedFleet {
 		fleets = append(fleets, wantedFleet{name, 1})
 	}
 	return fleets
-}
-
-func (j *job) readView(o *offer, now time.Time) {
-	// These are read in the order that a request passes through them. One that moves
-	// on between two reads is then seen twice, where another order would miss it.
-	o.waiting, o.granted, o.inFlight = o.slot.Waiting.Load(), o.slot.Granted.Load(), o.slot.InFlight.Load()
-	o.counts = o.slot.Counts()
-	o.fit = fitOf(j.selectors, o.counts)
-	o.up, o.avoided = o.slot.Member.Up(), o.slot.Member.Avoided(now)
-	if p, ok := j.passes[o.slot]; ok && (j.waiter == nil || !p.lapsed(o.counts, now)) {
-		o.passed = p.why
-	}
-}
-
-func (j *job) readPolicy(o *offer, policy *policystore.Snapshot) {
-	name := o.slot.Member.Name
-	cluster := policy.Cluster(name)
-	o.cordoned, o.cost = cluster.Cordoned || cluster.Drained, cluster.Cost
-	if len(j.latencies) > 0 {
-		o.latency = j.latencies[cluster.Labels[policies.LabelRegion]]
-	}
-	var standing policystore.Standing
-	standing, o.placed = policy.Standing(j.Namespace, o.slot.Key.Name, name)
-	o.tier, o.weight = standing.Tier, standing.Weight
-}
-
-// pick is a choice of where to ask, and its hold on a Ready server there.
-type pick struct {
-	survey *survey
-	decision
-	held, granted bool
-}
-
-// choose decides, and counts the request in flight at the place it chose. If
-// there is none, the pick's offer is nil.
-func (j *job) choose(now time.Time, atFront bool) (*pick, error) {
-	for {
-		s, err := j.survey(now)
-		if err != nil {
-			return nil, err
-		}
-		if atFront { // nobody who waits comes before this request
-			for i := range s.offers {
-				s.offers[i].waiting = 0
-			}
-		}
-		p := &pick{survey: s, decision: s.decide(s.judge, j.router.opts.Random)}
-		if p.offer == nil || p.offer.ready == 0 || p.hold() {
-			return p, nil
-		}
-	}
-}
-
-// hold fails if others have taken, since the survey, the servers that it counted on.
-func (p *pick) hold() bool {
-	o := p.offer
-	ahead := o.slot.InFlight.Add(1) - 1
-	if o.available() > 0 && o.rejoin == no && ahead+o.waiting >= o.ready {
-		o.slot.InFlight.Add(-1)
-		return false
-	}
-	p.held = true
-	return true
-}
-
-// grant marks the hold as a waiter's.
-func (p *pick) grant() {
-	p.granted = true
-	p.offer.slot.Granted.Add(1)
-}
-
-func (p *pick) release() {
-	if p.granted {
-		p.granted = false
-		p.offer.slot.Granted.Add(-1)
-	}
-	if p.held {
-		p.held = false
-		p.offer.slot.InFlight.Add(-1)
-	}
-}
-
-// fleet is the one that the attempt is held to, if any.
-func (p *pick) fleet() string {
-	if p.survey.oneFleet {
-		return p.offer.slot.Key.Name
-	}
-	return ""
-}
-
-// passOver keeps the request from asking the same of the same cluster again.
-func (j *job) passOver(p *pick, why standing) {
-	if j.passes == nil {
-		j.passes = map[*view.Slot]pass{}
-	}
-	now := time.Now()
-	wholeCluster := !p.survey.oneFleet || why == unanswered
-	for i := range p.survey.offers {
-		if o := &p.survey.offers[i]; o == p.offer || (wholeCluster && o.place == p.offer.place) {
-			j.passes[o.slot] = pass{why: why, counts: o.counts, at: now}
-		}
-	}
-}
-
-// refusal is the answer to a request that has nowhere left to ask.
-func (j *job) refusal(p *pick) error {
-	if j.unconfirmed > 0 {
-		return j.neverConfirmed()
-	}
-	switch what := j.target(); p.standing {
-	case unanswered:
-		return fail(hubv1.Reason_OUTCOME_UNKNOWN, "a cluster did not answer, and no other has a server for %s", what)
-	case overloaded:
-		return fail(hubv1.Reason_OVERLOADED, "the clusters that have servers for %s are too busy", what)
-	case tooFar:
-		return fail(hubv1.Reason_LATENCY_UNMET, "no cluster with a server for %s is within %s of every player", what, p.survey.latencyCap)
-	case cordoned:
-		return fail(hubv1.Reason_NO_CAPACITY, "every cluster that is up and has %s is cordoned", what)
-	case silent:
-		return fail(hubv1.Reason_CLUSTERS_SILENT, "every cluster that has %s is silent", what)
-	default:
-		if len(p.survey.offers) == 0 {
-			return fail(hubv1.Reason_NO_CAPACITY, "no cluster has %s", what)
-		}
-		return fail(hubv1.Reason_NO_CAPACITY, "no cluster has a matching server to spare for %s", what)
-	}
-}
-
-// target says in words what the request asks for. It also names its share of the queues.
-func (r *Request) target() string {
-	if r.Route != "" {
-		return "the fleets of route " + r.Namespace + "/" + r.Route
-	}
-	if fleets := r.namedFleets(); len(fleets) > 0 {
-		return "fleet " + r.Namespace + "/" + fleets[0]
-	}
-	return "servers in namespace " + r.Namespace
 }

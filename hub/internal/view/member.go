@@ -70,22 +70,3 @@ func (m *Member) snapshot() *Cluster {
 	cluster.LastHeard = *m.lastHeard.Load()
 	return &cluster
 }
-
-// Slot is one fleet in one cluster: its latest counts, and what this hub has
-// promised from them.
-type Slot struct {
-	Member *Member
-	Key    Key
-	// InFlight counts the allocations that the counts do not cover yet.
-	InFlight atomic.Int32
-	// Waiting counts the requests that wait for this slot's next servers.
-	Waiting atomic.Int32
-	// Granted counts those of InFlight that had waited.
-	Granted atomic.Int32
-
-	counts atomic.Pointer[hubv1.FleetCounts]
-}
-
-// Counts returns the latest report, which must not be modified. Each report
-// is a new pointer.
-func (s *Slot) Counts() *hubv1.FleetCounts { return s.counts.Load() }

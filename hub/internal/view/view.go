@@ -7,9 +7,11 @@ package view
 
 import (
 	"cmp"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -50,6 +52,9 @@ type View struct {
 	slots       map[string]map[string][]*Slot
 	clock       uint64 // the source of sessions and versions
 	subscribers map[chan struct{}]struct{}
+
+	layout atomic.Uint64
+	seed   maphash.Seed
 }
 
 // New returns a view of no clusters.
@@ -58,6 +63,7 @@ func New() *View {
 		members:     map[string]*Member{},
 		slots:       map[string]map[string][]*Slot{},
 		subscribers: map[chan struct{}]struct{}{},
+		seed:        maphash.MakeSeed(),
 	}
 }
 
@@ -102,6 +108,10 @@ func (v *View) Slots(key Key) []*Slot {
 	defer v.mu.RUnlock()
 	return v.slots[key.Namespace][key.Name]
 }
+
+// Layout changes whenever a cluster gains or loses a fleet. What Slots returns
+// afterwards holds until it changes again.
+func (v *View) Layout() uint64 { return v.layout.Load() }
 
 // FleetNames returns, in order, the fleets that a namespace has in any cluster.
 func (v *View) FleetNames(namespace string) []string {
@@ -148,12 +158,13 @@ func (v *View) changed(member *Member) {
 func (v *View) putSlot(member *Member, counts *hubv1.FleetCounts) {
 	key := Key{counts.GetNamespace(), counts.GetName()}
 	if slot, ok := member.slots[key]; ok {
-		slot.counts.Store(counts)
+		slot.store(counts, v.seed)
 		return
 	}
 	slot := &Slot{Member: member, Key: key}
-	slot.counts.Store(counts)
+	slot.store(counts, v.seed)
 	member.slots[key] = slot
+	v.layout.Add(1)
 	if v.slots[key.Namespace] == nil {
 		v.slots[key.Namespace] = map[string][]*Slot{}
 	}
@@ -167,6 +178,7 @@ func (v *View) dropSlot(member *Member, key Key) {
 		return
 	}
 	delete(member.slots, key)
+	v.layout.Add(1)
 	fleets := v.slots[key.Namespace]
 	fleets[key.Name] = slices.DeleteFunc(slices.Clone(fleets[key.Name]), func(s *Slot) bool { return s == slot })
 	if len(fleets[key.Name]) == 0 {

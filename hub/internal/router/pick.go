@@ -1,0 +1,149 @@
+package router
+
+import (
+	"slices"
+	"time"
+
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// pick is a choice of where to ask, and its hold on a Ready server there.
+type pick struct {
+	// survey holds every offer if none was chosen, and else those of the chosen cluster.
+	survey *survey
+	decision
+	held, granted bool
+}
+
+// choose decides, and counts the request in flight at the place it chose. If
+// there is none, the pick's offer is nil.
+func (j *job) choose(now time.Time, atFront bool) (*pick, error) {
+	s, ok := j.router.surveys.Get().(*survey)
+	if !ok {
+		s = &survey{}
+	}
+	defer j.router.surveys.Put(s)
+	for {
+		if err := j.survey(s, j.router.currentRosters(), now); err != nil {
+			return nil, err
+		}
+		if atFront { // nobody who waits comes before this request
+			for i := range s.offers {
+				s.offers[i].waiting = 0
+			}
+		}
+		p := s.pick(s.decide(s.judge, j.router.opts.Random))
+		if p.offer == nil || p.offer.ready == 0 || p.hold() {
+			return p, nil
+		}
+	}
+}
+
+// pick returns a decision that shares no memory with s.
+func (s *survey) pick(d decision) *pick {
+	kept := *s
+	kept.offers, kept.scratch = nil, scratch{}
+	p := &pick{survey: &kept, decision: d}
+	if d.offer == nil {
+		kept.offers = slices.Clone(s.offers)
+		return p
+	}
+	kept.offers = []offer{*d.offer}
+	for i := range s.offers {
+		if o := &s.offers[i]; o.place == d.offer.place && o != d.offer {
+			kept.offers = append(kept.offers, *o)
+		}
+	}
+	for i := range kept.offers {
+		kept.offers[i].place = 0
+	}
+	p.offer = &kept.offers[0]
+	return p
+}
+
+// hold fails if others have taken, since the survey, the servers that it counted on.
+func (p *pick) hold() bool {
+	o := p.offer
+	ahead := o.slot.InFlight.Add(1) - 1
+	if o.available() > 0 && o.rejoin == no && ahead+o.waiting >= o.ready {
+		o.slot.InFlight.Add(-1)
+		return false
+	}
+	p.held = true
+	return true
+}
+
+// grant marks the hold as a waiter's.
+func (p *pick) grant() {
+	p.granted = true
+	p.offer.slot.Granted.Add(1)
+}
+
+func (p *pick) release() {
+	if p.granted {
+		p.granted = false
+		p.offer.slot.Granted.Add(-1)
+	}
+	if p.held {
+		p.held = false
+		p.offer.slot.InFlight.Add(-1)
+	}
+}
+
+// fleet is the one that the attempt is held to, if any.
+func (p *pick) fleet() string {
+	if p.survey.oneFleet {
+		return p.offer.slot.Key.Name
+	}
+	return ""
+}
+
+// passOver keeps the request from asking the same of the same cluster again.
+func (j *job) passOver(p *pick, why standing) {
+	if j.passes == nil {
+		j.passes = map[*view.Slot]pass{}
+	}
+	now := time.Now()
+	wholeCluster := !p.survey.oneFleet || why == unanswered
+	for i := range p.survey.offers {
+		if o := &p.survey.offers[i]; o == p.offer || (wholeCluster && o.place == p.offer.place) {
+			j.passes[o.slot] = pass{why: why, counts: o.counts, at: now}
+		}
+	}
+}
+
+// refusal is the answer to a request that has nowhere left to ask.
+func (j *job) refusal(p *pick) error {
+	if j.unconfirmed > 0 {
+		return j.neverConfirmed()
+	}
+	switch what := j.target(); p.standing {
+	case unanswered:
+		return fail(hubv1.Reason_OUTCOME_UNKNOWN, "a cluster did not answer, and no other has a server for %s", what)
+	case overloaded:
+		return fail(hubv1.Reason_OVERLOADED, "the clusters that have servers for %s are too busy", what)
+	case tooFar:
+		return fail(hubv1.Reason_LATENCY_UNMET, "no cluster with a server for %s is within %s of every player", what, p.survey.latencyCap)
+	case cordoned:
+		return fail(hubv1.Reason_NO_CAPACITY, "every cluster that is up and has %s is cordoned", what)
+	case silent:
+		return fail(hubv1.Reason_CLUSTERS_SILENT, "every cluster that has %s is silent", what)
+	default:
+		if len(p.survey.offers) == 0 {
+			return fail(hubv1.Reason_NO_CAPACITY, "no cluster has %s", what)
+		}
+		return fail(hubv1.Reason_NO_CAPACITY, "no cluster has a matching server to spare for %s", what)
+	}
+}
+
+// target says in words what the request asks for. It also names its share of the queues.
+func (r *Request) target() string {
+	if r.Route != "" {
+		return "the fleets of route " + r.Namespace + "/" + r.Route
+	}
+	if fleets := r.namedFleets(); len(fleets) > 0 {
+		return "fleet " + r.Namespace + "/" + fleets[0]
+	}
+	return "servers in namespace " + r.Namespace
+}
