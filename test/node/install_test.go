@@ -34,7 +34,7 @@ const (
 func (c *cluster) standAlone(t *testing.T) {
 	c.addNamespace(t, "regatta-system", "restricted")
 	run(t, "helm", "install", "regatta-agent", agentChart, inAgentNamespace)
-	c.awaitAgent(t)
+	c.awaitAgent(t, inAgentNamespace)
 	c.firstMatch = c.startMatch(t, c.game("first"))
 	say(t, addressOf(c.firstMatch), "hello")
 	if may(t, "default:agones-sdk", "patch", "gameservers") {
@@ -45,9 +45,9 @@ func (c *cluster) standAlone(t *testing.T) {
 	}
 }
 
-func (c *cluster) awaitAgent(t *testing.T) {
+func (c *cluster) awaitAgent(t *testing.T, inNamespace string) {
 	t.Helper()
-	run(t, "kubectl", inAgentNamespace, "rollout", "status", "deployment/regatta-agent", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", inNamespace, "rollout", "status", "deployment/regatta-agent", "--timeout="+rig.Patience.String())
 	run(t, "kubectl", "wait", "--for=condition=Available", "apiservice/v1.allocation.agones.dev", "--timeout="+rig.Patience.String())
 	rig.Eventually(t, func() error { return c.Create(t.Context(), c.game("probe"), client.DryRunAll) })
 }
@@ -76,7 +76,7 @@ func (c *cluster) uninstall(t *testing.T) {
 
 func (c *cluster) join(t *testing.T) {
 	c.installHub(t)
-	c.addAllocatorSecrets(t)
+	c.addAllocatorSecrets(t, inAgentNamespace)
 	var printed strings.Builder
 	create := exec.CommandContext(t.Context(), "kubectl", inHub("token", "create", "--join", "eu")...)
 	create.Stderr = &printed
@@ -86,7 +86,7 @@ func (c *cluster) join(t *testing.T) {
 		t.Fatalf("there is no helm line in:\n%s", &printed)
 	}
 	run(t, "sh", "-c", line+" --values test/node/testdata/agones-names.yaml")
-	c.awaitAgent(t)
+	c.awaitAgent(t, inAgentNamespace)
 }
 
 // inHub returns kubectl's arguments for running the CLI in the hub's Pod.
@@ -120,17 +120,19 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 }
 
 // addAllocatorSecrets makes the Secrets that an installation of Agones has.
-func (c *cluster) addAllocatorSecrets(t *testing.T) {
+func (c *cluster) addAllocatorSecrets(t *testing.T, inNamespace string) {
 	c.allocator = newIdentity(t, pkix.Name{CommonName: "allocator"}, allocatorIP)
 	c.matchmaker = newIdentity(t, pkix.Name{CommonName: "matchmaker"})
-	run(t, "kubectl", inAgentNamespace, "create", "secret", "tls", "allocator-tls", "--cert="+c.allocator.cert, "--key="+c.allocator.key)
-	run(t, "kubectl", inAgentNamespace, "create", "secret", "generic", "allocator-client-ca", "--from-file="+c.matchmaker.cert)
+	run(t, "kubectl", inNamespace, "create", "secret", "tls", "allocator-tls", "--cert="+c.allocator.cert, "--key="+c.allocator.key)
+	run(t, "kubectl", inNamespace, "create", "secret", "generic", "allocator-client-ca", "--from-file="+c.matchmaker.cert)
 }
 
-func (c *cluster) useAgonesNames(t *testing.T) {
+func (c *cluster) useAgonesNames(t *testing.T) { c.callAgonesNames(t, "regatta-system") }
+
+func (c *cluster) callAgonesNames(t *testing.T, namespace string) {
 	address := func(name string) string {
 		var service corev1.Service
-		must(t, c.Get(t.Context(), client.ObjectKey{Namespace: "regatta-system", Name: name}, &service))
+		must(t, c.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: name}, &service))
 		return hostPort(service.Spec.ClusterIP, service.Spec.Ports[0].Port)
 	}
 	pair, err := tls.LoadX509KeyPair(c.matchmaker.cert, c.matchmaker.key)

@@ -41,6 +41,8 @@ func TestARealNode(t *testing.T) {
 		{"an upgrade of the hub keeps its keys and its answers", c.upgradeHub},
 		{"a drain retires idle servers and waits for the match", c.drain},
 		{"the games and the CRDs can be removed, and the hub keeps its keys", c.removeEverything},
+		{"the agent takes over from a Helm release of Agones, and ends no match", c.moveFromAgones},
+		{"the way back ends no match either", c.moveBackToAgones},
 	} {
 		if !t.Run(stage.name, stage.run) {
 			return

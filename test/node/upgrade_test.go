@@ -145,7 +145,7 @@ func (c *cluster) removeEverything(t *testing.T) {
 	run(t, "helm", "uninstall", "regatta-agent", inAgentNamespace)
 	run(t, "kubectl", "delete", "--filename", agentChart+"/manifests/crds", patiently)
 	run(t, "kubectl", "delete", "poddisruptionbudgets", "--all-namespaces", "--field-selector=metadata.name=agones-gameserver-safe-to-evict-false")
-	run(t, "kubectl", "delete", "serviceaccounts", "--all-namespaces", "--selector=app.kubernetes.io/part-of=regatta")
+	run(t, "kubectl", "delete", "serviceaccounts,rolebindings,clusterroles", "--all-namespaces", "--selector=app.kubernetes.io/part-of=regatta")
 	run(t, "kubectl", "delete", "namespace", "regatta-system", patiently)
 	if left := run(t, "kubectl", "get", "pods", "--all-namespaces", "--selector=agones.dev/role=gameserver", "--output=name"); left != "" {
 		t.Errorf("game Pods are left:\n%s", left)
