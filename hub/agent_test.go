@@ -36,12 +36,13 @@ type testAgent struct {
 	streams []*agentStream
 	ready   fleets
 	// claims, if set, is reported in place of ready.
-	claims   fleets
-	max      int32
-	attempts map[string]*testServer
-	servers  []*testServer
-	demand   int32
-	asked    int
+	claims     fleets
+	max        int32
+	attempts   map[string]*testServer
+	servers    []*testServer
+	demand     int32
+	asked      int
+	placements int
 	// mute sends nothing at all; stall keeps up its heartbeat, and holds its results.
 	mute, stall bool
 }
@@ -191,6 +192,7 @@ func (a *testAgent) counts(fleet string) *hubv1.FleetCounts {
 }
 
 func (a *testAgent) receive(s *agentStream, message *uplinkv1.HubMessage) {
+	a.placements += len(message.GetPlacements())
 	if demand := message.GetDemand(); demand != nil {
 		a.demand = 0
 		for _, fleet := range demand.GetFleets() {

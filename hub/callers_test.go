@@ -54,7 +54,7 @@ func TestEveryMethodAdmitsOnlyItsRoles(t *testing.T) {
 	want := map[string]string{
 		"Health": everyone, "ServerReflection": readers, "Views": readers, "Tokens": "admin",
 		"AllocationService": "allocate admin", "Allocator.Allocate": "allocate admin", "Allocator.Explain": readers,
-		"Uplink": "agent", "Uplink.Enrol": everyone,
+		"Peer": "peer", "Uplink": "agent", "Uplink.Enrol": everyone,
 		"PolicyService": "apply admin", "PolicyService.ControlClusters": "admin",
 		"PolicyService.Plan": readers, "PolicyService.ListGlobalFleets": readers, "PolicyService.ListRoutes": readers,
 	}

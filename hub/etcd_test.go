@@ -205,13 +205,16 @@ func TestAHubRefusesToStart(t *testing.T) {
 		change func(*hub.Config)
 		want   string
 	}{
-		"on data of a newer format":       {newer.use, "format 2"},
-		"on another hub's embedded etcd":  {func(cfg *hub.Config) { cfg.DataDir = running.cfg.DataDir }, "another hub is using"},
-		"on a port that is taken":         {func(cfg *hub.Config) { cfg.Listen = running.address }, "--listen"},
-		"with a CA that has lost its key": {write("ca.crt", "certificate"), "has no key"},
-		"with an empty admin token":       {write("admin.token", "\r\n"), "admin.token holds fewer"},
-		"with etcd files but no etcd":     {func(cfg *hub.Config) { cfg.EtcdCAFile = "ca.crt" }, "need --etcd-endpoints"},
-		"with a port in a TLS name":       {func(cfg *hub.Config) { cfg.TLSNames = []string{"2001:db8::1", "hub.example:443"} }, `--tls-names has "hub.example:443"`},
+		"on data of a newer format":        {newer.use, "format 2"},
+		"on another hub's embedded etcd":   {func(cfg *hub.Config) { cfg.DataDir = running.cfg.DataDir }, "another hub is using"},
+		"on a port that is taken":          {func(cfg *hub.Config) { cfg.Listen = running.address }, "--listen"},
+		"with a CA that has lost its key":  {write("ca.crt", "certificate"), "has no key"},
+		"with an empty admin token":        {write("admin.token", "\r\n"), "admin.token holds fewer"},
+		"with etcd files but no etcd":      {func(cfg *hub.Config) { cfg.EtcdCAFile = "ca.crt" }, "need --etcd-endpoints"},
+		"with peers but no gossip":         {func(cfg *hub.Config) { cfg.Peers = []string{"127.0.0.1:7946"} }, "need --gossip-listen"},
+		"as a replica on an embedded etcd": {func(cfg *hub.Config) { cfg.GossipListen = "127.0.0.1:0" }, "cannot share an embedded etcd"},
+		"with a peer that has no port":     {func(cfg *hub.Config) { cfg.GossipListen, cfg.Peers = "127.0.0.1:0", []string{"localhost"} }, `--peers has "localhost"`},
+		"with a port in a TLS name":        {func(cfg *hub.Config) { cfg.TLSNames = []string{"2001:db8::1", "hub.example:443"} }, `--tls-names has "hub.example:443"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := hub.DefaultConfig()

@@ -41,6 +41,10 @@ type testHub struct {
 // unless a change says otherwise.
 func startHub(t *testing.T, changes ...func(*hub.Config)) *testHub {
 	t.Helper()
+	return runHub(t, testConfig(t, changes...))
+}
+
+func testConfig(t *testing.T, changes ...func(*hub.Config)) hub.Config {
 	cfg := hub.DefaultConfig()
 	cfg.Listen, cfg.HTTPListen, cfg.DataDir = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
 	cfg.SilentAfter, cfg.AttemptPatience, cfg.EtcdTimeout, cfg.RetryGrace = time.Minute, time.Minute, time.Minute, time.Minute
@@ -48,14 +52,21 @@ func startHub(t *testing.T, changes ...func(*hub.Config)) *testHub {
 	for _, change := range changes {
 		change(&cfg)
 	}
-	return runHub(t, cfg)
+	return cfg
 }
 
 func runHub(t *testing.T, cfg hub.Config) *testHub {
 	t.Helper()
+	return runHubSpied(t, cfg, func(string, string) {})
+}
+
+// runHubSpied shows spy each attribute that the hub logs.
+func runHubSpied(t *testing.T, cfg hub.Config, spy func(key, value string)) *testHub {
+	t.Helper()
 	h := &testHub{t: t, cfg: cfg, roots: x509.NewCertPool()}
 	serving, ended := make(chan struct{}), make(chan error, 1)
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		spy(attr.Key, attr.Value.String())
 		switch attr.Key {
 		case "address":
 			h.address = attr.Value.String()

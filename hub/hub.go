@@ -9,15 +9,11 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/observability/profiling"
 )
-
-// drainTimeout is how long allocations in progress may take once the hub is stopping.
-const drainTimeout = 5 * time.Second
 
 // Run serves until ctx ends, then lets the allocations in progress finish.
 func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
@@ -46,6 +42,11 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		return err
 	}
 	defer p.store.Close()
+	leave, err := p.joinReplicas(ctx, listener.Addr())
+	if err != nil {
+		return err
+	}
+	defer leave()
 	api, err := server.New(server.Options{
 		TLS:      p.keys.serving(cfg).Config,
 		Guard:    auth.Guard{Tokens: p.tokens, Clusters: p.registry, Authority: p.keys.authority, CallerRoots: p.keys.callerRoots, Log: log},
@@ -65,22 +66,23 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		loops.Go(func() { run(working) })
 	}
 	served := make(chan error, 1)
-	go func() { served <- api.Serve(working, listener) }()
+	serving, stopServing := context.WithCancel(working)
+	defer stopServing()
+	go func() { served <- api.Serve(serving, listener) }()
 	probes.serveMetrics(p.collectors())
-	probes.ready.Store(true)
-	log.Info("hub is serving", "address", listener.Addr().String(), "httpAddress", probes.address, "dataDir", cfg.DataDir)
+	if p.catchUp(ctx) {
+		probes.ready.Store(true)
+		log.Info("hub is serving", "address", listener.Addr().String(), "httpAddress", probes.address, "dataDir", cfg.DataDir)
+	}
 
 	select {
 	case err := <-served:
+		p.links.Close()
 		return errors.Join(errors.New("the hub's port has closed"), err)
 	case <-ctx.Done():
 	}
 	probes.ready.Store(false)
-	select {
-	case <-p.router.Drain():
-	case <-time.After(drainTimeout):
-	}
-	p.links.Close()
+	p.retire(ctx, stopServing)
 	stop()
 	return <-served
 }

@@ -34,6 +34,7 @@ type parts struct {
 	router      *router.Router
 	allocations *metrics.Allocations
 	placement
+	replica
 }
 
 // loadParts reads the data folder and etcd. The caller closes the store.
@@ -54,11 +55,12 @@ func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error
 		p.store.Close()
 		return nil, fmt.Errorf("read etcd: %w", err)
 	}
-	p.links = links.New(p.view, cfg.SilentAfter, log)
+	p.links = links.New(links.Options{View: p.view, SilentAfter: cfg.SilentAfter, Replicated: cfg.GossipListen != "", Log: log})
+	p.caughtUp = make(chan struct{})
 	p.addPlacement()
 	p.allocations = metrics.NewAllocations(p.view)
 	p.router = router.New(router.Options{
-		View: p.view, Links: p.links, Policies: p.policies,
+		View: p.view, Links: p.links, Policies: p.policies, CaughtUp: p.caughtUp,
 		Ledger:   ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace, EtcdTimeout: cfg.EtcdTimeout},
 		Limits:   router.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
 		Patience: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: p.allocations, Log: log,

@@ -22,6 +22,7 @@ func (p *parts) services(ctx context.Context) []server.Service {
 		api.Views(p.view, p.policies, ctx.Done()),
 		api.Tokens(p.tokens, p.registry, p.log),
 		p.policyService(),
+		p.peers.Service(p.registry.Revoked),
 	}
 }
 
@@ -36,8 +37,9 @@ func (p *parts) loops() []func(context.Context) {
 		p.router.Run,
 		p.allocations.Run,
 		p.followFolder,
-		p.placer.Run,
-		(&placer.Courier{Policies: p.policies, View: p.view, Links: p.links, Log: p.log}).Run,
+		p.followPeers,
+		p.onceCaughtUp(p.placer.Run),
+		(&placer.Courier{Policies: p.policies, View: p.view, Links: p.links, Elected: p.placer.Elected, Log: p.log}).Run,
 	}
 }
 

@@ -21,13 +21,6 @@ import (
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
-// Reconnection starts quickly, and its ceiling is low enough that every agent
-// is back within seconds of the hub.
-const (
-	firstRetry = 100 * time.Millisecond
-	lastRetry  = 3 * time.Second
-)
-
 // Placements is the part of the agent that holds what the hub has placed.
 type Placements interface {
 	// Receive must not block.
@@ -93,7 +86,7 @@ func New(opts Options) (*Link, error) {
 func (l *Link) Start(ctx context.Context) error {
 	defer l.forwarder.close()
 	var complaint string
-	delay := firstRetry
+	retries := backoff{hubs: len(l.opts.Hubs)}
 	// A random start spreads the agents over the hub's replicas.
 	for turn := rand.IntN(len(l.opts.Hubs)); l.awaitParts(ctx); turn++ {
 		hub := l.opts.Hubs[turn%len(l.opts.Hubs)]
@@ -103,14 +96,13 @@ func (l *Link) Start(ctx context.Context) error {
 			break
 		}
 		if accepted && time.Since(started) > lastRetry {
-			delay = firstRetry
+			retries.failures = 0
 		}
 		if accepted || err.Error() != complaint {
 			complaint = err.Error()
 			l.opts.Log.Warn("no link to the hub; the cluster works on alone", "hub", hub, "error", err)
 		}
-		sleep(ctx, delay/2+rand.N(delay/2))
-		delay = min(2*delay, lastRetry)
+		sleep(ctx, retries.next(rand.Float64()))
 	}
 	return nil
 }

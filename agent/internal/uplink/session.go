@@ -21,7 +21,8 @@ const (
 	busyHeartbeat = 200 * time.Millisecond
 	// coalesce is the least time between two reports that no result is waiting for.
 	coalesce = 50 * time.Millisecond
-	// hubSilence is how long the hub, which speaks every second, may say nothing.
+	// hubSilence is how long the hub, which speaks every second, may say nothing,
+	// unless it names a time of its own.
 	hubSilence = 5 * time.Second
 	// maxCalls bounds the calls in progress. Most of so many would be waiting for a game.
 	maxCalls = 16384
@@ -70,10 +71,13 @@ func (s *session) run(ctx context.Context, conn *grpc.ClientConn) error {
 			}
 		})
 	}
-	for err == nil {
+	for patience := hubSilence; err == nil; {
 		var message *uplinkv1.HubMessage
 		if message, err = stream.Recv(); err == nil {
-			watchdog.Reset(hubSilence)
+			if told := message.GetPatience().AsDuration(); told > 0 {
+				patience = told
+			}
+			watchdog.Reset(patience)
 			s.receive(ctx, message, &parts)
 		}
 	}

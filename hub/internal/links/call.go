@@ -30,7 +30,7 @@ func (k *link) call(ctx context.Context, call *uplinkv1.Call, patience time.Dura
 		select {
 		case result, answered := <-answer:
 			if !answered {
-				return nil, ErrNoAnswer
+				return k.withdraw(call, answer)
 			}
 			return result, nil
 		case <-ctx.Done():
@@ -79,19 +79,21 @@ func (k *link) withdraw(call *uplinkv1.Call, answer <-chan *uplinkv1.Result) (*u
 	return nil, ErrNoAnswer
 }
 
-func (k *link) deliver(results []*uplinkv1.Result) {
+// deliver gives each result to its call, and passes the message to the other replicas.
+func (k *link) deliver(message *uplinkv1.AgentMessage) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, result := range results {
+	for _, result := range message.GetResults() {
 		if answer, ok := k.pending[result.GetId()]; ok {
 			delete(k.pending, result.GetId())
 			answer <- result
+		} else if call, ok := k.borrowed[result.GetId()]; ok {
+			delete(k.borrowed, result.GetId())
+			result.Id = call.id
+			call.from.results = append(call.from.results, result)
 		}
 	}
-}
-
-func (k *link) quiet() time.Duration {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return time.Since(k.lastHeard)
+	for r := range k.relays {
+		r.pass(message)
+	}
 }

@@ -3,8 +3,7 @@ package links
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
+	"io"
 	"sync"
 	"time"
 
@@ -16,20 +15,37 @@ import (
 )
 
 const (
-	heartbeat = time.Second
+	// checkInterval is the longest between two looks for a revocation.
+	checkInterval = time.Second
 	// hangUpAfter is how many periods of silence a stream survives, so that a
 	// short stall costs no reconnection.
 	hangUpAfter = 4
-	// callsPerMessage keeps a message of the largest calls within an agent's limit.
-	callsPerMessage = 32
 )
 
-// link is one stream.
+// agentStream is an agent's stream, or a relay of one.
+type agentStream interface {
+	Send(*uplinkv1.HubMessage) error
+	Recv() (*uplinkv1.AgentMessage, error)
+}
+
+// link is one stream. When a replica takes the stream away, the link outlives
+// it until the cluster is back on another or is found silent: the cluster stays
+// up, and its calls wait.
 type link struct {
-	stream  uplinkv1.Uplink_ConnectServer
-	end     context.CancelCauseFunc
-	session *view.Session
-	wake    chan struct{} // holds a value when there is something to send
+	cluster string
+	stream  agentStream
+	revoked func() error
+	// relayed says that the stream comes from the replica that holds the agent's.
+	relayed       bool
+	certificate   []byte
+	epoch         int64
+	agentPatience time.Duration
+	session       *view.Session
+
+	// life is the link's, which end ends, and wire is the stream's, which drop also does.
+	life, wire context.Context //nolint:containedctx // they are what a link is
+	end, drop  context.CancelCauseFunc
+	wake       chan struct{} // holds a value when there is something to send
 
 	mu        sync.Mutex
 	sequence  uint64
@@ -40,23 +56,40 @@ type link struct {
 	lastCall  uint64
 	// pending holds a channel for each call that awaits its result. Closing one
 	// says that none will come. Callers bound their number.
-	pending    map[uint64]chan *uplinkv1.Result
+	pending map[uint64]chan *uplinkv1.Result
+	// borrowed are the unanswered calls of other replicas, which bound their number.
+	borrowed   map[uint64]borrowedCall
+	relays     map[*relay]struct{}
 	calls      []*uplinkv1.Call
 	placements map[view.Key]*uplinkv1.Placement
-	demand     map[view.Key]int32
+	demand     map[view.Key]int32 // this replica's own
 	demandSent bool
 }
 
-func newLink(stream uplinkv1.Uplink_ConnectServer, end context.CancelCauseFunc) *link {
-	return &link{
-		stream: stream, end: end, wake: make(chan struct{}, 1), demandSent: true,
+func newLink(ctx context.Context, cluster string, stream agentStream, revoked func() error) *link {
+	k := &link{
+		cluster: cluster, stream: stream, revoked: revoked, wake: make(chan struct{}, 1), demandSent: true,
 		pending:    map[uint64]chan *uplinkv1.Result{},
+		borrowed:   map[uint64]borrowedCall{},
+		relays:     map[*relay]struct{}{},
 		placements: map[view.Key]*uplinkv1.Placement{},
 	}
+	k.life, k.end = context.WithCancelCause(ctx)
+	k.wire, k.drop = context.WithCancelCause(k.life)
+	return k
 }
 
-// admit checks a message, and notes that the agent lives.
-func (k *link) admit(message *uplinkv1.AgentMessage) error {
+// run returns why the stream must end. The handler's return then cancels the
+// stream, which ends both goroutines.
+func (k *link) run() error {
+	go k.receive()
+	go k.send()
+	<-k.wire.Done()
+	return context.Cause(k.wire)
+}
+
+// admit checks a message, and notes that the agent lived age ago.
+func (k *link) admit(message *uplinkv1.AgentMessage, age time.Duration) error {
 	if err := view.Check(message); err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
@@ -66,46 +99,61 @@ func (k *link) admit(message *uplinkv1.AgentMessage) error {
 	if message.GetSequence() != k.sequence {
 		return status.Errorf(codes.InvalidArgument, "got message %d where %d was due", message.GetSequence(), k.sequence)
 	}
-	k.lastHeard, k.silent = time.Now(), false
-	k.clock.observe(message.GetClock().AsDuration(), k.lastHeard)
+	now := time.Now()
+	k.lastHeard, k.silent = now.Add(-age), false
+	k.clock.observe(message.GetClock().AsDuration(), now)
 	return nil
 }
 
-func (k *link) receive() error {
+func (k *link) receive() {
 	for {
 		message, err := k.stream.Recv()
 		if err != nil {
-			return err
+			k.broke(err)
+			return
 		}
-		if err := k.admit(message); err != nil {
-			return err
+		if err := k.admit(message, 0); err != nil {
+			k.end(err)
+			return
 		}
 		// Counts come first: a result releases what was subtracted from them.
 		if err := k.session.Apply(message); err != nil {
-			return status.Error(codes.InvalidArgument, err.Error())
+			k.end(status.Error(codes.InvalidArgument, err.Error()))
+			return
 		}
-		k.deliver(message.GetResults())
+		k.deliver(message)
 	}
 }
 
-// watch marks the cluster silent when it is, and returns when the stream must end.
-func (k *link) watch(ctx context.Context, silentAfter time.Duration, revoked func() error) {
-	timer := time.NewTimer(min(heartbeat, silentAfter))
+// broke ends the link only if the stream's failure says that the agent has gone.
+func (k *link) broke(err error) {
+	switch {
+	case k.wire.Err() != nil:
+	case k.relayed && !errors.Is(err, io.EOF):
+		k.drop(err)
+	default:
+		k.end(err)
+	}
+}
+
+// watch marks the cluster silent when it is, and returns when the link has ended.
+func (k *link) watch(silentAfter time.Duration) {
+	timer := time.NewTimer(min(checkInterval, silentAfter-k.quiet()))
 	defer timer.Stop()
 	for {
 		select {
-		case <-ctx.Done():
+		case <-k.life.Done():
 			return
 		case <-timer.C:
 		}
-		if err := revoked(); err != nil {
+		if err := k.revoked(); err != nil {
 			k.end(err)
 		}
 		quiet := k.checkSilence(silentAfter)
-		if quiet >= hangUpAfter*silentAfter {
+		if quiet >= hangUpAfter*silentAfter || (quiet >= silentAfter && k.wire.Err() != nil) {
 			k.end(errors.New("nothing was heard for " + quiet.Round(time.Second).String()))
 		}
-		next := heartbeat
+		next := checkInterval
 		if quiet < silentAfter {
 			next = min(next, silentAfter-quiet)
 		}
@@ -126,6 +174,12 @@ func (k *link) checkSilence(silentAfter time.Duration) time.Duration {
 	return quiet
 }
 
+func (k *link) quiet() time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return time.Since(k.lastHeard)
+}
+
 func (k *link) close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -133,79 +187,11 @@ func (k *link) close() {
 	k.fallSilent()
 }
 
+// fallSilent fails this replica's calls. Other replicas judge silence for themselves.
 func (k *link) fallSilent() {
 	k.silent = true
 	for _, result := range k.pending {
 		close(result)
 	}
 	clear(k.pending)
-	k.calls = nil
-}
-
-func (k *link) send(ctx context.Context) error {
-	tick := time.NewTicker(heartbeat)
-	defer tick.Stop()
-	for {
-		// The first message, though empty, tells the agent that it was accepted.
-		if err := k.stream.Send(k.nextMessage()); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-k.wake:
-		case <-tick.C:
-		}
-	}
-}
-
-func (k *link) nextMessage() *uplinkv1.HubMessage {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	count := min(len(k.calls), callsPerMessage)
-	message := &uplinkv1.HubMessage{Calls: slices.Clone(k.calls[:count])}
-	k.calls = slices.Delete(k.calls, 0, count)
-	for key, placement := range k.placements {
-		// One at a time, because each may be large.
-		message.Placements = []*uplinkv1.Placement{placement}
-		delete(k.placements, key)
-		break
-	}
-	if !k.demandSent {
-		message.Demand, k.demandSent = &uplinkv1.Demand{}, true
-		for key, waiting := range k.demand {
-			message.Demand.Fleets = append(message.Demand.Fleets, &uplinkv1.Demand_Fleet{Namespace: key.Namespace, Name: key.Name, Waiting: waiting})
-		}
-	}
-	if len(k.calls)+len(k.placements) > 0 {
-		k.wakeSender()
-	}
-	return message
-}
-
-func (k *link) wakeSender() {
-	select {
-	case k.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (k *link) place(placement *uplinkv1.Placement) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.silent || k.closed {
-		return false
-	}
-	k.placements[view.Key{Namespace: placement.GetNamespace(), Name: placement.GetName()}] = placement
-	k.wakeSender()
-	return true
-}
-
-func (k *link) setDemand(demand map[view.Key]int32) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if !maps.Equal(demand, k.demand) {
-		k.demand, k.demandSent = demand, false
-		k.wakeSender()
-	}
 }

@@ -1,5 +1,9 @@
 // Package links holds the agents' streams. It feeds the view with what comes
 // up them, and carries calls, placements and demand down.
+//
+// An agent keeps one stream, to any one replica, which relays it to each of the
+// others. A relay speaks the agent's own protocol, so a link is the same thing
+// whichever replica holds the stream, and so are its counts, clock and silence.
 package links
 
 import (
@@ -9,8 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
@@ -24,84 +27,84 @@ var (
 	ErrNoAnswer = errors.New("the cluster did not answer")
 )
 
-var errStopping = errors.New("the hub is stopping")
+// Options are the parts of Links.
+type Options struct {
+	View *view.View
+	// SilentAfter is how long a cluster may send nothing before it counts as silent.
+	SilentAfter time.Duration
+	// Replicated says that an agent has other replicas to turn to.
+	Replicated bool
+	Log        *slog.Logger
+}
 
-// Links is every agent that is connected to this hub.
+// Links is every agent that is connected to this hub, at any replica.
 type Links struct {
-	view        *view.View
-	silentAfter time.Duration
-	log         *slog.Logger
+	opts     Options
+	watching sync.WaitGroup
 
-	mu     sync.RWMutex
-	links  map[string]*link
-	closed bool
+	mu    sync.RWMutex
+	links map[string]*link
+	// changed is closed, and replaced, when links changes.
+	changed chan struct{}
+	// epoch is the highest that any stream has had.
+	epoch             int64
+	admitting, closed bool
 }
 
-// New returns Links that count a cluster as silent after silentAfter without a message.
-func New(v *view.View, silentAfter time.Duration, log *slog.Logger) *Links {
-	return &Links{view: v, silentAfter: silentAfter, log: log, links: map[string]*link{}}
-}
-
-// Serve runs a cluster's stream until it breaks, a newer one replaces it, or
-// revoked, which is asked every second, returns an error.
-func (l *Links) Serve(cluster string, stream uplinkv1.Uplink_ConnectServer, revoked func() error) error {
-	snapshot, err := stream.Recv()
-	if err != nil {
-		return err
-	}
-	ctx, end := context.WithCancelCause(stream.Context())
-	defer end(nil)
-	k := newLink(stream, end)
-	if err := k.admit(snapshot); err != nil {
-		return err
-	}
-	if err := revoked(); err != nil {
-		return err
-	}
-	if err := l.attach(cluster, k, snapshot); err != nil {
-		return status.Error(codes.Unavailable, err.Error())
-	}
-	defer l.detach(cluster, k)
-	l.log.Info("cluster connected", "cluster", cluster, "agentVersion", snapshot.GetHello().GetAgentVersion())
-
-	// Returning cancels the stream, which ends both goroutines.
-	go func() { end(k.receive()) }()
-	go func() { end(k.send(ctx)) }()
-	k.watch(ctx, l.silentAfter, revoked)
-
-	cause := context.Cause(ctx)
-	l.log.Info("cluster disconnected", "cluster", cluster, "cause", cause.Error())
-	if _, isStatus := status.FromError(cause); isStatus {
-		return cause
-	}
-	return status.Error(codes.Unavailable, cause.Error())
-}
-
-// Close ends every stream and refuses new ones.
-func (l *Links) Close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.closed = true
-	for _, k := range l.links {
-		k.end(errStopping)
-	}
+// New returns Links with no streams. If they are Replicated, they take relays
+// at once, and agents only after Admit.
+func New(opts Options) *Links {
+	return &Links{opts: opts, admitting: !opts.Replicated, links: map[string]*link{}, changed: make(chan struct{})}
 }
 
 // Call sends a call, whose id and deadline it sets from ctx, and waits for the
 // result. If patience is not 0, it gives up once the cluster has said nothing
 // at all for that long. Every error is ErrNotSent or ErrNoAnswer.
+//
+// A call follows its cluster to a new stream, as every call is safe to repeat.
 func (l *Links) Call(ctx context.Context, cluster string, call *uplinkv1.Call, patience time.Duration) (*uplinkv1.Result, error) {
-	k := l.find(cluster)
-	if k == nil {
-		return nil, ErrNotSent
+	failure := ErrNotSent
+	for k := l.find(cluster); k != nil; {
+		result, err := k.call(ctx, call, patience)
+		if err == nil {
+			if errors.Is(failure, ErrNoAnswer) && speaksOnlyForItself(result) {
+				break
+			}
+			return result, nil
+		}
+		if errors.Is(err, ErrNoAnswer) {
+			failure = err
+		}
+		next := l.find(cluster)
+		if next == k {
+			break
+		}
+		k, call = next, proto.CloneOf(call) // the old stream may still be reading it
 	}
-	return k.call(ctx, call, patience)
+	return nil, failure
+}
+
+// speaksOnlyForItself holds for "nothing was written", which an earlier sending may belie.
+func speaksOnlyForItself(result *uplinkv1.Result) bool {
+	return result.GetOutcome() == uplinkv1.Result_NO_CAPACITY || result.GetOutcome() == uplinkv1.Result_OVERLOADED
 }
 
 // Up reports whether a call to the cluster would be sent.
 func (l *Links) Up(cluster string) bool {
 	k := l.find(cluster)
-	return k != nil && k.quiet() < l.silentAfter
+	return k != nil && k.quiet() < l.opts.SilentAfter
+}
+
+// Held returns the clusters that are up on streams which this replica holds.
+func (l *Links) Held() []string {
+	var names []string
+	held, _ := l.held()
+	for _, k := range held {
+		if k.quiet() < l.opts.SilentAfter {
+			names = append(names, k.cluster)
+		}
+	}
+	return names
 }
 
 // Place queues a placement in place of any unsent one for the same fleet. It
@@ -111,8 +114,8 @@ func (l *Links) Place(cluster string, placement *uplinkv1.Placement) bool {
 	return k != nil && k.place(placement)
 }
 
-// SetDemand tells each cluster of the requests that wait for it, where that
-// has changed. A cluster that is left out has none.
+// SetDemand tells each cluster of the requests that wait for it at this
+// replica, where that has changed. A cluster that is left out has none.
 func (l *Links) SetDemand(byCluster map[string]map[view.Key]int32) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
@@ -127,25 +130,16 @@ func (l *Links) find(cluster string) *link {
 	return l.links[cluster]
 }
 
-// attach holds the lock throughout, so that the view and the map agree on
-// which of two streams is the newer.
-func (l *Links) attach(cluster string, k *link, snapshot *uplinkv1.AgentMessage) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed {
-		return errStopping
+// held returns the links to agents themselves, and a channel that is closed
+// when any link comes or goes.
+func (l *Links) held() ([]*link, <-chan struct{}) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	var held []*link
+	for _, k := range l.links {
+		if !k.relayed {
+			held = append(held, k)
+		}
 	}
-	k.session = l.view.Begin(cluster, snapshot, k.end)
-	l.links[cluster] = k
-	return nil
-}
-
-func (l *Links) detach(cluster string, k *link) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.links[cluster] == k {
-		delete(l.links, cluster)
-	}
-	k.session.End()
-	k.close()
+	return held, l.changed
 }

@@ -19,7 +19,9 @@ type Courier struct {
 	Policies *policystore.Store
 	View     *view.View
 	Links    *links.Links
-	Log      *slog.Logger
+	// Elected, while it holds, has it also deliver through other replicas, which may have lost etcd.
+	Elected func() bool
+	Log     *slog.Logger
 }
 
 // delivery is one order on one stream.
@@ -40,7 +42,7 @@ func (c *Courier) deliver(w World, sent map[delivery]time.Time) map[delivery]tim
 	for key, placement := range w.Policies.Placements {
 		for _, cluster := range w.Clusters {
 			a := placement.Clusters[cluster.Name]
-			if !cluster.Up || !isDue(placement, a, cluster.Placements[key].GetRevision()) {
+			if !cluster.Up || (cluster.Relayed && !c.Elected()) || !isDue(placement, a, cluster.Placements[key].GetRevision()) {
 				continue
 			}
 			id := delivery{cluster.Session, a.Revision, a.Replaces}

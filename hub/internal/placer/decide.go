@@ -22,11 +22,15 @@ type World struct {
 	Policies *policystore.Snapshot
 	// Clusters are all that have joined, by name.
 	Clusters []*view.Cluster
+	// Partial says that a live replica's clusters are not reaching this one, so
+	// that silence proves nothing.
+	Partial bool
 }
 
 // decision is one GlobalFleet's placement in the making.
 type decision struct {
 	now      time.Time
+	partial  bool
 	fleet    *policystore.Fleet
 	spec     *policies.GlobalFleetSpec
 	next     *policystore.Placement
@@ -79,7 +83,7 @@ func Decide(w World, key view.Key, newRevision func() string) *policystore.Place
 
 func newDecision(w World, key view.Key) *decision {
 	fleet := w.Policies.Fleets[key]
-	d := &decision{now: w.Now, fleet: fleet, spec: &fleet.Policy.Spec, next: &policystore.Placement{}}
+	d := &decision{now: w.Now, partial: w.Partial, fleet: fleet, spec: &fleet.Policy.Spec, next: &policystore.Placement{}}
 	before := w.Policies.Placements[key]
 	if before == nil {
 		before = &policystore.Placement{}

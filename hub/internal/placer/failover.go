@@ -23,7 +23,8 @@ func (d *decision) detectFailures() {
 	}
 
 	wasFrozen := d.next.Frozen
-	if d.next.Frozen = slices.ContainsFunc(silent, d.fellWithMost); d.next.Frozen {
+	d.next.Frozen = (d.partial && len(silent) > 0) || slices.ContainsFunc(silent, d.fellWithMost)
+	if d.next.Frozen {
 		return
 	}
 	if wasFrozen {

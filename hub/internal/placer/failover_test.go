@@ -38,6 +38,24 @@ func TestALostClustersBufferMovesAndComesBack(t *testing.T) {
 	s.expectState("Ready")
 }
 
+func TestSilenceCountsOnlyWhileEveryReplicaIsHeard(t *testing.T) {
+	s := settled(t, sixSpare, "ap", "eu", "us")
+	s.partial = true
+	s.cut("eu")
+	s.wait(10 * time.Minute)
+	s.expectMaxima("ap 20, eu 20, us 20")
+
+	s.partial = false
+	s.wait(59 * time.Second)
+	s.expectMaxima("ap 20, eu 20, us 20")
+	s.wait(10 * time.Second)
+	s.expectMaxima("ap 30, eu 20, us 30")
+
+	s.partial = true // and what has moved stays moved
+	s.wait(10 * time.Minute)
+	s.expectMaxima("ap 30, eu 20, us 30")
+}
+
 func TestAFlappingClusterMovesNothing(t *testing.T) {
 	s := settled(t, sixSpare, "ap", "eu", "us")
 	s.nothingIsIssued()

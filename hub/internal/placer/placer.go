@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -32,7 +33,11 @@ type Placer struct {
 	Etcd     *store.Store
 	Policies *policystore.Store
 	View     *view.View
-	Log      *slog.Logger
+	// Replica is the address by which the others know this replica, and Hears reports
+	// whether it has the view of the one at an address. A lone hub has neither.
+	Replica string
+	Hears   func(replica string) bool
+	Log     *slog.Logger
 
 	elected atomic.Bool
 }
@@ -79,7 +84,7 @@ func (p *Placer) serveTerm(ctx context.Context) error {
 // campaign waits until key is the oldest candidate's, and returns what holds while it
 // exists. It is not etcd's own Election, whose clean-up blocks while etcd is away.
 func (p *Placer) campaign(ctx context.Context, key string, lease clientv3.LeaseID) (clientv3.Cmp, error) {
-	put, err := p.Etcd.Client.Put(ctx, key, "", clientv3.WithLease(lease))
+	put, err := p.Etcd.Client.Put(ctx, key, p.Replica, clientv3.WithLease(lease))
 	if err != nil {
 		return clientv3.Cmp{}, fmt.Errorf("stand for election: %w", err)
 	}
@@ -105,6 +110,13 @@ func (p *Placer) resign(ctx context.Context, session *concurrency.Session) {
 
 // round decides on every GlobalFleet, and saves what has changed.
 func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
+	if p.Hears != nil && slices.ContainsFunc(w.Clusters, func(c *view.Cluster) bool { return !c.Up }) {
+		unheard, err := p.Unheard(ctx)
+		if err != nil {
+			return // without etcd nothing could be saved either
+		}
+		w.Partial = len(unheard) > 0
+	}
 	for _, key := range w.Policies.Fleets.Keys() {
 		before, next := w.Policies.Placements[key], Decide(w, key, rand.Text)
 		if next != nil && before != nil && store.Encode(next) == store.Encode(before) {
@@ -119,6 +131,19 @@ func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
 			p.announce(key, before, next)
 		}
 	}
+}
+
+// Unheard returns the replicas that hold a lease in etcd, and whose views this one
+// lacks. Gossip cannot tell those from dead ones, and a silent cluster may be talking to one.
+func (p *Placer) Unheard(ctx context.Context) ([]string, error) {
+	candidates, err := p.Etcd.List(ctx, electionPrefix)
+	var unheard []string
+	for _, candidate := range candidates.Entries {
+		if replica := string(candidate.Value); replica != "" && replica != p.Replica && !p.Hears(replica) {
+			unheard = append(unheard, replica)
+		}
+	}
+	return unheard, err
 }
 
 // announce logs the decisions that an operator would want to find later.

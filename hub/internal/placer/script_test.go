@@ -29,6 +29,7 @@ type script struct {
 	stored    *policystore.Snapshot
 	clusters  []*modelCluster
 	revisions int
+	partial   bool
 	// always, if set, is checked after every second.
 	always func()
 }
@@ -115,7 +116,7 @@ func (s *script) play(name string, n int32) {
 }
 
 func (s *script) world() World {
-	w := World{Now: s.now, Policies: s.stored}
+	w := World{Now: s.now, Policies: s.stored, Partial: s.partial}
 	for _, c := range s.clusters {
 		cluster := &view.Cluster{
 			Name: c.name, Up: c.up, SilentSince: c.silentSince, Placements: map[view.Key]*uplinkv1.PlacementStatus{arena: c.reported},

@@ -97,7 +97,7 @@ func (d *decision) describeSite(s *site, diverged bool, report *hubv1.GlobalFlee
 
 func (d *decision) describeCapacity(report *hubv1.GlobalFleet) {
 	if d.next.Frozen {
-		addCondition(report, "FailoverFrozen", "most clusters fell silent together, so no capacity moves; drain those that are really gone")
+		addCondition(report, "FailoverFrozen", "most clusters fell silent together, or the hub's replicas cannot reach each other, so no capacity moves; drain those that are really gone")
 	}
 	if d.fleet.Deletion != "" {
 		return

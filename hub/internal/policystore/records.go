@@ -67,7 +67,8 @@ type Placement struct {
 	// Diverged holds, by cluster, revisions that this hub never issued. While there
 	// are any, nothing else changes.
 	Diverged map[string]string `json:"diverged,omitempty"`
-	// Frozen says that most clusters fell silent together. Silence before ThawedAt does not count.
+	// Frozen says that most clusters fell silent together, or that the placer
+	// lacks a replica's view. Silence before ThawedAt does not count.
 	Frozen   bool      `json:"frozen,omitempty"`
 	ThawedAt time.Time `json:"thawedAt,omitzero"`
 }

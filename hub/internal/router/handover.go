@@ -9,6 +9,27 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
+// catchUpGrace is how long a request waits for a replica that has only just started.
+const catchUpGrace = time.Second
+
+func (r *Router) caughtUp(ctx context.Context) bool {
+	select {
+	case <-r.opts.CaughtUp:
+		return true
+	default:
+	}
+	if r.opts.CaughtUp == nil {
+		return true
+	}
+	select {
+	case <-r.opts.CaughtUp:
+		return true
+	case <-time.After(catchUpGrace):
+	case <-ctx.Done():
+	}
+	return false
+}
+
 // rideOutHandover holds a request that has nowhere to ask while a cluster that it
 // could use is between streams, as in each upgrade of its agent. It reports
 // whether that cluster came back, and the request should go on.

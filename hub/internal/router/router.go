@@ -46,6 +46,8 @@ type Options struct {
 	View     *view.View
 	Links    *links.Links
 	Policies *policystore.Store
+	// CaughtUp, if not nil, is closed once the view is fit to route by.
+	CaughtUp <-chan struct{}
 	// Ledger lacks its TakeBack and Log, which the router fills in.
 	Ledger ledger.Options
 	Limits Limits
@@ -131,6 +133,9 @@ func (r *Router) Allocate(ctx context.Context, request *Request) (*allocationpb.
 func (r *Router) allocate(ctx context.Context, request *Request, started time.Time) (*allocationpb.AllocationResponse, error) {
 	if err := request.normalise(); err != nil {
 		return nil, err
+	}
+	if !r.caughtUp(ctx) {
+		return nil, fail(hubv1.Reason_OVERLOADED, "this hub replica is starting, and lacks the other replicas' views")
 	}
 	leave, err := r.admit(request)
 	if err != nil {

@@ -32,7 +32,8 @@ type archived struct {
 }
 
 // Archive copies the view to etcd, so that a hub that starts knows what each
-// cluster last held before that cluster reports.
+// cluster last held before that cluster reports. Each replica writes the
+// clusters whose streams it holds.
 type Archive struct {
 	view  *View
 	store *store.Store
@@ -96,7 +97,7 @@ func (a *Archive) flush(ctx context.Context) error {
 	var changed []*Cluster
 	for _, cluster := range a.view.Snapshot() {
 		delete(gone, cluster.Name)
-		if cluster.Session != 0 && cluster.Version != a.saved[cluster.Name] {
+		if cluster.Session != 0 && !cluster.Relayed && cluster.Version != a.saved[cluster.Name] {
 			changed = append(changed, cluster)
 		}
 	}

@@ -20,6 +20,7 @@ type Member struct {
 	// Guarded by the View's mutex.
 	session     *Session // nil without a stream
 	sessionID   uint64
+	relayed     bool
 	version     uint64
 	silentSince time.Time
 	hello       *uplinkv1.Hello
@@ -57,7 +58,7 @@ func (m *Member) Avoided(now time.Time) bool {
 func (m *Member) snapshot() *Cluster {
 	if m.frozen == nil {
 		m.frozen = &Cluster{
-			Name: m.Name, Up: m.Up(), Session: m.sessionID, Version: m.version,
+			Name: m.Name, Up: m.Up(), Relayed: m.relayed, Session: m.sessionID, Version: m.version,
 			SilentSince: m.silentSince, Hello: m.hello,
 			Fleets:     make(map[Key]*hubv1.FleetCounts, len(m.slots)),
 			Placements: maps.Clone(m.placements),

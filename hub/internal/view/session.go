@@ -2,6 +2,8 @@ package view
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
@@ -24,10 +26,22 @@ type Session struct {
 // Begin replaces all that is known of a cluster with a stream's first message.
 // The view calls end, which must not block, if it ends the session itself.
 func (v *View) Begin(cluster string, snapshot *uplinkv1.AgentMessage, end func(cause error)) *Session {
+	return v.begin(cluster, snapshot, end, false)
+}
+
+// BeginRelayed is Begin for a stream that another replica holds.
+func (v *View) BeginRelayed(cluster string, snapshot *uplinkv1.AgentMessage, end func(cause error)) *Session {
+	return v.begin(cluster, snapshot, end, true)
+}
+
+func (v *View) begin(cluster string, snapshot *uplinkv1.AgentMessage, end func(cause error), relayed bool) *Session {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	member := v.add(cluster)
-	v.endSession(member, ErrReplaced)
+	if member.session != nil { // the cluster stays up throughout: the router reads that without the lock
+		member.session.end(ErrReplaced)
+	}
+	member.relayed = relayed
 	v.replace(member, snapshot)
 	member.session = &Session{view: v, member: member, end: end}
 	member.sessionID = v.clock
@@ -52,6 +66,17 @@ func (s *Session) Apply(message *uplinkv1.AgentMessage) error {
 	}
 	s.member.heard()
 	return checkSize(len(s.member.slots), len(s.member.placements))
+}
+
+// Snapshot returns what the session has said so far, as a stream's first message.
+func (s *Session) Snapshot() *uplinkv1.AgentMessage {
+	s.view.mu.RLock()
+	defer s.view.mu.RUnlock()
+	snapshot := &uplinkv1.AgentMessage{Hello: s.member.hello, Placements: slices.Collect(maps.Values(s.member.placements))}
+	for _, slot := range s.member.slots {
+		snapshot.Fleets = append(snapshot.Fleets, slot.Counts())
+	}
+	return snapshot
 }
 
 // Silence marks the cluster silent until the session's next message.

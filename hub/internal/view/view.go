@@ -31,6 +31,8 @@ type Cluster struct {
 	Name string
 	// Up says that it is reporting. A silent cluster keeps its last counts.
 	Up bool
+	// Relayed says that another replica holds, or last held, its stream.
+	Relayed bool
 	// Session changes with each new stream, and is 0 before the first.
 	Session uint64
 	// Version changes with every change but that of LastHeard.

@@ -54,9 +54,9 @@ func dialHub(cmd *cobra.Command) (*grpc.ClientConn, error) {
 		grpc.WithResolvers(hubs),
 		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})),
 		grpc.WithPerRPCCredentials(token),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
-		grpc.WithUnaryInterceptor(plainErrors(strings.Join(cfg.Hubs, ", "))),
+		grpc.WithChainUnaryInterceptor(plainErrors(strings.Join(cfg.Hubs, ", ")), failOver(hubs, state.Addresses)),
 	)
 }
 

@@ -519,7 +519,10 @@ type HubMessage struct {
 	Placements []*Placement           `protobuf:"bytes,2,rep,name=placements,proto3" json:"placements,omitempty"`
 	// When set, it replaces the last. A stream starts with none, and its end
 	// withdraws it.
-	Demand        *Demand `protobuf:"bytes,3,opt,name=demand,proto3" json:"demand,omitempty"`
+	Demand *Demand `protobuf:"bytes,3,opt,name=demand,proto3" json:"demand,omitempty"`
+	// Set by a hub that has replicas: how long the agent should bear hearing
+	// nothing before it tries another. Unset is 5 seconds.
+	Patience      *durationpb.Duration `protobuf:"bytes,4,opt,name=patience,proto3" json:"patience,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -571,6 +574,13 @@ func (x *HubMessage) GetPlacements() []*Placement {
 func (x *HubMessage) GetDemand() *Demand {
 	if x != nil {
 		return x.Demand
+	}
+	return nil
+}
+
+func (x *HubMessage) GetPatience() *durationpb.Duration {
+	if x != nil {
+		return x.Patience
 	}
 	return nil
 }
@@ -1114,14 +1124,15 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\x0eping_endpoints\x18\x02 \x03(\v2\x1c.regatta.hub.v1.PingEndpointR\rpingEndpoints\"8\n" +
 	"\x04Name\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xac\x01\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xe3\x01\n" +
 	"\n" +
 	"HubMessage\x12-\n" +
 	"\x05calls\x18\x01 \x03(\v2\x17.regatta.uplink.v1.CallR\x05calls\x12<\n" +
 	"\n" +
 	"placements\x18\x02 \x03(\v2\x1c.regatta.uplink.v1.PlacementR\n" +
 	"placements\x121\n" +
-	"\x06demand\x18\x03 \x01(\v2\x19.regatta.uplink.v1.DemandR\x06demand\"\x96\x01\n" +
+	"\x06demand\x18\x03 \x01(\v2\x19.regatta.uplink.v1.DemandR\x06demand\x125\n" +
+	"\bpatience\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bpatience\"\x96\x01\n" +
 	"\x06Demand\x127\n" +
 	"\x06fleets\x18\x01 \x03(\v2\x1f.regatta.uplink.v1.Demand.FleetR\x06fleets\x1aS\n" +
 	"\x05Fleet\x12\x1c\n" +
@@ -1221,29 +1232,30 @@ var file_regatta_uplink_v1_uplink_proto_depIdxs = []int32{
 	10, // 9: regatta.uplink.v1.HubMessage.calls:type_name -> regatta.uplink.v1.Call
 	22, // 10: regatta.uplink.v1.HubMessage.placements:type_name -> regatta.uplink.v1.Placement
 	9,  // 11: regatta.uplink.v1.HubMessage.demand:type_name -> regatta.uplink.v1.Demand
-	12, // 12: regatta.uplink.v1.Demand.fleets:type_name -> regatta.uplink.v1.Demand.Fleet
-	18, // 13: regatta.uplink.v1.Call.deadline:type_name -> google.protobuf.Duration
-	13, // 14: regatta.uplink.v1.Call.allocate:type_name -> regatta.uplink.v1.Call.Allocate
-	14, // 15: regatta.uplink.v1.Call.repeat:type_name -> regatta.uplink.v1.Call.Repeat
-	15, // 16: regatta.uplink.v1.Call.await_confirmation:type_name -> regatta.uplink.v1.Call.AwaitConfirmation
-	16, // 17: regatta.uplink.v1.Call.take_back:type_name -> regatta.uplink.v1.Call.TakeBack
-	0,  // 18: regatta.uplink.v1.Result.outcome:type_name -> regatta.uplink.v1.Result.Outcome
-	23, // 19: regatta.uplink.v1.Result.server:type_name -> allocation.AllocationResponse
-	17, // 20: regatta.uplink.v1.Call.Allocate.request:type_name -> allocation.AllocationRequest
-	18, // 21: regatta.uplink.v1.Call.Allocate.claim_deadline:type_name -> google.protobuf.Duration
-	1,  // 22: regatta.uplink.v1.Uplink.Enrol:input_type -> regatta.uplink.v1.EnrolRequest
-	2,  // 23: regatta.uplink.v1.Uplink.Renew:input_type -> regatta.uplink.v1.RenewRequest
-	5,  // 24: regatta.uplink.v1.Uplink.Connect:input_type -> regatta.uplink.v1.AgentMessage
-	4,  // 25: regatta.uplink.v1.Uplink.Allocate:input_type -> regatta.uplink.v1.ForwardedRequest
-	3,  // 26: regatta.uplink.v1.Uplink.Enrol:output_type -> regatta.uplink.v1.Credential
-	3,  // 27: regatta.uplink.v1.Uplink.Renew:output_type -> regatta.uplink.v1.Credential
-	8,  // 28: regatta.uplink.v1.Uplink.Connect:output_type -> regatta.uplink.v1.HubMessage
-	23, // 29: regatta.uplink.v1.Uplink.Allocate:output_type -> allocation.AllocationResponse
-	26, // [26:30] is the sub-list for method output_type
-	22, // [22:26] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	18, // 12: regatta.uplink.v1.HubMessage.patience:type_name -> google.protobuf.Duration
+	12, // 13: regatta.uplink.v1.Demand.fleets:type_name -> regatta.uplink.v1.Demand.Fleet
+	18, // 14: regatta.uplink.v1.Call.deadline:type_name -> google.protobuf.Duration
+	13, // 15: regatta.uplink.v1.Call.allocate:type_name -> regatta.uplink.v1.Call.Allocate
+	14, // 16: regatta.uplink.v1.Call.repeat:type_name -> regatta.uplink.v1.Call.Repeat
+	15, // 17: regatta.uplink.v1.Call.await_confirmation:type_name -> regatta.uplink.v1.Call.AwaitConfirmation
+	16, // 18: regatta.uplink.v1.Call.take_back:type_name -> regatta.uplink.v1.Call.TakeBack
+	0,  // 19: regatta.uplink.v1.Result.outcome:type_name -> regatta.uplink.v1.Result.Outcome
+	23, // 20: regatta.uplink.v1.Result.server:type_name -> allocation.AllocationResponse
+	17, // 21: regatta.uplink.v1.Call.Allocate.request:type_name -> allocation.AllocationRequest
+	18, // 22: regatta.uplink.v1.Call.Allocate.claim_deadline:type_name -> google.protobuf.Duration
+	1,  // 23: regatta.uplink.v1.Uplink.Enrol:input_type -> regatta.uplink.v1.EnrolRequest
+	2,  // 24: regatta.uplink.v1.Uplink.Renew:input_type -> regatta.uplink.v1.RenewRequest
+	5,  // 25: regatta.uplink.v1.Uplink.Connect:input_type -> regatta.uplink.v1.AgentMessage
+	4,  // 26: regatta.uplink.v1.Uplink.Allocate:input_type -> regatta.uplink.v1.ForwardedRequest
+	3,  // 27: regatta.uplink.v1.Uplink.Enrol:output_type -> regatta.uplink.v1.Credential
+	3,  // 28: regatta.uplink.v1.Uplink.Renew:output_type -> regatta.uplink.v1.Credential
+	8,  // 29: regatta.uplink.v1.Uplink.Connect:output_type -> regatta.uplink.v1.HubMessage
+	23, // 30: regatta.uplink.v1.Uplink.Allocate:output_type -> allocation.AllocationResponse
+	27, // [27:31] is the sub-list for method output_type
+	23, // [23:27] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_regatta_uplink_v1_uplink_proto_init() }

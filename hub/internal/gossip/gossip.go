@@ -1,0 +1,175 @@
+// Package gossip tells the replicas of a hub which of them are alive, and at
+// what address. It needs no etcd, and all that it sends is encrypted.
+package gossip
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+// leaveTimeout bounds the farewell. A replica that misses it finds out by probing.
+const leaveTimeout = 500 * time.Millisecond
+
+// Config describes this replica.
+type Config struct {
+	Name string
+	// Listen is the TCP and UDP address of gossip. Advertise, if set, is where others reach it.
+	Listen, Advertise string
+	// API is where others reach this replica's gRPC. With no host, it has gossip's.
+	API string
+	// Seeds are gossip addresses. A DNS name may give many, this replica's own among them.
+	Seeds []string
+	Keys  [][]byte
+	Log   *slog.Logger
+}
+
+// Member is one run of one replica.
+type Member struct {
+	Name string
+	// Gossip and API are its addresses.
+	Gossip, API string
+}
+
+// Group is this replica's membership.
+type Group struct {
+	cfg    Config
+	list   *memberlist.Memberlist
+	self   Member
+	roster *roster
+	tried  chan struct{}
+}
+
+// Start listens for gossip. Run then finds the others, and Close must follow.
+func Start(ctx context.Context, cfg Config) (*Group, error) {
+	g := &Group{cfg: cfg, tried: make(chan struct{})}
+	g.roster = &roster{api: cfg.API, members: map[string]Member{}, changed: make(chan struct{}, 1)}
+	settings, err := g.settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if g.list, err = memberlist.Create(settings); err != nil {
+		return nil, fmt.Errorf("start gossip on %s (see --gossip-listen and --gossip-advertise): %w", cfg.Listen, err)
+	}
+	g.self = memberOf(g.list.LocalNode())
+	return g, nil
+}
+
+func (g *Group) settings(ctx context.Context) (*memberlist.Config, error) {
+	settings := memberlist.DefaultLANConfig()
+	// New with each start, so that neither a restart nor a shared name makes a conflict.
+	settings.Name = g.cfg.Name + "/" + rand.Text()[:10]
+	settings.Delegate, settings.Events = g.roster, g.roster
+	settings.Logger = slog.NewLogLogger(g.cfg.Log.Handler(), slog.LevelDebug)
+	settings.TCPTimeout = joinTimeout
+	// Replicas may be in different regions.
+	settings.ProbeTimeout, settings.ProbeInterval = 600*time.Millisecond, 1500*time.Millisecond
+	var err error
+	if settings.Keyring, err = memberlist.NewKeyring(g.cfg.Keys, g.cfg.Keys[0]); err != nil {
+		return nil, fmt.Errorf("use the gossip keys: %w", err)
+	}
+	if settings.BindAddr, settings.BindPort, err = locate(ctx, g.cfg.Listen); err != nil {
+		return nil, fmt.Errorf("--gossip-listen: %w", err)
+	}
+	if g.cfg.Advertise != "" {
+		if settings.AdvertiseAddr, settings.AdvertisePort, err = locate(ctx, g.cfg.Advertise); err != nil {
+			return nil, fmt.Errorf("--gossip-advertise: %w", err)
+		}
+	}
+	return settings, nil
+}
+
+// locate returns the one IP address and the port that memberlist wants.
+func locate(ctx context.Context, address string) (ip string, port int, err error) {
+	if strings.HasPrefix(address, ":") {
+		address = "0.0.0.0" + address
+	}
+	found, err := resolve(ctx, address)
+	if err != nil {
+		return "", 0, err
+	}
+	return found[0].Addr().String(), int(found[0].Port()), nil
+}
+
+// Self returns this replica as the others see it.
+func (g *Group) Self() Member { return g.self }
+
+// Others returns the live members, but for any at this replica's own address:
+// those are its earlier runs.
+func (g *Group) Others() []Member {
+	return slices.DeleteFunc(g.roster.all(), func(m Member) bool { return m.API == g.self.API })
+}
+
+// Changed holds a value when Others may have changed.
+func (g *Group) Changed() <-chan struct{} { return g.roster.changed }
+
+// Health is 0 while this replica's probes are answered in time, and rises as they are not.
+func (g *Group) Health() int { return g.list.GetHealthScore() }
+
+// Close says farewell and stops listening.
+func (g *Group) Close() {
+	_ = g.list.Leave(leaveTimeout)
+	_ = g.list.Shutdown() // logs what it cannot close
+}
+
+// roster is memberlist's delegate. It keeps its own copy of the members,
+// because memberlist edits the nodes that it hands out.
+type roster struct {
+	api     string
+	changed chan struct{}
+
+	mu      sync.Mutex
+	members map[string]Member // by memberlist's name
+}
+
+func memberOf(node *memberlist.Node) Member {
+	member := Member{API: string(node.Meta), Gossip: net.JoinHostPort(node.Addr.String(), strconv.Itoa(int(node.Port)))}
+	member.Name = node.Name[:max(strings.LastIndex(node.Name, "/"), 0)]
+	if port, hostless := strings.CutPrefix(member.API, ":"); hostless {
+		member.API = net.JoinHostPort(node.Addr.String(), port)
+	}
+	return member
+}
+
+func (r *roster) all() []Member {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.members))
+}
+
+func (r *roster) edit(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (r *roster) NotifyJoin(node *memberlist.Node) {
+	r.edit(func() { r.members[node.Name] = memberOf(node) })
+}
+
+func (r *roster) NotifyLeave(node *memberlist.Node) { r.edit(func() { delete(r.members, node.Name) }) }
+
+func (r *roster) NotifyUpdate(node *memberlist.Node) { r.NotifyJoin(node) }
+
+func (r *roster) NodeMeta(int) []byte { return []byte(r.api) }
+
+// Gossip carries nothing else: views travel over gRPC.
+
+func (*roster) NotifyMsg([]byte)                {}
+func (*roster) GetBroadcasts(_, _ int) [][]byte { return nil }
+func (*roster) LocalState(bool) []byte          { return nil }
+func (*roster) MergeRemoteState([]byte, bool)   {}

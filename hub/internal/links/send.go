@@ -1,0 +1,111 @@
+package links
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+const (
+	heartbeat = 500 * time.Millisecond
+	// callsPerMessage keeps a message of the largest calls within an agent's limit.
+	callsPerMessage = 32
+)
+
+func (k *link) send() {
+	tick := time.NewTicker(heartbeat)
+	defer tick.Stop()
+	// The first message, though empty, tells the agent that it was accepted.
+	message := &uplinkv1.HubMessage{}
+	if k.agentPatience > 0 {
+		message.Patience = durationpb.New(k.agentPatience)
+	}
+	for {
+		if err := k.stream.Send(message); err != nil {
+			k.broke(err)
+			return
+		}
+		select {
+		case <-k.wire.Done():
+		case <-k.wake:
+		case <-tick.C:
+		}
+		if k.wire.Err() != nil { // calls that stay in the queue are known to be unsent
+			return
+		}
+		message = k.nextMessage()
+	}
+}
+
+func (k *link) nextMessage() *uplinkv1.HubMessage {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	count := min(len(k.calls), callsPerMessage)
+	message := &uplinkv1.HubMessage{Calls: slices.Clone(k.calls[:count])}
+	k.calls = slices.Delete(k.calls, 0, count)
+	for key, placement := range k.placements {
+		// One at a time, because each may be large.
+		message.Placements = []*uplinkv1.Placement{placement}
+		delete(k.placements, key)
+		break
+	}
+	if !k.demandSent {
+		message.Demand, k.demandSent = k.totalDemand(), true
+	}
+	if len(k.calls)+len(k.placements) > 0 {
+		k.wakeSender()
+	}
+	return message
+}
+
+// totalDemand adds up the requests that wait at every replica.
+func (k *link) totalDemand() *uplinkv1.Demand {
+	total := map[view.Key]int32{}
+	maps.Copy(total, k.demand)
+	for r := range k.relays {
+		for _, fleet := range r.demand.GetFleets() {
+			total[view.Key{Namespace: fleet.GetNamespace(), Name: fleet.GetName()}] += fleet.GetWaiting()
+		}
+	}
+	demand := &uplinkv1.Demand{}
+	for key, waiting := range total {
+		demand.Fleets = append(demand.Fleets, &uplinkv1.Demand_Fleet{Namespace: key.Namespace, Name: key.Name, Waiting: waiting})
+	}
+	return demand
+}
+
+func (k *link) wakeSender() {
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (k *link) place(placement *uplinkv1.Placement) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.silent || k.closed {
+		return false
+	}
+	k.queuePlacement(placement)
+	return true
+}
+
+func (k *link) queuePlacement(placement *uplinkv1.Placement) {
+	k.placements[view.Key{Namespace: placement.GetNamespace(), Name: placement.GetName()}] = placement
+	k.wakeSender()
+}
+
+func (k *link) setDemand(demand map[view.Key]int32) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !maps.Equal(demand, k.demand) {
+		k.demand, k.demandSent = demand, false
+		k.wakeSender()
+	}
+}

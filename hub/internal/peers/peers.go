@@ -1,0 +1,157 @@
+// Package peers connects a hub replica to each of the others that gossip finds.
+// It has the links relay this replica's clusters to them, and knows whether
+// theirs are arriving here.
+package peers
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/regatta-dev/regatta/hub/internal/gossip"
+	"github.com/regatta-dev/regatta/hub/internal/links"
+)
+
+const catchUpTimeout = 10 * time.Second
+
+// Options are the parts of Peers.
+type Options struct {
+	Gossip *gossip.Group
+	Links  *links.Links
+	// TLS shows another replica that this is one.
+	TLS *tls.Config
+	// SilentAfter is how long a peer's last good greeting counts.
+	SilentAfter time.Duration
+	Log         *slog.Logger
+}
+
+// Peers is the other replicas. A lone hub's is nil, which has none to report.
+type Peers struct {
+	opts Options
+
+	mu sync.Mutex
+	// peers is by the address of their API, which a restart may keep.
+	peers map[string]*peer
+}
+
+// Status is what is known of another replica.
+type Status struct {
+	Name, Address string
+	// InStep says that it answers, and that every cluster it holds is up here too.
+	InStep bool
+}
+
+// New returns Peers that know nobody until they Run.
+func New(opts Options) *Peers { return &Peers{opts: opts, peers: map[string]*peer{}} }
+
+// Run follows gossip until ctx ends.
+func (p *Peers) Run(ctx context.Context) {
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() { p.opts.Gossip.Run(ctx) })
+	// The tick finds a replica that came back just as it was being let go.
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for ctx.Err() == nil {
+		p.mu.Lock()
+		for _, member := range p.opts.Gossip.Others() {
+			if p.peers[member.API] == nil {
+				other := &peer{address: member.API, name: member.Name}
+				p.peers[member.API] = other
+				following.Go(func() { p.follow(ctx, other) })
+			}
+		}
+		p.mu.Unlock()
+		select {
+		case <-ctx.Done():
+		case <-tick.C:
+		case <-p.opts.Gossip.Changed():
+		}
+	}
+}
+
+// CatchUp returns once this replica has the view of each that gossip finds. It
+// gives up on one that gossip still lists after it would have found it dead.
+func (p *Peers) CatchUp(ctx context.Context) {
+	select {
+	case <-p.opts.Gossip.Tried():
+	case <-ctx.Done():
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	for ctx.Err() == nil && slices.ContainsFunc(p.opts.Gossip.Others(), func(m gossip.Member) bool { return !p.Hears(m.API) }) {
+		sleep(ctx, 10*time.Millisecond)
+	}
+}
+
+// Hears reports whether this replica has the view of the one that serves at address.
+func (p *Peers) Hears(address string) bool {
+	return p.some(func(other *peer) bool { return other.address == address && p.inStep(other) })
+}
+
+// HasHeir reports whether another replica could take this one's agents.
+func (p *Peers) HasHeir() bool {
+	return p.some(func(other *peer) bool { return p.inStep(other) && other.admitting && !other.failing })
+}
+
+// Status returns the other replicas, by name.
+func (p *Peers) Status() []Status {
+	var all []Status
+	p.each(func(other *peer) {
+		all = append(all, Status{Name: other.name, Address: other.address, InStep: p.inStep(other)})
+	})
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Address, b.Address)) })
+	return all
+}
+
+// Conns returns a connection to each replica that is in step. Any may be closed at any time.
+func (p *Peers) Conns() []*grpc.ClientConn {
+	var conns []*grpc.ClientConn
+	p.each(func(other *peer) {
+		if p.inStep(other) {
+			conns = append(conns, other.conn)
+		}
+	})
+	return conns
+}
+
+// GossipHealth is 0 while this replica's probes are answered in time, and rises as they are not.
+func (p *Peers) GossipHealth() int {
+	if p == nil {
+		return 0
+	}
+	return p.opts.Gossip.Health()
+}
+
+func (p *Peers) inStep(other *peer) bool {
+	return !other.stepped.IsZero() && time.Since(other.stepped) < p.opts.SilentAfter
+}
+
+func (p *Peers) some(holds func(*peer) bool) (found bool) {
+	p.each(func(other *peer) { found = found || holds(other) })
+	return found
+}
+
+func (p *Peers) each(visit func(*peer)) {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, other := range p.peers {
+		visit(other)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,2 @@
+// Package peerv1 is the protocol between the replicas of a hub.
+package peerv1
