@@ -86,6 +86,8 @@ http:
         - get: /v1/namespaces/{namespace}/fleets/{name}
     - selector: regatta.hub.v1.Views.WatchFleets
       get: /v1/watch/fleets
+    - selector: regatta.hub.v1.Views.WatchCounts
+      get: /v1/watch/counts
     - selector: regatta.hub.v1.Views.ListPingEndpoints
       get: /v1/ping-endpoints
     - selector: regatta.hub.v1.Tokens.CreateToken

@@ -28,7 +28,7 @@ func Views(v *view.View, p *policystore.Store, stopping <-chan struct{}) server.
 		Desc: &hubv1.Views_ServiceDesc, Impl: &views{view: v, policies: p, stopping: stopping}, REST: hubv1.RegisterViewsHandler,
 		Roles: map[string]auth.Role{
 			"ListClusters": auth.View, "WatchClusters": auth.View,
-			"ListFleets": auth.View, "WatchFleets": auth.View, "ListPingEndpoints": auth.View,
+			"ListFleets": auth.View, "WatchFleets": auth.View, "WatchCounts": auth.View, "ListPingEndpoints": auth.View,
 		},
 	}
 }

@@ -1,8 +1,9 @@
 // Package view holds what the clusters have reported: the hub's picture of
 // every fleet everywhere.
 //
-// It is read in two ways. Snapshot gives immutable values to those who can
-// afford a copy. Slots gives the router live figures with no copying at all.
+// It is read in three ways. Snapshot gives immutable values to those who can
+// afford a copy, and Follow gives only what has changed. Slots gives the router
+// live figures with no copying at all.
 package view
 
 import (
@@ -54,6 +55,7 @@ type View struct {
 	slots       map[string]map[string][]*Slot
 	clock       uint64 // the source of sessions and versions
 	subscribers map[chan struct{}]struct{}
+	followers   map[*Follower]struct{}
 
 	layout atomic.Uint64
 	seed   maphash.Seed
@@ -65,6 +67,7 @@ func New() *View {
 		members:     map[string]*Member{},
 		slots:       map[string]map[string][]*Slot{},
 		subscribers: map[chan struct{}]struct{}{},
+		followers:   map[*Follower]struct{}{},
 		seed:        maphash.MakeSeed(),
 	}
 }
@@ -141,6 +144,7 @@ func (v *View) add(name string) *Member {
 	if !ok {
 		member = newMember(name)
 		v.members[name] = member
+		v.tellOfWhole(member)
 		v.changed(member)
 	}
 	return member
@@ -149,6 +153,9 @@ func (v *View) add(name string) *Member {
 func (v *View) changed(member *Member) {
 	v.clock++
 	member.version, member.frozen = v.clock, nil
+	for f := range v.followers {
+		f.about(member)
+	}
 	for signal := range v.subscribers {
 		select {
 		case signal <- struct{}{}:
@@ -161,11 +168,13 @@ func (v *View) putSlot(member *Member, counts *hubv1.FleetCounts) {
 	key := Key{counts.GetNamespace(), counts.GetName()}
 	if slot, ok := member.slots[key]; ok {
 		slot.store(counts, v.seed)
+		v.tellOfSlot(slot)
 		return
 	}
 	slot := &Slot{Member: member, Key: key}
 	slot.store(counts, v.seed)
 	member.slots[key] = slot
+	v.tellOfSlot(slot)
 	v.layout.Add(1)
 	if v.slots[key.Namespace] == nil {
 		v.slots[key.Namespace] = map[string][]*Slot{}
@@ -180,6 +189,7 @@ func (v *View) dropSlot(member *Member, key Key) {
 		return
 	}
 	delete(member.slots, key)
+	v.tellOfWhole(member)
 	v.layout.Add(1)
 	fleets := v.slots[key.Namespace]
 	fleets[key.Name] = slices.DeleteFunc(slices.Clone(fleets[key.Name]), func(s *Slot) bool { return s == slot })

@@ -476,6 +476,194 @@ func (x *FleetInCluster) GetFleet() *FleetCounts {
 	return nil
 }
 
+type WatchCountsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty watches every namespace that the caller may see.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// A fleet's name. Empty watches all.
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchCountsRequest) Reset() {
+	*x = WatchCountsRequest{}
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchCountsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchCountsRequest) ProtoMessage() {}
+
+func (x *WatchCountsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchCountsRequest.ProtoReflect.Descriptor instead.
+func (*WatchCountsRequest) Descriptor() ([]byte, []int) {
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *WatchCountsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *WatchCountsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type WatchCountsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By name.
+	Clusters []*ClusterCounts `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// False if the next message follows at once, because one could not hold all.
+	CaughtUp      bool `protobuf:"varint,2,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchCountsResponse) Reset() {
+	*x = WatchCountsResponse{}
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchCountsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchCountsResponse) ProtoMessage() {}
+
+func (x *WatchCountsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchCountsResponse.ProtoReflect.Descriptor instead.
+func (*WatchCountsResponse) Descriptor() ([]byte, []int) {
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *WatchCountsResponse) GetClusters() []*ClusterCounts {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+func (x *WatchCountsResponse) GetCaughtUp() bool {
+	if x != nil {
+		return x.CaughtUp
+	}
+	return false
+}
+
+// ClusterCounts is what has changed in one cluster.
+type ClusterCounts struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Up      bool                   `protobuf:"varint,2,opt,name=up,proto3" json:"up,omitempty"`
+	// The cluster has left the hub.
+	Removed bool `protobuf:"varint,3,opt,name=removed,proto3" json:"removed,omitempty"`
+	// The cluster has no fleets but these. This is how a fleet is seen to go.
+	Whole bool `protobuf:"varint,4,opt,name=whole,proto3" json:"whole,omitempty"`
+	// Each replaces the last of its namespace and name. They are in no order.
+	Fleets        []*FleetCounts `protobuf:"bytes,5,rep,name=fleets,proto3" json:"fleets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterCounts) Reset() {
+	*x = ClusterCounts{}
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterCounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterCounts) ProtoMessage() {}
+
+func (x *ClusterCounts) ProtoReflect() protoreflect.Message {
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterCounts.ProtoReflect.Descriptor instead.
+func (*ClusterCounts) Descriptor() ([]byte, []int) {
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ClusterCounts) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ClusterCounts) GetUp() bool {
+	if x != nil {
+		return x.Up
+	}
+	return false
+}
+
+func (x *ClusterCounts) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
+func (x *ClusterCounts) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+func (x *ClusterCounts) GetFleets() []*FleetCounts {
+	if x != nil {
+		return x.Fleets
+	}
+	return nil
+}
+
 // FleetCounts is all that a cluster tells the hub about one Fleet.
 type FleetCounts struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -500,7 +688,7 @@ type FleetCounts struct {
 
 func (x *FleetCounts) Reset() {
 	*x = FleetCounts{}
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[7]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +700,7 @@ func (x *FleetCounts) String() string {
 func (*FleetCounts) ProtoMessage() {}
 
 func (x *FleetCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[7]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +713,7 @@ func (x *FleetCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FleetCounts.ProtoReflect.Descriptor instead.
 func (*FleetCounts) Descriptor() ([]byte, []int) {
-	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{7}
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FleetCounts) GetNamespace() string {
@@ -613,7 +801,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[8]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +813,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[8]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +826,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{8}
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Counts) GetPortAllocation() int32 {
@@ -740,7 +928,7 @@ type Revision struct {
 
 func (x *Revision) Reset() {
 	*x = Revision{}
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[9]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +940,7 @@ func (x *Revision) String() string {
 func (*Revision) ProtoMessage() {}
 
 func (x *Revision) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[9]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +953,7 @@ func (x *Revision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revision.ProtoReflect.Descriptor instead.
 func (*Revision) Descriptor() ([]byte, []int) {
-	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{9}
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Revision) GetName() string {
@@ -810,7 +998,7 @@ type Totals struct {
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[10]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -822,7 +1010,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[10]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -835,7 +1023,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{10}
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Totals) GetCount() int64 {
@@ -878,7 +1066,7 @@ type Autoscaler struct {
 
 func (x *Autoscaler) Reset() {
 	*x = Autoscaler{}
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[11]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +1078,7 @@ func (x *Autoscaler) String() string {
 func (*Autoscaler) ProtoMessage() {}
 
 func (x *Autoscaler) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[11]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1091,7 @@ func (x *Autoscaler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Autoscaler.ProtoReflect.Descriptor instead.
 func (*Autoscaler) Descriptor() ([]byte, []int) {
-	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{11}
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Autoscaler) GetMin() int32 {
@@ -935,7 +1123,7 @@ type ListPingEndpointsRequest struct {
 
 func (x *ListPingEndpointsRequest) Reset() {
 	*x = ListPingEndpointsRequest{}
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[12]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1135,7 @@ func (x *ListPingEndpointsRequest) String() string {
 func (*ListPingEndpointsRequest) ProtoMessage() {}
 
 func (x *ListPingEndpointsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[12]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1148,7 @@ func (x *ListPingEndpointsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPingEndpointsRequest.ProtoReflect.Descriptor instead.
 func (*ListPingEndpointsRequest) Descriptor() ([]byte, []int) {
-	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{12}
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{15}
 }
 
 type ListPingEndpointsResponse struct {
@@ -973,7 +1161,7 @@ type ListPingEndpointsResponse struct {
 
 func (x *ListPingEndpointsResponse) Reset() {
 	*x = ListPingEndpointsResponse{}
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[13]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1173,7 @@ func (x *ListPingEndpointsResponse) String() string {
 func (*ListPingEndpointsResponse) ProtoMessage() {}
 
 func (x *ListPingEndpointsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[13]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1186,7 @@ func (x *ListPingEndpointsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPingEndpointsResponse.ProtoReflect.Descriptor instead.
 func (*ListPingEndpointsResponse) Descriptor() ([]byte, []int) {
-	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{13}
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListPingEndpointsResponse) GetPlaces() []*ListPingEndpointsResponse_Place {
@@ -1019,7 +1207,7 @@ type PingEndpoint struct {
 
 func (x *PingEndpoint) Reset() {
 	*x = PingEndpoint{}
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[14]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1219,7 @@ func (x *PingEndpoint) String() string {
 func (*PingEndpoint) ProtoMessage() {}
 
 func (x *PingEndpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[14]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1232,7 @@ func (x *PingEndpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PingEndpoint.ProtoReflect.Descriptor instead.
 func (*PingEndpoint) Descriptor() ([]byte, []int) {
-	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{14}
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PingEndpoint) GetUrl() string {
@@ -1066,7 +1254,7 @@ type ListPingEndpointsResponse_Place struct {
 
 func (x *ListPingEndpointsResponse_Place) Reset() {
 	*x = ListPingEndpointsResponse_Place{}
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[19]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1266,7 @@ func (x *ListPingEndpointsResponse_Place) String() string {
 func (*ListPingEndpointsResponse_Place) ProtoMessage() {}
 
 func (x *ListPingEndpointsResponse_Place) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_hub_v1_view_proto_msgTypes[19]
+	mi := &file_regatta_hub_v1_view_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1279,7 @@ func (x *ListPingEndpointsResponse_Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPingEndpointsResponse_Place.ProtoReflect.Descriptor instead.
 func (*ListPingEndpointsResponse_Place) Descriptor() ([]byte, []int) {
-	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{13, 0}
+	return file_regatta_hub_v1_view_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *ListPingEndpointsResponse_Place) GetCluster() string {
@@ -1155,7 +1343,19 @@ const file_regatta_hub_v1_view_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x0e\n" +
 	"\x02up\x18\x02 \x01(\bR\x02up\x12+\n" +
 	"\x03age\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03age\x121\n" +
-	"\x05fleet\x18\x04 \x01(\v2\x1b.regatta.hub.v1.FleetCountsR\x05fleet\"\xd1\x04\n" +
+	"\x05fleet\x18\x04 \x01(\v2\x1b.regatta.hub.v1.FleetCountsR\x05fleet\"F\n" +
+	"\x12WatchCountsRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"m\n" +
+	"\x13WatchCountsResponse\x129\n" +
+	"\bclusters\x18\x01 \x03(\v2\x1d.regatta.hub.v1.ClusterCountsR\bclusters\x12\x1b\n" +
+	"\tcaught_up\x18\x02 \x01(\bR\bcaughtUp\"\x9e\x01\n" +
+	"\rClusterCounts\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x0e\n" +
+	"\x02up\x18\x02 \x01(\bR\x02up\x12\x18\n" +
+	"\aremoved\x18\x03 \x01(\bR\aremoved\x12\x14\n" +
+	"\x05whole\x18\x04 \x01(\bR\x05whole\x123\n" +
+	"\x06fleets\x18\x05 \x03(\v2\x1b.regatta.hub.v1.FleetCountsR\x06fleets\"\xd1\x04\n" +
 	"\vFleetCounts\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -1215,13 +1415,14 @@ const file_regatta_hub_v1_view_proto_rawDesc = "" +
 	"\x06region\x18\x02 \x01(\tR\x06region\x12:\n" +
 	"\tendpoints\x18\x03 \x03(\v2\x1c.regatta.hub.v1.PingEndpointR\tendpoints\" \n" +
 	"\fPingEndpoint\x12\x10\n" +
-	"\x03url\x18\x01 \x01(\tR\x03url2\xd7\x03\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url2\xb1\x04\n" +
 	"\x05Views\x12Y\n" +
 	"\fListClusters\x12#.regatta.hub.v1.ListClustersRequest\x1a$.regatta.hub.v1.ListClustersResponse\x12\\\n" +
 	"\rWatchClusters\x12#.regatta.hub.v1.ListClustersRequest\x1a$.regatta.hub.v1.ListClustersResponse0\x01\x12S\n" +
 	"\n" +
 	"ListFleets\x12!.regatta.hub.v1.ListFleetsRequest\x1a\".regatta.hub.v1.ListFleetsResponse\x12V\n" +
-	"\vWatchFleets\x12!.regatta.hub.v1.ListFleetsRequest\x1a\".regatta.hub.v1.ListFleetsResponse0\x01\x12h\n" +
+	"\vWatchFleets\x12!.regatta.hub.v1.ListFleetsRequest\x1a\".regatta.hub.v1.ListFleetsResponse0\x01\x12X\n" +
+	"\vWatchCounts\x12\".regatta.hub.v1.WatchCountsRequest\x1a#.regatta.hub.v1.WatchCountsResponse0\x01\x12h\n" +
 	"\x11ListPingEndpoints\x12(.regatta.hub.v1.ListPingEndpointsRequest\x1a).regatta.hub.v1.ListPingEndpointsResponseB;Z9github.com/regatta-dev/regatta/proto/regatta/hub/v1;hubv1b\x06proto3"
 
 var (
@@ -1236,7 +1437,7 @@ func file_regatta_hub_v1_view_proto_rawDescGZIP() []byte {
 	return file_regatta_hub_v1_view_proto_rawDescData
 }
 
-var file_regatta_hub_v1_view_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_regatta_hub_v1_view_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_regatta_hub_v1_view_proto_goTypes = []any{
 	(*ListClustersRequest)(nil),             // 0: regatta.hub.v1.ListClustersRequest
 	(*ListClustersResponse)(nil),            // 1: regatta.hub.v1.ListClustersResponse
@@ -1245,59 +1446,66 @@ var file_regatta_hub_v1_view_proto_goTypes = []any{
 	(*ListFleetsResponse)(nil),              // 4: regatta.hub.v1.ListFleetsResponse
 	(*Fleet)(nil),                           // 5: regatta.hub.v1.Fleet
 	(*FleetInCluster)(nil),                  // 6: regatta.hub.v1.FleetInCluster
-	(*FleetCounts)(nil),                     // 7: regatta.hub.v1.FleetCounts
-	(*Counts)(nil),                          // 8: regatta.hub.v1.Counts
-	(*Revision)(nil),                        // 9: regatta.hub.v1.Revision
-	(*Totals)(nil),                          // 10: regatta.hub.v1.Totals
-	(*Autoscaler)(nil),                      // 11: regatta.hub.v1.Autoscaler
-	(*ListPingEndpointsRequest)(nil),        // 12: regatta.hub.v1.ListPingEndpointsRequest
-	(*ListPingEndpointsResponse)(nil),       // 13: regatta.hub.v1.ListPingEndpointsResponse
-	(*PingEndpoint)(nil),                    // 14: regatta.hub.v1.PingEndpoint
-	nil,                                     // 15: regatta.hub.v1.Cluster.LabelsEntry
-	nil,                                     // 16: regatta.hub.v1.FleetCounts.CountersEntry
-	nil,                                     // 17: regatta.hub.v1.FleetCounts.ListsEntry
-	nil,                                     // 18: regatta.hub.v1.Revision.LabelsEntry
-	(*ListPingEndpointsResponse_Place)(nil), // 19: regatta.hub.v1.ListPingEndpointsResponse.Place
-	(*timestamppb.Timestamp)(nil),           // 20: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),             // 21: google.protobuf.Duration
+	(*WatchCountsRequest)(nil),              // 7: regatta.hub.v1.WatchCountsRequest
+	(*WatchCountsResponse)(nil),             // 8: regatta.hub.v1.WatchCountsResponse
+	(*ClusterCounts)(nil),                   // 9: regatta.hub.v1.ClusterCounts
+	(*FleetCounts)(nil),                     // 10: regatta.hub.v1.FleetCounts
+	(*Counts)(nil),                          // 11: regatta.hub.v1.Counts
+	(*Revision)(nil),                        // 12: regatta.hub.v1.Revision
+	(*Totals)(nil),                          // 13: regatta.hub.v1.Totals
+	(*Autoscaler)(nil),                      // 14: regatta.hub.v1.Autoscaler
+	(*ListPingEndpointsRequest)(nil),        // 15: regatta.hub.v1.ListPingEndpointsRequest
+	(*ListPingEndpointsResponse)(nil),       // 16: regatta.hub.v1.ListPingEndpointsResponse
+	(*PingEndpoint)(nil),                    // 17: regatta.hub.v1.PingEndpoint
+	nil,                                     // 18: regatta.hub.v1.Cluster.LabelsEntry
+	nil,                                     // 19: regatta.hub.v1.FleetCounts.CountersEntry
+	nil,                                     // 20: regatta.hub.v1.FleetCounts.ListsEntry
+	nil,                                     // 21: regatta.hub.v1.Revision.LabelsEntry
+	(*ListPingEndpointsResponse_Place)(nil), // 22: regatta.hub.v1.ListPingEndpointsResponse.Place
+	(*timestamppb.Timestamp)(nil),           // 23: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),             // 24: google.protobuf.Duration
 }
 var file_regatta_hub_v1_view_proto_depIdxs = []int32{
 	2,  // 0: regatta.hub.v1.ListClustersResponse.clusters:type_name -> regatta.hub.v1.Cluster
-	15, // 1: regatta.hub.v1.Cluster.labels:type_name -> regatta.hub.v1.Cluster.LabelsEntry
-	20, // 2: regatta.hub.v1.Cluster.last_heard:type_name -> google.protobuf.Timestamp
-	8,  // 3: regatta.hub.v1.Cluster.counts:type_name -> regatta.hub.v1.Counts
-	14, // 4: regatta.hub.v1.Cluster.ping_endpoints:type_name -> regatta.hub.v1.PingEndpoint
+	18, // 1: regatta.hub.v1.Cluster.labels:type_name -> regatta.hub.v1.Cluster.LabelsEntry
+	23, // 2: regatta.hub.v1.Cluster.last_heard:type_name -> google.protobuf.Timestamp
+	11, // 3: regatta.hub.v1.Cluster.counts:type_name -> regatta.hub.v1.Counts
+	17, // 4: regatta.hub.v1.Cluster.ping_endpoints:type_name -> regatta.hub.v1.PingEndpoint
 	5,  // 5: regatta.hub.v1.ListFleetsResponse.fleets:type_name -> regatta.hub.v1.Fleet
-	8,  // 6: regatta.hub.v1.Fleet.counts:type_name -> regatta.hub.v1.Counts
-	11, // 7: regatta.hub.v1.Fleet.autoscaler:type_name -> regatta.hub.v1.Autoscaler
+	11, // 6: regatta.hub.v1.Fleet.counts:type_name -> regatta.hub.v1.Counts
+	14, // 7: regatta.hub.v1.Fleet.autoscaler:type_name -> regatta.hub.v1.Autoscaler
 	6,  // 8: regatta.hub.v1.Fleet.clusters:type_name -> regatta.hub.v1.FleetInCluster
-	21, // 9: regatta.hub.v1.FleetInCluster.age:type_name -> google.protobuf.Duration
-	7,  // 10: regatta.hub.v1.FleetInCluster.fleet:type_name -> regatta.hub.v1.FleetCounts
-	8,  // 11: regatta.hub.v1.FleetCounts.counts:type_name -> regatta.hub.v1.Counts
-	9,  // 12: regatta.hub.v1.FleetCounts.revisions:type_name -> regatta.hub.v1.Revision
-	16, // 13: regatta.hub.v1.FleetCounts.counters:type_name -> regatta.hub.v1.FleetCounts.CountersEntry
-	17, // 14: regatta.hub.v1.FleetCounts.lists:type_name -> regatta.hub.v1.FleetCounts.ListsEntry
-	11, // 15: regatta.hub.v1.FleetCounts.autoscaler:type_name -> regatta.hub.v1.Autoscaler
-	18, // 16: regatta.hub.v1.Revision.labels:type_name -> regatta.hub.v1.Revision.LabelsEntry
-	19, // 17: regatta.hub.v1.ListPingEndpointsResponse.places:type_name -> regatta.hub.v1.ListPingEndpointsResponse.Place
-	10, // 18: regatta.hub.v1.FleetCounts.CountersEntry.value:type_name -> regatta.hub.v1.Totals
-	10, // 19: regatta.hub.v1.FleetCounts.ListsEntry.value:type_name -> regatta.hub.v1.Totals
-	14, // 20: regatta.hub.v1.ListPingEndpointsResponse.Place.endpoints:type_name -> regatta.hub.v1.PingEndpoint
-	0,  // 21: regatta.hub.v1.Views.ListClusters:input_type -> regatta.hub.v1.ListClustersRequest
-	0,  // 22: regatta.hub.v1.Views.WatchClusters:input_type -> regatta.hub.v1.ListClustersRequest
-	3,  // 23: regatta.hub.v1.Views.ListFleets:input_type -> regatta.hub.v1.ListFleetsRequest
-	3,  // 24: regatta.hub.v1.Views.WatchFleets:input_type -> regatta.hub.v1.ListFleetsRequest
-	12, // 25: regatta.hub.v1.Views.ListPingEndpoints:input_type -> regatta.hub.v1.ListPingEndpointsRequest
-	1,  // 26: regatta.hub.v1.Views.ListClusters:output_type -> regatta.hub.v1.ListClustersResponse
-	1,  // 27: regatta.hub.v1.Views.WatchClusters:output_type -> regatta.hub.v1.ListClustersResponse
-	4,  // 28: regatta.hub.v1.Views.ListFleets:output_type -> regatta.hub.v1.ListFleetsResponse
-	4,  // 29: regatta.hub.v1.Views.WatchFleets:output_type -> regatta.hub.v1.ListFleetsResponse
-	13, // 30: regatta.hub.v1.Views.ListPingEndpoints:output_type -> regatta.hub.v1.ListPingEndpointsResponse
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	24, // 9: regatta.hub.v1.FleetInCluster.age:type_name -> google.protobuf.Duration
+	10, // 10: regatta.hub.v1.FleetInCluster.fleet:type_name -> regatta.hub.v1.FleetCounts
+	9,  // 11: regatta.hub.v1.WatchCountsResponse.clusters:type_name -> regatta.hub.v1.ClusterCounts
+	10, // 12: regatta.hub.v1.ClusterCounts.fleets:type_name -> regatta.hub.v1.FleetCounts
+	11, // 13: regatta.hub.v1.FleetCounts.counts:type_name -> regatta.hub.v1.Counts
+	12, // 14: regatta.hub.v1.FleetCounts.revisions:type_name -> regatta.hub.v1.Revision
+	19, // 15: regatta.hub.v1.FleetCounts.counters:type_name -> regatta.hub.v1.FleetCounts.CountersEntry
+	20, // 16: regatta.hub.v1.FleetCounts.lists:type_name -> regatta.hub.v1.FleetCounts.ListsEntry
+	14, // 17: regatta.hub.v1.FleetCounts.autoscaler:type_name -> regatta.hub.v1.Autoscaler
+	21, // 18: regatta.hub.v1.Revision.labels:type_name -> regatta.hub.v1.Revision.LabelsEntry
+	22, // 19: regatta.hub.v1.ListPingEndpointsResponse.places:type_name -> regatta.hub.v1.ListPingEndpointsResponse.Place
+	13, // 20: regatta.hub.v1.FleetCounts.CountersEntry.value:type_name -> regatta.hub.v1.Totals
+	13, // 21: regatta.hub.v1.FleetCounts.ListsEntry.value:type_name -> regatta.hub.v1.Totals
+	17, // 22: regatta.hub.v1.ListPingEndpointsResponse.Place.endpoints:type_name -> regatta.hub.v1.PingEndpoint
+	0,  // 23: regatta.hub.v1.Views.ListClusters:input_type -> regatta.hub.v1.ListClustersRequest
+	0,  // 24: regatta.hub.v1.Views.WatchClusters:input_type -> regatta.hub.v1.ListClustersRequest
+	3,  // 25: regatta.hub.v1.Views.ListFleets:input_type -> regatta.hub.v1.ListFleetsRequest
+	3,  // 26: regatta.hub.v1.Views.WatchFleets:input_type -> regatta.hub.v1.ListFleetsRequest
+	7,  // 27: regatta.hub.v1.Views.WatchCounts:input_type -> regatta.hub.v1.WatchCountsRequest
+	15, // 28: regatta.hub.v1.Views.ListPingEndpoints:input_type -> regatta.hub.v1.ListPingEndpointsRequest
+	1,  // 29: regatta.hub.v1.Views.ListClusters:output_type -> regatta.hub.v1.ListClustersResponse
+	1,  // 30: regatta.hub.v1.Views.WatchClusters:output_type -> regatta.hub.v1.ListClustersResponse
+	4,  // 31: regatta.hub.v1.Views.ListFleets:output_type -> regatta.hub.v1.ListFleetsResponse
+	4,  // 32: regatta.hub.v1.Views.WatchFleets:output_type -> regatta.hub.v1.ListFleetsResponse
+	8,  // 33: regatta.hub.v1.Views.WatchCounts:output_type -> regatta.hub.v1.WatchCountsResponse
+	16, // 34: regatta.hub.v1.Views.ListPingEndpoints:output_type -> regatta.hub.v1.ListPingEndpointsResponse
+	29, // [29:35] is the sub-list for method output_type
+	23, // [23:29] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_regatta_hub_v1_view_proto_init() }
@@ -1311,7 +1519,7 @@ func file_regatta_hub_v1_view_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_regatta_hub_v1_view_proto_rawDesc), len(file_regatta_hub_v1_view_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

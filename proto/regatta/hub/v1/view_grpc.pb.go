@@ -23,6 +23,7 @@ const (
 	Views_WatchClusters_FullMethodName     = "/regatta.hub.v1.Views/WatchClusters"
 	Views_ListFleets_FullMethodName        = "/regatta.hub.v1.Views/ListFleets"
 	Views_WatchFleets_FullMethodName       = "/regatta.hub.v1.Views/WatchFleets"
+	Views_WatchCounts_FullMethodName       = "/regatta.hub.v1.Views/WatchCounts"
 	Views_ListPingEndpoints_FullMethodName = "/regatta.hub.v1.Views/ListPingEndpoints"
 )
 
@@ -40,6 +41,10 @@ type ViewsClient interface {
 	ListFleets(ctx context.Context, in *ListFleetsRequest, opts ...grpc.CallOption) (*ListFleetsResponse, error)
 	// WatchFleets is to ListFleets as WatchClusters is to ListClusters.
 	WatchFleets(ctx context.Context, in *ListFleetsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListFleetsResponse], error)
+	// WatchCounts sends every cluster's counts at once, and then only those that
+	// change, at most twenty times a second. Unlike WatchFleets, it costs no more
+	// for the clusters and fleets that stay as they are.
+	WatchCounts(ctx context.Context, in *WatchCountsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchCountsResponse], error)
 	// ListPingEndpoints says where game clients can measure their latency to
 	// each cluster that takes matches.
 	ListPingEndpoints(ctx context.Context, in *ListPingEndpointsRequest, opts ...grpc.CallOption) (*ListPingEndpointsResponse, error)
@@ -111,6 +116,25 @@ func (c *viewsClient) WatchFleets(ctx context.Context, in *ListFleetsRequest, op
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Views_WatchFleetsClient = grpc.ServerStreamingClient[ListFleetsResponse]
 
+func (c *viewsClient) WatchCounts(ctx context.Context, in *WatchCountsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchCountsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Views_ServiceDesc.Streams[2], Views_WatchCounts_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchCountsRequest, WatchCountsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Views_WatchCountsClient = grpc.ServerStreamingClient[WatchCountsResponse]
+
 func (c *viewsClient) ListPingEndpoints(ctx context.Context, in *ListPingEndpointsRequest, opts ...grpc.CallOption) (*ListPingEndpointsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListPingEndpointsResponse)
@@ -135,6 +159,10 @@ type ViewsServer interface {
 	ListFleets(context.Context, *ListFleetsRequest) (*ListFleetsResponse, error)
 	// WatchFleets is to ListFleets as WatchClusters is to ListClusters.
 	WatchFleets(*ListFleetsRequest, grpc.ServerStreamingServer[ListFleetsResponse]) error
+	// WatchCounts sends every cluster's counts at once, and then only those that
+	// change, at most twenty times a second. Unlike WatchFleets, it costs no more
+	// for the clusters and fleets that stay as they are.
+	WatchCounts(*WatchCountsRequest, grpc.ServerStreamingServer[WatchCountsResponse]) error
 	// ListPingEndpoints says where game clients can measure their latency to
 	// each cluster that takes matches.
 	ListPingEndpoints(context.Context, *ListPingEndpointsRequest) (*ListPingEndpointsResponse, error)
@@ -159,6 +187,9 @@ func (UnimplementedViewsServer) ListFleets(context.Context, *ListFleetsRequest) 
 }
 func (UnimplementedViewsServer) WatchFleets(*ListFleetsRequest, grpc.ServerStreamingServer[ListFleetsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchFleets not implemented")
+}
+func (UnimplementedViewsServer) WatchCounts(*WatchCountsRequest, grpc.ServerStreamingServer[WatchCountsResponse]) error {
+	return status.Error(codes.Unimplemented, "method WatchCounts not implemented")
 }
 func (UnimplementedViewsServer) ListPingEndpoints(context.Context, *ListPingEndpointsRequest) (*ListPingEndpointsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListPingEndpoints not implemented")
@@ -242,6 +273,17 @@ func _Views_WatchFleets_Handler(srv interface{}, stream grpc.ServerStream) error
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Views_WatchFleetsServer = grpc.ServerStreamingServer[ListFleetsResponse]
 
+func _Views_WatchCounts_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchCountsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ViewsServer).WatchCounts(m, &grpc.GenericServerStream[WatchCountsRequest, WatchCountsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Views_WatchCountsServer = grpc.ServerStreamingServer[WatchCountsResponse]
+
 func _Views_ListPingEndpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListPingEndpointsRequest)
 	if err := dec(in); err != nil {
@@ -289,6 +331,11 @@ var Views_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchFleets",
 			Handler:       _Views_WatchFleets_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "WatchCounts",
+			Handler:       _Views_WatchCounts_Handler,
 			ServerStreams: true,
 		},
 	},
