@@ -10,6 +10,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/metrics"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/server"
+	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
 // services lists the APIs. Their watches end with ctx.
@@ -48,7 +49,8 @@ func (p *parts) collectors() []prometheus.Collector {
 	gauge := func(name, help string, value func() float64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
-	return []prometheus.Collector{
+	return append(store.EmbeddedPuts(),
+		p.router.DecisionTimes(),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		metrics.View(p.view),
@@ -63,5 +65,5 @@ func (p *parts) collectors() []prometheus.Collector {
 			}
 			return 0
 		}),
-	}
+	)
 }

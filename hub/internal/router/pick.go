@@ -19,6 +19,8 @@ type pick struct {
 // choose decides, and counts the request in flight at the place it chose. If
 // there is none, the pick's offer is nil.
 func (j *job) choose(now time.Time, atFront bool) (*pick, error) {
+	began := time.Now()
+	defer func() { j.router.decisions.Observe(time.Since(began).Seconds()) }()
 	s, ok := j.router.surveys.Get().(*survey)
 	if !ok {
 		s = &survey{}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -68,8 +69,9 @@ type Router struct {
 	room    *room
 	noRoute policies.RouteSpec // the ranking of a request that names no route
 
-	rosters atomic.Pointer[rosters]
-	surveys sync.Pool // of *survey, for the sake of its buffers
+	decisions prometheus.Histogram
+	rosters   atomic.Pointer[rosters]
+	surveys   sync.Pool // of *survey, for the sake of its buffers
 
 	active, waiting, perCluster *quota
 
@@ -84,6 +86,7 @@ func New(opts Options) *Router {
 		opts:       opts,
 		room:       newRoom(opts.View, opts.Links),
 		noRoute:    policies.RouteSpec{RankBy: []policies.RankKey{policies.RankLatency, policies.RankTier}},
+		decisions:  newDecisionTimes(),
 		active:     newQuota(opts.Limits.Active),
 		waiting:    newQuota(opts.Limits.Waiting),
 		perCluster: newQuota(opts.Limits.PerCluster),

@@ -23,6 +23,9 @@ type Options struct {
 	// Servers and LargeServers are the sizes of the Fleets in one cluster.
 	Servers      int `json:"servers"`
 	LargeServers int `json:"largeServers"`
+	// Clusters is how many simulated agents join one hub, and Fleets how many each runs.
+	Clusters int `json:"clusters"`
+	Fleets   int `json:"fleets"`
 	// Callers is how many calls are in flight during a burst.
 	Callers int `json:"callers"`
 	// Idle is how long a sidecar or a cluster is left alone, to be measured at rest.
@@ -33,7 +36,7 @@ type Options struct {
 
 // DefaultOptions are the sizes that the targets are set for.
 func DefaultOptions() Options {
-	options := Options{Servers: 1000, LargeServers: 10_000, Callers: 40, Idle: 10 * time.Second}
+	options := Options{Servers: 1000, LargeServers: 10_000, Clusters: 500, Fleets: 100, Callers: 40, Idle: 10 * time.Second}
 	for _, s := range Scenarios() {
 		options.Scenarios = append(options.Scenarios, s.Name)
 	}
@@ -52,6 +55,7 @@ func Scenarios() []Scenario {
 		{"cluster", "one Fleet from 0 to Ready, allocated from, and deleted", measureCluster},
 		{"matches", "re-allocations of one server, and the refill of a drained buffer", measureMatches},
 		{"sidecar", "the memory of an idle sidecar, and the size of its program", measureSidecar},
+		{"hub", "one hub with many simulated clusters: its view, its routing and its restart", measureHub},
 		{"large", "a large Fleet, against that of the scenario cluster", measureLarge},
 	}
 }
@@ -127,6 +131,8 @@ func (o *Options) validate() error {
 	return errors.Join(
 		inRange("--servers", o.Servers, 20, 100_000),
 		inRange("--large-servers", o.LargeServers, 20, 100_000),
+		inRange("--clusters", o.Clusters, 1, 2000),
+		inRange("--fleets", o.Fleets, 1, 500),
 		inRange("--callers", o.Callers, 1, 1000),
 	)
 }

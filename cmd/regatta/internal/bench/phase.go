@@ -84,15 +84,19 @@ func (s *site) spent(ctx context.Context) (cost, error) {
 	return c, err
 }
 
-// profile takes profiles of the agent and the API server until it is stopped. Their
-// length has to be given in advance, so it takes many short ones, which pprof adds up.
+// profile takes profiles of the agent and the API server until it is stopped.
 func (r *run) profile(ctx context.Context, s *site, phase string) (stop func() error) {
-	if r.Profiles == "" {
-		return func() error { return nil }
-	}
-	sources := map[string]func(path string) ([]byte, error){
+	return r.profileOf(ctx, phase, map[string]func(path string) ([]byte, error){
 		"agent":     func(path string) ([]byte, error) { return s.askAgent(ctx, path) },
 		"apiserver": func(path string) ([]byte, error) { return s.kube.Get().RequestURI(path).DoRaw(ctx) },
+	})
+}
+
+// profileOf takes profiles of each process until it is stopped. Their length has to
+// be given in advance, so it takes many short ones, which pprof adds up.
+func (r *run) profileOf(ctx context.Context, phase string, sources map[string]func(path string) ([]byte, error)) (stop func() error) {
+	if r.Profiles == "" {
+		return func() error { return nil }
 	}
 	var group errgroup.Group
 	running, end := context.WithCancel(ctx)

@@ -37,6 +37,8 @@ The scenarios are:
 	flags.StringSliceVar(&options.Scenarios, "scenarios", options.Scenarios, "the `names` of those to run")
 	flags.IntVar(&options.Servers, "servers", options.Servers, "size of the Fleet in the scenario cluster")
 	flags.IntVar(&options.LargeServers, "large-servers", options.LargeServers, "size of the Fleet in the scenario large")
+	flags.IntVar(&options.Clusters, "clusters", options.Clusters, "simulated clusters in the scenario hub")
+	flags.IntVar(&options.Fleets, "fleets", options.Fleets, "GlobalFleets on each of those")
 	flags.IntVar(&options.Callers, "callers", options.Callers, "calls in flight during a burst")
 	flags.DurationVar(&options.Idle, "idle", options.Idle, "how long a sidecar or a cluster is left alone, to be measured at rest")
 	flags.StringVar(&options.Profiles, "profiles", "", "`folder` for CPU and heap profiles, which slow the run a little")
@@ -59,6 +61,10 @@ The scenarios are:
 		}
 		return err
 	}
+	cmd.AddCommand(&cobra.Command{
+		Use: "echo FOLDER", Short: "Serve the baseline of the scenario hub", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return bench.ServeEcho(cmd.Context(), args[0], cmd.ErrOrStderr()) },
+	})
 	return cmd
 }
 

@@ -1,0 +1,69 @@
+package bench
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+const (
+	echoMethod      = "/regatta.bench.Echo/Echo"
+	echoCertificate = "echo.crt"
+)
+
+// ServeEcho is a gRPC server over TLS that does nothing but send back an allocation
+// request. It puts its certificate in dir, says where it is in log, and serves until ctx ends.
+func ServeEcho(ctx context.Context, dir string, log io.Writer) error {
+	certificate, err := selfSigned(filepath.Join(dir, echoCertificate))
+	if err != nil {
+		return fmt.Errorf("make a certificate: %w", err)
+	}
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	server := grpc.NewServer(grpc.Creds(credentials.NewServerTLSFromCert(certificate)))
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: "regatta.bench.Echo", Methods: []grpc.MethodDesc{{
+		MethodName: "Echo",
+		Handler: func(_ any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+			request := &hubv1.AllocateRequest{}
+			return request, decode(request)
+		},
+	}}}, nil)
+	defer context.AfterFunc(ctx, server.Stop)()
+	if err := json.NewEncoder(log).Encode(listening{Address: listener.Addr().String()}); err != nil {
+		return err
+	}
+	return server.Serve(listener)
+}
+
+func selfSigned(path string) (*tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(24 * time.Hour)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	err = os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600)
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+}
