@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kubelet, node]
+  build-tags: [browser, kubelet, node]
 linters:
   default: standard
   enable:

@@ -56,6 +56,10 @@ bench: build ## Measure speed, API load and memory (BENCHFLAGS go to 'regatta be
 	go test -run '^$$' -bench . ./agent/internal/allocator/index
 	bin/regatta bench --json-file bin/bench.json $(BENCHFLAGS)
 
+.PHONY: test-web
+test-web: ## Drive the hub's page in headless Chromium (needs chromium on PATH, or CHROMIUM)
+	go test -count=1 -tags browser -run 'InABrowser' ./hub
+
 .PHONY: images dist test-node
 
 VERSION   ?= $(shell sed -n 's/^appVersion: //p' deploy/charts/regatta-agent/Chart.yaml)
@@ -93,7 +97,7 @@ $(NODE_TOOLS)/bin/helm:
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
-	go vet -tags kubelet,node ./...
+	go vet -tags browser,kubelet,node ./...
 
 generate: generate-api generate-proto ## Regenerate CRDs, deep copies, the policy schema and protobuf code
 

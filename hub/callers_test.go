@@ -52,7 +52,7 @@ func TestEveryMethodAdmitsOnlyItsRoles(t *testing.T) {
 	h := startHub(t)
 	const readers, everyone = "view allocate apply admin", "none forged agent view allocate apply admin"
 	want := map[string]string{
-		"Health": everyone, "ServerReflection": readers, "Views": readers, "Tokens": "admin",
+		"Health": everyone, "ServerReflection": readers, "Views": readers, "Overview": readers, "Tallies": "peer", "Tokens": "admin",
 		"AllocationService": "allocate admin", "Allocator.Allocate": "allocate admin", "Allocator.Explain": readers,
 		"Peer": "peer", "Uplink": "agent", "Uplink.Enrol": everyone,
 		"PolicyService": "apply admin", "PolicyService.ControlClusters": "admin",

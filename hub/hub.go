@@ -51,6 +51,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		TLS:      p.keys.serving(cfg).Config,
 		Guard:    auth.Guard{Tokens: p.tokens, Clusters: p.registry, Authority: p.keys.authority, CallerRoots: p.keys.callerRoots, Log: log},
 		Services: p.services(ctx),
+		Page:     servePage(probes.mux),
 		Log:      log,
 	})
 	if err != nil {

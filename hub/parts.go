@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 
+	"github.com/regatta-dev/regatta/hub/internal/activity"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
@@ -33,6 +34,7 @@ type parts struct {
 	links       *links.Links
 	router      *router.Router
 	allocations *metrics.Allocations
+	activity    activity.Recorder
 	placement
 	replica
 }
@@ -63,7 +65,7 @@ func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error
 		View: p.view, Links: p.links, Policies: p.policies, CaughtUp: p.caughtUp,
 		Ledger:   ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace, EtcdTimeout: cfg.EtcdTimeout},
 		Limits:   router.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
-		Patience: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: p.allocations, Log: log,
+		Patience: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: charted{p.allocations, &p.activity}, Log: log,
 	})
 	return p, nil
 }

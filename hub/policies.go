@@ -36,8 +36,12 @@ func (p *parts) addPlacement() {
 func (p *parts) policyService() server.Service {
 	return server.Service{
 		Desc: &hubv1.PolicyService_ServiceDesc, REST: hubv1.RegisterPolicyServiceHandler, Roles: policyapi.Roles(),
-		Impl: &policyapi.Service{Policies: p.policies, View: p.view, RemoveCluster: p.registry.Remove, Folder: p.folder, Log: p.log},
+		Impl: p.policyAPI(),
 	}
+}
+
+func (p *parts) policyAPI() *policyapi.Service {
+	return &policyapi.Service{Policies: p.policies, View: p.view, RemoveCluster: p.registry.Remove, Folder: p.folder, Log: p.log}
 }
 
 func (p *parts) followFolder(ctx context.Context) {

@@ -24,6 +24,8 @@ func (p *parts) services(ctx context.Context) []server.Service {
 		api.Tokens(p.tokens, p.registry, p.log),
 		p.policyService(),
 		p.peers.Service(p.registry.Revoked),
+		p.pageService(ctx.Done()),
+		p.talliesService(),
 	}
 }
 

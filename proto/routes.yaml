@@ -101,6 +101,10 @@ http:
       post: /v1/join-tokens
       body: "*"
 
+    # The hub's web page.
+    - selector: regatta.web.v1.Overview.Watch
+      get: /v1/watch/overview
+
     # The hub's policies.
     - selector: regatta.hub.v1.PolicyService.Apply
       post: /v1/policies:apply

@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -31,6 +34,26 @@ func (u user) shell(script string) string {
 	return output
 }
 
+// follow returns the page behind the demo's link, and the GlobalFleets that its token may read there.
+func (u user) follow(output string) (text string) {
+	u.t.Helper()
+	link := regexp.MustCompile(`(http://\S+/)#token=(\S+)`).FindStringSubmatch(output)
+	if link == nil {
+		u.t.Fatalf("the demo printed no link:\n%s", output)
+	}
+	for _, path := range []string{"", "v1/globalfleets"} {
+		request, err := http.NewRequestWithContext(u.t.Context(), http.MethodGet, link[1]+path, nil)
+		must(u.t, err)
+		request.Header.Set("Authorization", "Bearer "+link[2])
+		response, err := http.DefaultClient.Do(request)
+		must(u.t, err)
+		body, err := io.ReadAll(response.Body)
+		must(u.t, errors.Join(err, response.Body.Close()))
+		text += string(body)
+	}
+	return text
+}
+
 func TestAPolicyBecomesAPlayedMatch(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
@@ -42,6 +65,7 @@ func TestAPolicyBecomesAPlayedMatch(t *testing.T) {
 		t.Fatalf("the player near Europe got no server there:\n%s", output)
 	}
 	box := rig.Attach(t, u.dir)
+	contains(t, u.follow(output), "<title>Regatta</title>", `"arena"`)
 
 	t.Log("The clusters themselves hold a full buffer, divided by weight, without the played server.")
 	rig.Eventually(t, func() error {

@@ -61,7 +61,11 @@ func run(ctx context.Context, args []string) error {
 			return err
 		}
 	}
-	d.suggest()
+	link, err := d.pageLink(ctx)
+	if err != nil {
+		return err
+	}
+	d.suggest(link)
 	return nil
 }
 
@@ -84,10 +88,14 @@ func (d *demo) readPolicy() error {
 	return nil
 }
 
-func (d *demo) suggest() {
+func (d *demo) suggest(link string) {
 	env, down := d.program+" sandbox env", d.program+" sandbox down"
 	fmt.Printf(`
-The sandbox is still up. To try it yourself:
+The sandbox is still up. To watch it in a browser:
+
+  %[4]s
+
+To try it yourself:
 
   eval "$(%[1]s)"
 
@@ -102,5 +110,5 @@ The sandbox is still up. To try it yourself:
 To stop it:
 
   %[2]s
-`, env, down, d.fleet)
+`, env, down, d.fleet, link)
 }

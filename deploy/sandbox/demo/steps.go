@@ -24,6 +24,7 @@ type status struct {
 type component struct {
 	Name, State, Detail string
 	Cut                 bool
+	Addresses           map[string]string
 }
 
 // status returns nil if no sandbox is running.

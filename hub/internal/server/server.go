@@ -49,7 +49,9 @@ type Options struct {
 	// Guard gets its Roles from the Services.
 	Guard    auth.Guard
 	Services []Service
-	Log      *slog.Logger
+	// Page returns the REST routes with the web page added.
+	Page func(rest http.Handler) http.Handler
+	Log  *slog.Logger
 }
 
 // Server is the hub's API.
@@ -110,7 +112,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer conn.Close()
-	rest = boundBodies(rest, s.knows, bodyTimeout)
+	rest = boundBodies(s.opts.Page(rest), s.knows, bodyTimeout)
 	web := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {

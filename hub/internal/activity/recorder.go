@@ -1,0 +1,108 @@
+// Package activity keeps the last minutes of allocations, so that the web page
+// can chart them with no Prometheus.
+package activity
+
+import (
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	webv1 "github.com/regatta-dev/regatta/proto/regatta/web/v1"
+)
+
+const (
+	step  = 5 * time.Second
+	steps = 60
+	// bucketsPerDoubling puts the middle of a bucket within 5% of all that it holds.
+	bucketsPerDoubling = 8
+	// resultAllocated is the router's result for a request that got a server.
+	resultAllocated = "ALLOCATED"
+)
+
+// Steps are tallies by the number of their step, which every replica takes from its clock.
+type Steps map[int64]*webv1.Tally
+
+// Recorder tallies one replica's allocations. The zero value is ready, and safe for concurrent use.
+type Recorder struct {
+	mu   sync.Mutex
+	ring [steps]slot
+}
+
+type slot struct {
+	step        int64
+	byNamespace map[string]*webv1.Tally
+}
+
+// Request is one that has ended.
+type Request struct {
+	// Namespace is empty if the request named nothing that exists, so callers cannot make the tallies grow.
+	Namespace string
+	Result    string
+	Took      time.Duration
+}
+
+// Record counts a request.
+func (r *Recorder) Record(now time.Time, request Request) {
+	number := stepOf(now)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &r.ring[number%steps]
+	if s.step != number {
+		*s = slot{step: number, byNamespace: map[string]*webv1.Tally{}}
+	}
+	tally := tallyAt(s.byNamespace, request.Namespace)
+	if request.Result == resultAllocated {
+		tally.Allocated[bucketOf(request.Took)]++
+	} else {
+		tally.Failed[request.Result]++
+	}
+}
+
+// Read returns a copy of the tallies of some namespaces, or with none, of all.
+func (r *Recorder) Read(namespaces []string) Steps {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	read := Steps{}
+	for _, s := range r.ring {
+		for namespace, tally := range s.byNamespace {
+			if len(namespaces) == 0 || slices.Contains(namespaces, namespace) {
+				add(tallyAt(read, s.step), tally)
+			}
+		}
+	}
+	return read
+}
+
+// Add adds another replica's tallies.
+func (s Steps) Add(more Steps) {
+	for number, tally := range more {
+		add(tallyAt(s, number), tally)
+	}
+}
+
+func stepOf(t time.Time) int64 { return t.UnixNano() / int64(step) }
+
+func bucketOf(took time.Duration) int32 {
+	return int32(bucketsPerDoubling * math.Log2(float64(max(took.Microseconds(), 1))))
+}
+
+func newTally() *webv1.Tally {
+	return &webv1.Tally{Allocated: map[int32]int32{}, Failed: map[string]int32{}}
+}
+
+func tallyAt[K comparable](tallies map[K]*webv1.Tally, key K) *webv1.Tally {
+	if tallies[key] == nil {
+		tallies[key] = newTally()
+	}
+	return tallies[key]
+}
+
+func add(sum, more *webv1.Tally) {
+	for bucket, n := range more.GetAllocated() {
+		sum.Allocated[bucket] += n
+	}
+	for reason, n := range more.GetFailed() {
+		sum.Failed[reason] += n
+	}
+}

@@ -1,0 +1,18 @@
+// Numbers and times as people read them.
+
+const whole = new Intl.NumberFormat('en');
+const rounded = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
+const NO_MAXIMUM = 2 ** 31 - 1;
+
+export const number = (n) => whole.format(n);
+export const roughly = (n) => rounded.format(n);
+export const maximum = (n) => (n === NO_MAXIMUM ? 'none' : number(n));
+export const plural = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
+export const milliseconds = (ms) => (ms < 1000 ? `${roughly(ms)} ms` : `${roughly(ms / 1000)} s`);
+
+export function age(seconds) {
+  if (seconds < 120) return `${Math.floor(seconds)} s`;
+  if (seconds < 2 * 3600) return `${Math.floor(seconds / 60)} min`;
+  if (seconds < 2 * 86400) return `${Math.floor(seconds / 3600)} h`;
+  return `${Math.floor(seconds / 86400)} days`;
+}

@@ -1,0 +1,73 @@
+// The page's calls to the hub. The token travels in a header and nowhere else.
+
+// The hub sends a frame every few seconds at most, so a quieter stream is dead.
+const SILENCE_MS = 15_000;
+const LONGEST_PAUSE_MS = 5000;
+const PERMISSION_DENIED = 7;
+const UNAUTHENTICATED = 16;
+
+// Refusal is an answer that asking again would not change.
+export class Refusal extends Error {}
+
+function failure({ code, message }) {
+  return code === UNAUTHENTICATED || code === PERMISSION_DENIED ? new Refusal(message) : new Error(message);
+}
+
+async function get(path, token, signal) {
+  if (!/^[!-~]*$/.test(token)) throw new Refusal('a token is one line of letters, digits and dots');
+  const response = await fetch(path, { signal, cache: 'no-store', headers: token ? { Authorization: `Bearer ${token}` } : {} });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => ({ message: `HTTP status ${response.status}` }));
+  throw failure(body.error ?? body);
+}
+
+// fetchGlobalFleet returns one GlobalFleet with its share in each cluster.
+export async function fetchGlobalFleet(token, { namespace, name }) {
+  const response = await get(`v1/globalfleets?${new URLSearchParams({ namespace, name })}`, token, AbortSignal.timeout(SILENCE_MS));
+  return (await response.json()).globalFleets[0];
+}
+
+// watch follows the hub until signal aborts, and connects again whenever the
+// stream breaks. It throws only a Refusal.
+export async function watch(token, signal, { onFrame, onBreak }) {
+  for (let pause = 0; !signal.aborted; pause = Math.min(2 * pause + 500, LONGEST_PAUSE_MS)) {
+    try {
+      for await (const frame of frames(token, signal)) {
+        pause = 0;
+        onFrame(frame);
+      }
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error instanceof Refusal) throw error;
+      onBreak(error);
+    }
+    await new Promise((wake) => setTimeout(wake, 250 + pause * Math.random()));
+  }
+}
+
+async function* frames(token, signal) {
+  const stream = new AbortController();
+  const giveUpLater = () => setTimeout(() => stream.abort(new Error('it has fallen silent')), SILENCE_MS);
+  let watchdog = giveUpLater();
+  try {
+    const response = await get('v1/watch/overview', token, AbortSignal.any([signal, stream.signal]));
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let partial = ''; ;) {
+      const { value, done } = await reader.read();
+      if (done) throw new Error('it closed the stream');
+      clearTimeout(watchdog);
+      watchdog = giveUpLater();
+      const lines = value.split('\n');
+      lines[0] = partial + lines[0];
+      partial = lines.pop();
+      for (const line of lines) {
+        const { result, error } = JSON.parse(line);
+        if (error) throw failure(error);
+        yield result;
+      }
+    }
+  } finally {
+    clearTimeout(watchdog);
+    stream.abort();
+  }
+}
