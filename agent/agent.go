@@ -26,12 +26,14 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	"github.com/regatta-dev/regatta/agent/internal/sidecars"
+	"github.com/regatta-dev/regatta/observability/tracing"
 )
 
 // agent holds the parts that other parts are built from.
 type agent struct {
 	cfg    Config
 	log    *slog.Logger
+	tracer *tracing.Tracer
 	limits admission.Limits
 
 	mgr      *splitManager
@@ -64,9 +66,15 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	tracer, err := tracing.FromEnvironment(ctx, tracing.Service{Name: "regatta-agent", Instance: cfg.ReplicaName}, log)
+	if err != nil {
+		return err
+	}
+	defer tracer.Close()
 	a := &agent{
 		cfg:    cfg,
 		log:    log,
+		tracer: tracer,
 		limits: admission.Limits{PortRanges: ranges, MaxListItems: cfg.MaxListItems},
 		api:    http.NewServeMux(),
 		plain:  http.NewServeMux(),

@@ -86,9 +86,10 @@ func (a *agent) addAllocation(ctx context.Context) (err error) {
 		Patience: a.cfg.LeaseDuration * 3 / 2, // outlasts the failover from a leader that was killed
 		TLS:      a.peerTLS,
 		Proof:    a.key.ReplicaProof(),
+		Tracer:   a.tracer,
 	})
 	proxy := &kubeapi.FrontProxy{Reader: a.direct}
-	kubeapi.API{Allocator: a.forwarder.Service(), Verify: proxy.Verify}.Register(a.api)
+	kubeapi.API{Allocator: a.traced(a.forwarder.Service()), Verify: proxy.Verify}.Register(a.api)
 	return a.mgr.Add(a.router)
 }
 
@@ -100,7 +101,7 @@ func (a *agent) addAllocatorService(ctx context.Context) (err error) {
 	if err := cfg.validateSecurity(); err != nil {
 		return err
 	}
-	options := service.Options{Allocator: a.forwarder.Service(), UnallocatedStatus: cfg.UnallocatedStatus}
+	options := service.Options{Allocator: a.traced(a.forwarder.Service()), UnallocatedStatus: cfg.UnallocatedStatus}
 	if cfg.ClientCADir != "" {
 		if options.Clients, err = service.LoadClients(cfg.ClientCADir, a.log); err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/observability/profiling"
+	"github.com/regatta-dev/regatta/observability/tracing"
 )
 
 // Run serves until ctx ends, then lets the allocations in progress finish.
@@ -34,7 +35,13 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		profiling.Serve(probes.mux)
 	}
 
-	p, err := loadParts(ctx, cfg, log)
+	tracer, err := tracing.FromEnvironment(ctx, tracing.Service{Name: "regatta-hub", Instance: cfg.ReplicaName}, log)
+	if err != nil {
+		return err
+	}
+	defer tracer.Close()
+
+	p, err := loadParts(ctx, cfg, tracer, log)
 	if err != nil {
 		if ctx.Err() != nil {
 			err = nil // stopped while it waited for etcd

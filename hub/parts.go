@@ -17,6 +17,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/router"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/observability/tracing"
 )
 
 // parts is everything that a hub is made of.
@@ -40,7 +41,7 @@ type parts struct {
 }
 
 // loadParts reads the data folder and etcd. The caller closes the store.
-func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error) {
+func loadParts(ctx context.Context, cfg Config, tracer *tracing.Tracer, log *slog.Logger) (*parts, error) {
 	p := &parts{cfg: cfg, log: log, view: view.New()}
 	var err error
 	if p.keys, err = loadKeys(cfg); err != nil {
@@ -57,12 +58,12 @@ func loadParts(ctx context.Context, cfg Config, log *slog.Logger) (*parts, error
 		p.store.Close()
 		return nil, fmt.Errorf("read etcd: %w", err)
 	}
-	p.links = links.New(links.Options{View: p.view, SilentAfter: cfg.SilentAfter, Replicated: cfg.GossipListen != "", Log: log})
+	p.links = links.New(links.Options{View: p.view, SilentAfter: cfg.SilentAfter, Replicated: cfg.GossipListen != "", Tracer: tracer, Log: log})
 	p.caughtUp = make(chan struct{})
 	p.addPlacement()
 	p.allocations = metrics.NewAllocations(p.view)
 	p.router = router.New(router.Options{
-		View: p.view, Links: p.links, Policies: p.policies, CaughtUp: p.caughtUp,
+		View: p.view, Links: p.links, Policies: p.policies, CaughtUp: p.caughtUp, Tracer: tracer,
 		Ledger:   ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace, EtcdTimeout: cfg.EtcdTimeout},
 		Limits:   router.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
 		Patience: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: charted{p.allocations, &p.activity}, Log: log,

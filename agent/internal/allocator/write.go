@@ -28,7 +28,9 @@ func (a *Allocator) write(term context.Context, s *server, l lane) {
 		}
 		// Under the earliest deadline, not even the client's own retries start late.
 		ctx, cancel := context.WithTimeout(term, min(callTimeout, time.Until(b.deadline)))
+		spans := b.traceWrite()
 		_, err := a.store.Update(ctx, b.seen, b.want(a.idWindow))
+		spans.end(err)
 		cancel()
 		a.writes.give()
 

@@ -16,6 +16,7 @@ import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/election"
+	"github.com/regatta-dev/regatta/observability/tracing"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 )
 
@@ -41,6 +42,8 @@ type Options struct {
 	// TLS verifies another replica, and Proof shows it that this one belongs.
 	TLS   func() *tls.Config
 	Proof []byte
+
+	Tracer *tracing.Tracer
 }
 
 // Forwarder is an allocator.Service for the whole agent, and the leader's end of the forwarding.

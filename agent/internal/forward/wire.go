@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/observability/tracing"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 )
 
@@ -48,7 +49,9 @@ func (f *Forwarder) Allocate(ctx context.Context, call *replicav1.AllocateReques
 	if err := json.Unmarshal(call.GetSpec(), &request.Spec); err != nil {
 		return failed(fmt.Errorf("%w: decode its spec: %w", allocator.ErrInvalid, err)), nil
 	}
+	ctx, span := f.options.Tracer.Serve(ctx, "allocate for follower")
 	allocated, err := f.here(ctx, request)
+	span.End(err)
 	if err != nil {
 		return failed(err), nil
 	}
@@ -146,6 +149,7 @@ func (p *peer) connect(address string) (*grpc.ClientConn, error) {
 	}
 	conn, err := grpc.NewClient("passthrough:///"+address,
 		grpc.WithTransportCredentials(credentials.NewTLS(p.tls())),
+		tracing.DialOption(),
 		grpc.WithNoProxy(),
 		// A leader that crashed comes back at the same address.
 		grpc.WithConnectParams(grpc.ConnectParams{

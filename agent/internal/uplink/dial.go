@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
+	"github.com/regatta-dev/regatta/observability/tracing"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -27,6 +28,7 @@ var errOtherHub = errors.New("the hub's certificate is not from the CA that this
 func dial(hub string, config *tls.Config) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///"+hub,
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
+		tracing.DialOption(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
 	if err != nil {
 		return nil, fmt.Errorf("dial %s: %w", hub, err)

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/observability/tracing"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -52,6 +53,7 @@ type Options struct {
 	Placements Placements
 	// Demand is given the requests that wait at the hub, by Fleet.
 	Demand func(map[types.NamespacedName]int32)
+	Tracer *tracing.Tracer
 	Log    *slog.Logger
 }
 

@@ -102,7 +102,7 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 			defer s.working.Add(-1)
 			bounded, cancel := context.WithDeadline(ctx, s.epoch.Add(call.GetDeadline().AsDuration()))
 			defer cancel()
-			s.answer(ctx, call, perform(bounded, s.link.opts.Allocator, call))
+			s.answer(ctx, call, s.link.performTraced(bounded, call))
 		})
 	}
 	for _, placement := range message.GetPlacements() {

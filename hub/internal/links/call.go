@@ -89,6 +89,7 @@ func (k *link) deliver(message *uplinkv1.AgentMessage) {
 			answer <- result
 		} else if call, ok := k.borrowed[result.GetId()]; ok {
 			delete(k.borrowed, result.GetId())
+			call.span.End(nil)
 			result.Id = call.id
 			call.from.results = append(call.from.results, result)
 		}

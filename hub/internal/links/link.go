@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/observability/tracing"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -34,6 +35,7 @@ type agentStream interface {
 type link struct {
 	cluster string
 	stream  agentStream
+	tracer  *tracing.Tracer
 	revoked func() error
 	// relayed says that the stream comes from the replica that holds the agent's.
 	relayed       bool
@@ -184,6 +186,9 @@ func (k *link) close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.closed = true
+	for _, call := range k.borrowed {
+		call.span.End(ErrNoAnswer)
+	}
 	k.fallSilent()
 }
 

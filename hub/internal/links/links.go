@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/observability/tracing"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -34,6 +35,7 @@ type Options struct {
 	SilentAfter time.Duration
 	// Replicated says that an agent has other replicas to turn to.
 	Replicated bool
+	Tracer     *tracing.Tracer
 	Log        *slog.Logger
 }
 

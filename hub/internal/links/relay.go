@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/observability/tracing"
 	peerv1 "github.com/regatta-dev/regatta/proto/regatta/peer/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -36,6 +37,7 @@ type relay struct {
 type borrowedCall struct {
 	from *relay
 	id   uint64
+	span tracing.Span
 }
 
 // RelayTo extends every stream that this replica holds to a peer, until ctx ends.
@@ -167,7 +169,7 @@ func (k *link) borrow(r *relay, message *uplinkv1.HubMessage) {
 	defer k.mu.Unlock()
 	for _, call := range message.GetCalls() {
 		k.lastCall++
-		k.borrowed[k.lastCall] = borrowedCall{from: r, id: call.GetId()}
+		k.borrowed[k.lastCall] = borrowedCall{from: r, id: call.GetId(), span: k.traceRelay(call)}
 		call.Id = k.lastCall
 		k.calls = append(k.calls, call)
 		k.wakeSender()

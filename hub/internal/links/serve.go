@@ -25,6 +25,7 @@ func (l *Links) Serve(cluster string, stream uplinkv1.Uplink_ConnectServer, revo
 	}
 	k := newLink(context.WithoutCancel(stream.Context()), cluster, stream, revoked)
 	defer k.drop(nil)
+	k.tracer = l.opts.Tracer
 	if cert := auth.Certificate(stream.Context()); cert != nil {
 		k.certificate = cert.Raw
 	}

@@ -144,7 +144,9 @@ func (j *job) repeat(ctx context.Context, attempt ledger.Attempt) (*allocationpb
 // the outcome reads as unknown.
 func (j *job) call(ctx context.Context, attempt ledger.Attempt, call *uplinkv1.Call, patience time.Duration) (*uplinkv1.Result, error) {
 	call.Namespace, call.Attempt = attempt.Namespace, attempt.Token
+	span := traceCall(ctx, attempt.Cluster, call)
 	result, err := j.router.opts.Links.Call(ctx, attempt.Cluster, call, patience)
+	endCall(span, result, err)
 	if result.GetOutcome() == uplinkv1.Result_ALLOCATED {
 		if result.GetServer() == nil {
 			return nil, links.ErrNoAnswer

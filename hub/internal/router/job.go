@@ -95,7 +95,9 @@ func (j *job) finish(ctx context.Context) {
 
 func (j *job) swap(ctx context.Context, to ledger.Record) (bool, error) {
 	knownEmpty := j.last.knownEmpty && j.last.token == j.entry.Record().Attempt.Token
+	span := j.traceSwap(ctx, to)
 	swapped, err := j.entry.Swap(ctx, to, knownEmpty)
+	span.End(err)
 	if err != nil {
 		return false, fail(hubv1.Reason_OVERLOADED, "%v", err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/observability/tracing"
 	"github.com/regatta-dev/regatta/policies"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -59,6 +60,7 @@ type Options struct {
 	// Random returns a number from 0 up to but not 1.
 	Random   func() float64
 	Observer Observer
+	Tracer   *tracing.Tracer
 	Log      *slog.Logger
 }
 
@@ -128,8 +130,14 @@ func (r *Router) Durable() bool { return r.ledger.Durable() }
 // Allocate returns a server, whose Source is its cluster.
 func (r *Router) Allocate(ctx context.Context, request *Request) (*allocationpb.AllocationResponse, error) {
 	started := time.Now()
+	ctx, span := r.opts.Tracer.Serve(ctx, "allocate")
 	server, err := r.allocate(ctx, request, started)
-	r.observe(request, server, err, time.Since(started))
+	took := time.Since(started)
+	r.observe(request, server, err, took)
+	span.Finish(ctx, r.opts.Log, tracing.Allocation{
+		Namespace: request.Namespace, RequestID: request.ID, Caller: request.Caller,
+		Cluster: server.GetSource(), GameServer: server.GetGameServerName(), Result: resultOf(err), Err: err, Took: took,
+	})
 	return server, err
 }
 
@@ -176,7 +184,7 @@ func errStopping() error { return fail(hubv1.Reason_OVERLOADED, "this hub replic
 func (r *Router) observe(request *Request, server *allocationpb.AllocationResponse, err error, took time.Duration) {
 	if err == nil {
 		fleet := view.Key{Namespace: request.Namespace, Name: server.GetMetadata().GetLabels()[agonesv1.LabelFleet]}
-		r.opts.Observer.Allocated(server.GetSource(), fleet, "ALLOCATED", took)
+		r.opts.Observer.Allocated(server.GetSource(), fleet, resultOf(nil), took)
 		return
 	}
 	// A caller's text becomes a label only if it names something that exists.
@@ -184,13 +192,21 @@ func (r *Router) observe(request *Request, server *allocationpb.AllocationRespon
 	if names := request.namedFleets(); len(names) == 1 && len(r.opts.View.Slots(view.Key{Namespace: request.Namespace, Name: names[0]})) > 0 {
 		fleet = view.Key{Namespace: request.Namespace, Name: names[0]}
 	}
-	result := "CANCELLED"
-	if failure, ok := errors.AsType[*failureError](err); ok {
-		result = failure.reason.String()
-	} else if status.Code(err) == codes.InvalidArgument {
-		result = "INVALID"
+	r.opts.Observer.Allocated("", fleet, resultOf(err), took)
+}
+
+// resultOf names how a request ended, for metrics, traces and logs.
+func resultOf(err error) string {
+	if err == nil {
+		return "ALLOCATED"
 	}
-	r.opts.Observer.Allocated("", fleet, result, took)
+	if failure, ok := errors.AsType[*failureError](err); ok {
+		return failure.reason.String()
+	}
+	if status.Code(err) == codes.InvalidArgument {
+		return "INVALID"
+	}
+	return "CANCELLED"
 }
 
 func (r *Router) takeBack(ctx context.Context, attempt ledger.Attempt) error {

@@ -16,6 +16,7 @@ import (
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/observability/tracing"
 )
 
 const (
@@ -57,7 +58,7 @@ func (a API) create(w http.ResponseWriter, r *http.Request) (*allocationv1.GameS
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), timeout)
+	ctx, cancel := context.WithTimeout(tracing.Continue(r.Context(), r.Header.Get(tracing.Header)), timeout)
 	defer cancel()
 
 	gsa, err := read(w, r)

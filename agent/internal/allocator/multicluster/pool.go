@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/observability/tracing"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
 
@@ -180,6 +181,7 @@ func newEndpoint(address string, who *identity) (*endpoint, error) {
 	// The scheme and the dialer keep a policy from naming anything but a host and port.
 	conn, err := grpc.NewClient("passthrough:///"+address,
 		grpc.WithTransportCredentials(credentials.NewTLS(who.tls)),
+		tracing.DialOption(),
 		grpc.WithContextDialer(dialTCP),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: callTimeout}),
 	)

@@ -23,6 +23,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/observability/tracing"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
 
@@ -86,7 +87,7 @@ func newHandler(ctx context.Context, o Options) (http.Handler, error) {
 func optionHeader(name string) (string, bool) {
 	name = strings.ToLower(name)
 	h := allocator.Headers()
-	return name, slices.Contains([]string{h.ID, h.Wait, h.Confirm, h.ClaimDeadline}, name)
+	return name, slices.Contains([]string{h.ID, h.Wait, h.Confirm, h.ClaimDeadline, tracing.Header}, name)
 }
 
 type permitKey struct{}
