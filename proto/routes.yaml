@@ -86,6 +86,8 @@ http:
         - get: /v1/namespaces/{namespace}/fleets/{name}
     - selector: regatta.hub.v1.Views.WatchFleets
       get: /v1/watch/fleets
+      additional_bindings:
+        - get: /v1/watch/namespaces/{namespace}/fleets/{name}
     - selector: regatta.hub.v1.Views.WatchCounts
       get: /v1/watch/counts
     - selector: regatta.hub.v1.Views.ListPingEndpoints

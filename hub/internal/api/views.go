@@ -20,7 +20,11 @@ import (
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-const watchPause = 250 * time.Millisecond
+const (
+	watchPause = 250 * time.Millisecond
+	// watchRefresh keeps a quiet watch's ages true, and shows its reader that the hub is there.
+	watchRefresh = 5 * time.Second
+)
 
 // Views returns the API of the live view. Its watches end when stopping is closed.
 func Views(v *view.View, p *policystore.Store, stopping <-chan struct{}) server.Service {
@@ -102,6 +106,9 @@ func addToFleet(fleet *hubv1.Fleet, part *hubv1.FleetInCluster) {
 	if !part.GetUp() {
 		return
 	}
+	if fleet.GetAge() == nil || part.GetAge().AsDuration() > fleet.GetAge().AsDuration() {
+		fleet.Age = part.GetAge()
+	}
 	view.AddCounts(fleet.Counts, part.GetFleet().GetCounts())
 	if own, sum := part.GetFleet().GetAutoscaler(), fleet.GetAutoscaler(); own != nil {
 		fleet.Autoscaler = &hubv1.Autoscaler{
@@ -152,6 +159,7 @@ func watch[Request, Response any](v *views, request *Request, stream grpc.Server
 			return status.Error(codes.Unavailable, "this hub replica is stopping")
 		case <-changed:
 		case <-policyChanged:
+		case <-time.After(watchRefresh - watchPause):
 		}
 	}
 }

@@ -101,4 +101,6 @@ func (c apiCall) isWrite() bool {
 }
 
 // isRead holds for a read of objects, by anyone.
-func (c apiCall) isRead() bool { return c.reads() && c.group+c.resource != "" && !strings.HasPrefix(c.resource, "/") && c.resource != "leases" }
+func (c apiCall) isRead() bool {
+	return c.reads() && c.group+c.resource != "" && !strings.HasPrefix(c.resource, "/") && c.resource != "leases"
+}

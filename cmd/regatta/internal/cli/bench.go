@@ -63,7 +63,9 @@ The scenarios are:
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use: "echo FOLDER", Short: "Serve the baseline of the scenario hub", Hidden: true, Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return bench.ServeEcho(cmd.Context(), args[0], cmd.ErrOrStderr()) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return bench.ServeEcho(cmd.Context(), args[0], cmd.ErrOrStderr())
+		},
 	})
 	return cmd
 }

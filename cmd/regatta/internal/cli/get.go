@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -97,18 +98,36 @@ func (s *screen) show(text string) error {
 	if text == s.last {
 		return nil
 	}
-	var before string
+	before, shown := "", text
 	switch file, ok := s.out.(*os.File); {
 	case s.format == outputYAML:
 		before = "---\n"
 	case s.format == outputTable && ok && term.IsTerminal(int(file.Fd())):
 		before = "\x1b[H\x1b[2J"
+		if width, height, err := term.GetSize(int(file.Fd())); err == nil {
+			shown = fitScreen(text, width, height)
+		}
 	case s.format == outputTable && s.last != "":
 		before = "\n"
 	}
 	s.last = text
-	_, err := io.WriteString(s.out, before+text)
+	_, err := io.WriteString(s.out, before+shown)
 	return err
+}
+
+// fitScreen cuts a table short where it would scroll its own headings away.
+func fitScreen(text string, width, height int) string {
+	if width < 1 || height < 4 {
+		return text
+	}
+	lines := slices.Collect(strings.Lines(text))
+	room := height - 2 // less the note's row and the cursor's
+	for i, line := range lines {
+		if room -= max((utf8.RuneCountInString(line)-1+width-1)/width, 1); room < 0 {
+			return strings.Join(lines[:i], "") + fmt.Sprintf("(%d more: give a name, or -n)\n", len(lines)-i)
+		}
+	}
+	return text
 }
 
 // completeFromHub completes a name with what list returns. If the hub does not

@@ -5,9 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -19,7 +22,7 @@ func newGetFleetsCommand() *cobra.Command {
 		Short:   "Show the live counts of every fleet in every cluster",
 		Long: `Show the live counts of every fleet in every cluster, whether a policy placed it or kubectl made it.
 
-A silent cluster's row shows the last counts heard, and is left out of the total.
+A silent cluster's row shows the last counts heard and their age, and is left out of the total.
 Servers that belong to no Fleet are listed as <none>.`,
 		Example:           "  regatta get fleets\n  regatta get fleets arena -n default -o json\n  regatta get fleets -w",
 		Args:              cobra.MaximumNArgs(1),
@@ -55,26 +58,37 @@ Servers that belong to no Fleet are listed as <none>.`,
 }
 
 func fleetTable(t *table, list *hubv1.ListFleetsResponse) {
-	t.row("NAMESPACE", "FLEET", "CLUSTER", "READY", "ALLOCATED", "RESERVED", "STARTING", "FAILED", "STOPPING", "BUFFER", "MIN", "MAX")
+	t.row("NAMESPACE", "FLEET", "CLUSTER", "READY", "ALLOCATED", "RESERVED", "STARTING", "FAILED", "STOPPING", "BUFFER", "MIN", "MAX", "HEARD")
 	for _, fleet := range list.GetFleets() {
-		row := func(cluster string, counts *hubv1.Counts, scaler *hubv1.Autoscaler) {
+		row := func(cluster string, counts *hubv1.Counts, scaler *hubv1.Autoscaler, age *durationpb.Duration) {
 			bounds := []any{"-", "-", "-"}
 			if scaler != nil {
 				bounds = []any{scaler.GetBuffer(), scaler.GetMin(), scaler.GetMax()}
 			}
-			t.row(slices.Concat([]any{fleet.GetNamespace(), cmp.Or(fleet.GetName(), "<none>"), cluster}, countColumns(counts), bounds)...)
+			t.row(slices.Concat([]any{fleet.GetNamespace(), cmp.Or(fleet.GetName(), "<none>"), cluster}, countColumns(counts), bounds, []any{formatHeard(age)})...)
 		}
 		for _, part := range fleet.GetClusters() {
 			cluster := part.GetCluster()
 			if !part.GetUp() {
 				cluster += " (silent)"
 			}
-			row(cluster, part.GetFleet().GetCounts(), part.GetFleet().GetAutoscaler())
+			row(cluster, part.GetFleet().GetCounts(), part.GetFleet().GetAutoscaler(), part.GetAge())
 		}
 		if len(fleet.GetClusters()) > 1 {
-			row("(total)", fleet.GetCounts(), fleet.GetAutoscaler())
+			row("(total)", fleet.GetCounts(), fleet.GetAutoscaler(), fleet.GetAge())
 		}
 	}
+}
+
+// formatHeard says "now" for as long as a healthy agent may be quiet, so that a watch does not flicker.
+func formatHeard(age *durationpb.Duration) string {
+	switch {
+	case age == nil:
+		return "-"
+	case age.AsDuration() < 3*time.Second:
+		return "now"
+	}
+	return duration.ShortHumanDuration(age.AsDuration()) + " ago"
 }
 
 func fleetNames(ctx context.Context, cmd *cobra.Command, conn *grpc.ClientConn) []string {

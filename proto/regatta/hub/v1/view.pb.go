@@ -337,7 +337,9 @@ type Fleet struct {
 	// The sum over the clusters that are up. Unset if none has an autoscaler.
 	Autoscaler *Autoscaler `protobuf:"bytes,4,opt,name=autoscaler,proto3" json:"autoscaler,omitempty"`
 	// By name, silent ones included.
-	Clusters      []*FleetInCluster `protobuf:"bytes,5,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	Clusters []*FleetInCluster `protobuf:"bytes,5,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// The age of the oldest figures in the sums. Unset if no cluster is up.
+	Age           *durationpb.Duration `protobuf:"bytes,6,opt,name=age,proto3" json:"age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -403,6 +405,13 @@ func (x *Fleet) GetAutoscaler() *Autoscaler {
 func (x *Fleet) GetClusters() []*FleetInCluster {
 	if x != nil {
 		return x.Clusters
+	}
+	return nil
+}
+
+func (x *Fleet) GetAge() *durationpb.Duration {
+	if x != nil {
+		return x.Age
 	}
 	return nil
 }
@@ -1330,7 +1339,7 @@ const file_regatta_hub_v1_view_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"C\n" +
 	"\x12ListFleetsResponse\x12-\n" +
-	"\x06fleets\x18\x01 \x03(\v2\x15.regatta.hub.v1.FleetR\x06fleets\"\xe1\x01\n" +
+	"\x06fleets\x18\x01 \x03(\v2\x15.regatta.hub.v1.FleetR\x06fleets\"\x8e\x02\n" +
 	"\x05Fleet\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12.\n" +
@@ -1338,7 +1347,8 @@ const file_regatta_hub_v1_view_proto_rawDesc = "" +
 	"\n" +
 	"autoscaler\x18\x04 \x01(\v2\x1a.regatta.hub.v1.AutoscalerR\n" +
 	"autoscaler\x12:\n" +
-	"\bclusters\x18\x05 \x03(\v2\x1e.regatta.hub.v1.FleetInClusterR\bclusters\"\x9a\x01\n" +
+	"\bclusters\x18\x05 \x03(\v2\x1e.regatta.hub.v1.FleetInClusterR\bclusters\x12+\n" +
+	"\x03age\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x03age\"\x9a\x01\n" +
 	"\x0eFleetInCluster\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x0e\n" +
 	"\x02up\x18\x02 \x01(\bR\x02up\x12+\n" +
@@ -1475,37 +1485,38 @@ var file_regatta_hub_v1_view_proto_depIdxs = []int32{
 	11, // 6: regatta.hub.v1.Fleet.counts:type_name -> regatta.hub.v1.Counts
 	14, // 7: regatta.hub.v1.Fleet.autoscaler:type_name -> regatta.hub.v1.Autoscaler
 	6,  // 8: regatta.hub.v1.Fleet.clusters:type_name -> regatta.hub.v1.FleetInCluster
-	24, // 9: regatta.hub.v1.FleetInCluster.age:type_name -> google.protobuf.Duration
-	10, // 10: regatta.hub.v1.FleetInCluster.fleet:type_name -> regatta.hub.v1.FleetCounts
-	9,  // 11: regatta.hub.v1.WatchCountsResponse.clusters:type_name -> regatta.hub.v1.ClusterCounts
-	10, // 12: regatta.hub.v1.ClusterCounts.fleets:type_name -> regatta.hub.v1.FleetCounts
-	11, // 13: regatta.hub.v1.FleetCounts.counts:type_name -> regatta.hub.v1.Counts
-	12, // 14: regatta.hub.v1.FleetCounts.revisions:type_name -> regatta.hub.v1.Revision
-	19, // 15: regatta.hub.v1.FleetCounts.counters:type_name -> regatta.hub.v1.FleetCounts.CountersEntry
-	20, // 16: regatta.hub.v1.FleetCounts.lists:type_name -> regatta.hub.v1.FleetCounts.ListsEntry
-	14, // 17: regatta.hub.v1.FleetCounts.autoscaler:type_name -> regatta.hub.v1.Autoscaler
-	21, // 18: regatta.hub.v1.Revision.labels:type_name -> regatta.hub.v1.Revision.LabelsEntry
-	22, // 19: regatta.hub.v1.ListPingEndpointsResponse.places:type_name -> regatta.hub.v1.ListPingEndpointsResponse.Place
-	13, // 20: regatta.hub.v1.FleetCounts.CountersEntry.value:type_name -> regatta.hub.v1.Totals
-	13, // 21: regatta.hub.v1.FleetCounts.ListsEntry.value:type_name -> regatta.hub.v1.Totals
-	17, // 22: regatta.hub.v1.ListPingEndpointsResponse.Place.endpoints:type_name -> regatta.hub.v1.PingEndpoint
-	0,  // 23: regatta.hub.v1.Views.ListClusters:input_type -> regatta.hub.v1.ListClustersRequest
-	0,  // 24: regatta.hub.v1.Views.WatchClusters:input_type -> regatta.hub.v1.ListClustersRequest
-	3,  // 25: regatta.hub.v1.Views.ListFleets:input_type -> regatta.hub.v1.ListFleetsRequest
-	3,  // 26: regatta.hub.v1.Views.WatchFleets:input_type -> regatta.hub.v1.ListFleetsRequest
-	7,  // 27: regatta.hub.v1.Views.WatchCounts:input_type -> regatta.hub.v1.WatchCountsRequest
-	15, // 28: regatta.hub.v1.Views.ListPingEndpoints:input_type -> regatta.hub.v1.ListPingEndpointsRequest
-	1,  // 29: regatta.hub.v1.Views.ListClusters:output_type -> regatta.hub.v1.ListClustersResponse
-	1,  // 30: regatta.hub.v1.Views.WatchClusters:output_type -> regatta.hub.v1.ListClustersResponse
-	4,  // 31: regatta.hub.v1.Views.ListFleets:output_type -> regatta.hub.v1.ListFleetsResponse
-	4,  // 32: regatta.hub.v1.Views.WatchFleets:output_type -> regatta.hub.v1.ListFleetsResponse
-	8,  // 33: regatta.hub.v1.Views.WatchCounts:output_type -> regatta.hub.v1.WatchCountsResponse
-	16, // 34: regatta.hub.v1.Views.ListPingEndpoints:output_type -> regatta.hub.v1.ListPingEndpointsResponse
-	29, // [29:35] is the sub-list for method output_type
-	23, // [23:29] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	24, // 9: regatta.hub.v1.Fleet.age:type_name -> google.protobuf.Duration
+	24, // 10: regatta.hub.v1.FleetInCluster.age:type_name -> google.protobuf.Duration
+	10, // 11: regatta.hub.v1.FleetInCluster.fleet:type_name -> regatta.hub.v1.FleetCounts
+	9,  // 12: regatta.hub.v1.WatchCountsResponse.clusters:type_name -> regatta.hub.v1.ClusterCounts
+	10, // 13: regatta.hub.v1.ClusterCounts.fleets:type_name -> regatta.hub.v1.FleetCounts
+	11, // 14: regatta.hub.v1.FleetCounts.counts:type_name -> regatta.hub.v1.Counts
+	12, // 15: regatta.hub.v1.FleetCounts.revisions:type_name -> regatta.hub.v1.Revision
+	19, // 16: regatta.hub.v1.FleetCounts.counters:type_name -> regatta.hub.v1.FleetCounts.CountersEntry
+	20, // 17: regatta.hub.v1.FleetCounts.lists:type_name -> regatta.hub.v1.FleetCounts.ListsEntry
+	14, // 18: regatta.hub.v1.FleetCounts.autoscaler:type_name -> regatta.hub.v1.Autoscaler
+	21, // 19: regatta.hub.v1.Revision.labels:type_name -> regatta.hub.v1.Revision.LabelsEntry
+	22, // 20: regatta.hub.v1.ListPingEndpointsResponse.places:type_name -> regatta.hub.v1.ListPingEndpointsResponse.Place
+	13, // 21: regatta.hub.v1.FleetCounts.CountersEntry.value:type_name -> regatta.hub.v1.Totals
+	13, // 22: regatta.hub.v1.FleetCounts.ListsEntry.value:type_name -> regatta.hub.v1.Totals
+	17, // 23: regatta.hub.v1.ListPingEndpointsResponse.Place.endpoints:type_name -> regatta.hub.v1.PingEndpoint
+	0,  // 24: regatta.hub.v1.Views.ListClusters:input_type -> regatta.hub.v1.ListClustersRequest
+	0,  // 25: regatta.hub.v1.Views.WatchClusters:input_type -> regatta.hub.v1.ListClustersRequest
+	3,  // 26: regatta.hub.v1.Views.ListFleets:input_type -> regatta.hub.v1.ListFleetsRequest
+	3,  // 27: regatta.hub.v1.Views.WatchFleets:input_type -> regatta.hub.v1.ListFleetsRequest
+	7,  // 28: regatta.hub.v1.Views.WatchCounts:input_type -> regatta.hub.v1.WatchCountsRequest
+	15, // 29: regatta.hub.v1.Views.ListPingEndpoints:input_type -> regatta.hub.v1.ListPingEndpointsRequest
+	1,  // 30: regatta.hub.v1.Views.ListClusters:output_type -> regatta.hub.v1.ListClustersResponse
+	1,  // 31: regatta.hub.v1.Views.WatchClusters:output_type -> regatta.hub.v1.ListClustersResponse
+	4,  // 32: regatta.hub.v1.Views.ListFleets:output_type -> regatta.hub.v1.ListFleetsResponse
+	4,  // 33: regatta.hub.v1.Views.WatchFleets:output_type -> regatta.hub.v1.ListFleetsResponse
+	8,  // 34: regatta.hub.v1.Views.WatchCounts:output_type -> regatta.hub.v1.WatchCountsResponse
+	16, // 35: regatta.hub.v1.Views.ListPingEndpoints:output_type -> regatta.hub.v1.ListPingEndpointsResponse
+	30, // [30:36] is the sub-list for method output_type
+	24, // [24:30] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_regatta_hub_v1_view_proto_init() }

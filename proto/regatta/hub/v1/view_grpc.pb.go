@@ -36,7 +36,7 @@ const (
 type ViewsClient interface {
 	ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
 	// WatchClusters sends the whole list at once, and again after each change,
-	// at most four times a second.
+	// at most four times a second, and after 5 seconds without one.
 	WatchClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListClustersResponse], error)
 	ListFleets(ctx context.Context, in *ListFleetsRequest, opts ...grpc.CallOption) (*ListFleetsResponse, error)
 	// WatchFleets is to ListFleets as WatchClusters is to ListClusters.
@@ -154,7 +154,7 @@ func (c *viewsClient) ListPingEndpoints(ctx context.Context, in *ListPingEndpoin
 type ViewsServer interface {
 	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
 	// WatchClusters sends the whole list at once, and again after each change,
-	// at most four times a second.
+	// at most four times a second, and after 5 seconds without one.
 	WatchClusters(*ListClustersRequest, grpc.ServerStreamingServer[ListClustersResponse]) error
 	ListFleets(context.Context, *ListFleetsRequest) (*ListFleetsResponse, error)
 	// WatchFleets is to ListFleets as WatchClusters is to ListClusters.
