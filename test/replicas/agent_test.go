@@ -1,4 +1,3 @@
-// Package replicas_test takes replicas away while callers allocate.
 package replicas_test
 
 import (
@@ -23,26 +22,11 @@ import (
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
-const (
-	leaseFlag = "--lease-duration=8s"
-	fleetSize = 90
-	fleet     = `
-apiVersion: agones.dev/v1
-kind: Fleet
-metadata: {name: arena}
-spec:
-  replicas: %d
-  template: {spec: {template: {spec: {containers: [{name: game, image: game}]}}}}
-`
-)
-
-var sandbox *rig.Sandbox
-
-func TestMain(m *testing.M) { rig.Main(m, &sandbox, rig.Options{AgentArgs: []string{leaseFlag}}) }
+const fleetSize = 90
 
 // startLeader starts a second agent and makes it lead. The sandbox's own agent,
 // which gets all requests and all sidecars, becomes the follower.
-func startLeader(t *testing.T) *exec.Cmd {
+func startLeader(t testing.TB) *exec.Cmd {
 	t.Helper()
 	probe, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -57,19 +41,20 @@ func startLeader(t *testing.T) *exec.Cmd {
 	defer log.Close()
 
 	second := sandbox.Command(t, "agent", leaseFlag, "--replica-name=second", "--kubeconfig="+filepath.Join(sandbox.Dir, "data", "clusters", "eu", "agent.kubeconfig"),
-		"--sidecar-listen="+address, "--api-listen=127.0.0.1:0", "--http-listen=127.0.0.1:0")
+		"--sidecar-listen="+address, "--api-listen=127.0.0.1:0", "--http-listen=127.0.0.1:0",
+		"--cluster-name=eu", "--hub="+strings.Join(hubAddresses(t), ","))
 	second.Stderr = log
 	if err := second.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = second.Wait() }) // the end of the test's context kills it
-	sandbox.Kill(t, "agent-eu")
+	sandbox.Stop(t, "agent-eu")
 	awaitLeader(t, "second")
 	sandbox.Start(t, "agent-eu")
 	return second
 }
 
-func awaitLeader(t *testing.T, name string) {
+func awaitLeader(t testing.TB, name string) {
 	t.Helper()
 	rig.Eventually(t, func() error {
 		var lease coordinationv1.Lease
@@ -87,9 +72,7 @@ func awaitLeader(t *testing.T, name string) {
 // calls disturb a third of the way in. Every request must get a server of its own.
 func allocateAll(t *testing.T, disturb func()) {
 	t.Helper()
-	cluster, ns := sandbox.Cluster("eu"), sandbox.Namespace(t)
-	cluster.Apply(t, ns, fmt.Sprintf(fleet, fleetSize))
-	cluster.Kubectl(t, "wait", "fleet/arena", "-n", ns, fmt.Sprintf("--for=jsonpath={.status.readyReplicas}=%d", fleetSize), "--timeout=2m")
+	cluster, ns := sandbox.Cluster("eu"), readyFleet(t, fleetSize)
 
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()

@@ -1,0 +1,49 @@
+package replicas_test
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+)
+
+// BenchmarkLoss reports what a loss costs callers who retry: the longest that any
+// request took from its first try to its server, and how many tries failed.
+// Requests come 20 a second, spread over the hub's replicas, and a try lasts a second.
+func BenchmarkLoss(b *testing.B) {
+	const requests, interval = 100, 50 * time.Millisecond
+	nothing := loss{"nothing", func(testing.TB) (func(), func()) { return func() {}, func() {} }}
+	for _, loss := range append(losses(), nothing) {
+		b.Run(loss.name, func(b *testing.B) {
+			var worst time.Duration
+			var retries int32
+			for b.Loop() {
+				strike, mend := loss.prepare(b)
+				m := newMatchmaker(b, readyFleet(b, requests), time.Second)
+				given, took := make([]string, requests), make([]time.Duration, requests)
+				var callers sync.WaitGroup
+				for n := range requests {
+					callers.Go(func() {
+						time.Sleep(time.Duration(n) * interval)
+						began := time.Now()
+						var err error
+						if given[n], err = m.allocate(b.Context(), n, fmt.Sprint("match-", n)); err != nil {
+							b.Errorf("request %d: %v", n, err)
+						}
+						took[n] = time.Since(began)
+					})
+				}
+				time.Sleep(requests / 5 * interval)
+				strike()
+				callers.Wait()
+				mend()
+				m.awaitOnly(b, given...)
+				worst, retries = max(worst, slices.Max(took)), retries+m.retries.Load()
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(worst.Milliseconds()), "worst-ms")
+			b.ReportMetric(float64(retries)/float64(b.N), "retries/op")
+		})
+	}
+}

@@ -1,0 +1,101 @@
+package replicas_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
+	"google.golang.org/grpc/status"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	"github.com/regatta-dev/regatta/test/internal/rig"
+)
+
+// matchmaker allocates from one fleet as the manual says to: with an id, and
+// again at the next replica when that may help.
+type matchmaker struct {
+	namespace, token string
+	tryFor           time.Duration
+	// clients each know every replica, and prefer the one of their own index.
+	clients []hubv1.AllocatorClient
+	retries atomic.Int32
+}
+
+func newMatchmaker(t testing.TB, namespace string, tryFor time.Duration) *matchmaker {
+	t.Helper()
+	m := &matchmaker{namespace: namespace, token: sandbox.AdminToken(t), tryFor: tryFor}
+	addresses := hubAddresses(t)
+	for i := range addresses {
+		var state resolver.State
+		for _, address := range slices.Concat(addresses[i:], addresses[:i]) {
+			state.Addresses = append(state.Addresses, resolver.Address{Addr: address, ServerName: address})
+		}
+		replicas := manual.NewBuilderWithScheme("replicas")
+		replicas.InitialState(state)
+		conn, err := grpc.NewClient("replicas:///hub", grpc.WithResolvers(replicas), grpc.WithTransportCredentials(credentials.NewTLS(sandbox.HubTLS(t))))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		m.clients = append(m.clients, hubv1.NewAllocatorClient(conn))
+	}
+	return m
+}
+
+// try makes one call.
+func (m *matchmaker) try(ctx context.Context, replica int, id string) (string, error) {
+	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+m.token), m.tryFor)
+	defer cancel()
+	server, err := m.clients[replica%len(m.clients)].Allocate(ctx, &hubv1.AllocateRequest{Namespace: m.namespace, Fleet: "arena", RequestId: id})
+	return server.GetGameServerName(), err
+}
+
+// allocate also waits out an empty fleet, which is replacing a server that was taken back.
+func (m *matchmaker) allocate(ctx context.Context, replica int, id string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
+	defer cancel()
+	for ; ; replica++ {
+		server, err := m.try(ctx, replica, id)
+		if code := status.Code(err); ctx.Err() != nil || (code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.ResourceExhausted) {
+			return server, err
+		}
+		m.retries.Add(1)
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// awaitOnly waits until the cluster has allocated these servers, which must all differ, and no other.
+func (m *matchmaker) awaitOnly(t testing.TB, given ...string) {
+	t.Helper()
+	rig.Eventually(t, func() error {
+		var servers agonesv1.GameServerList
+		if err := sandbox.Cluster("eu").List(t.Context(), &servers, client.InNamespace(m.namespace)); err != nil {
+			return err
+		}
+		excess := map[string]int{}
+		for _, gs := range servers.Items {
+			if gs.Status.State == agonesv1.StateAllocated && gs.Live() {
+				excess[gs.Name]++
+			}
+		}
+		for _, name := range given {
+			excess[name]--
+		}
+		if maps.DeleteFunc(excess, func(_ string, n int) bool { return n == 0 }); len(excess) > 0 {
+			return fmt.Errorf("these were allocated more or less often than callers were given them: %v", excess)
+		}
+		return nil
+	})
+}
