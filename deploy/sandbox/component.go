@@ -206,7 +206,7 @@ func (c *component) describe() Component {
 		if c.restarts > 0 {
 			status.Detail = fmt.Sprintf("restarts: %d", c.restarts)
 		}
-	case c.killed:
+	case c.killed, c.group == nil: // the latter has yet to start
 	case c.kept == c.group && c.group.Wait().Code == gaveUp:
 		status.State, status.Detail = Restarting, "waits for its API server"
 	default:
