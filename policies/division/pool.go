@@ -14,6 +14,8 @@ type member struct {
 	index  int // in the pool's members
 	weight int64
 	region *region
+	// tierWeight sums the weights of its tier in its region.
+	tierWeight int64
 }
 
 // region is a group of members that is divided for as one.
@@ -30,13 +32,18 @@ type pool struct {
 }
 
 func newPool(placement *policies.Placement, clusters []Cluster) *pool {
-	p := &pool{}
-	for _, cluster := range slices.SortedFunc(slices.Values(clusters), func(a, b Cluster) int { return cmp.Compare(a.Name, b.Name) }) {
+	p, members := &pool{members: make([]*member, 0, len(clusters))}, make([]member, len(clusters))
+	byName := func(a, b Cluster) int { return cmp.Compare(a.Name, b.Name) }
+	if !slices.IsSortedFunc(clusters, byName) {
+		clusters = slices.SortedFunc(slices.Values(clusters), byName)
+	}
+	for i, cluster := range clusters {
 		target := targetOf(placement, cluster.ClusterMetadata)
 		if target == nil {
 			continue
 		}
-		m := &member{Cluster: cluster, target: target, index: len(p.members), weight: 1}
+		m := &members[i]
+		*m = member{Cluster: cluster, target: target, index: len(p.members), weight: 1}
 		if target.Weight != nil {
 			m.weight = int64(*target.Weight)
 		}
@@ -44,7 +51,22 @@ func newPool(placement *policies.Placement, clusters []Cluster) *pool {
 		p.regionOf(placement, m).add(m)
 	}
 	slices.SortFunc(p.regions, func(a, b *region) int { return cmp.Compare(a.name, b.name) })
+	for _, r := range p.regions {
+		for _, tier := range r.tiers {
+			weigh(tier)
+		}
+	}
 	return p
+}
+
+func weigh(tier []*member) {
+	var sum int64
+	for _, m := range tier {
+		sum += m.weight
+	}
+	for _, m := range tier {
+		m.tierWeight = sum
+	}
 }
 
 func targetOf(placement *policies.Placement, cluster policies.ClusterMetadata) *policies.Target {
@@ -60,16 +82,16 @@ func targetOf(placement *policies.Placement, cluster policies.ClusterMetadata) *
 }
 
 func (p *pool) regionOf(placement *policies.Placement, m *member) *region {
-	wanted := &region{weight: 1}
+	name, weight := "", int64(1)
 	if len(placement.Regions) > 0 {
-		wanted.name = m.Labels[policies.LabelRegion]
-		wanted.weight = int64(placement.Regions[wanted.name])
+		name = m.Labels[policies.LabelRegion]
+		weight = int64(placement.Regions[name])
 	}
-	if i := slices.IndexFunc(p.regions, func(r *region) bool { return r.name == wanted.name }); i >= 0 {
-		return p.regions[i]
+	i := slices.IndexFunc(p.regions, func(r *region) bool { return r.name == name })
+	if i < 0 {
+		i, p.regions = len(p.regions), append(p.regions, &region{name: name, weight: weight})
 	}
-	p.regions = append(p.regions, wanted)
-	return wanted
+	return p.regions[i]
 }
 
 func (r *region) add(m *member) {
@@ -99,10 +121,12 @@ func (b bounds) claim(m *member) claim {
 	return claim{weight: m.weight, least: min(least, most), most: most}
 }
 
-func (b bounds) sum(members []*member) (least, most int64) {
-	for _, m := range members {
-		c := b.claim(m)
-		least, most = least+c.least, most+c.most
+func (b bounds) sum(tiers ...[]*member) (least, most int64) {
+	for _, tier := range tiers {
+		for _, m := range tier {
+			c := b.claim(m)
+			least, most = least+c.least, most+c.most
+		}
 	}
 	return least, most
 }
@@ -112,7 +136,7 @@ func (b bounds) sum(members []*member) (least, most int64) {
 func (p *pool) allot(total int64, b bounds) []int64 {
 	claims := make([]claim, len(p.regions))
 	for i, r := range p.regions {
-		least, most := b.sum(slices.Concat(r.tiers...))
+		least, most := b.sum(r.tiers...)
 		claims[i] = claim{weight: r.weight, least: least, most: most}
 	}
 	shares := make([]int64, len(p.members))

@@ -2,6 +2,7 @@ package division
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -9,7 +10,7 @@ func (p *pool) explain(m *member, size Size) string {
 	if m.Closed {
 		return "takes no share"
 	}
-	var parts []string
+	parts := make([]string, 0, 4)
 	if m.region.name != "" {
 		var sum int64
 		for _, r := range p.regions {
@@ -35,15 +36,7 @@ func (p *pool) explain(m *member, size Size) string {
 }
 
 func (m *member) explainRank(size Size) string {
-	var sum int64
-	for _, tier := range m.region.tiers {
-		if tier[0].target.Tier == m.target.Tier {
-			for _, other := range tier {
-				sum += other.weight
-			}
-		}
-	}
-	weight := fmt.Sprintf("weight %d of %d", m.weight, sum)
+	weight := "weight " + strconv.FormatInt(m.weight, 10) + " of " + strconv.FormatInt(m.tierWeight, 10)
 	switch {
 	case m.inFirstTier() && m.target.Tier == 0:
 		return weight

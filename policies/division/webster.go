@@ -38,7 +38,7 @@ func webster(total int64, claims []claim) []int64 {
 	}))
 
 	shares := make([]int64, len(claims))
-	var next []int
+	next := make([]int, 0, len(claims))
 	for i, c := range claims {
 		shares[i] = held(c, level)
 		total -= shares[i]
@@ -46,10 +46,13 @@ func webster(total int64, claims []claim) []int64 {
 			next = append(next, i)
 		}
 	}
+	if total <= 0 {
+		return shares
+	}
 	slices.SortStableFunc(next, func(a, b int) int {
 		return cmp.Compare((2*shares[a]+1)*claims[b].weight, (2*shares[b]+1)*claims[a].weight)
 	})
-	for _, i := range next[:min(max(total, 0), int64(len(next)))] {
+	for _, i := range next[:min(total, int64(len(next)))] {
 		shares[i]++
 	}
 	return shares

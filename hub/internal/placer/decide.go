@@ -58,6 +58,7 @@ type site struct {
 	standing policystore.Standing
 	reason   string
 	order    policystore.Order
+	allowed  int32 // the maximum that the others leave room for
 }
 
 // Decide returns the placement that follows the stored one, or nil once a deleted
@@ -91,13 +92,16 @@ func newDecision(w World, key view.Key) *decision {
 	*d.next = *before
 	d.next.PolicyUID, d.next.Generation = fleet.UID, fleet.Generation
 	d.next.Specs, d.next.Timetables = copyOf(before.Specs), copyOf(before.Timetables)
-	d.next.Clusters, d.next.Diverged = map[string]*policystore.Assignment{}, map[string]string{}
+	d.next.Clusters, d.next.Diverged = make(map[string]*policystore.Assignment, len(before.Clusters)), map[string]string{}
 	d.schedule = activeSchedule(d.spec.Capacity.Schedules, w.Now)
 	d.specs = newRenderer(d.spec)
 
 	// A cluster that has been removed from the hub drops out here.
-	for _, cluster := range w.Clusters {
-		s := &site{Cluster: w.Policies.Cluster(cluster.Name), up: cluster.Up, silentSince: cluster.SilentSince, status: cluster.Placements[key]}
+	sites := make([]site, len(w.Clusters))
+	d.sites = make([]*site, len(sites))
+	for i, cluster := range w.Clusters {
+		s := &sites[i]
+		*s = site{Cluster: w.Policies.Cluster(cluster.Name), up: cluster.Up, silentSince: cluster.SilentSince, status: cluster.Placements[key]}
 		if heldRevision(s.status) == "" || s.status.GetProblem().GetReason() == reasonFleetExists {
 			s.handMade = cluster.Fleets[key]
 			s.adopting = s.handMade != nil && d.spec.AdoptExisting
@@ -108,7 +112,7 @@ func newDecision(w World, key view.Key) *decision {
 		if revision, ok := before.Diverged[s.Name]; ok {
 			d.next.Diverged[s.Name] = revision
 		}
-		d.sites = append(d.sites, s)
+		d.sites[i] = s
 	}
 	return d
 }

@@ -95,11 +95,10 @@ func (d *decision) keepUnderMaximum() {
 		return
 	}
 	free := int64(d.capacity().MaxReplicas)
-	allowed := map[*site]int32{}
 	for _, s := range d.sites {
 		if s.assigned != nil && (s.up || s.open()) {
-			allowed[s] = max(d.ceiling(s), s.allocated())
-			free -= int64(allowed[s])
+			s.allowed = max(d.ceiling(s), s.allocated())
+			free -= int64(s.allowed)
 		}
 	}
 	// Room for every site's Ready servers comes before headroom for any.
@@ -112,13 +111,13 @@ func (d *decision) keepUnderMaximum() {
 			if !headroom {
 				size.Max = min(size.Max, s.allocated()+s.spare(size))
 			}
-			raise := max(min(int64(size.Max-allowed[s]), free), 0)
-			allowed[s], free = allowed[s]+int32(raise), free-raise
+			raise := max(min(int64(size.Max-s.allowed), free), 0)
+			s.allowed, free = s.allowed+int32(raise), free-raise
 		}
 	}
 	for _, s := range d.sites {
-		if size := s.order.Sizes[d.schedule]; s.selected && s.up && size.Max > allowed[s] {
-			s.order.Sizes[d.schedule] = limited(size, allowed[s])
+		if size := s.order.Sizes[d.schedule]; s.selected && s.up && size.Max > s.allowed {
+			s.order.Sizes[d.schedule] = limited(size, s.allowed)
 			s.reason += fmt.Sprintf("; its maximum rises to %d as others give theirs up", size.Max)
 		}
 	}

@@ -119,7 +119,7 @@ func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
 	}
 	for _, key := range w.Policies.Fleets.Keys() {
 		before, next := w.Policies.Placements[key], Decide(w, key, rand.Text)
-		if next != nil && before != nil && store.Encode(next) == store.Encode(before) {
+		if next != nil && next.Equal(before) {
 			continue
 		}
 		switch err := p.Policies.SavePlacement(ctx, fence, w.Policies, key, next); {
@@ -181,14 +181,22 @@ func follow(ctx context.Context, policies *policystore.Store, v *view.View, work
 		_, policiesChanged := policies.Watch()
 		w := Observe(policies, v)
 		work(w)
-		// With very many fleets and clusters, leave most of the time to allocations.
-		if !sleep(ctx, max(rest, min(3*time.Since(w.Now), tick))) {
+		// With very many fleets and clusters, leave most of the time to allocations:
+		// nine tenths of it, unless the policies or placements have changed.
+		took := time.Since(w.Now)
+		brief, long := max(rest, min(3*took, tick)), max(rest, min(9*took, tick))
+		if !sleep(ctx, brief) {
 			return
 		}
 		select {
 		case <-policiesChanged:
+		case <-time.After(long - brief):
+		case <-ctx.Done():
+		}
+		select {
+		case <-policiesChanged:
 		case <-viewChanged:
-		case <-time.After(tick - rest):
+		case <-time.After(tick - long):
 		case <-ctx.Done():
 			return
 		}

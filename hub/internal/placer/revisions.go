@@ -2,7 +2,6 @@ package placer
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
@@ -97,7 +96,7 @@ func (d *decision) issue(newRevision func() string) {
 		}
 		a.Standing, a.Reason = s.standing, s.reason
 		answered := a.Revision == "" || s.acknowledged() || s.problem() != nil
-		if !s.up || !answered || reflect.DeepEqual(a.Order, s.order) {
+		if !s.up || !answered || a.Order.Equal(&s.order) {
 			continue
 		}
 		if a.Revision != "" {

@@ -47,8 +47,8 @@ func (d *decision) divide() {
 
 // candidates leaves out a silent cluster that has no Fleet, since it could not be given one.
 func (d *decision) candidates() (map[string]*site, []division.Cluster) {
-	byName := map[string]*site{}
-	var clusters []division.Cluster
+	byName := make(map[string]*site, len(d.sites))
+	clusters := make([]division.Cluster, 0, len(d.sites))
 	for _, s := range d.sites {
 		if !s.up && !s.placed() {
 			continue

@@ -27,6 +27,9 @@ func startEmbedded(ctx context.Context, dir string) (client *clientv3.Client, st
 	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "1m"
 	cfg.MaxTxnOps, cfg.MaxRequestBytes = 128, 3<<19 // as an external etcd, so that what works here works there
 	cfg.TickMs, cfg.ElectionMs = 20, 200            // a lone member has nobody to wait for
+	// Nor has it anybody to catch up. By default it keeps its last 5,000 writes in
+	// memory for that, and reads 10,000 again when it starts: 50 kB each, if they are views.
+	cfg.SnapshotCatchUpEntries, cfg.SnapshotCount = 10, 1000
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 	server, err := embed.StartEtcd(cfg)
 	if err != nil {

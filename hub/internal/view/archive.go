@@ -93,29 +93,36 @@ func (a *Archive) Run(ctx context.Context) {
 func (a *Archive) flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
-	gone := maps.Clone(a.saved)
-	var changed []*Cluster
-	for _, cluster := range a.view.Snapshot() {
-		delete(gone, cluster.Name)
-		if cluster.Session != 0 && !cluster.Relayed && cluster.Version != a.saved[cluster.Name] {
-			changed = append(changed, cluster)
-		}
-	}
+	changed, gone := a.outdated()
 	for name := range gone {
 		if _, err := a.store.Client.Delete(ctx, archivePrefix+name); err != nil {
 			return fmt.Errorf("delete the view of %s: %w", name, err)
 		}
 		delete(a.saved, name)
 	}
-	slices.SortFunc(changed, func(x, y *Cluster) int { return cmp.Compare(a.saved[x.Name], a.saved[y.Name]) })
+	slices.SortFunc(changed, func(x, y *Member) int { return cmp.Compare(a.saved[x.Name], a.saved[y.Name]) })
 	var failed error
-	for _, cluster := range changed[:min(len(changed), archiveWrites)] {
+	for _, member := range changed[:min(len(changed), archiveWrites)] {
 		// One view that is too large for etcd must not hold up the others.
-		if err := a.save(ctx, cluster); err != nil {
-			failed = fmt.Errorf("store the view of %s: %w", cluster.Name, err)
+		if err := a.save(ctx, a.view.snapshotOf(member)); err != nil {
+			failed = fmt.Errorf("store the view of %s: %w", member.Name, err)
 		}
 	}
 	return failed
+}
+
+// outdated leaves a relayed cluster to the replica that holds its stream.
+func (a *Archive) outdated() (changed []*Member, gone map[string]uint64) {
+	gone = maps.Clone(a.saved)
+	a.view.mu.RLock()
+	defer a.view.mu.RUnlock()
+	for name, member := range a.view.members {
+		delete(gone, name)
+		if member.sessionID != 0 && !member.relayed && member.version != a.saved[name] {
+			changed = append(changed, member)
+		}
+	}
+	return changed, gone
 }
 
 func (a *Archive) save(ctx context.Context, cluster *Cluster) error {

@@ -95,16 +95,28 @@ func (v *View) Remove(name string) {
 	v.changed(member)
 }
 
-// Snapshot returns every cluster, by name.
+// Snapshot returns every cluster, by name. It lets reports in between one cluster
+// and the next, so each is of one moment, and none is from before the call.
 func (v *View) Snapshot() []*Cluster {
-	v.mu.Lock()
-	clusters := make([]*Cluster, 0, len(v.members))
-	for _, member := range v.members {
-		clusters = append(clusters, member.snapshot())
+	members := v.allMembers()
+	clusters := make([]*Cluster, len(members))
+	for i, member := range members {
+		clusters[i] = v.snapshotOf(member)
 	}
-	v.mu.Unlock()
 	slices.SortFunc(clusters, func(a, b *Cluster) int { return cmp.Compare(a.Name, b.Name) })
 	return clusters
+}
+
+func (v *View) allMembers() []*Member {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return slices.AppendSeq(make([]*Member, 0, len(v.members)), maps.Values(v.members))
+}
+
+func (v *View) snapshotOf(member *Member) *Cluster {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return member.snapshot()
 }
 
 // Slots returns a fleet's slot in each cluster that has it. The slice is shared.
