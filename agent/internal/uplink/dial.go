@@ -23,12 +23,17 @@ import (
 // maxMessage holds the most calls, of the largest size, that a hub sends at once.
 const maxMessage = 64 << 20
 
+// window is how far the hub may send ahead: a few thousand calls in each round trip.
+const window = 1 << 20
+
 var errOtherHub = errors.New("the hub's certificate is not from the CA that this cluster knows")
 
 func dial(hub string, config *tls.Config) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///"+hub,
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		tracing.DialOption(),
+		// To size its windows gRPC would answer nearly every message of the hub with a ping.
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
 	if err != nil {
 		return nil, fmt.Errorf("dial %s: %w", hub, err)

@@ -21,6 +21,7 @@ const (
 	// coalesce is the least time between two reports that no result is waiting for.
 	coalesce   = 50 * time.Millisecond
 	hubSilence = 5 * time.Second
+	window     = 1 << 20
 )
 
 // run connects, and connects again, until ctx ends.
@@ -59,13 +60,16 @@ func (a *Agent) connect(ctx context.Context, cfg Config, certificate tls.Certifi
 	}
 	snapshot := a.snapshot()
 	sender.Go(func() { a.send(ctx, stream, snapshot) })
-	for {
+	for patience := hubSilence; ; {
 		message, err := stream.Recv()
 		if err != nil {
 			end(err)
 			return context.Cause(ctx)
 		}
-		watchdog.Reset(hubSilence)
+		if told := message.GetPatience().AsDuration(); told > 0 {
+			patience = told
+		}
+		watchdog.Reset(patience)
 		a.receive(message)
 	}
 }

@@ -133,7 +133,8 @@ func enrol(ctx context.Context, cfg Config, cluster string) (tls.Certificate, er
 
 func dial(cfg Config, certificates ...tls.Certificate) (*grpc.ClientConn, error) {
 	security := credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS13, RootCAs: cfg.Roots, Certificates: certificates})
-	conn, err := grpc.NewClient("passthrough:///"+cfg.Hub, grpc.WithTransportCredentials(security))
+	conn, err := grpc.NewClient("passthrough:///"+cfg.Hub, grpc.WithTransportCredentials(security),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
 	if err != nil {
 		return nil, fmt.Errorf("dial %s: %w", cfg.Hub, err)
 	}

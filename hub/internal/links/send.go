@@ -33,6 +33,7 @@ func (k *link) send() {
 		select {
 		case <-k.wire.Done():
 		case <-k.wake:
+			tick.Reset(heartbeat) // any message is as good as a heartbeat
 		case <-tick.C:
 		}
 		if k.wire.Err() != nil { // calls that stay in the queue are known to be unsent

@@ -24,7 +24,7 @@ const (
 	leaseSeconds = 5
 	// rest follows each round, and so bounds the writes to etcd whatever the churn.
 	rest = 200 * time.Millisecond
-	// tick is the longest between rounds, for what time alone changes.
+	// tick is the time between rounds for what time alone changes, while rounds are short.
 	tick = time.Second
 )
 
@@ -170,37 +170,6 @@ func (p *Placer) announce(key view.Key, before, next *policystore.Placement) {
 func Observe(policies *policystore.Store, v *view.View) World {
 	clusters := v.Snapshot()
 	return World{Now: time.Now(), Policies: policies.Snapshot(), Clusters: clusters}
-}
-
-// follow calls work now, after each change to the policies or the view, and at
-// least every tick, until ctx ends.
-func follow(ctx context.Context, policies *policystore.Store, v *view.View, work func(World)) {
-	viewChanged, stop := v.Subscribe()
-	defer stop()
-	for {
-		_, policiesChanged := policies.Watch()
-		w := Observe(policies, v)
-		work(w)
-		// With very many fleets and clusters, leave most of the time to allocations:
-		// nine tenths of it, unless the policies or placements have changed.
-		took := time.Since(w.Now)
-		brief, long := max(rest, min(3*took, tick)), max(rest, min(9*took, tick))
-		if !sleep(ctx, brief) {
-			return
-		}
-		select {
-		case <-policiesChanged:
-		case <-time.After(long - brief):
-		case <-ctx.Done():
-		}
-		select {
-		case <-policiesChanged:
-		case <-viewChanged:
-		case <-time.After(tick - long):
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 // sleep reports whether ctx still lives.

@@ -27,19 +27,31 @@ func (j *job) choose(now time.Time, atFront bool) (*pick, error) {
 	}
 	defer j.router.surveys.Put(s)
 	for {
-		if err := j.survey(s, j.router.currentRosters(), now); err != nil {
+		d, err := j.decide(s, now, atFront)
+		if err != nil {
 			return nil, err
 		}
-		if atFront { // nobody who waits comes before this request
-			for i := range s.offers {
-				s.offers[i].waiting = 0
-			}
-		}
-		p := s.pick(s.decide(s.judge, j.router.opts.Random))
+		p := s.pick(d)
 		if p.offer == nil || p.offer.ready == 0 || p.hold() {
 			return p, nil
 		}
 	}
+}
+
+func (j *job) decide(s *survey, now time.Time, atFront bool) (decision, error) {
+	rosters, random := j.router.currentRosters(), j.router.opts.Random
+	if d, ok := j.drawFavourite(s, rosters, now, random); ok {
+		return d, nil
+	}
+	if err := j.survey(s, rosters, now); err != nil {
+		return decision{}, err
+	}
+	if atFront { // nobody who waits comes before this request
+		for i := range s.offers {
+			s.offers[i].waiting = 0
+		}
+	}
+	return s.decide(s.judge, random), nil
 }
 
 // pick returns a decision that shares no memory with s.

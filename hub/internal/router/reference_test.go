@@ -3,6 +3,7 @@ package router
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"testing"
@@ -10,14 +11,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
 	"github.com/regatta-dev/regatta/policies/ranking"
-	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
-	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 // The router reads digests and rosters into reused memory. None of that may show
@@ -25,11 +22,7 @@ import (
 func TestDecisionsAreThoseOfTheReference(t *testing.T) {
 	now, reused := time.Now(), &survey{}
 	rapid.Check(t, func(t *rapid.T) {
-		r := New(Options{View: view.New()})
-		for cluster := range rapid.IntRange(1, 6).Draw(t, "clusters") {
-			drawCluster(t, r.opts.View, fmt.Sprint("cluster-", cluster), now)
-		}
-		rosters := newRosters(r.opts.View, drawPolicies(t, r.opts.View))
+		r, rosters := drawHub(t, now)
 		for range 10 {
 			j := drawJob(t, r, now)
 			if err := j.survey(reused, rosters, now); err != nil {
@@ -48,6 +41,43 @@ func TestDecisionsAreThoseOfTheReference(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Every roll is tried. Those that a favourite wins must go to the reference's
+// clusters by their weights; the rest are left to the full decision.
+func TestFavouritesHaveTheChancesOfTheReference(t *testing.T) {
+	now, s, won := time.Now(), &survey{}, 0
+	rapid.Check(t, func(t *rapid.T) {
+		r, rosters := drawHub(t, now)
+		for range 30 {
+			j, rolls := drawJob(t, r, now), int32(1)
+			if names := j.namedFleets(); len(names) > 0 {
+				for _, f := range rosters.of(view.Key{Namespace: "games", Name: names[0]}).favourites {
+					rolls = f.reach
+				}
+			}
+			got, want := map[string]int32{}, map[string]int32{}
+			for roll := range rolls {
+				if d, ok := j.drawFavourite(s, rosters, now, func() float64 { return (float64(roll) + 0.5) / float64(rolls) }); ok {
+					got[describeDecision(d)]++
+				}
+			}
+			if err := j.survey(s, rosters, now); err != nil || len(got) == 0 {
+				continue
+			}
+			tied, d := referenceTies(referenceOffers(j, s.route, rosters.policy, now), s.route, s.judge)
+			for _, c := range tied {
+				d.offer = c.lead
+				want[describeDecision(d)] = c.weight()
+			}
+			if won++; !maps.Equal(got, want) {
+				t.Fatalf("the rolls went to %v, want %v", got, want)
+			}
+		}
+	})
+	if won == 0 {
+		t.Error("no favourite ever won")
+	}
 }
 
 func referenceOffers(j *job, route *policies.RouteSpec, policy *policystore.Snapshot, now time.Time) (offers []offer) {
@@ -79,31 +109,41 @@ type contender struct {
 	available int32
 }
 
-func referenceDecision(offers []offer, route *policies.RouteSpec, judge func(*offer) standing, roll float64) decision {
+// referenceTies returns the clusters that the draw is among, and all of the decision but its offer.
+func referenceTies(offers []offer, route *policies.RouteSpec, judge func(*offer) standing) ([]contender, decision) {
 	all, nearest := contenders(offers, judge), mismatched
 	for _, c := range all {
 		nearest = min(nearest, c.standing)
 	}
 	usable := slices.DeleteFunc(all, func(c contender) bool { return !c.standing.usable() })
 	if len(usable) == 0 {
-		return decision{standing: nearest}
+		return nil, decision{standing: nearest}
 	}
 	tied := leastBy(usable, 0, func(c contender) float64 { return float64(c.standing) })
 	for _, key := range route.RankBy {
 		tolerance := map[policies.RankKey]time.Duration{policies.RankLatency: route.LatencyTolerance.Duration}[key]
 		tied = leastBy(tied, float64(tolerance), func(c contender) float64 { return c.score(key) })
 	}
-	winner := tied[ranking.Draw(len(tied), func(i int) float64 {
-		if tied[i].lead.placed {
-			return float64(tied[i].lead.weight)
-		}
-		return float64(max(tied[i].available, 1))
-	}, roll)]
-	chosen := winner.lead
-	if len(route.Fleets) > 1 {
-		chosen = winner.offers[ranking.Draw(len(winner.offers), func(i int) float64 { return float64(winner.offers[i].share) }, roll)]
+	return tied, decision{standing: nearest, others: len(usable) > 1}
+}
+
+func referenceDecision(offers []offer, route *policies.RouteSpec, judge func(*offer) standing, roll float64) decision {
+	tied, d := referenceTies(offers, route, judge)
+	if len(tied) == 0 {
+		return d
 	}
-	return decision{offer: chosen, standing: winner.standing, others: len(usable) > 1}
+	winner := tied[ranking.Draw(len(tied), func(i int) float64 { return float64(tied[i].weight()) }, roll)]
+	if d.offer = winner.lead; len(route.Fleets) > 1 {
+		d.offer = winner.offers[ranking.Draw(len(winner.offers), func(i int) float64 { return float64(winner.offers[i].share) }, roll)]
+	}
+	return d
+}
+
+func (c contender) weight() int32 {
+	if c.lead.placed {
+		return c.lead.weight
+	}
+	return max(c.available, 1)
 }
 
 func contenders(offers []offer, judge func(*offer) standing) (all []contender) {
@@ -153,94 +193,4 @@ func describeDecision(d decision) string {
 		return fmt.Sprintf("nowhere, with standing %d", d.standing)
 	}
 	return fmt.Sprintf("%s in %s, with standing %d; others: %t", d.offer.slot.Key.Name, d.offer.slot.Member.Name, d.standing, d.others)
-}
-
-func fleetNames() []string { return []string{"a", "b", "c"} }
-
-func upTo(t *rapid.T, most int32) int32 { return rapid.Int32Range(0, most).Draw(t, "number") }
-
-func seldom(t *rapid.T) bool { return upTo(t, 4) == 2 }
-
-func oneOf[T any](t *rapid.T, values ...T) T { return rapid.SampledFrom(values).Draw(t, "choice") }
-
-func drawLabels(t *rapid.T) map[string]string {
-	return oneOf(t, nil, map[string]string{"build": "1"}, map[string]string{"build": "2"}, map[string]string{"build": "1", "mode": "duel"})
-}
-
-func drawCluster(t *rapid.T, v *view.View, name string, now time.Time) {
-	snapshot := &uplinkv1.AgentMessage{}
-	for _, fleet := range fleetNames() {
-		counts := &hubv1.FleetCounts{Namespace: "games", Name: fleet, Autoscaler: &hubv1.Autoscaler{Max: upTo(t, 5)}}
-		for range oneOf(t, 1, 1, 2, 0) {
-			counts.Revisions = append(counts.Revisions, &hubv1.Revision{Labels: drawLabels(t), Ready: 3 - upTo(t, 4), Allocated: upTo(t, 1)})
-		}
-		if !seldom(t) {
-			snapshot.Fleets = append(snapshot.Fleets, counts)
-		}
-	}
-	if session := v.Begin(name, snapshot, func(error) {}); seldom(t) {
-		session.End()
-	}
-	for _, fleet := range snapshot.GetFleets() {
-		slots := v.Slots(view.Key{Namespace: "games", Name: fleet.GetName()})
-		if slot := slots[len(slots)-1]; seldom(t) {
-			slot.InFlight.Store(upTo(t, 3))
-			slot.Waiting.Store(upTo(t, 1))
-			slot.Granted.Store(upTo(t, 1))
-			slot.Member.Avoid(now.Add(oneOf(t, -time.Second, time.Second)))
-		}
-	}
-}
-
-func drawPolicies(t *rapid.T, v *view.View) *policystore.Snapshot {
-	draft := (&policystore.Snapshot{}).Draft()
-	route := policies.RouteSpec{
-		RankBy:      rapid.Permutation([]policies.RankKey{policies.RankLatency, policies.RankTier, policies.RankCost, policies.RankMostReady}).Draw(t, "keys")[:upTo(t, 4)],
-		LatencyCaps: make([]policies.LatencyCap, 1),
-	}
-	route.LatencyTolerance.Duration, route.LatencyCaps[0].Max.Duration = time.Duration(upTo(t, 1)), time.Duration(upTo(t, 3))
-	for _, fleet := range fleetNames()[:1+upTo(t, 2)] {
-		route.Fleets = append(route.Fleets, policies.RouteFleet{Name: fleet, Weight: new(3 - upTo(t, 3))})
-		placement := &policystore.Placement{Clusters: map[string]*policystore.Assignment{}}
-		for _, cluster := range v.Snapshot() {
-			placement.Clusters[cluster.Name] = &policystore.Assignment{Standing: policystore.Standing{Weight: upTo(t, 3), Tier: upTo(t, 1)}}
-		}
-		draft.Placements[view.Key{Namespace: "games", Name: fleet}] = placement
-	}
-	describeRoute(draft, "ranked", route)
-	for _, cluster := range v.Snapshot() {
-		describeCluster(draft, cluster.Name, oneOf(t, "eu", "us", "ap"), float64(upTo(t, 1)))
-		if seldom(t) {
-			draft.Cordons[view.Key{Name: cluster.Name}] = &policystore.Cordon{Drain: seldom(t)}
-		}
-	}
-	return draft
-}
-
-func drawJob(t *rapid.T, r *Router, now time.Time) *job {
-	request := oneOf(t, Request{Fleet: "a"}, Request{Route: "ranked"}, Request{})
-	request.Namespace, request.Wait = "games", oneOf(t, 0, time.Second)
-	for range 1 + upTo(t, 1) {
-		selector := allocationv1.GameServerSelector{GameServerState: oneOf(t, agonesv1.StateReady, agonesv1.StateReady, agonesv1.StateAllocated)}
-		selector.MatchLabels = oneOf(t, nil, map[string]string{agonesv1.LabelFleet: oneOf(t, fleetNames()...)}, drawLabels(t))
-		request.Spec.Selectors = append(request.Spec.Selectors, selector)
-	}
-	for range upTo(t, 2) {
-		request.Players = append(request.Players, Player{Latencies: map[string]time.Duration{"eu": time.Duration(upTo(t, 3)), "us": time.Duration(upTo(t, 3))}})
-	}
-	j := r.newJob(&request, now)
-	if slots := r.opts.View.Slots(view.Key{Namespace: "games", Name: "a"}); len(slots) > 0 && seldom(t) {
-		j.passes = map[*view.Slot]pass{slots[upTo(t, int32(len(slots)-1))]: {why: oneOf(t, empty, overloaded)}}
-	}
-	return j
-}
-
-func describeCluster(draft *policystore.Snapshot, name, region string, cost float64) {
-	cluster := &policies.Cluster{}
-	cluster.Metadata.Labels, cluster.Spec.Cost = map[string]string{policies.LabelRegion: region}, cost
-	draft.Clusters[view.Key{Name: name}] = &policystore.Applied[policies.Cluster]{Policy: cluster}
-}
-
-func describeRoute(draft *policystore.Snapshot, name string, spec policies.RouteSpec) {
-	draft.Routes[view.Key{Namespace: "games", Name: name}] = &policystore.Applied[policies.AllocationRoute]{Policy: &policies.AllocationRoute{Spec: spec}}
 }

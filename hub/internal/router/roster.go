@@ -23,8 +23,9 @@ type seat struct {
 
 // roster is one fleet's seats. Nothing in it may be modified.
 type roster struct {
-	seats   []seat
-	regions []string
+	seats      []seat
+	regions    []string
+	favourites []favourite
 }
 
 // rosters spares each request from looking up every cluster in the policies. It
@@ -73,6 +74,7 @@ func (r *rosters) of(fleet view.Key) roster {
 			region: made.numberRegion(cluster.Labels[policies.LabelRegion]),
 		}
 	}
+	made.favourites = favouritesOf(made.seats)
 	r.keep(fleet, made)
 	return made
 }

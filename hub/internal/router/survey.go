@@ -38,10 +38,7 @@ type wantedFleet struct {
 // survey reads the view and the policies into s, whose memory it reuses. That is
 // the decision's only input.
 func (j *job) survey(s *survey, rosters *rosters, now time.Time) error {
-	*s = survey{
-		route: &j.router.noRoute, oneFleet: j.Route != "" || j.Fleet != "", patient: now.Before(j.waitUntil),
-		offers: s.offers[:0], scratch: s.scratch,
-	}
+	j.beginSurvey(s, now)
 	if j.Route != "" {
 		route, ok := rosters.policy.Route(j.Namespace, j.Route)
 		if !ok {
@@ -63,6 +60,13 @@ func (j *job) survey(s *survey, rosters *rosters, now time.Time) error {
 		j.readPasses(s, now)
 	}
 	return nil
+}
+
+func (j *job) beginSurvey(s *survey, now time.Time) {
+	*s = survey{
+		route: &j.router.noRoute, oneFleet: j.Route != "" || j.Fleet != "", patient: now.Before(j.waitUntil),
+		offers: s.offers[:0], scratch: s.scratch,
+	}
 }
 
 // readFleet runs for every cluster in every request, so it looks nothing up and allocates nothing.

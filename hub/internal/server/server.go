@@ -27,6 +27,8 @@ import (
 const (
 	// maxMessage is the largest request of any API; a snapshot is the largest need.
 	maxMessage = 8 << 20
+	// window is how far a stream may send ahead of its reader. A larger message is not held up.
+	window = 256 << 10
 	// drainTimeout is how long calls in progress may take once the hub is stopping.
 	drainTimeout = 5 * time.Second
 )
@@ -79,6 +81,9 @@ func New(opts Options) (*Server, error) {
 		grpc.UnaryInterceptor(guard.Unary),
 		grpc.ChainStreamInterceptor(guard.Stream),
 		grpc.MaxRecvMsgSize(maxMessage),
+		// To size its windows gRPC would answer nearly every message of an agent with a ping.
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4*window),
+		grpc.ReadBufferSize(4<<10), // TLS has a buffer of its own
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	)}

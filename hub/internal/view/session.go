@@ -24,7 +24,8 @@ type Session struct {
 }
 
 // Begin replaces all that is known of a cluster with a stream's first message.
-// The view calls end, which must not block, if it ends the session itself.
+// The view owns the messages that it is given, and may edit them until it returns.
+// It calls end, which must not block, if it ends the session itself.
 func (v *View) Begin(cluster string, snapshot *uplinkv1.AgentMessage, end func(cause error)) *Session {
 	return v.begin(cluster, snapshot, end, false)
 }
@@ -120,6 +121,7 @@ func (v *View) replace(member *Member, snapshot *uplinkv1.AgentMessage) {
 	}
 	clear(member.placements)
 	member.hello = snapshot.GetHello()
+	v.events.Add(1)
 	v.merge(member, snapshot)
 }
 
@@ -134,9 +136,22 @@ func (v *View) merge(member *Member, message *uplinkv1.AgentMessage) {
 		delete(member.placements, Key{name.GetNamespace(), name.GetName()})
 	}
 	for _, placement := range message.GetPlacements() {
-		member.placements[Key{placement.GetNamespace(), placement.GetName()}] = placement
+		v.putPlacement(member, placement)
+	}
+	if !member.Up() || len(message.GetRemovedPlacements()) > 0 {
+		v.events.Add(1)
 	}
 	v.changed(member)
+}
+
+func (v *View) putPlacement(member *Member, status *uplinkv1.PlacementStatus) {
+	key := v.sharedKey(Key{status.GetNamespace(), status.GetName()})
+	if was := member.placements[key]; was.GetRevision() != status.GetRevision() || was.GetReleased() != status.GetReleased() ||
+		was.GetProblem().GetRevision() != status.GetProblem().GetRevision() {
+		v.events.Add(1)
+	}
+	status.Namespace, status.Name = key.Namespace, key.Name
+	member.placements[key] = status
 }
 
 func (v *View) endSession(member *Member, cause error) {
@@ -150,6 +165,7 @@ func (v *View) endSession(member *Member, cause error) {
 func (v *View) silence(member *Member) {
 	if member.up.Swap(false) {
 		member.silentSince = time.Now()
+		v.events.Add(1)
 		v.changed(member)
 	}
 }

@@ -48,24 +48,22 @@ type Cluster struct {
 
 // View is safe for concurrent use.
 type View struct {
-	mu      sync.RWMutex
-	members map[string]*Member
-	// slots is by namespace, then fleet. Readers keep the slices after they
-	// unlock, so a slice is replaced and never edited.
-	slots       map[string]map[string][]*Slot
-	clock       uint64 // the source of sessions and versions
+	mu          sync.RWMutex
+	members     map[string]*Member
+	fleets      map[string]map[string]*fleet // by namespace, then name
+	clock       uint64                       // the source of sessions and versions
 	subscribers map[chan struct{}]struct{}
 	followers   map[*Follower]struct{}
 
-	layout atomic.Uint64
-	seed   maphash.Seed
+	layout, events atomic.Uint64
+	seed           maphash.Seed
 }
 
 // New returns a view of no clusters.
 func New() *View {
 	return &View{
 		members:     map[string]*Member{},
-		slots:       map[string]map[string][]*Slot{},
+		fleets:      map[string]map[string]*fleet{},
 		subscribers: map[chan struct{}]struct{}{},
 		followers:   map[*Follower]struct{}{},
 		seed:        maphash.MakeSeed(),
@@ -92,6 +90,7 @@ func (v *View) Remove(name string) {
 		v.dropSlot(member, key)
 	}
 	delete(v.members, name)
+	v.events.Add(1)
 	v.changed(member)
 }
 
@@ -123,18 +122,25 @@ func (v *View) snapshotOf(member *Member) *Cluster {
 func (v *View) Slots(key Key) []*Slot {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return v.slots[key.Namespace][key.Name]
+	if f := v.fleets[key.Namespace][key.Name]; f != nil {
+		return f.slots
+	}
+	return nil
 }
 
 // Layout changes whenever a cluster gains or loses a fleet. What Slots returns
 // afterwards holds until it changes again.
 func (v *View) Layout() uint64 { return v.layout.Load() }
 
+// Events changes with the news that is more than counts: a cluster has connected,
+// fallen silent or been removed, or has taken or refused a placement.
+func (v *View) Events() uint64 { return v.events.Load() }
+
 // FleetNames returns, in order, the fleets that a namespace has in any cluster.
 func (v *View) FleetNames(namespace string) []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return slices.Sorted(maps.Keys(v.slots[namespace]))
+	return slices.Sorted(maps.Keys(v.fleets[namespace]))
 }
 
 // Subscribe returns a channel that holds a value whenever the view has changed
@@ -173,42 +179,5 @@ func (v *View) changed(member *Member) {
 		case signal <- struct{}{}:
 		default:
 		}
-	}
-}
-
-func (v *View) putSlot(member *Member, counts *hubv1.FleetCounts) {
-	key := Key{counts.GetNamespace(), counts.GetName()}
-	if slot, ok := member.slots[key]; ok {
-		slot.store(counts, v.seed)
-		v.tellOfSlot(slot)
-		return
-	}
-	slot := &Slot{Member: member, Key: key}
-	slot.store(counts, v.seed)
-	member.slots[key] = slot
-	v.tellOfSlot(slot)
-	v.layout.Add(1)
-	if v.slots[key.Namespace] == nil {
-		v.slots[key.Namespace] = map[string][]*Slot{}
-	}
-	// Appending is safe: no reader's slice reaches past the old length.
-	v.slots[key.Namespace][key.Name] = append(v.slots[key.Namespace][key.Name], slot)
-}
-
-func (v *View) dropSlot(member *Member, key Key) {
-	slot, ok := member.slots[key]
-	if !ok {
-		return
-	}
-	delete(member.slots, key)
-	v.tellOfWhole(member)
-	v.layout.Add(1)
-	fleets := v.slots[key.Namespace]
-	fleets[key.Name] = slices.DeleteFunc(slices.Clone(fleets[key.Name]), func(s *Slot) bool { return s == slot })
-	if len(fleets[key.Name]) == 0 {
-		delete(fleets, key.Name)
-	}
-	if len(fleets) == 0 {
-		delete(v.slots, key.Namespace)
 	}
 }

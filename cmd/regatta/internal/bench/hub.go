@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -106,7 +107,7 @@ func (t *hubTrial) connect() (swarm.Config, error) {
 }
 
 const (
-	clusterPolicy = "{apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: %s, labels: {region: region-%d}}}"
+	clusterPolicy = "{apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: %s, labels: {region: %s}}}"
 	fleetPolicy   = `
 apiVersion: regatta.dev/v1
 kind: GlobalFleet
@@ -121,12 +122,14 @@ spec:
   capacity: {buffer: %[3]d, maxReplicas: %[4]d}`
 )
 
+func regionName(number int) string { return "region-" + strconv.Itoa(number) }
+
 // place has the hub put every fleet on every cluster.
 func (t *hubTrial) place(ctx context.Context) error {
 	const documentsEach = 500
 	var documents []string
 	for i, agent := range t.agents {
-		documents = append(documents, fmt.Sprintf(clusterPolicy, agent.Name(), i%regions))
+		documents = append(documents, fmt.Sprintf(clusterPolicy, agent.Name(), regionName(i%regions)))
 	}
 	for i := range t.Fleets {
 		t.fleets = append(t.fleets, fmt.Sprintf("fleet-%03d", i))

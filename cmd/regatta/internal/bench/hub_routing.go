@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -58,18 +60,41 @@ func (t *hubTrial) measureRouting(ctx context.Context) error {
 		failures.Detail = routed.err.Error()
 	}
 	t.add(failures)
-	return t.reportDecisions(ctx)
+	return t.measureDecisions(ctx, calls)
 }
 
-// reportDecisions gives the hub's own timing of the decisions that it made under that load.
-func (t *hubTrial) reportDecisions(ctx context.Context) error {
-	page, err := t.read(ctx)
+// measureDecisions gives the hub's own timing of its decisions under that load: of
+// those so far, and of more that have to weigh every cluster by a player's latencies.
+func (t *hubTrial) measureDecisions(ctx context.Context, calls int) error {
+	plain, err := t.read(ctx)
 	if err != nil {
 		return err
 	}
-	t.add(Row{
-		Name: "routing decision in that hub, median", Unit: "µs", Measured: 1e6 * page.decisions.quantile(0.5), Target: Under(50),
-		Detail: fmt.Sprintf("p90 %s µs, p99 %s µs", rounded(1e6*page.decisions.quantile(0.9)), rounded(1e6*page.decisions.quantile(0.99))),
+	t.addDecisions("routing decision for a fleet, median", plain.decisions)
+	located := timeCalls(ctx, calls, t.Callers, func(ctx context.Context, i int) error {
+		player := &hubv1.Player{Latencies: map[string]*durationpb.Duration{}}
+		for region := range regions {
+			player.Latencies[regionName(region)] = durationpb.New(time.Duration(1+(region+i/len(t.fleets))%regions) * 10 * time.Millisecond)
+		}
+		_, err := hubv1.NewAllocatorClient(t.admin).Allocate(ctx, &hubv1.AllocateRequest{
+			Namespace: namespace, Fleet: t.fleets[i%len(t.fleets)], Players: []*hubv1.Player{player},
+		})
+		return err
 	})
+	if len(located.latencies) == 0 {
+		return fmt.Errorf("allocate with latencies: %w", located.err)
+	}
+	all, err := t.read(ctx)
+	if err != nil {
+		return err
+	}
+	t.addDecisions("routing decision with latencies, median", all.decisions.since(plain.decisions))
 	return nil
+}
+
+func (t *hubTrial) addDecisions(name string, times histogram) {
+	t.add(Row{
+		Name: name, Unit: "µs", Measured: 1e6 * times.quantile(0.5), Target: Under(50),
+		Detail: fmt.Sprintf("p90 %s µs, p99 %s µs", rounded(1e6*times.quantile(0.9)), rounded(1e6*times.quantile(0.99))),
+	})
 }

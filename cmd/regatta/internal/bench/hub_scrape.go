@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -128,6 +129,14 @@ func (s *scrape) since(before *scrape, metric string) float64 {
 type histogram []bucket
 
 type bucket struct{ upTo, count float64 }
+
+func (h histogram) since(before histogram) histogram {
+	added := slices.Clone(h)
+	for i := range min(len(h), len(before)) {
+		added[i].count -= before[i].count
+	}
+	return added
+}
 
 // quantile interpolates within a bucket, as Prometheus does.
 func (h histogram) quantile(q float64) float64 {
