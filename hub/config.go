@@ -17,7 +17,7 @@ const maxReplicaName = 128
 type Config struct {
 	// Listen is the TLS address of gRPC, REST and the agents' streams.
 	Listen string
-	// HTTPListen is the plain address of /metrics, /live and /ready. Empty is off.
+	// HTTPListen is the plain address of /metrics, /federate, /live and /ready. Empty is off.
 	HTTPListen string
 	// Pprof adds Go's profiles to HTTPListen.
 	Pprof bool

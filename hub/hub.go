@@ -77,7 +77,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	serving, stopServing := context.WithCancel(working)
 	defer stopServing()
 	go func() { served <- api.Serve(serving, listener) }()
-	probes.serveMetrics(p.collectors())
+	probes.serveMetrics(p.metrics())
 	if p.catchUp(ctx) {
 		probes.ready.Store(true)
 		log.Info("hub is serving", "address", listener.Addr().String(), "httpAddress", probes.address, "dataDir", cfg.DataDir)

@@ -36,6 +36,7 @@ type parts struct {
 	router      *router.Router
 	allocations *metrics.Allocations
 	activity    activity.Recorder
+	etcdHealth  *metrics.Etcd
 	placement
 	replica
 }
@@ -61,7 +62,7 @@ func loadParts(ctx context.Context, cfg Config, tracer *tracing.Tracer, log *slo
 	p.links = links.New(links.Options{View: p.view, SilentAfter: cfg.SilentAfter, Replicated: cfg.GossipListen != "", Tracer: tracer, Log: log})
 	p.caughtUp = make(chan struct{})
 	p.addPlacement()
-	p.allocations = metrics.NewAllocations(p.view)
+	p.allocations, p.etcdHealth = metrics.NewAllocations(p.view), metrics.NewEtcd(p.store.Ping)
 	p.router = router.New(router.Options{
 		View: p.view, Links: p.links, Policies: p.policies, CaughtUp: p.caughtUp, Tracer: tracer,
 		Ledger:   ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace, EtcdTimeout: cfg.EtcdTimeout},

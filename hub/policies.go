@@ -3,8 +3,6 @@ package hub
 import (
 	"context"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/policyapi"
 	"github.com/regatta-dev/regatta/hub/internal/server"
@@ -48,15 +46,4 @@ func (p *parts) followFolder(ctx context.Context) {
 	if p.folder != nil {
 		p.folder.Run(ctx)
 	}
-}
-
-func (p *parts) folderGauge() prometheus.Collector {
-	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "regatta_policy_dir_broken", Help: "1 while the policy folder cannot be applied and its last good policies stay in force.",
-	}, func() float64 {
-		if p.folder.Broken() {
-			return 1
-		}
-		return 0
-	})
 }

@@ -7,8 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/regatta-dev/regatta/observability/metrics"
 )
 
 // probes is the plain HTTP port. It is up before the rest, so that a hub that
@@ -52,8 +51,7 @@ func startProbes(ctx context.Context, address string) (*probes, error) {
 	return p, nil
 }
 
-func (p *probes) serveMetrics(collectors []prometheus.Collector) {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors...)
-	p.mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+func (p *probes) serveMetrics(handler *metrics.Handler) {
+	p.mux.Handle("GET /metrics", handler)
+	p.mux.HandleFunc("GET /federate", handler.Federate)
 }

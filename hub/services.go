@@ -7,7 +7,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/regatta-dev/regatta/hub/internal/api"
-	"github.com/regatta-dev/regatta/hub/internal/metrics"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/hub/internal/store"
@@ -39,6 +38,7 @@ func (p *parts) loops() []func(context.Context) {
 		p.policies.Run,
 		p.router.Run,
 		p.allocations.Run,
+		p.etcdHealth.Run,
 		p.followFolder,
 		p.followPeers,
 		p.onceCaughtUp(p.placer.Run),
@@ -46,26 +46,11 @@ func (p *parts) loops() []func(context.Context) {
 	}
 }
 
-// collectors lists what /metrics shows.
+// collectors lists the metrics that client_golang keeps.
 func (p *parts) collectors() []prometheus.Collector {
-	gauge := func(name, help string, value func() float64) prometheus.Collector {
-		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
-	}
 	return append(store.EmbeddedPuts(),
 		p.router.DecisionTimes(),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		metrics.View(p.view),
-		p.allocations,
-		p.folderGauge(),
-		gauge("regatta_waiting_requests", "Allocation requests that wait for capacity at this hub replica.", func() float64 {
-			return float64(p.router.Waiting())
-		}),
-		gauge("regatta_request_ids_durable", "1 while request ids are stored in etcd, 0 while they are in this replica's memory only.", func() float64 {
-			if p.router.Durable() {
-				return 1
-			}
-			return 0
-		}),
 	)
 }

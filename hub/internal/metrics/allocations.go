@@ -2,127 +2,122 @@ package metrics
 
 import (
 	"context"
-	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/observability/metrics"
 )
 
-// series is one combination of the allocation metrics' labels.
-type series struct {
+// ending is where and how a request ended.
+type ending struct {
 	cluster string
 	fleet   view.Key
 	result  string
 }
 
-func (s series) labels() []string {
-	return []string{s.cluster, s.fleet.Namespace, s.fleet.Name, s.result}
+// choice is what came of the cluster that was asked first.
+type choice struct {
+	cluster string
+	hit     bool
 }
 
 // Allocations counts what the router does, and forgets the fleets and clusters
 // that have left the view.
 type Allocations struct {
 	view      *view.View
-	total     *prometheus.CounterVec
-	duration  *prometheus.HistogramVec
-	takeBacks *prometheus.CounterVec
-
-	mu       sync.Mutex
-	series   map[series]bool
-	tookBack map[string]bool // by cluster
+	requests  metrics.Histograms[ending]
+	choices   metrics.Histograms[choice]
+	takeBacks metrics.Histograms[string] // by cluster
 }
 
-// NewAllocations returns a collector that is also the router's observer.
+// NewAllocations returns the router's observer.
 func NewAllocations(v *view.View) *Allocations {
-	labels := []string{"clustername", "namespace", "fleet_name", "result"}
-	return &Allocations{
-		view: v, series: map[series]bool{}, tookBack: map[string]bool{},
-		total: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "regatta_allocations_total", Help: "Allocation requests that this hub replica has ended, by result.",
-		}, labels),
-		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "regatta_allocation_duration_seconds", Help: "How long allocation requests took, waiting included.",
-			Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60},
-		}, labels),
-		takeBacks: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "regatta_takebacks_total", Help: "Servers that were taken back because no caller was given them.",
-		}, labels[:1]),
-	}
+	return &Allocations{view: v, requests: metrics.Histograms[ending]{Bounds: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60}}}
 }
 
 // Allocated counts a request that has ended.
 func (a *Allocations) Allocated(cluster string, fleet view.Key, result string, took time.Duration) {
-	s := series{cluster, fleet, result}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.series[s] = true
-	a.total.WithLabelValues(s.labels()...).Inc()
-	a.duration.WithLabelValues(s.labels()...).Observe(took.Seconds())
+	a.requests.Of(ending{cluster, fleet, result}).Observe(took.Seconds())
+}
+
+// AskedFirst counts the first attempt of a request.
+func (a *Allocations) AskedFirst(cluster string, served bool) {
+	a.choices.Count(choice{cluster, served})
 }
 
 // TookBack counts a take-back.
-func (a *Allocations) TookBack(cluster string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.tookBack[cluster] = true
-	a.takeBacks.WithLabelValues(cluster).Inc()
-}
+func (a *Allocations) TookBack(cluster string) { a.takeBacks.Count(cluster) }
 
 // Run keeps memory bounded on a hub that nobody scrapes, until ctx ends.
 func (a *Allocations) Run(ctx context.Context) {
-	tick := time.NewTicker(time.Minute)
-	defer tick.Stop()
-	for {
+	for tick := time.Tick(time.Minute); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-tick:
 			a.prune()
 		}
 	}
 }
 
-// Describe is part of prometheus.Collector.
-func (a *Allocations) Describe(descs chan<- *prometheus.Desc) {
-	a.total.Describe(descs)
-	a.duration.Describe(descs)
-	a.takeBacks.Describe(descs)
+// Write is a metrics.Source.
+func (a *Allocations) Write(p *metrics.Page) {
+	clusters, requests := a.prune()
+	labels := []string{"clustername", "fleet_name", "namespace", "result"}
+	p.Counter(metrics.Family{Name: "regatta_allocations_total", Help: "Allocation requests that this hub replica has ended, by result.", Labels: labels})
+	for e, took := range requests {
+		p.Sample(took.Count(), e.cluster, e.fleet.Name, e.fleet.Namespace, e.result)
+	}
+	p.Histogram(metrics.Family{Name: "regatta_allocation_duration_seconds", Help: "How long allocation requests took, waiting included.", Labels: labels})
+	for e, took := range requests {
+		p.Distribution(took, e.cluster, e.fleet.Name, e.fleet.Namespace, e.result)
+	}
+
+	// These start from 0 for every cluster, so that a rate shows the very first.
+	p.Counter(metrics.Family{
+		Name: "regatta_first_choices_total", Help: "Requests for which the cluster was asked first, by whether it gave a server.",
+		Labels: []string{"clustername", "result"},
+	})
+	for name := range clusters {
+		p.Sample(a.choices.Of(choice{name, true}).Count(), name, "hit")
+		p.Sample(a.choices.Of(choice{name, false}).Count(), name, "miss")
+	}
+	p.Counter(metrics.Family{Name: "regatta_takebacks_total", Help: "Servers that were taken back because no caller was given them.", Labels: labels[:1]})
+	for name := range clusters {
+		p.Sample(a.takeBacks.Of(name).Count(), name)
+	}
 }
 
-// Collect is part of prometheus.Collector.
-func (a *Allocations) Collect(out chan<- prometheus.Metric) {
-	a.prune()
-	a.total.Collect(out)
-	a.duration.Collect(out)
-	a.takeBacks.Collect(out)
-}
-
-func (a *Allocations) prune() {
-	clusters := map[string]*view.Cluster{}
+// prune returns what is left.
+func (a *Allocations) prune() (clusters map[string]*view.Cluster, requests map[ending]*metrics.Histogram) {
+	// Listed before the view is read, or a fleet that came in between would lose its first count.
+	requests = a.requests.All()
+	clusters = map[string]*view.Cluster{}
 	for _, cluster := range a.view.Snapshot() {
 		clusters[cluster.Name] = cluster
 	}
-	exists := func(s series) bool {
-		if s.cluster == "" {
-			return s.fleet == view.Key{} || len(a.view.Slots(s.fleet)) > 0
-		}
-		return clusters[s.cluster] != nil && clusters[s.cluster].Fleets[s.fleet] != nil
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for s := range a.series {
-		if !exists(s) {
-			delete(a.series, s)
-			a.total.DeleteLabelValues(s.labels()...)
-			a.duration.DeleteLabelValues(s.labels()...)
+	for e := range requests {
+		if !a.exists(e, clusters[e.cluster]) {
+			delete(requests, e)
+			a.requests.Delete(e)
 		}
 	}
-	for cluster := range a.tookBack {
+	for c := range a.choices.All() {
+		if clusters[c.cluster] == nil {
+			a.choices.Delete(c)
+		}
+	}
+	for cluster := range a.takeBacks.All() {
 		if clusters[cluster] == nil {
-			delete(a.tookBack, cluster)
-			a.takeBacks.DeleteLabelValues(cluster)
+			a.takeBacks.Delete(cluster)
 		}
 	}
+	return clusters, requests
+}
+
+func (a *Allocations) exists(e ending, cluster *view.Cluster) bool {
+	if e.cluster == "" {
+		return e.fleet == view.Key{} || len(a.view.Slots(e.fleet)) > 0
+	}
+	return cluster != nil && cluster.Fleets[e.fleet] != nil
 }

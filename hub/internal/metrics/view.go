@@ -1,56 +1,72 @@
-// Package metrics exports the hub's view and its allocations to Prometheus.
+// Package metrics exports the hub's view, its policies and its allocations to Prometheus.
 package metrics
 
 import (
-	"github.com/prometheus/client_golang/prometheus"
-
+	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/observability/metrics"
+	"github.com/regatta-dev/regatta/policies"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-// viewCollector reads the view at each scrape, so no series outlives its subject.
-type viewCollector struct {
-	view                          *view.View
-	up, servers, min, max, buffer *prometheus.Desc
+// World writes what is the same at every replica: the clusters, their fleets, and the GlobalFleets.
+func World(p *metrics.Page, w placer.World) {
+	writeClusters(p, w)
+	writeFleets(p, w.Clusters)
+	writeGlobalFleets(p, w)
 }
 
-// View returns the collector of every cluster's counts.
-func View(v *view.View) prometheus.Collector {
-	fleet := []string{"clustername", "namespace", "fleet_name"}
-	return &viewCollector{
-		view:    v,
-		up:      prometheus.NewDesc("regatta_cluster_up", "1 while the cluster's agent is reporting, else 0.", fleet[:1], nil),
-		servers: prometheus.NewDesc("regatta_gameservers", "Game servers in each state.", []string{"clustername", "namespace", "fleet_name", "status"}, nil),
-		min:     prometheus.NewDesc("regatta_fas_min", "The least size that the fleet's autoscaler allows.", fleet, nil),
-		max:     prometheus.NewDesc("regatta_fas_max", "The greatest size that the fleet's autoscaler allows.", fleet, nil),
-		buffer:  prometheus.NewDesc("regatta_fas_buffer", "The spare servers that the fleet's autoscaler keeps.", fleet, nil),
+func writeClusters(p *metrics.Page, w placer.World) {
+	labels := []string{"clustername"}
+	p.Gauge(metrics.Family{Name: "regatta_cluster_up", Help: "1 while the cluster's agent is reporting, else 0.", Labels: labels})
+	for _, cluster := range w.Clusters {
+		p.Flag(cluster.Up, cluster.Name)
+	}
+	p.Gauge(metrics.Family{Name: "regatta_cluster_view_age_seconds", Help: "How long ago the cluster was last heard from.", Labels: labels})
+	for _, cluster := range w.Clusters {
+		if !cluster.LastHeard.IsZero() {
+			p.Sample(max(w.Now.Sub(cluster.LastHeard).Seconds(), 0), cluster.Name)
+		}
+	}
+	p.Gauge(metrics.Family{Name: "regatta_cluster_cordoned", Help: "1 while the cluster is cordoned or drained.", Labels: labels})
+	for _, cluster := range w.Clusters {
+		p.Flag(w.Policies.Cluster(cluster.Name).Cordoned, cluster.Name)
+	}
+	p.Gauge(metrics.Family{Name: "regatta_cluster_info", Help: "1, with the cluster's region and its agent's version.", Labels: []string{"clustername", "region", "version"}})
+	for _, cluster := range w.Clusters {
+		p.Sample(1, cluster.Name, w.Policies.Cluster(cluster.Name).Labels[policies.LabelRegion], cluster.Hello.GetAgentVersion())
 	}
 }
 
-func (c *viewCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{c.up, c.servers, c.min, c.max, c.buffer} {
-		descs <- desc
+func writeFleets(p *metrics.Page, clusters []*view.Cluster) {
+	labels := []string{"clustername", "fleet_name", "namespace", "status"}
+	p.Gauge(metrics.Family{Name: "regatta_gameservers", Help: "Game servers in each state.", Labels: labels})
+	eachFleet(clusters, func(cluster string, key view.Key, fleet *hubv1.FleetCounts) {
+		for _, state := range view.States(fleet.GetCounts()) {
+			p.Sample(float64(*state.Count), cluster, key.Name, key.Namespace, state.State)
+		}
+	})
+	bound := func(name, help string, get func(*hubv1.Autoscaler) int32) {
+		p.Gauge(metrics.Family{Name: name, Help: help, Labels: labels[:3]})
+		eachFleet(clusters, func(cluster string, key view.Key, fleet *hubv1.FleetCounts) {
+			if scaler := fleet.GetAutoscaler(); scaler != nil {
+				p.Sample(float64(get(scaler)), cluster, key.Name, key.Namespace)
+			}
+		})
 	}
+	bound("regatta_fas_min", "The least size that the fleet's autoscaler allows.", (*hubv1.Autoscaler).GetMin)
+	bound("regatta_fas_max", "The greatest size that the fleet's autoscaler allows.", (*hubv1.Autoscaler).GetMax)
+	bound("regatta_fas_buffer", "The spare servers that the fleet's autoscaler keeps.", (*hubv1.Autoscaler).GetBuffer)
 }
 
-func (c *viewCollector) Collect(out chan<- prometheus.Metric) {
-	gauge := func(desc *prometheus.Desc, value int32, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
-	}
-	for _, cluster := range c.view.Snapshot() {
+// eachFleet passes over silent clusters: their counts are withdrawn, not frozen.
+func eachFleet(clusters []*view.Cluster, visit func(cluster string, key view.Key, fleet *hubv1.FleetCounts)) {
+	for _, cluster := range clusters {
 		if !cluster.Up {
-			gauge(c.up, 0, cluster.Name) // its counts are withdrawn, not frozen
 			continue
 		}
-		gauge(c.up, 1, cluster.Name)
 		for key, fleet := range cluster.Fleets {
-			for _, state := range view.States(fleet.GetCounts()) {
-				gauge(c.servers, *state.Count, cluster.Name, key.Namespace, key.Name, state.State)
-			}
-			if scaler := fleet.GetAutoscaler(); scaler != nil {
-				gauge(c.min, scaler.GetMin(), cluster.Name, key.Namespace, key.Name)
-				gauge(c.max, scaler.GetMax(), cluster.Name, key.Namespace, key.Name)
-				gauge(c.buffer, scaler.GetBuffer(), cluster.Name, key.Namespace, key.Name)
-			}
+			visit(cluster.Name, key, fleet)
 		}
 	}
 }

@@ -11,6 +11,22 @@ import (
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
+// GlobalFleets names the policies, and what clusters run for one that the hub does not know.
+func (w World) GlobalFleets() []view.Key {
+	keys := map[view.Key]bool{}
+	for key := range w.Policies.Fleets {
+		keys[key] = true
+	}
+	for _, cluster := range w.Clusters {
+		for key, placement := range cluster.Placements {
+			if cluster.Up && placement.GetRevision() != "" && !placement.GetReleased() {
+				keys[key] = true
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(keys), view.Key.Compare)
+}
+
 // Describe reports on a GlobalFleet, all but its spec. It is worked out on each
 // call, so status costs no writes and any hub can give it.
 func Describe(w World, key view.Key) *hubv1.GlobalFleet {
@@ -102,6 +118,7 @@ func (d *decision) describeCapacity(report *hubv1.GlobalFleet) {
 	if d.fleet.Deletion != "" {
 		return
 	}
+	report.Unplaced = d.shortfall()
 	if !slices.ContainsFunc(d.sites, func(s *site) bool { return s.selected && s.open() }) {
 		addCondition(report, "NoClusters", "no open cluster matches the placement")
 		return
@@ -111,7 +128,7 @@ func (d *decision) describeCapacity(report *hubv1.GlobalFleet) {
 			addCondition(report, "Cordoned", "%s takes no requests, yet keeps its share of %d Ready; drain it to move that", s.Name, spare)
 		}
 	}
-	if short := d.shortfall(); short > 0 {
+	if short := report.GetUnplaced(); short > 0 {
 		addCondition(report, "Unplaced", "%d wanted servers have no room: the clusters are full or at their maximum", short)
 	}
 }

@@ -3,7 +3,6 @@ package policyapi
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -21,7 +20,7 @@ import (
 // ListGlobalFleets also lists what clusters run for a policy that the hub does not know.
 func (s *Service) ListGlobalFleets(ctx context.Context, req *hubv1.ListGlobalFleetsRequest) (*hubv1.ListGlobalFleetsResponse, error) {
 	w := s.world()
-	keys, err := visible(ctx, fleetKeys(w), view.Key{Namespace: req.GetNamespace(), Name: req.GetName()}, policies.KindGlobalFleet)
+	keys, err := visible(ctx, w.GlobalFleets(), view.Key{Namespace: req.GetNamespace(), Name: req.GetName()}, policies.KindGlobalFleet)
 	if err != nil {
 		return nil, err
 	}
@@ -41,21 +40,6 @@ func (s *Service) ListGlobalFleets(ctx context.Context, req *hubv1.ListGlobalFle
 		reply.GlobalFleets = append(reply.GlobalFleets, report)
 	}
 	return reply, nil
-}
-
-func fleetKeys(w placer.World) []view.Key {
-	keys := map[view.Key]bool{}
-	for key := range w.Policies.Fleets {
-		keys[key] = true
-	}
-	for _, cluster := range w.Clusters {
-		for key, placement := range cluster.Placements {
-			if cluster.Up && placement.GetRevision() != "" && !placement.GetReleased() {
-				keys[key] = true
-			}
-		}
-	}
-	return slices.SortedFunc(maps.Keys(keys), view.Key.Compare)
 }
 
 // ListRoutes lists the routes, with what each of their fleets has to offer.

@@ -162,7 +162,11 @@ func (j *job) begin(ctx context.Context, p *pick, record ledger.Record, t terms)
 	}
 	defer leave()
 	if asked, err = j.swap(ctx, record); asked {
+		first := j.last.token == ""
 		j.last = j.ask(ctx, record.Attempt, t)
+		if first {
+			j.router.opts.Observer.AskedFirst(record.Attempt.Cluster, j.last.server != nil)
+		}
 	}
 	return asked, err
 }

@@ -39,6 +39,8 @@ type Observer interface {
 	// Allocated is told of each request. Where no cluster served it, cluster is
 	// empty; so is any part of fleet that the view does not know.
 	Allocated(cluster string, fleet view.Key, result string, took time.Duration)
+	// AskedFirst is told of the first cluster that each request asked.
+	AskedFirst(cluster string, served bool)
 	// TookBack is told of each server that was taken back.
 	TookBack(cluster string)
 }

@@ -911,10 +911,12 @@ type GlobalFleet struct {
 	Generation         int64 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
 	ObservedGeneration int64 `protobuf:"varint,5,opt,name=observed_generation,json=observedGeneration,proto3" json:"observed_generation,omitempty"`
 	// Ready, Deleting, Diverged, Blocked, Updating or Scaling.
-	State         string             `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
-	Conditions    []*PolicyCondition `protobuf:"bytes,7,rep,name=conditions,proto3" json:"conditions,omitempty"`
-	Clusters      []*ClusterShare    `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
-	Rollout       *Rollout           `protobuf:"bytes,9,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	State      string             `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
+	Conditions []*PolicyCondition `protobuf:"bytes,7,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	Clusters   []*ClusterShare    `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	Rollout    *Rollout           `protobuf:"bytes,9,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	// The wanted servers for which no cluster has room.
+	Unplaced      int32 `protobuf:"varint,10,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1010,6 +1012,13 @@ func (x *GlobalFleet) GetRollout() *Rollout {
 		return x.Rollout
 	}
 	return nil
+}
+
+func (x *GlobalFleet) GetUnplaced() int32 {
+	if x != nil {
+		return x.Unplaced
+	}
+	return 0
 }
 
 // PolicyCondition is listed only while it holds.
@@ -1742,7 +1751,7 @@ const file_regatta_hub_v1_policy_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x7f\n" +
 	"\x18ListGlobalFleetsResponse\x12@\n" +
 	"\rglobal_fleets\x18\x01 \x03(\v2\x1b.regatta.hub.v1.GlobalFleetR\fglobalFleets\x12!\n" +
-	"\ffolder_error\x18\x02 \x01(\tR\vfolderError\"\x81\x03\n" +
+	"\ffolder_error\x18\x02 \x01(\tR\vfolderError\"\x9d\x03\n" +
 	"\vGlobalFleet\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12+\n" +
@@ -1756,7 +1765,9 @@ const file_regatta_hub_v1_policy_proto_rawDesc = "" +
 	"conditions\x18\a \x03(\v2\x1f.regatta.hub.v1.PolicyConditionR\n" +
 	"conditions\x128\n" +
 	"\bclusters\x18\b \x03(\v2\x1c.regatta.hub.v1.ClusterShareR\bclusters\x121\n" +
-	"\arollout\x18\t \x01(\v2\x17.regatta.hub.v1.RolloutR\arollout\"?\n" +
+	"\arollout\x18\t \x01(\v2\x17.regatta.hub.v1.RolloutR\arollout\x12\x1a\n" +
+	"\bunplaced\x18\n" +
+	" \x01(\x05R\bunplaced\"?\n" +
 	"\x0fPolicyCondition\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\xc8\x01\n" +

@@ -1,0 +1,46 @@
+package hub
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	hubmetrics "github.com/regatta-dev/regatta/hub/internal/metrics"
+	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/observability/metrics"
+)
+
+// metrics returns what /metrics and /federate show.
+func (p *parts) metrics() *metrics.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(p.collectors()...)
+	return metrics.NewHandler(
+		func(page *metrics.Page) { hubmetrics.World(page, placer.Observe(p.policies, p.view)) },
+		p.allocations.Write,
+		p.etcdHealth.Write,
+		p.writeReplica,
+		p.writePeers,
+		metrics.Gathered(registry),
+	)
+}
+
+func (p *parts) writeReplica(page *metrics.Page) {
+	page.Gauge(metrics.Family{Name: "regatta_waiting_requests", Help: "Allocation requests that wait for capacity at this hub replica."})
+	page.Sample(float64(p.router.Waiting()))
+	page.Gauge(metrics.Family{Name: "regatta_request_ids_durable", Help: "1 while request ids are stored in etcd, 0 while they are in this replica's memory only."})
+	page.Flag(p.router.Durable())
+	page.Gauge(metrics.Family{Name: "regatta_placer_elected", Help: "1 on the replica that places fleets."})
+	page.Flag(p.placer.Elected())
+	page.Gauge(metrics.Family{Name: "regatta_policy_dir_broken", Help: "1 while the policy folder cannot be applied and its last good policies stay in force."})
+	page.Flag(p.folder.Broken())
+}
+
+func (p *parts) writePeers(page *metrics.Page) {
+	inStep := map[bool]float64{}
+	for _, peer := range p.peers.Status() {
+		inStep[peer.InStep]++
+	}
+	page.Gauge(metrics.Family{Name: "regatta_peers", Help: "The other hub replicas, by whether their views arrive here.", Labels: []string{"in_step"}})
+	page.Sample(inStep[true], "true")
+	page.Sample(inStep[false], "false")
+	page.Gauge(metrics.Family{Name: "regatta_gossip_health_score", Help: "0 while this replica's gossip probes are answered in time; it rises as they are not."})
+	page.Sample(float64(p.peers.GossipHealth()))
+}
