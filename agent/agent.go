@@ -22,10 +22,12 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/forward"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/metrics"
 	"github.com/regatta-dev/regatta/agent/internal/placement"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	"github.com/regatta-dev/regatta/agent/internal/sidecars"
+	"github.com/regatta-dev/regatta/agent/internal/uplink"
 	"github.com/regatta-dev/regatta/observability/tracing"
 )
 
@@ -48,12 +50,14 @@ type agent struct {
 	key      sidecars.Key
 	launcher *gameserver.Launcher
 	demand   demand.Demand
+	meters   metrics.Meters
 
 	placements *placement.Controller
 
 	allocator *allocator.Allocator
 	router    *multicluster.Router
 	forwarder *forward.Forwarder
+	link      *uplink.Link // nil without a hub
 
 	// api is served to the API server over TLS; plain to anyone in the cluster.
 	api, plain *http.ServeMux
@@ -76,6 +80,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		log:    log,
 		tracer: tracer,
 		limits: admission.Limits{PortRanges: ranges, MaxListItems: cfg.MaxListItems},
+		meters: metrics.NewMeters(),
 		api:    http.NewServeMux(),
 		plain:  http.NewServeMux(),
 	}
@@ -103,6 +108,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 
 		{"the link to the hub", a.addUplink},
 
+		{"metrics", a.addMetrics},
 		{"listeners", a.addListeners},
 	} {
 		if err := part.add(ctx); err != nil {

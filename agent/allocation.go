@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"google.golang.org/grpc"
+
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/kubeapi"
@@ -62,6 +64,7 @@ func (a *agent) addAllocation(ctx context.Context) (err error) {
 		Store:           a.store,
 		Events:          a.events.Recorder("allocator"),
 		Log:             a.log,
+		OnStored:        a.meters.Fleets.Stored,
 		IDWindow:        cfg.RequestIDWindow,
 		RetryGrace:      cfg.RetryGrace,
 		MaxListCapacity: a.cfg.MaxListItems,
@@ -89,8 +92,13 @@ func (a *agent) addAllocation(ctx context.Context) (err error) {
 		Tracer:   a.tracer,
 	})
 	proxy := &kubeapi.FrontProxy{Reader: a.direct}
-	kubeapi.API{Allocator: a.traced(a.forwarder.Service()), Verify: proxy.Verify}.Register(a.api)
+	kubeapi.API{Allocator: a.entrance(), Verify: proxy.Verify}.Register(a.api)
 	return a.mgr.Add(a.router)
+}
+
+// entrance is allocation as this replica's own APIs call it.
+func (a *agent) entrance() allocator.Service {
+	return a.traced(a.meters.Fleets.Timed(a.forwarder.Service()))
 }
 
 func (a *agent) addAllocatorService(ctx context.Context) (err error) {
@@ -101,7 +109,10 @@ func (a *agent) addAllocatorService(ctx context.Context) (err error) {
 	if err := cfg.validateSecurity(); err != nil {
 		return err
 	}
-	options := service.Options{Allocator: a.traced(a.forwarder.Service()), UnallocatedStatus: cfg.UnallocatedStatus}
+	options := service.Options{
+		Allocator: a.entrance(), UnallocatedStatus: cfg.UnallocatedStatus,
+		Interceptors: []grpc.UnaryServerInterceptor{a.meters.RPCs.Intercept},
+	}
 	if cfg.ClientCADir != "" {
 		if options.Clients, err = service.LoadClients(cfg.ClientCADir, a.log); err != nil {
 			return err

@@ -19,7 +19,7 @@ func (a *agent) addFleets(ctx context.Context) error {
 	}
 	summary.Register(a.plain, fleets)
 	return errors.Join(
-		gameserverset.Add(a.mgr, fleets, a.launcher, a.events.Recorder("gameserverset-controller")),
+		gameserverset.Add(a.mgr, fleets, a.launcher, a.events.Recorder("gameserverset-controller"), a.meters.Fleets),
 		fleet.Add(a.mgr, fleets, a.events.Recorder("fleet-controller")),
 		autoscaler.Add(a.mgr, fleets, a.events.Recorder("fleetautoscaler-controller")),
 	)

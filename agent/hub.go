@@ -35,11 +35,12 @@ func (a *agent) addUplink(ctx context.Context) error {
 	link, err := uplink.New(uplink.Options{
 		Hubs: cfg.Addresses, Cluster: a.cfg.ClusterName, JoinTokenFile: cfg.JoinTokenFile, PingEndpoints: cfg.PingEndpoints, Version: a.cfg.Version,
 		Kube: a.direct, Secret: client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName + "-hub"},
-		Tally: tally, Allocator: a.allocator, Placements: a.placements, Demand: a.demand.SetRemote, Tracer: a.tracer, Log: a.log,
+		Tally: tally, Allocator: a.allocator, Timed: a.meters.Fleets.Timed(a.allocator),
+		Placements: a.placements, Demand: a.demand.SetRemote, Tracer: a.tracer, Log: a.log,
 	})
 	if err != nil {
 		return err
 	}
-	a.router.Hub = link
+	a.link, a.router.Hub = link, link
 	return a.mgr.Add(link)
 }

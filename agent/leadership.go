@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -24,6 +25,7 @@ const drainTimeout = 2 * time.Second
 // can hand on the leadership and still serve. A plain manager stops both together.
 type splitManager struct {
 	ctrl.Manager
+	queues     workqueue.MetricsProvider
 	leaderOnly []manager.Runnable
 	elected    chan struct{}
 }
@@ -37,6 +39,8 @@ func (m *splitManager) Add(runnable manager.Runnable) error {
 }
 
 func (m *splitManager) Elected() <-chan struct{} { return m.elected }
+
+func (m *splitManager) QueueMetrics() workqueue.MetricsProvider { return m.queues }
 
 func (a *agent) newElection(kube *rest.Config) (*election.Election, error) {
 	host, port, err := net.SplitHostPort(a.cfg.SidecarListen)

@@ -10,9 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/regatta-dev/regatta/agent/internal/certs"
 	"github.com/regatta-dev/regatta/observability/profiling"
@@ -21,7 +19,6 @@ import (
 func (a *agent) addListeners(ctx context.Context) error {
 	a.plain.HandleFunc("GET /live", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	a.plain.HandleFunc("GET /ready", a.serveReadiness)
-	a.plain.Handle("GET /metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))
 	if a.cfg.Pprof {
 		profiling.Serve(a.plain)
 	}

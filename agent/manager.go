@@ -59,7 +59,7 @@ func (a *agent) addManager(context.Context) error {
 	if a.election, err = a.newElection(kube); err != nil {
 		return err
 	}
-	a.mgr = &splitManager{Manager: mgr, elected: make(chan struct{})}
+	a.mgr = &splitManager{Manager: mgr, queues: a.meters.Queues, elected: make(chan struct{})}
 	a.events = events.NewSink(a.direct, scheme, a.cfg.EventRate, a.log)
 	return errors.Join(mgr.Add(a.store), mgr.Add(a.events))
 }
@@ -84,6 +84,7 @@ func (a *agent) kubeConfig() (cfg *rest.Config, err error) {
 	cfg.UserAgent = "regatta-agent/" + a.cfg.Version
 	// Worker counts bound the agent's requests, and the API server's own fairness does the rest.
 	cfg.QPS = -1
+	cfg.Wrap(a.meters.Requests.Wrap)
 	return cfg, nil
 }
 

@@ -36,11 +36,21 @@ type Recorder interface {
 	Warning(about runtime.Object, reason, message string)
 }
 
+// Stored describes an allocation that has been written.
+type Stored struct {
+	Server       *agonesv1.GameServer
+	Reallocation bool
+	// Attempts is 1, and one more for each claim or write that came to nothing.
+	Attempts int
+}
+
 // Options configure an Allocator. A zero duration or limit takes its default.
 type Options struct {
 	Store  Store
 	Events Recorder
 	Log    *slog.Logger
+	// OnStored, if set, is told of each allocation. It must be quick, and not call the allocator.
+	OnStored func(Stored)
 
 	// IDWindow is how long a repeat of a request gets the same server.
 	IDWindow time.Duration
@@ -70,6 +80,7 @@ type Allocator struct {
 	store                Store
 	events               Recorder
 	log                  *slog.Logger
+	onStored             func(Stored)
 	idWindow, retryGrace time.Duration
 	maxListCapacity      int64
 
@@ -99,6 +110,7 @@ func New(o Options) *Allocator {
 		store:           o.Store,
 		events:          o.Events,
 		log:             o.Log,
+		onStored:        o.OnStored,
 		idWindow:        cmp.Or(o.IDWindow, DefaultIDWindow),
 		retryGrace:      cmp.Or(o.RetryGrace, DefaultRetryGrace),
 		maxListCapacity: cmp.Or(o.MaxListCapacity, agonesv1.DefaultCapacity),

@@ -125,6 +125,9 @@ func (a *Allocator) succeed(done step) {
 	if rec := a.records[j.key]; rec != nil && rec.server == j.server && j.opens() {
 		rec.unanswered = true
 	}
+	if a.onStored != nil {
+		a.onStored(Stored{Server: done.after, Reallocation: !j.opens(), Attempts: j.setbacks + 1})
+	}
 	j.result, j.held = done.after, j.opens() && j.Confirm > 0
 	a.finish(j, nil)
 }

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -51,11 +50,11 @@ type pass struct {
 }
 
 // Add adds the controller to the manager.
-func Add(mgr manager.Manager, fleets *fleetview.Reader, recorder events.Recorder) error {
+func Add(mgr control.Manager, fleets *fleetview.Reader, recorder events.Recorder) error {
 	r := &reconciler{client: mgr.GetClient(), fleets: fleets, events: recorder}
 	return builder.ControllerManagedBy(mgr).
 		Named("fleetautoscaler").
-		WithOptions(control.Options()).
+		WithOptions(control.Options(mgr)).
 		Watches(&autoscalingv1.FleetAutoscaler{}, handler.EnqueueRequestsFromMapFunc(fleetview.TargetRequests)).
 		Watches(&agonesv1.Fleet{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&agonesv1.GameServerSet{}, handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &agonesv1.Fleet{}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).

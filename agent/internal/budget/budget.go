@@ -15,9 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
 
@@ -32,10 +34,11 @@ type reconciler struct {
 }
 
 // Add registers the controller.
-func Add(mgr ctrl.Manager, store *servers.Store) error {
+func Add(mgr control.Manager, store *servers.Store) error {
 	r := &reconciler{client: mgr.GetClient(), population: map[string]int{}}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("budget").
+		WithOptions(control.Measured(mgr, controller.Options{})).
 		For(&policyv1.PodDisruptionBudget{}).
 		WatchesRawSource(store.Source(r.count)).
 		Complete(r)

@@ -1,4 +1,4 @@
-// Package control holds what the set, fleet and autoscaler controllers share:
+// Package control holds what the controllers share:
 // their options, their memory of each object, and the way they write status.
 package control
 
@@ -16,12 +16,12 @@ import (
 
 // Options lets several objects be reconciled at once, and bounds both a
 // reconcile and the wait after one that failed.
-func Options() controller.Options {
-	return controller.Options{
+func Options(mgr Manager) controller.Options {
+	return Measured(mgr, controller.Options{
 		MaxConcurrentReconciles: 8,
 		ReconciliationTimeout:   time.Minute,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 10*time.Second),
-	}
+	})
 }
 
 // Alarm is the earliest time at which a reconcile has more to do. The zero

@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -40,11 +39,11 @@ type notes struct {
 }
 
 // Add adds the controller to the manager.
-func Add(mgr manager.Manager, fleets *fleetview.Reader, recorder events.Recorder) error {
+func Add(mgr control.Manager, fleets *fleetview.Reader, recorder events.Recorder) error {
 	r := &reconciler{client: mgr.GetClient(), api: mgr.GetAPIReader(), fleets: fleets, events: recorder}
 	return builder.ControllerManagedBy(mgr).
 		Named("fleet").
-		WithOptions(control.Options()).
+		WithOptions(control.Options(mgr)).
 		For(&agonesv1.Fleet{}).
 		Owns(&agonesv1.GameServerSet{}).
 		Watches(&autoscalingv1.FleetAutoscaler{}, handler.EnqueueRequestsFromMapFunc(fleetview.TargetRequests)).

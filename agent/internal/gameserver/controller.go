@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/nodes"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
@@ -56,7 +57,7 @@ type reconciler struct {
 }
 
 // Add registers the controller.
-func Add(ctx context.Context, mgr ctrl.Manager, opts Options) error {
+func Add(ctx context.Context, mgr control.Manager, opts Options) error {
 	r := &reconciler{
 		Options: opts,
 		client:  mgr.GetClient(),
@@ -71,10 +72,10 @@ func Add(ctx context.Context, mgr ctrl.Manager, opts Options) error {
 	}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("gameserver").
-		WithOptions(controller.Options{
+		WithOptions(control.Measured(mgr, controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 5*time.Second),
-		}).
+		})).
 		WatchesRawSource(opts.Store.Source(func(old, latest *agonesv1.GameServer) []ctrl.Request {
 			return []ctrl.Request{{NamespacedName: servers.Key(cmp.Or(latest, old))}}
 		})).

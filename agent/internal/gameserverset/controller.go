@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -32,12 +31,18 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/scaling"
 )
 
+// Meter is told of each batch of creations.
+type Meter interface {
+	Created(set *agonesv1.GameServerSet, took time.Duration, err error)
+}
+
 type reconciler struct {
 	client   client.Client
 	api      client.Reader // uncached
 	fleets   *fleetview.Reader
 	launcher *gameserver.Launcher
 	events   events.Recorder
+	meter    Meter
 	memory   control.Memory[notes]
 	// capped is held while a set creates servers under a cap on its Fleet's
 	// Pods, so that two sets cannot both take the last place.
@@ -63,8 +68,8 @@ type pass struct {
 }
 
 // Add adds the controller to the manager.
-func Add(mgr manager.Manager, fleets *fleetview.Reader, launcher *gameserver.Launcher, recorder events.Recorder) error {
-	r := &reconciler{client: mgr.GetClient(), api: mgr.GetAPIReader(), fleets: fleets, launcher: launcher, events: recorder}
+func Add(mgr control.Manager, fleets *fleetview.Reader, launcher *gameserver.Launcher, recorder events.Recorder, meter Meter) error {
+	r := &reconciler{client: mgr.GetClient(), api: mgr.GetAPIReader(), fleets: fleets, launcher: launcher, events: recorder, meter: meter}
 	setsOfFleet := func(ctx context.Context, fleet client.Object) []reconcile.Request {
 		return r.setsOf(ctx, client.ObjectKeyFromObject(fleet))
 	}
@@ -73,7 +78,7 @@ func Add(mgr manager.Manager, fleets *fleetview.Reader, launcher *gameserver.Lau
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("gameserverset").
-		WithOptions(control.Options()).
+		WithOptions(control.Options(mgr)).
 		For(&agonesv1.GameServerSet{}).
 		Watches(&agonesv1.Fleet{}, handler.EnqueueRequestsFromMapFunc(setsOfFleet), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&autoscalingv1.FleetAutoscaler{}, handler.EnqueueRequestsFromMapFunc(setsOfAutoscaler)).

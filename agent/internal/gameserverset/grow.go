@@ -115,6 +115,7 @@ func (p *pass) create(ctx context.Context, n int32) {
 	if p.notes.refusal.Err != nil {
 		n = 1
 	}
+	started := time.Now()
 	err := inParallel(int(n), func(int) error {
 		latest := p.cached(ctx)
 		if standing, _ := p.fleetStands(ctx, p.client); !standing || latest == nil || latest.Spec.Replicas < p.set.Spec.Replicas {
@@ -126,6 +127,7 @@ func (p *pass) create(ctx context.Context, n int32) {
 		}
 		return err
 	})
+	p.meter.Created(p.set, time.Since(started), err)
 	// The wait after an error also lets the watch deliver a server whose reply was lost.
 	p.notes.refusal.Record(err, &p.alarm)
 }

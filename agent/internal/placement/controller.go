@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -22,6 +21,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
 	"github.com/regatta-dev/regatta/agent/internal/admission"
+	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
@@ -62,7 +62,7 @@ type Controller struct {
 }
 
 // Setup adds the controller to a manager.
-func Setup(mgr manager.Manager, opts Options) (*Controller, error) {
+func Setup(mgr control.Manager, opts Options) (*Controller, error) {
 	c := &Controller{
 		ledger:  newLedger(),
 		opts:    opts,
@@ -74,10 +74,10 @@ func Setup(mgr manager.Manager, opts Options) (*Controller, error) {
 		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
 	err := builder.ControllerManagedBy(mgr).
 		Named("placement").
-		WithOptions(controller.Options{
+		WithOptions(control.Measured(mgr, controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
-		}).
+		})).
 		Watches(&agonesv1.Fleet{}, &handler.EnqueueRequestForObject{}, edited).
 		Watches(&agonesv1.GameServerSet{}, handler.EnqueueRequestsFromMapFunc(fleetOfSet), edited).
 		Watches(&autoscalingv1.FleetAutoscaler{}, handler.EnqueueRequestsFromMapFunc(fleetsOfAutoscaler), edited).

@@ -11,7 +11,8 @@ import (
 )
 
 // perform carries out one call, within ctx's deadline.
-func perform(ctx context.Context, a *allocator.Allocator, call *uplinkv1.Call) *uplinkv1.Result {
+func perform(ctx context.Context, opts *Options, call *uplinkv1.Call) *uplinkv1.Result {
+	a := opts.Allocator
 	key := allocator.Key{Namespace: call.GetNamespace(), Attempt: call.GetAttempt()}
 	switch {
 	case key.Attempt == "":
@@ -19,7 +20,7 @@ func perform(ctx context.Context, a *allocator.Allocator, call *uplinkv1.Call) *
 	case ctx.Err() != nil:
 		return &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "the call arrived after its deadline"}
 	case call.GetAllocate() != nil:
-		return resultOf(a.Allocate(ctx, allocator.Request{
+		return resultOf(opts.Timed.Allocate(ctx, allocator.Request{
 			Namespace: key.Namespace, Attempt: key.Attempt,
 			Spec:          convert.ToSpec(call.GetAllocate().GetRequest()),
 			ClaimDeadline: call.GetAllocate().GetClaimDeadline().AsDuration(),

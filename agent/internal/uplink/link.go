@@ -48,8 +48,10 @@ type Options struct {
 	Kube   client.Client
 	Secret client.ObjectKey
 
-	Tally      *Tally
-	Allocator  *allocator.Allocator
+	Tally     *Tally
+	Allocator *allocator.Allocator
+	// Timed is the Allocator behind its metrics.
+	Timed      allocator.Service
 	Placements Placements
 	// Demand is given the requests that wait at the hub, by Fleet.
 	Demand func(map[types.NamespacedName]int32)

@@ -34,6 +34,8 @@ type Options struct {
 	Clients *Clients
 	// UnallocatedStatus is the HTTP status, and so the gRPC code, for when no server matches.
 	UnallocatedStatus int
+	// Interceptors see the gRPC calls, and not the REST ones.
+	Interceptors []grpc.UnaryServerInterceptor
 }
 
 // NewServer returns the service, to be served with TLS or without.
@@ -57,7 +59,7 @@ func newHandler(ctx context.Context, o Options) (http.Handler, error) {
 	}
 	s := &server{allocator: o.Allocator, unallocated: unallocated}
 
-	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(allocationv1.MaxRequestBytes))
+	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(allocationv1.MaxRequestBytes), grpc.ChainUnaryInterceptor(o.Interceptors...))
 	allocationpb.RegisterAllocationServiceServer(rpc, s)
 	grpc_health_v1.RegisterHealthServer(rpc, health.NewServer())
 	reflection.Register(rpc)
