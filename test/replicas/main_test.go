@@ -18,12 +18,15 @@ const (
 
 var (
 	sandbox *rig.Sandbox
+	traces  *collector
 	hubs    = []string{"hub-1", "hub-2", "hub-3"}
 )
 
 func TestMain(m *testing.M) {
+	traces = startCollector()
 	rig.Main(m, &sandbox, rig.Options{
-		Hubs: len(hubs), AgentArgs: []string{leaseFlag},
+		Hubs: len(hubs), Environment: traces.environment(),
+		AgentArgs: []string{leaseFlag, "--allocator-listen={address:allocator}", "--allocator-security=none"},
 		// A busy machine must not look like the loss of etcd, which ids do not outlive.
 		HubArgs: []string{"--etcd-timeout=1m"},
 	})
