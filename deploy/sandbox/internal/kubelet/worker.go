@@ -23,6 +23,8 @@ type worker struct {
 	spec    *corev1.PodSpec
 	runtime Pod
 	dirty   signal
+	// released means that the Pod's final delete has been made. Only run uses it.
+	released bool
 
 	stopping context.Context // ends when the Pod is to stop
 	stop     context.CancelFunc
@@ -145,8 +147,9 @@ func (w *worker) report(ctx context.Context) error {
 			w.mu.Unlock()
 		}
 	}
-	if grace := seen.DeletionGracePeriodSeconds; err == nil && finished && grace != nil && *grace > 0 {
+	if grace := seen.DeletionGracePeriodSeconds; err == nil && finished && !w.released && grace != nil && *grace > 0 {
 		err = pods.Delete(ctx, seen.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &seen.UID}})
+		w.released = err == nil
 	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil // the watch is about to bring the change that got in the way
