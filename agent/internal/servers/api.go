@@ -25,8 +25,11 @@ const (
 	requestTimeout = 30 * time.Second
 )
 
-// api calls the API server. It decodes servers itself; see decodeServer.
-type api struct{ rest *rest.RESTClient }
+// api calls the API server. It decodes servers itself; see decoder.
+type api struct {
+	rest   *rest.RESTClient
+	decode decoder
+}
 
 func newAPI(base *rest.Config) (*api, error) {
 	cfg := rest.CopyConfig(base)
@@ -36,11 +39,11 @@ func newAPI(base *rest.Config) (*api, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a client for GameServers: %w", err)
 	}
-	return &api{rest: client}, nil
+	return &api{rest: client, decode: newDecoder()}, nil
 }
 
 func (a *api) get(ctx context.Context, key types.NamespacedName) (*agonesv1.GameServer, error) {
-	gs, err := one(ctx, a.rest.Get().Namespace(key.Namespace).Name(key.Name))
+	gs, err := a.one(ctx, a.rest.Get().Namespace(key.Namespace).Name(key.Name))
 	if err != nil {
 		return nil, fmt.Errorf("read GameServer %s: %w", key, err)
 	}
@@ -54,7 +57,7 @@ func (a *api) create(ctx context.Context, gs *agonesv1.GameServer) (*agonesv1.Ga
 	if err != nil {
 		return nil, fmt.Errorf("encode a GameServer: %w", err)
 	}
-	created, err := one(ctx, a.rest.Post().Namespace(gs.Namespace).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
+	created, err := a.one(ctx, a.rest.Post().Namespace(gs.Namespace).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
 	if err != nil {
 		return nil, fmt.Errorf("create a GameServer in %s: %w", gs.Namespace, err)
 	}
@@ -62,7 +65,7 @@ func (a *api) create(ctx context.Context, gs *agonesv1.GameServer) (*agonesv1.Ga
 }
 
 func (a *api) patch(ctx context.Context, key types.NamespacedName, patch []byte) (*agonesv1.GameServer, error) {
-	gs, err := one(ctx, a.rest.Patch(types.MergePatchType).Namespace(key.Namespace).Name(key.Name).Body(patch))
+	gs, err := a.one(ctx, a.rest.Patch(types.MergePatchType).Namespace(key.Namespace).Name(key.Name).Body(patch))
 	if err != nil {
 		return nil, fmt.Errorf("update GameServer %s: %w", key, err)
 	}
@@ -83,7 +86,7 @@ func (a *api) delete(ctx context.Context, gs *agonesv1.GameServer) (*agonesv1.Ga
 	if err := json.Unmarshal(raw, &reply); err != nil || reply.Kind != kind {
 		return nil, err
 	}
-	return decodeServer(raw)
+	return a.decode.server(raw)
 }
 
 func (a *api) list(ctx context.Context, opts metav1.ListOptions) (*agonesv1.GameServerList, error) {
@@ -91,7 +94,7 @@ func (a *api) list(ctx context.Context, opts metav1.ListOptions) (*agonesv1.Game
 	if err != nil {
 		return nil, fmt.Errorf("list GameServers: %w", err)
 	}
-	return decodeList(raw)
+	return a.decode.list(raw)
 }
 
 func (a *api) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
@@ -101,19 +104,19 @@ func (a *api) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interfa
 		return nil, fmt.Errorf("watch GameServers: %w", err)
 	}
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return watch.NewStreamWatcher(&eventDecoder{body: body, json: json.NewDecoder(body)}, reporter), nil
+	return watch.NewStreamWatcher(&eventDecoder{body: body, json: json.NewDecoder(body), servers: a.decode}, reporter), nil
 }
 
 func withOptions(request *rest.Request, opts metav1.ListOptions) *rest.Request {
 	return request.SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
-func one(ctx context.Context, request *rest.Request) (*agonesv1.GameServer, error) {
+func (a *api) one(ctx context.Context, request *rest.Request) (*agonesv1.GameServer, error) {
 	raw, err := send(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	return decodeServer(raw)
+	return a.decode.server(raw)
 }
 
 func send(ctx context.Context, request *rest.Request) ([]byte, error) {

@@ -1,39 +1,80 @@
 package servers
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/lru"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
 
-// decodeServer decodes one server. An update can put anything into the Pod template,
-// which has no schema. Such a server is read without it: otherwise one bad edit
-// would stop the watch, and with it every server in the cluster.
-func decodeServer(raw []byte) (*agonesv1.GameServer, error) {
-	gs := &agonesv1.GameServer{}
-	if err := kubejson.Unmarshal(raw, gs); err != nil {
-		sound, err := jsonpatch.MergePatch(raw, []byte(`{"spec":{"template":null},"status":{"reservedUntil":null}}`))
-		if err == nil {
-			gs = &agonesv1.GameServer{}
-			err = kubejson.Unmarshal(sound, gs)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("decode a GameServer: %w", err)
-		}
+// maxTemplates is how many different Pod templates a decoder remembers.
+const maxTemplates = 256
+
+// decoder decodes servers. Those with equal Pod templates, as all of a set have,
+// share one in memory, and it is decoded only once.
+type decoder struct{ templates *lru.Cache }
+
+func newDecoder() decoder { return decoder{lru.New(maxTemplates)} }
+
+// storedServer is a GameServer whose costly or unchecked parts are left undecoded.
+type storedServer struct {
+	metav1.TypeMeta
+	Metadata struct {
+		metav1.ObjectMeta
+		ManagedFields json.RawMessage `json:"managedFields"`
+	} `json:"metadata"`
+	Spec struct {
+		agonesv1.GameServerSpec
+		Template json.RawMessage `json:"template"`
+	} `json:"spec"`
+	Status struct {
+		agonesv1.GameServerStatus
+		ReservedUntil json.RawMessage `json:"reservedUntil"`
+	} `json:"status"`
+}
+
+// server decodes one server. An update can put anything into the Pod template, which
+// has no schema, and the API server takes times that Go does not. A server is read without
+// such a part: otherwise one bad edit would stop the watch, and with it every server in the cluster.
+func (d decoder) server(raw []byte) (*agonesv1.GameServer, error) {
+	var stored storedServer
+	if err := kubejson.Unmarshal(raw, &stored); err != nil {
+		return nil, fmt.Errorf("decode a GameServer: %w", err)
 	}
-	gs.ManagedFields = nil
+	gs := &agonesv1.GameServer{
+		TypeMeta: stored.TypeMeta, ObjectMeta: stored.Metadata.ObjectMeta,
+		Spec: stored.Spec.GameServerSpec, Status: stored.Status.GameServerStatus,
+	}
+	gs.Spec.Template = d.template(stored.Spec.Template)
+	if until := stored.Status.ReservedUntil; until != nil && json.Unmarshal(until, &gs.Status.ReservedUntil) != nil {
+		gs.Status.ReservedUntil = nil
+	}
 	return gs, nil
 }
 
-func decodeList(raw []byte) (*agonesv1.GameServerList, error) {
+func (d decoder) template(raw []byte) corev1.PodTemplateSpec {
+	key := sha256.Sum256(raw)
+	if known, ok := d.templates.Get(key); ok {
+		return *known.(*corev1.PodTemplateSpec)
+	}
+	template := &corev1.PodTemplateSpec{}
+	if kubejson.Unmarshal(raw, template) != nil {
+		template = &corev1.PodTemplateSpec{}
+	}
+	d.templates.Add(key, template)
+	return *template
+}
+
+func (d decoder) list(raw []byte) (*agonesv1.GameServerList, error) {
 	var page struct {
 		Metadata metav1.ListMeta   `json:"metadata"`
 		Items    []json.RawMessage `json:"items"`
@@ -43,7 +84,7 @@ func decodeList(raw []byte) (*agonesv1.GameServerList, error) {
 	}
 	list := &agonesv1.GameServerList{ListMeta: page.Metadata, Items: make([]agonesv1.GameServer, len(page.Items))}
 	for i, item := range page.Items {
-		gs, err := decodeServer(item)
+		gs, err := d.server(item)
 		if err != nil {
 			return nil, err
 		}
@@ -54,8 +95,9 @@ func decodeList(raw []byte) (*agonesv1.GameServerList, error) {
 
 // eventDecoder reads the body of a watch.
 type eventDecoder struct {
-	body io.Closer
-	json *json.Decoder
+	body    io.Closer
+	json    *json.Decoder
+	servers decoder
 }
 
 func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
@@ -70,7 +112,7 @@ func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 		status := &metav1.Status{}
 		return event.Type, status, json.Unmarshal(event.Object, status)
 	}
-	gs, err := decodeServer(event.Object)
+	gs, err := d.servers.server(event.Object)
 	return event.Type, gs, err
 }
 

@@ -3,11 +3,14 @@ package servers
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"reflect"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -15,6 +18,8 @@ import (
 
 // mutateAttempts bounds the writes of one Mutate.
 const mutateAttempts = 8
+
+var errSuperseded = errors.New("it has changed since it was read")
 
 // Create stores a new server as it is given.
 func (s *Store) Create(ctx context.Context, gs *agonesv1.GameServer) (*agonesv1.GameServer, error) {
@@ -31,6 +36,9 @@ func (s *Store) Update(ctx context.Context, seen, want *agonesv1.GameServer) (*a
 	}
 	if patch == nil {
 		return seen, nil
+	}
+	if err := s.checkCurrent(seen); err != nil {
+		return nil, err
 	}
 	return s.remember(s.api.patch(ctx, Key(seen), patch))
 }
@@ -68,11 +76,22 @@ func (s *Store) Refresh(ctx context.Context, key types.NamespacedName) (*agonesv
 
 // Delete deletes a server, or fails with Conflict if it has changed since it was seen.
 func (s *Store) Delete(ctx context.Context, seen *agonesv1.GameServer) error {
+	if err := s.checkCurrent(seen); err != nil {
+		return err
+	}
 	held, err := s.api.delete(ctx, seen)
 	if held != nil {
 		_, err = s.remember(held, err)
 	}
 	return err
+}
+
+// checkCurrent spares the API server a guarded write that is known to have lost.
+func (s *Store) checkCurrent(seen *agonesv1.GameServer) error {
+	if latest, ok := s.Get(Key(seen)); ok && newer(latest.ResourceVersion, seen.ResourceVersion) {
+		return apierrors.NewConflict(agonesv1.GroupVersion.WithResource(resource).GroupResource(), seen.Name, errSuperseded)
+	}
+	return nil
 }
 
 func (s *Store) remember(gs *agonesv1.GameServer, err error) (*agonesv1.GameServer, error) {
@@ -90,6 +109,13 @@ func (s *Store) remember(gs *agonesv1.GameServer, err error) (*agonesv1.GameServ
 func guardedPatch(seen, want *agonesv1.GameServer) ([]byte, error) {
 	from, to := *seen, *want
 	from.Spec.Template, to.Spec.Template = corev1.PodTemplateSpec{}, corev1.PodTemplateSpec{}
+	// Encoding is the dear part, and most passes of a controller change nothing.
+	if reflect.DeepEqual(&from, &to) {
+		return nil, nil
+	}
+	if reflect.DeepEqual(&from.Spec, &to.Spec) {
+		from.Spec, to.Spec = agonesv1.GameServerSpec{}, agonesv1.GameServerSpec{}
+	}
 	// The version is on one side only, so that it lands in the patch as its guard.
 	from.ResourceVersion, to.ResourceVersion = "", seen.ResourceVersion
 	before, err := json.Marshal(&from)
@@ -104,5 +130,18 @@ func guardedPatch(seen, want *agonesv1.GameServer) ([]byte, error) {
 	if err != nil || string(patch) == `{"metadata":{"resourceVersion":"`+seen.ResourceVersion+`"}}` {
 		return nil, err
 	}
+	if madeByAgent(seen) {
+		return jsonpatch.MergePatch(patch, []byte(stopTracking))
+	}
 	return patch, nil
+}
+
+// stopTracking empties managedFields, after which the API server keeps none until someone
+// uses server-side apply. Keeping them is about a quarter of the cost of each write.
+const stopTracking = `{"metadata":{"managedFields":[{}]}}`
+
+// madeByAgent holds for a server that a set has just made, whose fields have no other owner to lose.
+func madeByAgent(gs *agonesv1.GameServer) bool {
+	owner := metav1.GetControllerOfNoCopy(gs)
+	return owner != nil && owner.Kind == "GameServerSet" && gs.Status.NodeName == "" && gs.DeletionTimestamp == nil
 }

@@ -2,9 +2,11 @@ package servers
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -48,10 +50,61 @@ func TestGuardedPatch(t *testing.T) {
 	}
 }
 
+func TestFieldOwnersAreDroppedOnlyFromANewServerOfASet(t *testing.T) {
+	set := []metav1.OwnerReference{{Kind: "GameServerSet", Controller: new(true)}}
+	for name, tc := range map[string]struct {
+		owners  []metav1.OwnerReference
+		node    string
+		dropped bool
+	}{
+		"a set's new server has no other owner":    {owners: set, dropped: true},
+		"a running one may have been applied to":   {owners: set, node: "node-1"},
+		"a single server may have been applied to": {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			seen := &agonesv1.GameServer{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "7", OwnerReferences: tc.owners}, Status: agonesv1.GameServerStatus{NodeName: tc.node}}
+			want := seen.DeepCopy()
+			want.Status.State = agonesv1.StateReady
+			patch, err := guardedPatch(seen, want)
+			if err != nil || strings.Contains(string(patch), `"managedFields":[{}]`) != tc.dropped || !strings.Contains(string(patch), `"resourceVersion":"7"`) {
+				t.Errorf("guardedPatch() = %s, %v, want it guarded, and dropping the owners to be %t", patch, err, tc.dropped)
+			}
+		})
+	}
+}
+
+func TestAWriteThatIsKnownToHaveLostIsNotSent(t *testing.T) {
+	store := &Store{view: newView()} // with no API server to send it to
+	seen := &agonesv1.GameServer{ObjectMeta: metav1.ObjectMeta{Name: "a", ResourceVersion: "9"}}
+	latest, want := seen.DeepCopy(), seen.DeepCopy()
+	latest.ResourceVersion, want.Status.State = "10", agonesv1.StateShutdown
+	store.saw(latest)
+	if _, err := store.Update(t.Context(), seen, want); !apierrors.IsConflict(err) {
+		t.Errorf("Update() = %v, want a Conflict", err)
+	}
+	if err := store.Delete(t.Context(), seen); !apierrors.IsConflict(err) {
+		t.Errorf("Delete() = %v, want a Conflict", err)
+	}
+}
+
+func TestOnlyEqualTemplatesAreShared(t *testing.T) {
+	decode := newDecoder()
+	game := func(image string) *corev1.Container {
+		gs, err := decode.server([]byte(`{"spec":{"template":{"spec":{"containers":[{"image":"` + image + `"}]}}}}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return &gs.Spec.Template.Spec.Containers[0]
+	}
+	if first, other, again := game("v1"), game("v2"), game("v1"); first != again || first.Image != "v1" || other.Image != "v2" {
+		t.Errorf("decoded %p %q, %q and %p, want v1, v2, and the first again", first, first.Image, other.Image, again)
+	}
+}
+
 func TestAServerWithABrokenTemplateIsStillRead(t *testing.T) {
-	gs, err := decodeServer([]byte(`{"metadata":{"name":"a"},"status":{"state":"Allocated"},
+	gs, err := newDecoder().server([]byte(`{"metadata":{"name":"a"},"status":{"state":"Allocated","reservedUntil":"soon"},
 		"spec":{"template":{"spec":{"containers":[{"resources":{"limits":{"cpu":"lots"}}}]}}}}`))
 	if err != nil || gs.Name != "a" || gs.Status.State != agonesv1.StateAllocated {
-		t.Errorf("decodeServer() = %+v, %v, want the Allocated server a", gs, err)
+		t.Errorf("server() = %+v, %v, want the Allocated server a", gs, err)
 	}
 }
