@@ -36,6 +36,7 @@ type Sink struct {
 	scheme     *runtime.Scheme
 	log        *slog.Logger
 	normalRate *rate.Limiter
+	storms     *storms
 	normals    chan *corev1.Event
 	warnings   chan *corev1.Event
 }
@@ -47,6 +48,7 @@ func NewSink(c client.Writer, scheme *runtime.Scheme, perSecond int, log *slog.L
 		scheme:     scheme,
 		log:        log,
 		normalRate: rate.NewLimiter(rate.Limit(perSecond), perSecond*burstSeconds),
+		storms:     newStorms(perSecond),
 		normals:    make(chan *corev1.Event, normalBacklog),
 		warnings:   make(chan *corev1.Event, warningBacklog),
 	}
@@ -125,7 +127,7 @@ type Recorder struct {
 
 // Normal records that something went as intended, unless the agent is busy.
 func (r Recorder) Normal(about runtime.Object, reason, message string) {
-	if r.sink.normalRate.Allow() {
+	if r.sink.storms.calm(topic{r.component, reason}, time.Now()) && r.sink.normalRate.Allow() {
 		r.enqueue(r.sink.normals, about, &corev1.Event{Type: corev1.EventTypeNormal, Reason: reason, Message: message})
 	}
 }
