@@ -3,6 +3,7 @@ package gameserver
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,6 +11,43 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/nodes"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 )
+
+const (
+	// rushFrom is how many servers may be starting before their writes are spared.
+	rushFrom = 32
+	// addressPatience is how long an address waits, in a rush, for a write that it can share.
+	addressPatience = 5 * time.Second
+)
+
+// putsOffAddress lets a game that starts quickly store its address and its Ready
+// in one write. The game itself does not wait: its sidecar is told where it is; see Place.
+func (p *plan) putsOffAddress(s snapshot) bool {
+	if !s.rush || !Unplaced(s.server) || s.node == nil {
+		return false
+	}
+	_, blocked := obstacle(s.pod)
+	return !blocked && !p.due(s.boundAt.Add(addressPatience), s.now)
+}
+
+// Unplaced reports whether all that a server lacks to be Scheduled is its address.
+func Unplaced(gs *agonesv1.GameServer) bool {
+	return gs.Status.State == agonesv1.StateStarting && gs.Status.Address == "" && gs.DeletionTimestamp == nil
+}
+
+// Place makes an Unplaced server Scheduled on its Pod's node, and reports whether
+// it did. The node may be nil, or have no address yet.
+func Place(gs *agonesv1.GameServer, pod *corev1.Pod, node *corev1.Node) bool {
+	if !Unplaced(gs) || node == nil || nodes.Address(node) == "" {
+		return false
+	}
+	publish(gs, pod, node)
+	gs.Status.State = agonesv1.StateScheduled
+	gs.SetReason(agonesv1.Reason{})
+	return true
+}
+
+// MessagePlaced is that of the event for a server that has been given its address.
+const MessagePlaced = "Address and port populated"
 
 // locate brings the state and the address up to where the Pod is.
 func (p *plan) locate(s snapshot) {
@@ -28,7 +66,7 @@ func (p *plan) locate(s snapshot) {
 			status.State = agonesv1.StateScheduled
 			p.want.SetReason(agonesv1.Reason{})
 		}
-		p.normal("Address and port populated")
+		p.normal(MessagePlaced)
 	case moved(s):
 		publish(p.want, s.pod, s.node)
 		p.warn("Address updated due to Node migration")

@@ -136,6 +136,12 @@ func reservedFor(d time.Duration) option {
 	return func(s *snapshot) { s.server.Status.ReservedUntil = &metav1.Time{Time: now.Add(d)} }
 }
 
+func inRush(s *snapshot) { s.rush = true }
+
+func boundFor(d time.Duration) option {
+	return func(s *snapshot) { s.boundAt = now.Add(-d) }
+}
+
 func podAge(d time.Duration) option {
 	return func(s *snapshot) { s.pod.CreationTimestamp = metav1.NewTime(now.Add(-d)) }
 }

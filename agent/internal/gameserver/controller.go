@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,6 +55,8 @@ type reconciler struct {
 	// live reads past the cache.
 	live   client.Reader
 	memory memory
+	// starting counts the servers in the state Starting.
+	starting atomic.Int32
 }
 
 // Add registers the controller.
@@ -76,14 +79,22 @@ func Add(ctx context.Context, mgr control.Manager, opts Options) error {
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 5*time.Second),
 		})).
-		WatchesRawSource(opts.Store.Source(func(old, latest *agonesv1.GameServer) []ctrl.Request {
-			return []ctrl.Request{{NamespacedName: servers.Key(cmp.Or(latest, old))}}
-		})).
+		WatchesRawSource(opts.Store.Source(r.observe)).
 		Watches(&corev1.Pod{}, &handler.EnqueueRequestForObject{}). // a Pod has its server's name
 		WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Node{},
 			handler.TypedEnqueueRequestsFromMapFunc(r.serversOn),
 			predicate.TypedFuncs[*corev1.Node]{UpdateFunc: mattersToServers})).
 		Complete(r)
+}
+
+func (r *reconciler) observe(old, latest *agonesv1.GameServer) []ctrl.Request {
+	if old != nil && old.Status.State == agonesv1.StateStarting {
+		r.starting.Add(-1)
+	}
+	if latest != nil && latest.Status.State == agonesv1.StateStarting {
+		r.starting.Add(+1)
+	}
+	return []ctrl.Request{{NamespacedName: servers.Key(cmp.Or(latest, old))}}
 }
 
 func mattersToServers(e ctrlevent.TypedUpdateEvent[*corev1.Node]) bool {
@@ -130,7 +141,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 }
 
 func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapshot, error) {
-	s := snapshot{server: gs, podCreated: r.memory.of(gs).podCreated, now: time.Now()}
+	notes := r.memory.of(gs)
+	s := snapshot{server: gs, podCreated: notes.podCreated, rush: r.starting.Load() > rushFrom, now: time.Now()}
 	if _, dev := gs.DevAddress(); dev && gs.DeletionTimestamp == nil {
 		return s, nil
 	}
@@ -138,8 +150,9 @@ func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapsho
 	if s.pod, err = r.podOf(ctx, r.client, gs); err != nil {
 		return s, err
 	}
-	// The cache may lag a new Pod. Only the API server's word fails a server or lets one go.
-	if s.pod == nil && (gs.DeletionTimestamp != nil || gs.Live() && s.expectsPod()) {
+	// The cache may lag a new Pod. Only the API server's word fails a server or lets one go,
+	// and a Pod's leaving the cache after it was deleted is that word.
+	if s.pod == nil && notes.stoppedPod == "" && (gs.DeletionTimestamp != nil || gs.Live() && s.expectsPod()) {
 		if s.pod, err = r.podOf(ctx, r.live, gs); err != nil {
 			return s, err
 		}
@@ -152,6 +165,10 @@ func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapsho
 	if s.pod == nil || s.pod.Spec.NodeName == "" {
 		return s, nil
 	}
+	if notes.boundAt.IsZero() {
+		notes.boundAt = s.now
+	}
+	s.boundAt = notes.boundAt
 	var node corev1.Node
 	switch err := r.client.Get(ctx, client.ObjectKey{Name: s.pod.Spec.NodeName}, &node, client.UnsafeDisableDeepCopy); {
 	case err == nil:

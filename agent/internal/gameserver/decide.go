@@ -27,7 +27,11 @@ type snapshot struct {
 	othersReadySince time.Time
 	// podCreated is true if this process has created a Pod for the server.
 	podCreated bool
-	now        time.Time
+	// boundAt is when this process first saw the Pod on a node.
+	boundAt time.Time
+	// rush is true while many servers are starting at once.
+	rush bool
+	now  time.Time
 }
 
 // expectsPod reports whether the server has had a Pod, so that a missing one is a loss.
@@ -162,6 +166,7 @@ func (p *plan) runInPod(s snapshot) {
 		p.step = stepAssignPorts
 	case s.pod == nil:
 		p.step = stepCreatePod
+	case p.putsOffAddress(s):
 	default:
 		p.locate(s)
 		p.becomeReady(s)

@@ -2,6 +2,7 @@ package gameserver
 
 import (
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -9,13 +10,17 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
 
-// notes are what the controller remembers of a server, to save writes. They matter
-// only until it has a node, so losing them can cost no match.
+// notes are what the controller remembers of a server, to save calls. They matter
+// only until it has a node and once it is deleted, so losing them can cost no match.
 type notes struct {
 	uid        types.UID
 	podCreated bool
 	// discardedPod was deleted to move the server's ports, so its end is no failure.
 	discardedPod types.UID
+	// stoppedPod was in the cache, and has been deleted because its server was.
+	stoppedPod types.UID
+	// boundAt is when the Pod was first seen on a node.
+	boundAt time.Time
 	// portMoves counts the times that the server was given other ports.
 	portMoves int
 }

@@ -36,9 +36,7 @@ func (r *reconciler) carryOut(ctx context.Context, s snapshot, p plan) (recheckA
 	case stepMovePorts:
 		retryAt, err = s.now.Add(portRecheck), r.movePorts(ctx, s)
 	case stepDeletePod:
-		if err = r.deletePod(ctx, s.pod, client.Preconditions{UID: &s.pod.UID}); err == nil {
-			r.Events.Normal(s.server, string(s.server.Status.State), "Deleting Pod "+s.pod.Name)
-		}
+		err = r.stopPod(ctx, s)
 	case stepDeleteServer:
 		if err = r.Store.Delete(ctx, s.server); err == nil {
 			r.Events.Normal(s.server, string(agonesv1.StateShutdown), "Deletion started")
@@ -126,6 +124,22 @@ func (r *reconciler) discardPod(ctx context.Context, s snapshot) error {
 	}
 	notes := r.memory.of(s.server)
 	notes.podCreated, notes.discardedPod = false, s.pod.UID
+	return nil
+}
+
+// stopPod deletes the Pod of a deleted server, once, however long the cache takes to show that.
+func (r *reconciler) stopPod(ctx context.Context, s snapshot) error {
+	notes := r.memory.of(s.server)
+	if notes.stoppedPod == s.pod.UID {
+		return nil
+	}
+	if err := r.deletePod(ctx, s.pod, client.Preconditions{UID: &s.pod.UID}); err != nil {
+		return err
+	}
+	if s.pod.Labels[agonesv1.LabelRole] == agonesv1.RoleGameServer {
+		notes.stoppedPod = s.pod.UID
+	}
+	r.Events.Normal(s.server, string(s.server.Status.State), "Deleting Pod "+s.pod.Name)
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
@@ -68,10 +69,10 @@ func boundPod(user authenticationv1.UserInfo) (identity, bool) {
 	return identity{name: types.NamespacedName{Namespace: namespace, Name: names[0]}, pod: types.UID(uids[0])}, true
 }
 
-// findPod returns the Pod, asking the API server only if the cache does not have it.
+// findPod returns the Pod, asking the API server only if the cache does not have it on its node.
 func (b *Backend) findPod(ctx context.Context, who identity) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
-	if b.Pods.Get(ctx, who.name, pod) == nil && pod.UID == who.pod {
+	if b.Pods.Get(ctx, who.name, pod) == nil && pod.UID == who.pod && pod.Spec.NodeName != "" {
 		return pod, nil
 	}
 	pod = &corev1.Pod{}
@@ -82,6 +83,15 @@ func (b *Backend) findPod(ctx context.Context, who identity) (*corev1.Pod, error
 		return nil, errGone("Pod", who.name)
 	}
 	return pod, nil
+}
+
+// findNode returns nil if the cache does not have the Pod's node. The result must not be modified.
+func (b *Backend) findNode(ctx context.Context, pod *corev1.Pod) *corev1.Node {
+	node := &corev1.Node{}
+	if b.Pods.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, node, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	return node
 }
 
 // findServer returns the UID of the server that owns the Pod, having made sure

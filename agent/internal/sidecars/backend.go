@@ -46,7 +46,7 @@ type Config struct {
 	TLS      *tls.Config
 	Key      Key
 	Store    *servers.Store
-	// Pods caches the Pods of game servers.
+	// Pods caches the Pods of game servers, and the nodes.
 	Pods cache.Cache
 	// Client is not cached.
 	Client          client.Client
@@ -128,6 +128,10 @@ func (b *Backend) Start(ctx context.Context) error {
 }
 
 func (b *Backend) followPods(ctx context.Context) error {
+	// A follower has no other use for nodes, and the first sidecar should not wait for their list.
+	if _, err := b.Pods.GetInformer(ctx, &corev1.Node{}); err != nil {
+		return err
+	}
 	informer, err := b.Pods.GetInformer(ctx, &corev1.Pod{})
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -21,8 +22,10 @@ const annotationSequence = "regatta.dev/sdk-sequence"
 
 // batch is a run of one game's calls, with all else that their effect depends on.
 type batch struct {
-	calls           []*sidecarv1.Call
-	pod             *corev1.Pod
+	calls []*sidecarv1.Call
+	pod   *corev1.Pod
+	// node is the Pod's, if the server may still lack its address.
+	node            *corev1.Node
 	now             time.Time
 	maxListCapacity int64
 	// fence has the sequence stored even if nothing else changes, which shuts out
@@ -53,6 +56,9 @@ type event struct {
 func (b batch) applyTo(gs *agonesv1.GameServer) outcome {
 	labels, annotations, status := maps.Clone(gs.Labels), maps.Clone(gs.Annotations), gs.Status.DeepCopy()
 	var result outcome
+	if gameserver.Place(gs, b.pod, b.node) {
+		result.events = []event{{reason: string(agonesv1.StateScheduled), message: gameserver.MessagePlaced}}
+	}
 	sequence := storedSequence(gs)
 	for _, call := range b.calls {
 		if call.GetSequence() <= sequence {

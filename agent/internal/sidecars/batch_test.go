@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -45,6 +47,42 @@ func TestCounterChanges(t *testing.T) {
 				t.Errorf("counter = %+v, want %+v", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestAFirstCallStoresTheAddressThatTheServerLacks(t *testing.T) {
+	address := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: "192.0.2.9"}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node-1"}, Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{address}}}
+	for name, tc := range map[string]struct {
+		call    *call
+		node    *corev1.Node
+		state   agonesv1.GameServerState
+		address string
+	}{
+		"Ready is granted in the same write":   {readyCall(""), node, agonesv1.StateReady, address.Address},
+		"another call leaves it Scheduled":     {labelCall("map", "harbour"), node, agonesv1.StateScheduled, address.Address},
+		"with the node unknown, Ready is kept": {readyCall(""), nil, agonesv1.StateRequestReady, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			gs, calls := serverIn(agonesv1.StateStarting), batchOf(1, tc.call)
+			gs.Status.Address, calls.node = "", tc.node
+			if result := calls.applyTo(gs); !result.changed || gs.Status.State != tc.state || gs.Status.Address != tc.address {
+				t.Errorf("the server is %s at %q (changed: %t), want %s at %q", gs.Status.State, gs.Status.Address, result.changed, tc.state, tc.address)
+			}
+		})
+	}
+}
+
+func TestAGameSeesItsAddressBeforeItIsStored(t *testing.T) {
+	s := &session{Backend: &Backend{}, server: serverIn(agonesv1.StateStarting), pod: &corev1.Pod{}, node: &corev1.Node{}}
+	s.server.Status.Address, s.server.Spec.Ports = "", []agonesv1.GameServerPort{{Name: "game", HostPort: 7001}}
+	s.node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeExternalIP, Address: "192.0.2.9"}}
+	seen := s.update().GetGameServer().GetStatus()
+	if seen.GetState() != "Scheduled" || seen.GetAddress() != "192.0.2.9" || len(seen.GetPorts()) != 1 || seen.GetPorts()[0].GetPort() != 7001 {
+		t.Errorf("the game sees {%v}, want Scheduled at 192.0.2.9:7001", seen)
+	}
+	if s.server.Status.Address != "" {
+		t.Error("the store's server was modified")
 	}
 }
 

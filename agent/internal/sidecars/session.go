@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -20,6 +21,7 @@ const (
 	// admissionTimeout bounds the time from a stream's start to its first Update.
 	admissionTimeout = 20 * time.Second
 	maxBatchCalls    = 1024
+	podIPPatience    = time.Second
 )
 
 // session is one sidecar's stream. Only the goroutine of that stream touches it.
@@ -30,6 +32,8 @@ type session struct {
 
 	server *agonesv1.GameServer // the version sent last
 	pod    *corev1.Pod
+	// node is the Pod's, if the server had no address when the stream began.
+	node *corev1.Node
 	// acknowledged is the highest sequence known to be settled in server.
 	acknowledged uint64
 	// refusals wait for the first Update that acknowledges their calls.
@@ -122,6 +126,9 @@ func (s *session) admit(ctx context.Context, requests <-chan *sidecarv1.ConnectR
 	if s.server, ok = s.roster.skipToLatest(s.inbox); !ok || s.server.UID != uid {
 		return hello, errGone("GameServer", who.name)
 	}
+	if gameserver.Unplaced(s.server) {
+		s.node = s.findNode(ctx, s.pod)
+	}
 	return hello, nil
 }
 
@@ -161,7 +168,10 @@ func (s *session) settle(ctx context.Context, request *sidecarv1.ConnectRequest)
 	if err := checkOrder(calls); err != nil {
 		return err
 	}
-	refusals, err := s.store(ctx, s.server, batch{calls: calls, pod: s.pod, maxListCapacity: s.MaxListCapacity, fence: s.resumed})
+	if err := s.awaitPodIPs(ctx); err != nil {
+		return err
+	}
+	refusals, err := s.store(ctx, s.server, batch{calls: calls, pod: s.pod, node: s.node, maxListCapacity: s.MaxListCapacity, fence: s.resumed})
 	if err != nil {
 		return storeError(s.inbox.who.name, err)
 	}
@@ -175,6 +185,27 @@ func (s *session) settle(ctx context.Context, request *sidecarv1.ConnectRequest)
 		return s.stream.Send(s.update())
 	}
 	return nil
+}
+
+// awaitPodIPs lets a server's first write carry the Pod's IPs, which would otherwise cost
+// one more. A Pod that calls has them already, so the kubelet's report is on its way.
+func (s *session) awaitPodIPs(ctx context.Context) error {
+	var patience <-chan time.Time
+	for {
+		if err := s.passOnNews(); err != nil || !gameserver.Unplaced(s.server) || len(s.pod.Status.PodIPs) > 0 {
+			return err
+		}
+		if patience == nil {
+			patience = time.After(podIPPatience)
+		}
+		select {
+		case <-s.inbox.wake:
+		case <-patience:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
 
 func checkOrder(calls []*sidecarv1.Call) error {
@@ -212,6 +243,16 @@ func (s *session) passOnNews() error {
 	return nil
 }
 
+// placed is the server with its address, which the game may need before it is stored.
+func (s *session) placed() *agonesv1.GameServer {
+	if !gameserver.Unplaced(s.server) {
+		return s.server
+	}
+	gs := s.server.DeepCopy()
+	gameserver.Place(gs, s.pod, s.node)
+	return gs
+}
+
 // update describes the current version, and takes the refusals that go with it.
 func (s *session) update() *sidecarv1.Update {
 	s.acknowledged = max(s.acknowledged, storedSequence(s.server))
@@ -220,7 +261,7 @@ func (s *session) update() *sidecarv1.Update {
 		due = len(s.refusals)
 	}
 	update := &sidecarv1.Update{
-		GameServer:      visible(s.server),
+		GameServer:      visible(s.placed()),
 		Acknowledged:    s.acknowledged,
 		Refusals:        s.refusals[:due],
 		Allocation:      latestAllocation(s.server),
