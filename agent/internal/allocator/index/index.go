@@ -64,14 +64,22 @@ func (x *Index) Put(gs *agonesv1.GameServer, rank Rank) {
 		e.eachShortlist((*shortlist).add)
 		return
 	}
-	x.Remove(gs.UID)
 	if state := gs.Status.State; gs.DeletionTimestamp != nil || state != agonesv1.StateReady && state != agonesv1.StateAllocated {
+		x.Remove(gs.UID)
 		return
 	}
+	if e := x.entries[gs.UID]; e != nil && e.node.name == nodeName(gs) {
+		x.withdraw(e)
+		e.node.recount(e.server.Status.State, gs.Status.State)
+		e.server, e.rank = gs, rank
+		x.offer(e)
+		return
+	}
+	x.Remove(gs.UID)
 	e := &entry{server: gs, rank: rank, node: x.node(nodeName(gs))}
 	x.entries[gs.UID] = e
 	e.node.entries[e] = struct{}{}
-	e.node.count(gs.Status.State, +1)
+	e.node.recount("", gs.Status.State)
 	x.offer(e)
 }
 
@@ -82,7 +90,7 @@ func (x *Index) Remove(uid types.UID) {
 		return
 	}
 	x.withdraw(e)
-	e.node.count(e.server.Status.State, -1)
+	e.node.recount(e.server.Status.State, "")
 	delete(e.node.entries, e)
 	delete(x.entries, uid)
 	x.forgetIfUnused(e.node)

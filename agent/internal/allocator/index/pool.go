@@ -85,24 +85,34 @@ func (p *pool) remove(m *member) {
 	heap.Fix(&p.buckets, b.position)
 }
 
-// count changes the node's load, and with it the node's place in every pool.
-func (n *node) count(state agonesv1.GameServerState, change int) {
-	switch {
-	case n.name == noNode:
+// recount moves one server from state to state, either of which may be empty. That
+// changes the node's place in every pool that it has, and so is done once for both.
+func (n *node) recount(from, to agonesv1.GameServerState) {
+	if n.name == noNode || from == to {
 		return
-	case state == agonesv1.StateAllocated:
-		n.allocated += change
-	default:
-		n.ready += change
 	}
+	n.count(from, -1)
+	n.count(to, +1)
 	for p, b := range n.buckets {
 		heap.Fix(&p.buckets, b.position)
 	}
 }
 
+func (n *node) count(state agonesv1.GameServerState, change int) {
+	switch state {
+	case agonesv1.StateAllocated:
+		n.allocated += change
+	case agonesv1.StateReady:
+		n.ready += change
+	}
+}
+
 // busierFirst is the Packed order of nodes.
 func busierFirst(a, b *node) int {
-	return cmp.Or(cmp.Compare(b.allocated, a.allocated), cmp.Compare(b.ready, a.ready))
+	if a.allocated != b.allocated {
+		return b.allocated - a.allocated
+	}
+	return b.ready - a.ready
 }
 
 // bucketHeap has the busiest node on top, and among equals the one with the first server name.
