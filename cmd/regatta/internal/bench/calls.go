@@ -80,27 +80,22 @@ func (c apiCalls) each(n int) string {
 	return strings.Join(parts, ", ")
 }
 
-func (c apiCall) reads() bool { return c.verb == "GET" || c.verb == "LIST" }
-
-// isWrite holds for every request but a read, even if it stores nothing, as a TokenReview
-// does not. The metric does not say who called, so whatever is not known to be
-// another's counts against Regatta.
-func (c apiCall) isWrite() bool {
-	switch {
-	case c.reads(), c.verb == "WATCH", c.group == "bench.regatta.dev":
-		return false
-	case c.resource == "pods/binding", c.group == "events.k8s.io": // the scheduler's
-		return false
-	case c.resource == "pods/status", c.resource == "serviceaccounts/token", c.resource == "nodes/status": // a kubelet's
-		return false
-	case c.resource == "leases": // heartbeats, which come at one pace whatever happens
-		return false
-	default:
-		return true
-	}
-}
-
 // isRead holds for a read of objects, by anyone.
 func (c apiCall) isRead() bool {
-	return c.reads() && c.group+c.resource != "" && !strings.HasPrefix(c.resource, "/") && c.resource != "leases"
+	return (c.verb == "GET" || c.verb == "LIST") && c.resource != "" && !strings.HasPrefix(c.resource, "/") && c.resource != "leases"
 }
+
+// isWrite holds for every request but a read, even if it stores nothing, as a TokenReview
+// does not. The metric does not say who called, so all that is not known to be
+// another's counts against Regatta.
+func (c apiCall) isWrite() bool {
+	return c.changes() && !c.isPlatformWrite() && c.resource != "leases" // heartbeats, whose pace nothing alters
+}
+
+// isPlatformWrite holds for the writes that only the scheduler and kubelets make.
+func (c apiCall) isPlatformWrite() bool {
+	platform := []string{"pods/binding", "pods/status", "serviceaccounts/token", "nodes/status"}
+	return c.changes() && (slices.Contains(platform, c.resource) || c.group == "events.k8s.io")
+}
+
+func (c apiCall) changes() bool { return !slices.Contains([]string{"GET", "LIST", "WATCH"}, c.verb) }

@@ -103,7 +103,7 @@ func (r *run) addSingle(name string, l *life, calls *timing, target *Target) {
 	median := milliseconds(calls.quantile(0.5))
 	r.add(Row{
 		Name: name, Unit: "bare writes", Measured: median / milliseconds(l.bare.quantile(0.5)), Target: target,
-		Detail: fmt.Sprintf("median %s ms, slowest %s ms", rounded(median), rounded(milliseconds(calls.quantile(1)))),
+		Detail: fmt.Sprintf("median %s ms, slowest %s ms, %d failed", rounded(median), rounded(milliseconds(calls.quantile(1))), calls.failed),
 	})
 }
 
@@ -118,7 +118,7 @@ func (r *run) addBurst(l *life) {
 		failures.Detail = l.burst.err.Error()
 	}
 	r.add(failures)
-	r.addWork(name, &l.burstCost, n, AtMost(1.1))
+	r.addWork(name, &l.burstCost, max(n, 1), AtMost(1.1))
 }
 
 func (r *run) addPhase(name string, l *life, phase *cost, time, writes *Target) {
@@ -133,6 +133,9 @@ func (r *run) addPhase(name string, l *life, phase *cost, time, writes *Target) 
 func (r *run) addWork(name string, phase *cost, n int, target *Target) {
 	writes, reads := phase.calls.only(apiCall.isWrite), phase.calls.only(apiCall.isRead)
 	r.add(Row{Name: name + ", API writes", Unit: "each", Measured: writes.total() / float64(n), Target: target, Detail: writes.each(n)})
+	if others := phase.calls.only(apiCall.isPlatformWrite); others.total() > 0 {
+		r.add(Row{Name: name + ", scheduler's and kubelets' writes", Unit: "each", Measured: others.total() / float64(n), Detail: others.each(n)})
+	}
 	r.add(Row{Name: name + ", API reads", Unit: "each", Measured: reads.total() / float64(n), Detail: reads.each(n)})
 	cpu, detail := phase.cpuEach(n)
 	r.add(Row{Name: name + ", processor time", Unit: "ms each", Measured: cpu, Detail: detail})

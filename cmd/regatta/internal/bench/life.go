@@ -33,7 +33,7 @@ func (l *life) inBareWrites(phase *cost) float64 {
 // live creates a Fleet, leaves it alone, allocates from it, and deletes it.
 func (t *trial) live(ctx context.Context, servers int) (*life, error) {
 	f, l := fleet{name: "arena", replicas: servers}, &life{servers: servers}
-	m, burst := t.matchmaker(f), min(servers/2, 1000)
+	m, burst := t.matchmaker(f), min(servers/2, 2000)
 	phase := func(into *cost, name string, work func() error) func() error {
 		return func() (err error) {
 			t.progress("%d servers: %s", servers, name)
@@ -105,8 +105,16 @@ func (t *trial) timeSingles(ctx context.Context, m *matchmaker, l *life) error {
 		}{
 			{&l.bare, t.bare.write}, {&l.atAgent, m.atAgent}, {&l.kubernetes, m.throughKubernetes}, {&l.hub, m.throughHub}, {&l.withID, m.withRequestID},
 		} {
-			if way.into.merge(timeCalls(ctx, each, 1, way.call)); way.into.err != nil {
-				return way.into.err
+			// Failures are reported with the figure. Only a round with no success is repeated.
+			err := await(ctx, patience, func() error {
+				round := timeCalls(ctx, each, 1, way.call)
+				if way.into.merge(round); round.failed == each {
+					return round.err
+				}
+				return nil
+			})
+			if err != nil {
+				return err
 			}
 		}
 	}

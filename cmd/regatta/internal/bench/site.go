@@ -44,6 +44,8 @@ func (r *run) inSandbox(ctx context.Context, config sandbox.Config, use func(*si
 		return err
 	}
 	config.Clusters, config.OwnerPID = []string{clusterName}, os.Getpid()
+	// A machine that is kept busy on purpose must not cost the agent its lease.
+	config.AgentArgs = append(config.AgentArgs, "--lease-duration=30s")
 	if r.Profiles != "" {
 		config.AgentArgs = append(config.AgentArgs, "--pprof")
 	}

@@ -51,7 +51,7 @@ func (r *run) withTrial(ctx context.Context, servers int, use func(*trial) error
 // warmUp takes a few servers through their life, so that no phase pays for a first
 // connection or a first use of a kind. One of them is the model for bare writes.
 func (t *trial) warmUp(ctx context.Context) error {
-	f := fleet{name: "warm-up", replicas: 5}
+	f := fleet{name: "warm-up", replicas: 8}
 	if err := t.launch(ctx, f); err != nil {
 		return err
 	}
@@ -59,8 +59,10 @@ func (t *trial) warmUp(ctx context.Context) error {
 	if err := m.awaitHub(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(m.atAgent(ctx, 0), m.throughKubernetes(ctx, 0), m.withRequestID(ctx, 0)); err != nil {
-		return err
+	for _, call := range []func(context.Context, int) error{m.atAgent, m.throughKubernetes, m.withRequestID} {
+		if err := await(ctx, patience, func() error { return call(ctx, 0) }); err != nil {
+			return err
+		}
 	}
 	ready, err := t.stored(ctx, f, agonesv1.StateReady)
 	if len(ready) == 0 {

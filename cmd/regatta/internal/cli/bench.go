@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -45,6 +46,10 @@ The scenarios are:
 	jsonFile := flags.String("json-file", "", "`file` that also gets the results, as JSON")
 	format := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		// A run takes minutes, so a mistake in the path should not wait for its end.
+		if _, err := os.Stat(filepath.Dir(*jsonFile)); err != nil {
+			return fmt.Errorf("find the folder of --json-file: %w", err)
+		}
 		rows := cmd.OutOrStdout()
 		if *format != outputTable {
 			rows = cmd.ErrOrStderr()
