@@ -36,11 +36,27 @@ type hubTrial struct {
 	admin  *grpc.ClientConn
 	agents []*swarm.Agent
 	fleets []string
+
+	echoed, routed burst
 }
 
 // measureHub needs no Kubernetes: the hub is real, and its clusters are simulated.
 func measureHub(ctx context.Context, r *run) error {
 	t := &hubTrial{run: r}
+	for i := range r.Fleets {
+		t.fleets = append(t.fleets, fmt.Sprintf("fleet-%03d", i))
+	}
+	// The baseline comes before and after, against a machine whose speed drifts.
+	for _, step := range []func(context.Context) error{t.measureEcho, t.measureSwarm, t.measureEcho} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	t.reportRates()
+	return nil
+}
+
+func (t *hubTrial) measureSwarm(ctx context.Context) error {
 	if err := t.start(ctx, "hub", hubHost+":0"); err != nil {
 		return err
 	}
@@ -52,7 +68,7 @@ func measureHub(ctx context.Context, r *run) error {
 		return err
 	}
 	defer t.admin.Close()
-	r.progress("enrolling %d clusters", r.Clusters)
+	t.progress("enrolling %d clusters", t.Clusters)
 	clusters, err := swarm.Join(joining, config)
 	if err != nil {
 		return err
@@ -64,8 +80,8 @@ func measureHub(ctx context.Context, r *run) error {
 		name string
 		work func(context.Context) error
 	}{{"placement", t.place}, {"churn", t.measureChurn}, {"routing", t.measureRouting}, {"scrape", t.measureScrape}} {
-		r.progress("%s", step.name)
-		stop := r.profileOf(ctx, step.name, map[string]func(string) ([]byte, error){
+		t.progress("%s", step.name)
+		stop := t.profileOf(ctx, step.name, map[string]func(string) ([]byte, error){
 			"hub": func(path string) ([]byte, error) { return fetch(ctx, "http://"+t.hub.HTTPAddress+path) },
 		})
 		if err := errors.Join(step.work(ctx), stop()); err != nil {
@@ -131,9 +147,8 @@ func (t *hubTrial) place(ctx context.Context) error {
 	for i, agent := range t.agents {
 		documents = append(documents, fmt.Sprintf(clusterPolicy, agent.Name(), regionName(i%regions)))
 	}
-	for i := range t.Fleets {
-		t.fleets = append(t.fleets, fmt.Sprintf("fleet-%03d", i))
-		documents = append(documents, fmt.Sprintf(fleetPolicy, t.fleets[i], namespace, readyEach*t.Clusters, mostServers))
+	for _, fleet := range t.fleets {
+		documents = append(documents, fmt.Sprintf(fleetPolicy, fleet, namespace, readyEach*t.Clusters, mostServers))
 	}
 	began := time.Now()
 	for some := range slices.Chunk(documents, documentsEach) {

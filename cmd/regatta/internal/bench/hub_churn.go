@@ -46,7 +46,7 @@ func (t *hubTrial) measureChurn(ctx context.Context) error {
 	}
 	churning, cancel := context.WithTimeout(ctx, max(2*t.Idle, time.Second))
 	defer cancel()
-	cpu, err := t.cpuDuring(func() { seen.elapsed = t.churn(churning, seen.expect) })
+	cpu, err := cpuDuring(t.hub.process.Pid, func() { seen.elapsed = t.churn(churning, seen.expect) })
 	if err := errors.Join(err, await(ctx, hubPatience, seen.complete)); err != nil {
 		return err
 	}
@@ -81,10 +81,10 @@ func (t *hubTrial) churn(ctx context.Context, record func(where fleetInCluster, 
 	}
 }
 
-func (t *hubTrial) cpuDuring(work func()) (time.Duration, error) {
-	before, beforeErr := cpuOf(t.hub.process.Pid)
+func cpuDuring(pid int, work func()) (time.Duration, error) {
+	before, beforeErr := cpuOf(pid)
 	work()
-	after, err := cpuOf(t.hub.process.Pid)
+	after, err := cpuOf(pid)
 	return after - before, errors.Join(beforeErr, err)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -12,9 +13,38 @@ import (
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-// measureRouting takes turns between echoes and allocations, so that both meet the same noise.
-func (t *hubTrial) measureRouting(ctx context.Context) error {
-	const rounds, echoesEach = 5, 3 // for each allocation, so that the turns are about as long
+// burst is a number of calls, with the processor time that they took in their server and in this process.
+type burst struct {
+	timing
+
+	server, own time.Duration
+}
+
+func (b *burst) run(server *child, work func() timing) error {
+	var own time.Duration
+	var ownErr error
+	used, err := cpuDuring(server.process.Pid, func() {
+		own, ownErr = cpuDuring(os.Getpid(), func() { b.merge(work()) })
+	})
+	b.server, b.own = b.server+used, b.own+own
+	return errors.Join(err, ownErr)
+}
+
+// each returns a call's share of a time, in µs.
+func (b *burst) each(total time.Duration) float64 {
+	return float64(total.Microseconds()) / float64(len(b.latencies)+b.failed)
+}
+
+// calls is one for each fleet in each cluster.
+func (t *hubTrial) calls() int { return max(len(t.fleets)*t.Clusters, 5*t.Callers) }
+
+func (t *hubTrial) request(i int) *hubv1.AllocateRequest {
+	return &hubv1.AllocateRequest{Namespace: namespace, Fleet: t.fleets[i%len(t.fleets)]}
+}
+
+// measureEcho runs while there is no hub, whose clusters would slow it and so flatter the hub.
+func (t *hubTrial) measureEcho(ctx context.Context) error {
+	t.progress("echo")
 	server, err := t.startChild(ctx, "echo", "bench", "echo", t.dir)
 	if err != nil {
 		return err
@@ -25,42 +55,43 @@ func (t *hubTrial) measureRouting(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	request := func(i int) *hubv1.AllocateRequest {
-		return &hubv1.AllocateRequest{Namespace: namespace, Fleet: t.fleets[i%len(t.fleets)]}
-	}
 	echo := func(ctx context.Context, i int) error {
-		return conn.Invoke(ctx, echoMethod, request(i), &hubv1.AllocateRequest{})
+		return conn.Invoke(ctx, echoMethod, t.request(i), &hubv1.AllocateRequest{})
 	}
-	allocate := func(ctx context.Context, i int) error {
-		_, err := hubv1.NewAllocatorClient(t.admin).Allocate(ctx, request(i))
-		return err
-	}
+	timeCalls(ctx, t.calls()/10, t.Callers, echo) // connects, and warms up
+	err = t.echoed.run(server, func() timing { return timeCalls(ctx, 2*t.calls(), t.Callers, echo) })
+	return errors.Join(err, t.echoed.err)
+}
 
-	// In all, two for each fleet in each cluster.
-	calls := max(2*t.Clusters*t.Fleets/rounds, t.Callers)
-	timeCalls(ctx, calls, t.Callers, echo) // connects, and warms up
-	var echoed, routed timing
-	cpu, err := t.cpuDuring(func() {
-		for range rounds {
-			echoed.merge(timeCalls(ctx, echoesEach*calls, t.Callers, echo))
-			routed.merge(timeCalls(ctx, calls, t.Callers, allocate))
-		}
+func (t *hubTrial) measureRouting(ctx context.Context) error {
+	err := t.routed.run(t.hub, func() timing {
+		return timeCalls(ctx, 2*t.calls(), t.Callers, func(ctx context.Context, i int) error {
+			_, err := hubv1.NewAllocatorClient(t.admin).Allocate(ctx, t.request(i))
+			return err
+		})
 	})
-	if err := errors.Join(err, echoed.err); err != nil {
+	if err != nil {
 		return err
 	}
-	t.add(Row{Name: "bare gRPC echo over TLS", Unit: "a second", Measured: echoed.rate(), Detail: fmt.Sprint(t.Callers, " callers")})
+	return t.measureDecisions(ctx, t.calls()/5)
+}
+
+func (t *hubTrial) reportRates() {
+	echoed, routed := &t.echoed, &t.routed
+	t.add(Row{
+		Name: "bare gRPC echo over TLS", Unit: "a second", Measured: echoed.rate(),
+		Detail: fmt.Sprintf("%d callers; processor time each: server %.0f µs, callers %.0f µs", t.Callers, echoed.each(echoed.server), echoed.each(echoed.own)),
+	})
 	t.add(Row{
 		Name: "routed allocations with no id", Unit: "of that rate", Measured: routed.rate() / echoed.rate(), Target: AtLeast(0.3),
-		Detail: fmt.Sprintf("%.0f a second; median %s ms, p99 %s ms; %d µs of the hub's processor time each", routed.rate(),
-			rounded(milliseconds(routed.quantile(0.5))), rounded(milliseconds(routed.quantile(0.99))), (cpu / time.Duration(rounds*calls)).Microseconds()),
+		Detail: fmt.Sprintf("%.0f a second; median %s ms, p99 %s ms; processor time each: hub %.0f µs, callers and agents %.0f µs", routed.rate(),
+			rounded(milliseconds(routed.quantile(0.5))), rounded(milliseconds(routed.quantile(0.99))), routed.each(routed.server), routed.each(routed.own)),
 	})
 	failures := Row{Name: "routed allocations that failed", Unit: "calls", Measured: float64(routed.failed), Target: AtMost(0)}
 	if routed.err != nil {
 		failures.Detail = routed.err.Error()
 	}
 	t.add(failures)
-	return t.measureDecisions(ctx, calls)
 }
 
 // measureDecisions gives the hub's own timing of its decisions under that load: of
@@ -76,9 +107,9 @@ func (t *hubTrial) measureDecisions(ctx context.Context, calls int) error {
 		for region := range regions {
 			player.Latencies[regionName(region)] = durationpb.New(time.Duration(1+(region+i/len(t.fleets))%regions) * 10 * time.Millisecond)
 		}
-		_, err := hubv1.NewAllocatorClient(t.admin).Allocate(ctx, &hubv1.AllocateRequest{
-			Namespace: namespace, Fleet: t.fleets[i%len(t.fleets)], Players: []*hubv1.Player{player},
-		})
+		request := t.request(i)
+		request.Players = []*hubv1.Player{player}
+		_, err := hubv1.NewAllocatorClient(t.admin).Allocate(ctx, request)
 		return err
 	})
 	if len(located.latencies) == 0 {
