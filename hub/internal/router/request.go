@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
 // The limits of one request, beyond those of an allocation in a cluster.
@@ -52,18 +54,32 @@ type Player struct {
 // normalise fills in the defaults, and returns a gRPC status if the request is not valid.
 func (r *Request) normalise() error {
 	r.Spec.MultiClusterSetting = allocationv1.MultiClusterSetting{}
+	given := r.givesSpec()
 	r.Spec.Default()
-	if errs := slices.Concat(r.validateNames(), r.validateTimes(), r.validatePlayers(), r.Spec.Validate(nil)); len(errs) > 0 {
+	errs := slices.Concat(r.validateNames(), r.validateTimes(), r.validatePlayers())
+	if given {
+		errs = append(errs, r.Spec.Validate(nil)...)
+	}
+	if len(errs) > 0 {
 		return status.Errorf(codes.InvalidArgument, "%.2000s", errs[:min(len(errs), 5)].ToAggregate().Error())
 	}
 	r.Spec.Preferred, r.Spec.Required = nil, allocationv1.GameServerSelector{}
 	return nil
 }
 
+// givesSpec is false if the spec is all defaults, which need no validation.
+func (r *Request) givesSpec() bool {
+	spec := r.Spec
+	if spec.Scheduling == agonesv1.Packed {
+		spec.Scheduling = ""
+	}
+	return !reflect.ValueOf(&spec).Elem().IsZero()
+}
+
 func (r *Request) validateNames() field.ErrorList {
 	var errs field.ErrorList
 	check := func(name, value string, problems func(string) []string) {
-		if value == "" {
+		if value == "" || view.PlainName(value) {
 			return
 		}
 		if found := problems(value); len(found) > 0 {
@@ -87,10 +103,10 @@ func (r *Request) validateNames() field.ErrorList {
 
 func (r *Request) validateTimes() field.ErrorList {
 	errs := slices.Concat(
-		within(field.NewPath("wait"), r.Wait, maxWait),
-		within(field.NewPath("waited"), r.Waited, maxWaited),
-		within(field.NewPath("confirmWithin"), r.ConfirmWithin, maxConfirmWithin),
-		within(field.NewPath("claimDeadline"), r.ClaimDeadline, maxClaimDeadline),
+		within("wait", r.Wait, maxWait),
+		within("waited", r.Waited, maxWaited),
+		within("confirmWithin", r.ConfirmWithin, maxConfirmWithin),
+		within("claimDeadline", r.ClaimDeadline, maxClaimDeadline),
 	)
 	if r.ConfirmWithin > 0 && r.ClaimDeadline > 0 {
 		errs = append(errs, field.Forbidden(field.NewPath("claimDeadline"), "give confirmWithin or claimDeadline, not both"))
@@ -99,27 +115,26 @@ func (r *Request) validateTimes() field.ErrorList {
 }
 
 func (r *Request) validatePlayers() field.ErrorList {
-	path := field.NewPath("players")
 	if len(r.Players) > maxPlayers {
-		return field.ErrorList{field.TooMany(path, len(r.Players), maxPlayers)}
+		return field.ErrorList{field.TooMany(field.NewPath("players"), len(r.Players), maxPlayers)}
 	}
 	for i, player := range r.Players {
-		at := path.Index(i).Child("latencies")
+		at := func() *field.Path { return field.NewPath("players").Index(i).Child("latencies") }
 		if len(player.Latencies) > maxRegions {
-			return field.ErrorList{field.TooMany(at, len(player.Latencies), maxRegions)}
+			return field.ErrorList{field.TooMany(at(), len(player.Latencies), maxRegions)}
 		}
 		for region, latency := range player.Latencies {
-			if errs := within(at.Key(region), latency, maxLatency); errs != nil {
-				return errs
+			if latency < 0 || latency > maxLatency {
+				return within(at().Key(region).String(), latency, maxLatency)
 			}
 		}
 	}
 	return nil
 }
 
-func within(path *field.Path, d, limit time.Duration) field.ErrorList {
+func within(name string, d, limit time.Duration) field.ErrorList {
 	if d < 0 || d > limit {
-		return field.ErrorList{field.Invalid(path, d.String(), "must be between 0s and "+limit.String())}
+		return field.ErrorList{field.Invalid(field.NewPath(name), d.String(), "must be between 0s and "+limit.String())}
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ const (
 	// and their churn.
 	archiveInterval = time.Second
 	archiveWrites   = 16
+	archiveBytes    = 256 << 10 // the write that passes it is the last
 )
 
 // archived is the stored form of one cluster's view.
@@ -102,10 +103,15 @@ func (a *Archive) flush(ctx context.Context) error {
 	}
 	slices.SortFunc(changed, func(x, y *Member) int { return cmp.Compare(a.saved[x.Name], a.saved[y.Name]) })
 	var failed error
+	left := archiveBytes
 	for _, member := range changed[:min(len(changed), archiveWrites)] {
 		// One view that is too large for etcd must not hold up the others.
-		if err := a.save(ctx, a.view.snapshotOf(member)); err != nil {
+		size, err := a.save(ctx, a.view.snapshotOf(member))
+		if err != nil {
 			failed = fmt.Errorf("store the view of %s: %w", member.Name, err)
+		}
+		if left -= size; left <= 0 {
+			break
 		}
 	}
 	return failed
@@ -125,19 +131,19 @@ func (a *Archive) outdated() (changed []*Member, gone map[string]uint64) {
 	return changed, gone
 }
 
-func (a *Archive) save(ctx context.Context, cluster *Cluster) error {
+func (a *Archive) save(ctx context.Context, cluster *Cluster) (size int, err error) {
 	snapshot, err := protojson.Marshal(&uplinkv1.AgentMessage{
 		Hello:      cluster.Hello,
 		Fleets:     slices.Collect(maps.Values(cluster.Fleets)),
 		Placements: slices.Collect(maps.Values(cluster.Placements)),
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	record := store.Encode(archived{Heard: cluster.LastHeard, Snapshot: snapshot})
 	if _, err := a.store.Client.Put(ctx, archivePrefix+cluster.Name, record); err != nil {
-		return err
+		return 0, err
 	}
 	a.saved[cluster.Name] = cluster.Version
-	return nil
+	return len(record), nil
 }

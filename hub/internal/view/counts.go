@@ -66,11 +66,8 @@ func Check(message *uplinkv1.AgentMessage) error {
 }
 
 func checkFleet(fleet *hubv1.FleetCounts) error {
-	if problems := validation.IsDNS1123Label(fleet.GetNamespace()); len(problems) > 0 {
-		return fmt.Errorf("bad namespace: %s", problems[0])
-	}
-	if problems := validation.IsValidLabelValue(fleet.GetName()); len(problems) > 0 {
-		return fmt.Errorf("bad name: %s", problems[0])
+	if err := checkNames(fleet.GetNamespace(), fleet.GetName()); err != nil {
+		return err
 	}
 	for _, state := range States(fleet.GetCounts()) {
 		if *state.Count < 0 || *state.Count > MaxServers {
@@ -83,6 +80,19 @@ func checkFleet(fleet *hubv1.FleetCounts) error {
 	}
 	if total := fleet.GetCounts().GetReady(); ready > int64(total) {
 		return fmt.Errorf("its revisions have %d Ready servers, and it has %d", ready, total)
+	}
+	return nil
+}
+
+func checkNames(namespace, name string) error {
+	if PlainName(namespace) && PlainName(name) {
+		return nil
+	}
+	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+		return fmt.Errorf("bad namespace: %s", problems[0])
+	}
+	if problems := validation.IsValidLabelValue(name); len(problems) > 0 {
+		return fmt.Errorf("bad name: %s", problems[0])
 	}
 	return nil
 }

@@ -1,8 +1,12 @@
 package view_test
 
 import (
+	"slices"
 	"sync"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"pgregory.net/rapid"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -73,4 +77,14 @@ func TestADigestIsNeverAnotherReports(t *testing.T) {
 			t.Fatalf("a report of %d Ready servers came with a digest of %d", ready, stock.Ready)
 		}
 	}
+}
+
+func TestAPlainNameIsOneThatKubernetesTakesEverywhere(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.OneOf(rapid.StringMatching("[-a-z0-9./:`{A_é]{0,4}"), rapid.StringMatching(`a{62,64}`)).Draw(t, "name")
+		problems := slices.Concat(validation.IsDNS1123Label(name), validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name))
+		if plain := view.PlainName(name); plain != (len(problems) == 0) {
+			t.Fatalf("PlainName(%q) = %t, and its problems are %q", name, plain, problems)
+		}
+	})
 }
