@@ -144,14 +144,17 @@ func watch[Request, Response any](v *views, request *Request, stream grpc.Server
 	defer stop()
 	for {
 		_, policyChanged := v.policies.Watch()
+		began := time.Now()
 		response, err := list(ctx, request)
 		if err != nil {
 			return err
 		}
+		// A list of very many fleets and clusters leaves most of the time to allocations.
+		pause := min(max(10*time.Since(began), watchPause), watchRefresh)
 		if err := stream.Send(response); err != nil {
 			return err
 		}
-		time.Sleep(watchPause)
+		time.Sleep(pause)
 		select {
 		case <-ctx.Done():
 			return status.FromContextError(ctx.Err()).Err()
@@ -159,7 +162,7 @@ func watch[Request, Response any](v *views, request *Request, stream grpc.Server
 			return status.Error(codes.Unavailable, "this hub replica is stopping")
 		case <-changed:
 		case <-policyChanged:
-		case <-time.After(watchRefresh - watchPause):
+		case <-time.After(watchRefresh - pause):
 		}
 	}
 }
