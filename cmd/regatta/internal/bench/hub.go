@@ -38,6 +38,7 @@ type hubTrial struct {
 	fleets []string
 
 	echoed, routed burst
+	located        timing // the allocations with latencies
 }
 
 // measureHub needs no Kubernetes: the hub is real, and its clusters are simulated.

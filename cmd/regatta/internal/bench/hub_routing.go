@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,9 +88,9 @@ func (t *hubTrial) reportRates() {
 		Detail: fmt.Sprintf("%.0f a second; median %s ms, p99 %s ms; processor time each: hub %.0f µs, callers and agents %.0f µs", routed.rate(),
 			rounded(milliseconds(routed.quantile(0.5))), rounded(milliseconds(routed.quantile(0.99))), routed.each(routed.server), routed.each(routed.own)),
 	})
-	failures := Row{Name: "routed allocations that failed", Unit: "calls", Measured: float64(routed.failed), Target: AtMost(0)}
-	if routed.err != nil {
-		failures.Detail = routed.err.Error()
+	failures := Row{Name: "routed allocations that failed", Unit: "calls", Measured: float64(routed.failed + t.located.failed), Target: AtMost(0)}
+	if err := cmp.Or(routed.err, t.located.err); err != nil {
+		failures.Detail = err.Error()
 	}
 	t.add(failures)
 }
@@ -102,7 +103,7 @@ func (t *hubTrial) measureDecisions(ctx context.Context, calls int) error {
 		return err
 	}
 	t.addDecisions("routing decision for a fleet, median", plain.decisions)
-	located := timeCalls(ctx, calls, t.Callers, func(ctx context.Context, i int) error {
+	t.located = timeCalls(ctx, calls, t.Callers, func(ctx context.Context, i int) error {
 		player := &hubv1.Player{Latencies: map[string]*durationpb.Duration{}}
 		for region := range regions {
 			player.Latencies[regionName(region)] = durationpb.New(time.Duration(1+(region+i/len(t.fleets))%regions) * 10 * time.Millisecond)
@@ -112,9 +113,6 @@ func (t *hubTrial) measureDecisions(ctx context.Context, calls int) error {
 		_, err := hubv1.NewAllocatorClient(t.admin).Allocate(ctx, request)
 		return err
 	})
-	if len(located.latencies) == 0 {
-		return fmt.Errorf("allocate with latencies: %w", located.err)
-	}
 	all, err := t.read(ctx)
 	if err != nil {
 		return err
