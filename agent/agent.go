@@ -66,6 +66,9 @@ type agent struct {
 // Run runs an agent until ctx ends. It returns an error if it loses leadership,
 // so that a fresh process takes its place.
 func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
+	if err := cfg.validatePlaintext(); err != nil {
+		return err
+	}
 	ranges, err := ports.ParseRanges(ports.Range{Min: cfg.MinPort, Max: cfg.MaxPort}, cfg.PortRanges)
 	if err != nil {
 		return err

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"fmt"
+	"net"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -35,6 +37,8 @@ type Config struct {
 	SidecarListen string
 	// HTTPListen serves probes and metrics, without TLS.
 	HTTPListen string
+	// AllowPlaintextHTTP lets HTTPListen be other than loopback.
+	AllowPlaintextHTTP bool
 	// Pprof adds Go's profiles to HTTPListen.
 	Pprof bool
 	// TLSDir holds tls.crt, tls.key and ca.crt. Empty means that the agent makes its own.
@@ -69,7 +73,7 @@ func DefaultConfig() Config {
 		EventRate:       10,
 		APIListen:       ":8443",
 		SidecarListen:   ":8444",
-		HTTPListen:      ":8080",
+		HTTPListen:      "127.0.0.1:8080",
 		SidecarImage:    "regatta-sidecar",
 		SidecarRequests: map[string]string{"cpu": "30m"},
 		MinPort:         7000,
@@ -79,6 +83,14 @@ func DefaultConfig() Config {
 		Allocation:      defaultAllocationConfig(),
 		Ping:            PingConfig{HTTPResponse: "ok", UDPRate: 20},
 	}
+}
+
+func (c *Config) validatePlaintext() error {
+	if host, _, _ := net.SplitHostPort(c.HTTPListen); c.AllowPlaintextHTTP || host == "localhost" || net.ParseIP(host).IsLoopback() {
+		return nil
+	}
+	return fmt.Errorf("--http-listen is %q, where anyone who reaches it can read metrics and fleet summaries, with no TLS or token: "+
+		"give a loopback address, or --allow-plaintext-http", c.HTTPListen)
 }
 
 // serviceHost is the name that the agent's certificate is for.

@@ -2,12 +2,14 @@ package hub_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -15,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/regatta-dev/regatta/hub/internal/pki"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -32,52 +35,121 @@ func (h *testHub) methods() []protoreflect.MethodDescriptor {
 	return methods
 }
 
-// admitted calls a method with nothing but the namespace, and reports whether
-// the caller got past the checks on who it is.
-func admitted(t *testing.T, conn *grpc.ClientConn, method protoreflect.MethodDescriptor) bool {
+// rolesOf returns who may call a method, or nothing if it has no row.
+func rolesOf(method protoreflect.MethodDescriptor) string {
+	const readers, everyone = "view allocate apply admin", "none forged agent peer view allocate apply admin"
+	for roles, methods := range map[string]string{
+		everyone: "Health.Check Health.List Health.Watch Uplink.Enrol",
+		readers: "ServerReflection.ServerReflectionInfo Authority.GetTrustBundle Allocator.Explain Overview.Watch " +
+			"Views.ListClusters Views.WatchClusters Views.ListFleets Views.WatchFleets Views.WatchCounts Views.ListPingEndpoints " +
+			"PolicyService.Plan PolicyService.ListGlobalFleets PolicyService.ListRoutes",
+		"allocate admin": "Allocator.Allocate AllocationService.Allocate",
+		"apply admin":    "PolicyService.Apply PolicyService.Delete PolicyService.ControlRollout",
+		"admin": "Tokens.CreateToken Tokens.ListTokens Tokens.RevokeToken Tokens.CreateJoinToken " +
+			"PolicyService.ControlClusters Authority.GetRotation Backups.Backup Backups.Restore",
+		"agent": "Uplink.Renew Uplink.Check Uplink.Connect Uplink.Allocate",
+		"peer":  "Peer.Greet Peer.Relay Tallies.Read",
+	} {
+		if slices.Contains(strings.Fields(methods), string(method.Parent().Name()+"."+method.Name())) {
+			return roles
+		}
+	}
+	return ""
+}
+
+// callIn calls a method with nothing but a namespace, or a policy in it, if it
+// takes either and one is given. It returns the first reply.
+func callIn(t *testing.T, conn *grpc.ClientConn, method protoreflect.MethodDescriptor, namespace string) (reply string, named bool, err error) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	request := dynamicpb.NewMessage(method.Input())
+	request, response := dynamicpb.NewMessage(method.Input()), dynamicpb.NewMessage(method.Output())
 	if field := method.Input().Fields().ByName("namespace"); field != nil {
 		request.Set(field, protoreflect.ValueOfString(namespace))
+		named = true
+	}
+	if field := method.Input().Fields().ByName("files"); field != nil && namespace != "" {
+		file := &hubv1.PolicyFile{Name: "route.yaml", Text: strings.Replace(routePolicy("casual", "arena"), "games", namespace, 1)}
+		request.Mutable(field).List().Append(protoreflect.ValueOfMessage(file.ProtoReflect()))
+		named = true
 	}
 	stream := must(conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, "/"+string(method.Parent().FullName())+"/"+string(method.Name())))
 	_ = stream.SendMsg(request) // RecvMsg has the cause
-	code := status.Code(stream.RecvMsg(dynamicpb.NewMessage(method.Output())))
-	return code != codes.Unauthenticated && code != codes.PermissionDenied
+	err = stream.RecvMsg(response)
+	return response.String(), named, err
+}
+
+// endOf returns why a stream ended.
+func endOf[T any](stream grpc.ServerStreamingClient[T]) error {
+	for {
+		if _, err := stream.Recv(); err != nil {
+			return err
+		}
+	}
 }
 
 func TestEveryMethodAdmitsOnlyItsRoles(t *testing.T) {
 	t.Parallel()
-	h := startHub(t)
-	const readers, everyone = "view allocate apply admin", "none forged agent view allocate apply admin"
-	want := map[string]string{
-		"Health": everyone, "ServerReflection": readers, "Views": readers, "Overview": readers, "Tallies": "peer", "Tokens": "admin",
-		"AllocationService": "allocate admin", "Allocator.Allocate": "allocate admin", "Allocator.Explain": readers,
-		"Peer": "peer", "Uplink": "agent", "Uplink.Enrol": everyone,
-		"PolicyService": "apply admin", "PolicyService.ControlClusters": "admin",
-		"PolicyService.Plan": readers, "PolicyService.ListGlobalFleets": readers, "PolicyService.ListRoutes": readers,
-	}
+	h := newReplicaSet(t).add()
+	peer := must(grpc.NewClient(h.address, grpc.WithTransportCredentials(credentials.NewTLS(pki.PeerTLS(must(pki.Load(h.cfg.DataDir)), "other")))))
+	defer peer.Close()
 	callers := map[string]*grpc.ClientConn{
 		"none":     h.dial(""),
 		"forged":   h.dial(h.newToken("forged", "admin") + "x"),
 		"agent":    h.dial("", must(h.enrol(h.joinToken("eu"), newKey()))),
+		"peer":     peer,
 		"view":     h.dial(h.newToken("view", "view", namespace)),
 		"allocate": h.dial(h.newToken("allocate", "allocate", namespace)),
 		"apply":    h.dial(h.newToken("apply", "apply", namespace)),
 		"admin":    h.dial(h.newToken("operator", "admin")),
 	}
 	for _, method := range h.methods() {
-		service := string(method.Parent().Name())
-		roles, ok := want[service+"."+string(method.Name())]
-		if !ok {
-			roles = want[service]
+		roles := rolesOf(method)
+		if roles == "" {
+			t.Errorf("%s has no row in rolesOf", method.FullName())
 		}
 		for caller, conn := range callers {
-			if got := admitted(t, conn, method); got != slices.Contains(strings.Fields(roles), caller) {
-				t.Errorf("%s admits %s: %t; it should admit only %q", method.FullName(), caller, got, roles)
+			_, _, err := callIn(t, conn, method, namespace)
+			if got := status.Code(err) != codes.Unauthenticated && status.Code(err) != codes.PermissionDenied; got != slices.Contains(strings.Fields(roles), caller) {
+				t.Errorf("%s answers %s with %v; it should admit only %q", method.FullName(), caller, err, roles)
 			}
 		}
+	}
+}
+
+func TestNoMethodReachesIntoAnotherNamespace(t *testing.T) {
+	t.Parallel()
+	h := startHub(t)
+	h.join("eu", fleets{"arena": 3})
+	h.apply(arenaPolicy + "\n---\n" + routePolicy("ranked", "arena"))
+	h.mustAllocate(arena())
+	for _, role := range []string{"view", "allocate", "apply"} {
+		outsider := h.dial(h.newToken(role, role, "other"))
+		for _, method := range h.methods() {
+			if reply, named, err := callIn(t, outsider, method, namespace); named && status.Code(err) != codes.PermissionDenied {
+				t.Errorf("%s in %s answers another namespace's %s with %s, %v", method.FullName(), namespace, role, reply, err)
+			}
+			if reply, _, err := callIn(t, outsider, method, ""); strings.Contains(fmt.Sprint(reply, err), "arena") {
+				t.Errorf("%s tells another namespace's %s: %s, %v", method.FullName(), role, reply, err)
+			}
+		}
+	}
+}
+
+func TestARevocationEndsIdleWatchesAtEveryReplica(t *testing.T) {
+	t.Parallel()
+	s := newReplicaSet(t)
+	a, b := s.add(), s.add()
+	secret := a.newToken("reader", "view", "*")
+	var watches []hubv1.Views_WatchFleetsClient
+	for _, h := range []*testHub{a, b} {
+		eventually(t, "the token to be known", func() bool { return h.knows(secret) })
+		watch := must(hubv1.NewViewsClient(h.dial(secret)).WatchFleets(t.Context(), &hubv1.ListFleetsRequest{}))
+		must(watch.Recv())
+		watches = append(watches, watch)
+	}
+	must(hubv1.NewTokensClient(a.admin).RevokeToken(t.Context(), &hubv1.RevokeTokenRequest{Name: "reader"}))
+	for _, watch := range watches {
+		wantCode(t, endOf(watch), codes.Unauthenticated)
 	}
 }
 

@@ -19,6 +19,9 @@ type Config struct {
 	Listen string
 	// HTTPListen is the plain address of /metrics, /federate, /live and /ready. Empty is off.
 	HTTPListen string
+	// AllowPlaintextHTTP lets HTTPListen be other than loopback, and
+	// AllowPlaintextEtcd lets EtcdEndpoints be, without TLS.
+	AllowPlaintextHTTP, AllowPlaintextEtcd bool
 	// Pprof adds Go's profiles to HTTPListen.
 	Pprof bool
 	// DataDir holds the CA, the admin token and the embedded etcd.
@@ -126,7 +129,7 @@ func (c *Config) validate() error {
 	atLeast("request-id-retention", c.RequestIDRetention, time.Second)
 	atLeast("retry-grace", c.RetryGrace, 100*time.Millisecond)
 	require(min(c.MaxRequests, c.MaxWaiting, c.MaxClusterRequests) >= 2, "--max-requests, --max-waiting and --max-cluster-requests must each be at least 2")
-	return errors.Join(append(errs, c.validateReplica())...)
+	return errors.Join(append(errs, c.validateReplica(), c.validatePlaintext())...)
 }
 
 func (c *Config) validateReplica() error {

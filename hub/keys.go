@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/gossip"
 	"github.com/regatta-dev/regatta/hub/internal/pki"
+	"github.com/regatta-dev/regatta/hub/internal/rotation"
 )
 
 const (
@@ -105,6 +107,12 @@ func (k *keys) follow(ctx context.Context, log *slog.Logger) {
 			}
 		}
 	}
+}
+
+// announceAuthority tells a rotation which CAs this replica has loaded.
+func (p *parts) announceAuthority(ctx context.Context) {
+	host, _ := os.Hostname() // the name is only for people
+	(&rotation.Announcer{Store: p.store, Authority: p.keys.authority, Replica: cmp.Or(p.cfg.ReplicaName, host), Log: p.log}).Run(ctx)
 }
 
 func loadAdminToken(path string) (*pki.Followed[string], error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/regatta-dev/regatta/hub/internal/api"
+	"github.com/regatta-dev/regatta/hub/internal/backup"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/hub/internal/store"
@@ -22,6 +23,8 @@ func (p *parts) services(ctx context.Context) []server.Service {
 		api.Views(p.view, p.policies, ctx.Done()),
 		api.Tokens(p.tokens, p.registry, p.log),
 		p.policyService(),
+		api.Authority(p.keys.authority, p.registry, p.store),
+		api.Backups(&backup.Keeper{Store: p.store, Tokens: p.tokens, Registry: p.registry, Policies: p.policies}, p.keys.authority, p.log),
 		p.peers.Service(p.registry.Revoked),
 		p.pageService(ctx.Done()),
 		p.talliesService(),
@@ -32,6 +35,7 @@ func (p *parts) services(ctx context.Context) []server.Service {
 func (p *parts) loops() []func(context.Context) {
 	return []func(context.Context){
 		func(ctx context.Context) { p.keys.follow(ctx, p.log) },
+		p.announceAuthority,
 		p.tokens.Run,
 		p.registry.Run,
 		p.archive.Run,
@@ -50,6 +54,7 @@ func (p *parts) loops() []func(context.Context) {
 func (p *parts) collectors() []prometheus.Collector {
 	return append(store.EmbeddedPuts(),
 		p.router.DecisionTimes(),
+		p.expiries(),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)

@@ -102,6 +102,10 @@ http:
     - selector: regatta.hub.v1.Tokens.CreateJoinToken
       post: /v1/join-tokens
       body: "*"
+    - selector: regatta.hub.v1.Authority.GetTrustBundle
+      get: /v1/ca/bundle
+    - selector: regatta.hub.v1.Authority.GetRotation
+      get: /v1/ca/rotation
 
     # The hub's web page.
     - selector: regatta.web.v1.Overview.Watch

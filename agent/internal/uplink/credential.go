@@ -1,6 +1,7 @@
 package uplink
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -12,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -33,27 +35,41 @@ const (
 type credential struct {
 	pair    tls.Certificate
 	roots   *x509.CertPool
+	pins    []string // the fingerprints of roots
 	renewAt time.Time
 }
 
 func parseCredential(data map[string][]byte) (*credential, error) {
-	pair, err := tls.X509KeyPair(data[keyCertificate], data[keyKey])
+	pair, err := tls.X509KeyPair(withoutBOM(data[keyCertificate]), withoutBOM(data[keyKey]))
 	if err != nil {
 		return nil, fmt.Errorf("read %s and %s: %w", keyCertificate, keyKey, err)
 	}
 	c := &credential{pair: pair, roots: x509.NewCertPool()}
-	if !c.roots.AppendCertsFromPEM(data[keyAuthorities]) {
+	for block, rest := pem.Decode(withoutBOM(data[keyAuthorities])); block != nil; block, rest = pem.Decode(rest) {
+		if root, err := x509.ParseCertificate(block.Bytes); err == nil {
+			c.roots.AddCert(root)
+			c.pins = append(c.pins, fingerprint(root.Raw))
+		}
+	}
+	if len(c.pins) == 0 {
 		return nil, fmt.Errorf("%s holds no certificate", keyAuthorities)
 	}
 	_ = c.renewAt.UnmarshalText(data[keyRenewAt]) // without a time, renewal is due
 	return c, nil
 }
 
+func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
+
+func (c *credential) same(other *credential) bool {
+	return c.pair.Leaf.Equal(other.pair.Leaf) && slices.Equal(c.pins, other.pins)
+}
+
 func (c *credential) cluster() string { return c.pair.Leaf.Subject.CommonName }
 
 func (c *credential) tls() *tls.Config {
-	config := trusting(func([]*x509.Certificate) *x509.CertPool { return c.roots })
-	config.Certificates = []tls.Certificate{c.pair}
+	config := trusting(c.pins, func([]*x509.Certificate) *x509.CertPool { return c.roots })
+	// Shown even to a hub that names other CAs, so that the hub can say what is wrong with it.
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &c.pair, nil }
 	return config
 }
 
@@ -80,7 +96,7 @@ func (t joinToken) hash() string { return fingerprint([]byte(t.text)) }
 
 // tls trusts only the authority that the token names.
 func (t joinToken) tls() *tls.Config {
-	return trusting(func(chain []*x509.Certificate) *x509.CertPool {
+	return trusting([]string{t.pin}, func(chain []*x509.Certificate) *x509.CertPool {
 		pinned := x509.NewCertPool()
 		for _, cert := range chain {
 			if fingerprint(cert.Raw) == t.pin {

@@ -44,9 +44,15 @@ func dial(hub string, config *tls.Config) (*grpc.ClientConn, error) {
 // trusting accepts a server whose certificate comes from roots, which is given
 // the chain that the server presents. The name is not checked: the hub's CA
 // signs serving certificates for hubs alone, and so a hub may be reached by any
-// address, through any proxy.
-func trusting(roots func(chain []*x509.Certificate) *x509.CertPool) *tls.Config {
+// address, through any proxy. The pins of the roots tell the hub which of its
+// certificates to show.
+func trusting(pins []string, roots func(chain []*x509.Certificate) *x509.CertPool) *tls.Config {
+	protocols := []string{"h2"}
+	for _, pin := range pins {
+		protocols = append(protocols, uplinkv1.AuthorityProtocol(pin))
+	}
 	return &tls.Config{
+		NextProtos:         protocols,
 		MinVersion:         tls.VersionTLS13,
 		InsecureSkipVerify: true, // replaced by VerifyConnection
 		VerifyConnection: func(state tls.ConnectionState) error {

@@ -15,13 +15,16 @@ import (
 // keeperTimeout bounds one enrolment or renewal.
 const keeperTimeout = 5 * time.Second
 
-// keeper keeps the cluster's credential in a Secret, which is its only memory.
+// keeper keeps the cluster's credential in a Secret, which is its only memory,
+// or follows the files of one that is given.
 // It is not for concurrent use, but for read.
 type keeper struct {
 	kube      client.Client
 	name      client.ObjectKey
 	cluster   string
 	tokenFile string
+	given     Given
+	forwarder *forwarder
 	log       *slog.Logger
 	// refused says that the last hub turned the credential down.
 	refused bool
@@ -32,6 +35,9 @@ type keeper struct {
 func (k *keeper) obtain(ctx context.Context, hub string) (*credential, error) {
 	ctx, cancel := context.WithTimeout(ctx, keeperTimeout)
 	defer cancel()
+	if k.given.Dir != "" {
+		return k.obtainGiven(ctx, hub)
+	}
 	secret, err := k.read(ctx)
 	if err != nil {
 		return nil, err
@@ -56,26 +62,6 @@ func (k *keeper) obtain(ctx context.Context, hub string) (*credential, error) {
 	return cred, err
 }
 
-// keepFresh renews the certificate whenever it is due, until ctx ends.
-func (k *keeper) keepFresh(ctx context.Context, hub string, cred *credential, renewed func(*credential)) {
-	for pause := time.Duration(0); ; {
-		sleep(ctx, max(time.Until(cred.renewAt), pause))
-		if ctx.Err() != nil {
-			return
-		}
-		renewing, cancel := context.WithTimeout(ctx, keeperTimeout)
-		fresh, err := k.renew(renewing, hub, cred)
-		cancel()
-		if err == nil {
-			cred, pause = fresh, time.Second
-			renewed(fresh)
-		} else if ctx.Err() == nil {
-			pause = min(2*pause+time.Second, time.Minute)
-			k.log.Warn("the cluster's certificate was not renewed", "expires", cred.pair.Leaf.NotAfter, "error", err)
-		}
-	}
-}
-
 func (k *keeper) enrol(ctx context.Context, hub string, secret *corev1.Secret, token joinToken) (*credential, error) {
 	if k.cluster != "" && token.cluster != k.cluster {
 		return nil, fmt.Errorf("the join token is for cluster %q, and this is %q", token.cluster, k.cluster)
@@ -94,14 +80,9 @@ func (k *keeper) enrol(ctx context.Context, hub string, secret *corev1.Secret, t
 	if err != nil {
 		return nil, err
 	}
-	conn, err := dial(hub, token.tls())
+	issued, err := join(ctx, hub, token, request)
 	if err != nil {
 		return nil, err
-	}
-	defer conn.Close()
-	issued, err := uplinkv1.NewUplinkClient(conn).Enrol(ctx, &uplinkv1.EnrolRequest{JoinToken: token.text, CertificateRequest: request})
-	if err != nil {
-		return nil, fmt.Errorf("join the hub: %w", err)
 	}
 	secret.Data[keyKey], secret.Data[keySpentToken] = secret.Data[keyNextKey], []byte(token.hash())
 	delete(secret.Data, keyNextKey)

@@ -5,6 +5,7 @@ package uplink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -40,6 +41,7 @@ type Options struct {
 	Cluster string
 	// JoinTokenFile is read whenever the cluster needs to enrol.
 	JoinTokenFile string
+	Given         Given
 	// PingEndpoints are published through the hub, as URLs.
 	PingEndpoints []string
 	Version       string
@@ -74,6 +76,9 @@ func New(opts Options) (*Link, error) {
 			return nil, fmt.Errorf("the hub's address %q is not HOST:PORT", hub)
 		}
 	}
+	if given := opts.Given; given != (Given{}) && (given.Dir == "" || given.CAFile == "" || opts.Cluster == "") {
+		return nil, errors.New("--hub-tls-dir, --hub-ca-file and --cluster-name go together")
+	}
 	l := &Link{opts: opts, hello: &uplinkv1.Hello{AgentVersion: opts.Version}}
 	for _, endpoint := range opts.PingEndpoints {
 		u, err := url.Parse(endpoint)
@@ -82,7 +87,10 @@ func New(opts Options) (*Link, error) {
 		}
 		l.hello.PingEndpoints = append(l.hello.PingEndpoints, &hubv1.PingEndpoint{Url: endpoint})
 	}
-	l.keeper = &keeper{kube: opts.Kube, name: opts.Secret, cluster: opts.Cluster, tokenFile: opts.JoinTokenFile, log: opts.Log}
+	l.keeper = &keeper{
+		kube: opts.Kube, name: opts.Secret, cluster: opts.Cluster, tokenFile: opts.JoinTokenFile,
+		given: opts.Given, forwarder: &l.forwarder, log: opts.Log,
+	}
 	return l, nil
 }
 

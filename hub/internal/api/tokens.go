@@ -40,7 +40,7 @@ type tokens struct {
 }
 
 func (t *tokens) CreateToken(ctx context.Context, request *hubv1.CreateTokenRequest) (*hubv1.CreateTokenResponse, error) {
-	token := auth.Token{Role: auth.Role(request.GetRole()), Namespaces: request.GetNamespaces(), Created: time.Now().UTC()}
+	token := auth.Token{Role: auth.Role(request.GetRole()), Namespaces: request.GetNamespaces(), Subject: request.GetSubject(), Created: time.Now().UTC()}
 	if token.Role == auth.Admin && len(token.Namespaces) == 0 {
 		token.Namespaces = []string{auth.Everywhere}
 	}
@@ -54,7 +54,7 @@ func (t *tokens) CreateToken(ctx context.Context, request *hubv1.CreateTokenRequ
 	if err != nil {
 		return nil, err
 	}
-	t.log.Info("token created", "by", auth.CallerOf(ctx).Name, "name", request.GetName(), "role", token.Role, "namespaces", token.Namespaces)
+	auth.Audit(t.log, auth.CallerOf(ctx).Name, "token created", "name", request.GetName(), "role", token.Role, "namespaces", token.Namespaces, "subject", token.Subject)
 	return &hubv1.CreateTokenResponse{Token: toToken(request.GetName(), token), Secret: secret}, nil
 }
 
@@ -67,11 +67,12 @@ func (t *tokens) ListTokens(context.Context, *hubv1.ListTokensRequest) (*hubv1.L
 }
 
 func (t *tokens) RevokeToken(ctx context.Context, request *hubv1.RevokeTokenRequest) (*hubv1.RevokeTokenResponse, error) {
-	if err := t.tokens.Revoke(ctx, request.GetName()); err != nil {
+	token, err := t.tokens.Revoke(ctx, request.GetName())
+	if err != nil {
 		return nil, err
 	}
-	t.log.Info("token revoked", "by", auth.CallerOf(ctx).Name, "name", request.GetName())
-	return &hubv1.RevokeTokenResponse{}, nil
+	auth.Audit(t.log, auth.CallerOf(ctx).Name, "token revoked", "name", request.GetName())
+	return &hubv1.RevokeTokenResponse{Token: toToken(request.GetName(), token)}, nil
 }
 
 func (t *tokens) CreateJoinToken(ctx context.Context, request *hubv1.CreateJoinTokenRequest) (*hubv1.CreateJoinTokenResponse, error) {
@@ -84,12 +85,12 @@ func (t *tokens) CreateJoinToken(ctx context.Context, request *hubv1.CreateJoinT
 	if err != nil {
 		return nil, err
 	}
-	t.log.Info("join token created", "by", auth.CallerOf(ctx).Name, "cluster", request.GetCluster(), "expires", expires)
+	auth.Audit(t.log, auth.CallerOf(ctx).Name, "join token created", "cluster", request.GetCluster(), "expires", expires)
 	return &hubv1.CreateJoinTokenResponse{Secret: secret, Expires: timestamppb.New(expires)}, nil
 }
 
 func toToken(name string, token auth.Token) *hubv1.Token {
-	listed := &hubv1.Token{Name: name, Role: string(token.Role), Namespaces: token.Namespaces, Created: timestamppb.New(token.Created)}
+	listed := &hubv1.Token{Name: name, Role: string(token.Role), Namespaces: token.Namespaces, Subject: token.Subject, Created: timestamppb.New(token.Created)}
 	if !token.Expires.IsZero() {
 		listed.Expires = timestamppb.New(token.Expires)
 	}

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/links"
@@ -25,12 +27,14 @@ type Uplink struct {
 	// Namespaces are those in which a cluster may allocate from the others.
 	Namespaces []string
 	Log        *slog.Logger
+
+	allowances allowances
 }
 
 // Service returns the API with its roles.
 func (u *Uplink) Service() server.Service {
 	return server.Service{Desc: &uplinkv1.Uplink_ServiceDesc, Impl: u, Roles: map[string]auth.Role{
-		"Enrol": auth.Anyone, "Renew": auth.LapsedAgent, "Connect": auth.Agent, "Allocate": auth.Agent,
+		"Enrol": auth.Anyone, "Renew": auth.LapsedAgent, "Check": auth.Agent, "Connect": auth.Agent, "Allocate": auth.Agent,
 	}}
 }
 
@@ -41,26 +45,45 @@ func (u *Uplink) Enrol(ctx context.Context, request *uplinkv1.EnrolRequest) (*up
 
 // Renew issues a fresh certificate.
 func (u *Uplink) Renew(ctx context.Context, _ *uplinkv1.RenewRequest) (*uplinkv1.Credential, error) {
+	if err := u.allowances.spend(auth.CallerOf(ctx).Name, callCost); err != nil {
+		return nil, err
+	}
 	return u.Registry.Renew(auth.Certificate(ctx))
+}
+
+// Check notes a cluster's certificate, and says whether to renew it.
+func (u *Uplink) Check(ctx context.Context, request *uplinkv1.CheckRequest) (*uplinkv1.CheckResponse, error) {
+	if err := u.allowances.spend(auth.CallerOf(ctx).Name, callCost); err != nil {
+		return nil, err
+	}
+	renew, err := u.Registry.Check(ctx, auth.Chain(ctx), request.GetTrusted())
+	return &uplinkv1.CheckResponse{Renew: renew}, err
 }
 
 // Connect serves a cluster's stream.
 func (u *Uplink) Connect(stream uplinkv1.Uplink_ConnectServer) error {
 	ctx := stream.Context()
 	cluster, cert := auth.CallerOf(ctx).Name, auth.Certificate(ctx)
+	if err := u.allowances.spend(cluster, callCost); err != nil {
+		return err
+	}
 	// Routing does not wait for etcd. If this fails, the next stream tries again.
 	var registering sync.WaitGroup
 	defer registering.Wait()
 	registering.Go(func() {
-		if err := u.Registry.Register(ctx, cert); err != nil {
+		if err := u.Registry.Register(ctx, auth.Chain(ctx)); err != nil {
 			u.Log.Warn("a connected cluster is not stored", "cluster", cluster, "error", err)
 		}
 	})
-	return u.Links.Serve(cluster, stream, func() error { return u.Registry.Revoked(cert) })
+	bounded := &boundedStream{Uplink_ConnectServer: stream, cluster: cluster, allowances: &u.allowances}
+	return u.Links.Serve(cluster, bounded, func() error { return u.Registry.Revoked(cert) })
 }
 
 // Allocate routes a request that was made in a cluster.
 func (u *Uplink) Allocate(ctx context.Context, forwarded *uplinkv1.ForwardedRequest) (*allocationpb.AllocationResponse, error) {
+	if err := u.allowances.spend(auth.CallerOf(ctx).Name, messageCost+proto.Size(forwarded)); err != nil {
+		return nil, err
+	}
 	caller := auth.Caller{Name: "cluster " + auth.CallerOf(ctx).Name, Role: auth.Allocate, Namespaces: u.Namespaces}
 	message := forwarded.GetRequest()
 	if err := admit(caller, auth.Allocate, message); err != nil {

@@ -42,8 +42,8 @@ type Token struct {
 	Subject string `json:"subject,omitempty"`
 }
 
-// revocation is the stored form of a revoked token.
-type revocation struct {
+// Revocation is the stored form of a revoked token.
+type Revocation struct {
 	Name string    `json:"name"`
 	At   time.Time `json:"at"`
 }
@@ -76,6 +76,11 @@ func Hash(secret string) string {
 
 // Run follows etcd until ctx ends.
 func (t *Tokens) Run(ctx context.Context) { t.table.Run(ctx) }
+
+// Await returns once this replica has seen a write to a token that was made at revision.
+func (t *Tokens) Await(ctx context.Context, revision int64) error {
+	return t.table.Await(ctx, revision)
+}
 
 // All returns the stored tokens, by name.
 func (t *Tokens) All() map[string]Token { return t.table.All() }
@@ -135,34 +140,33 @@ func (t *Tokens) Create(ctx context.Context, name string, token Token) (string, 
 	return secret, nil
 }
 
-// Revoke deletes a token, or returns a gRPC status.
-func (t *Tokens) Revoke(ctx context.Context, name string) error {
+// Revoke deletes a token and returns it, or a gRPC status.
+func (t *Tokens) Revoke(ctx context.Context, name string) (token Token, err error) {
 	if name == AdminName {
-		return status.Error(codes.InvalidArgument, "the token admin is a file: write a new one into admin.token, in the data folder of every replica")
+		return token, status.Error(codes.InvalidArgument, "the token admin is a file: write a new one into admin.token, in the data folder of every replica")
 	}
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
 	key := TokenPrefix + name
 	found, err := t.store.Client.Get(ctx, key)
 	if err != nil {
-		return store.Unavailable("revoke the token", err)
+		return token, store.Unavailable("revoke the token", err)
 	} else if len(found.Kvs) == 0 {
-		return status.Errorf(codes.NotFound, "there is no token named %.63q", name)
+		return token, status.Errorf(codes.NotFound, "there is no token named %.63q", name)
 	}
-	var token Token
 	_ = json.Unmarshal(found.Kvs[0].Value, &token) // an unreadable one can be revoked too
 	reply, err := t.store.Client.Txn(ctx).If(store.Unchanged(key, found.Kvs[0].ModRevision)).
-		Then(clientv3.OpDelete(key), clientv3.OpPut(RevokedPrefix+token.Hash, store.Encode(revocation{Name: name, At: time.Now().UTC()}))).Commit()
+		Then(clientv3.OpDelete(key), clientv3.OpPut(RevokedPrefix+token.Hash, store.Encode(Revocation{Name: name, At: time.Now().UTC()}))).Commit()
 	if err == nil && !reply.Succeeded {
-		return errRaced
+		return token, errRaced
 	}
 	if err == nil {
 		err = t.table.Await(ctx, reply.Header.Revision)
 	}
 	if err != nil {
-		return store.Unavailable("revoke the token", err)
+		return token, store.Unavailable("revoke the token", err)
 	}
-	return nil
+	return token, nil
 }
 
 // CheckName refuses, with a gRPC status, a name that is not a DNS label.

@@ -62,5 +62,5 @@ func (c *Courier) deliver(w World, sent map[delivery]time.Time) map[delivery]tim
 }
 
 func isDue(p *policystore.Placement, a *policystore.Assignment, reported string) bool {
-	return a != nil && a.Order.Action != "" && a.Revision != reported && len(p.Diverged) == 0
+	return a != nil && !a.Restored && a.Order.Action != "" && a.Revision != reported && len(p.Diverged) == 0
 }

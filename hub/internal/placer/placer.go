@@ -110,6 +110,9 @@ func (p *Placer) resign(ctx context.Context, session *concurrency.Session) {
 
 // round decides on every GlobalFleet, and saves what has changed.
 func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
+	if w.Policies.Restoring {
+		return
+	}
 	if p.Hears != nil && slices.ContainsFunc(w.Clusters, func(c *view.Cluster) bool { return !c.Up }) {
 		unheard, err := p.Unheard(ctx)
 		if err != nil {

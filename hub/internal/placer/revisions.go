@@ -18,6 +18,10 @@ const reasonMismatch = "RevisionMismatch"
 
 const reasonFleetExists = "FleetExists"
 
+// vanished stands for the revision of a cluster that has no Fleet where a backup
+// says it has one. That Fleet may have been deleted or orphaned on purpose.
+const vanished = "(none)"
+
 // Foreign returns, by cluster, the revisions of a GlobalFleet that this hub never issued.
 func Foreign(w World, key view.Key) map[string]string {
 	foreign := map[string]string{}
@@ -27,7 +31,7 @@ func Foreign(w World, key view.Key) map[string]string {
 		assignments = placement.Clusters
 	}
 	for _, cluster := range w.Clusters {
-		if held := heldRevision(cluster.Placements[key]); cluster.Up && !recognises(assignments[cluster.Name], held) {
+		if held := heldAgainst(assignments[cluster.Name], cluster.Placements[key]); cluster.Up && !recognises(assignments[cluster.Name], held) {
 			foreign[cluster.Name] = held
 		}
 	}
@@ -41,6 +45,15 @@ func heldRevision(status *uplinkv1.PlacementStatus) string {
 	return status.GetRevision()
 }
 
+// heldAgainst returns the revision to compare with an assignment, which may be nil.
+func heldAgainst(a *policystore.Assignment, status *uplinkv1.PlacementStatus) string {
+	held := heldRevision(status)
+	if held == "" && a != nil && a.Restored && a.Revision != "" && a.Order.Action != policystore.Remove && a.Order.Action != policystore.Orphan {
+		return vanished
+	}
+	return held
+}
+
 func recognises(a *policystore.Assignment, revision string) bool {
 	return revision == "" || a != nil && (revision == a.Revision || revision == a.Replaces || slices.Contains(a.Earlier, revision))
 }
@@ -50,12 +63,17 @@ func (d *decision) reconcileRevisions() {
 	for _, s := range d.sites {
 		held, diverged := d.next.Diverged[s.Name]
 		if s.up {
-			held = heldRevision(s.status)
+			held = heldAgainst(s.assigned, s.status)
 		} else if !diverged {
 			continue
 		}
 		delete(d.next.Diverged, s.Name)
+		if s.assigned != nil && recognises(s.assigned, held) {
+			s.assigned.Restored = false
+		}
 		switch a := s.assigned; {
+		case held == vanished && d.fleet.Reclaimed[s.Name] == held:
+			d.assign(s, policystore.Assignment{})
 		case !recognises(a, held) && d.fleet.Reclaimed[s.Name] == held:
 			d.assign(s, policystore.Assignment{Revision: held})
 		case !recognises(a, held):

@@ -35,6 +35,9 @@ func Describe(w World, key view.Key) *hubv1.GlobalFleet {
 	if fleet, ok := w.Policies.Fleets[key]; ok { // reclaimed, though the placer has yet to act on it
 		maps.DeleteFunc(foreign, func(cluster, revision string) bool { return fleet.Reclaimed[cluster] == revision })
 	}
+	if w.Policies.Restoring {
+		addCondition(report, "Restoring", "nothing is placed until the restore of a backup ends; if it was interrupted, run it again")
+	}
 	if len(foreign) > 0 {
 		addCondition(report, "Diverged", "the placement in %s was not issued by this hub, which changes nothing until the policy is applied again",
 			strings.Join(slices.Sorted(maps.Keys(foreign)), ", "))
@@ -85,6 +88,9 @@ func (d *decision) describeSite(s *site, diverged bool, report *hubv1.GlobalFlee
 	}
 	if diverged {
 		row.State, row.Reason = "Diverged", "runs a placement that this hub never issued"
+		if heldAgainst(s.assigned, s.status) == vanished {
+			row.Reason = "no longer runs the placement that the backup has for it"
+		}
 		return row
 	}
 	row.Share, row.Reason = shareOf(d.issued(s)), s.assigned.Reason
@@ -168,7 +174,7 @@ func (d *decision) summarise(report *hubv1.GlobalFleet, settled bool) string {
 		return "Diverged"
 	case d.fleet.Deletion != "":
 		return "Deleting"
-	case has("Refused", "NoClusters", "RolloutHalted"):
+	case has("Restoring", "Refused", "NoClusters", "RolloutHalted"):
 		return "Blocked"
 	case r.Active && (r.Previous != nil || r.Target != hashOf(r.Stable)):
 		return "Updating"

@@ -103,6 +103,9 @@ type Assignment struct {
 	// Allocated is the count when the order was issued, for a hub that has not heard since.
 	Allocated int32 `json:"allocated,omitempty"`
 
+	// Restored says that this came from a backup, and has yet to be compared with the cluster.
+	Restored bool `json:"restored,omitempty"`
+
 	Lost bool `json:"lost,omitempty"`
 	// GrowTo is set while others wait for this cluster to bring up a larger share:
 	// the servers, Ready or in use, that it will then have.

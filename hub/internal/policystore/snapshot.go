@@ -21,6 +21,8 @@ type Snapshot struct {
 	Fleets     Table[Fleet]
 	Routes     Table[Applied[policies.AllocationRoute]]
 	Placements Table[Placement]
+	// Restoring says that the tables hold part of a backup, and must not be acted on.
+	Restoring bool
 
 	revision int64 // etcd's
 	version  int64 // the revision of the last change to anything but a placement
@@ -71,7 +73,7 @@ func (s *Snapshot) Draft() *Snapshot {
 	return &Snapshot{
 		Clusters: s.Clusters.clone(), Cordons: s.Cordons.clone(), Fleets: s.Fleets.clone(),
 		Routes: s.Routes.clone(), Placements: s.Placements.clone(),
-		revision: s.revision, version: s.version,
+		Restoring: s.Restoring, revision: s.revision, version: s.version,
 	}
 }
 
@@ -81,11 +83,13 @@ func (s *Snapshot) read(entry store.Entry) error {
 	namespace, name, _ := strings.Cut(rest, "/")
 	key := view.Key{Namespace: namespace, Name: name}
 	switch table {
-	case versionKey:
+	case VersionKey:
 		s.version = entry.Revision
 		if entry.Deleted {
 			s.version = 0
 		}
+	case RestoringKey:
+		s.Restoring = !entry.Deleted
 	case "clusters":
 		return s.Clusters.read(key, entry)
 	case "cordons":
@@ -151,5 +155,5 @@ func (t Table[T]) writesSince(before Table[T], table string) (ops []clientv3.Op)
 }
 
 func storedKey(table string, key view.Key) string {
-	return prefix + table + "/" + key.Namespace + "/" + key.Name
+	return Prefix + table + "/" + key.Namespace + "/" + key.Name
 }

@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	prefix = "policies/"
-	// versionKey is rewritten with every change of policy, so one comparison guards them all.
-	versionKey = "version"
+	// Prefix holds every key of the store.
+	Prefix = "policies/"
+	// VersionKey is rewritten with every change of policy, so one comparison guards them all.
+	VersionKey = "version"
 
 	// etcd takes 1.5 MiB in a request, and 128 operations at each level of nesting,
 	// less those of the level above.
@@ -50,7 +51,7 @@ type published struct {
 
 // Load reads the policies once; Run keeps them current.
 func Load(ctx context.Context, etcd *store.Store, log *slog.Logger) (*Store, error) {
-	all, err := etcd.List(ctx, prefix)
+	all, err := etcd.List(ctx, Prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func Load(ctx context.Context, etcd *store.Store, log *slog.Logger) (*Store, err
 }
 
 // Run follows etcd until ctx ends.
-func (s *Store) Run(ctx context.Context) { s.etcd.Mirror(ctx, prefix, s.take) }
+func (s *Store) Run(ctx context.Context) { s.etcd.Mirror(ctx, Prefix, s.take) }
 
 // Snapshot returns the latest state known.
 func (s *Store) Snapshot() *Snapshot { return s.current.Load().snapshot }
@@ -82,7 +83,7 @@ func (s *Store) take(batch store.Batch) {
 	next.revision = batch.Revision
 	for _, entry := range batch.Entries {
 		if err := next.read(entry); err != nil {
-			s.log.Error("skipping an unreadable policy record in etcd", "key", prefix+entry.Key, "error", err)
+			s.log.Error("skipping an unreadable policy record in etcd", "key", Prefix+entry.Key, "error", err)
 		}
 	}
 	s.current.Store(&published{snapshot: next, replaced: make(chan struct{})})
@@ -100,6 +101,9 @@ func (s *Store) Update(ctx context.Context, change func(draft *Snapshot) error) 
 		before, err := s.latest(ctx)
 		if err != nil {
 			return store.Unavailable("nothing was changed", err)
+		}
+		if before.Restoring {
+			return ErrRestoring
 		}
 		draft := before.Draft()
 		if err := change(draft); err != nil {
@@ -143,7 +147,7 @@ func (s *Store) SavePlacement(ctx context.Context, fence clientv3.Cmp, seen *Sna
 
 // latest returns a snapshot that has every change of policy made so far.
 func (s *Store) latest(ctx context.Context) (*Snapshot, error) {
-	reply, err := s.etcd.Client.Get(ctx, prefix+versionKey)
+	reply, err := s.etcd.Client.Get(ctx, Prefix+VersionKey)
 	if err != nil {
 		return nil, err
 	}
@@ -178,9 +182,9 @@ func (s *Store) await(ctx context.Context, revision int64) (*Snapshot, error) {
 	}
 }
 
-func (s *Snapshot) unchanged() clientv3.Cmp { return store.Unchanged(prefix+versionKey, s.version) }
+func (s *Snapshot) unchanged() clientv3.Cmp { return store.Unchanged(Prefix+VersionKey, s.version) }
 
-func bumpVersion() clientv3.Op { return clientv3.OpPut(prefix+versionKey, "") }
+func bumpVersion() clientv3.Op { return clientv3.OpPut(Prefix+VersionKey, "") }
 
 // grouped nests operations, so that one transaction holds more than 128.
 func grouped(ops []clientv3.Op) (groups []clientv3.Op) {

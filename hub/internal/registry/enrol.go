@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/rand"
@@ -25,6 +26,8 @@ const joinPrefix = "joins/"
 type join struct {
 	Cluster string    `json:"cluster"`
 	Expires time.Time `json:"expires"`
+	// By is the caller that made it.
+	By string `json:"by,omitempty"`
 	// Key is the id of the key that used it, and Used is when.
 	Key  string    `json:"key,omitempty"`
 	Used time.Time `json:"used,omitzero"`
@@ -41,7 +44,7 @@ func (r *Registry) NewJoinToken(ctx context.Context, cluster string, expires tim
 	etcd := r.opts.Store.Client
 	lease, err := etcd.Grant(ctx, int64(time.Until(expires).Seconds())+1)
 	if err == nil {
-		_, err = etcd.Put(ctx, joinPrefix+auth.Hash(token), store.Encode(join{Cluster: cluster, Expires: expires}), clientv3.WithLease(lease.ID))
+		_, err = etcd.Put(ctx, joinPrefix+auth.Hash(token), store.Encode(join{Cluster: cluster, Expires: expires, By: auth.CallerOf(ctx).Name}), clientv3.WithLease(lease.ID))
 	}
 	if err != nil {
 		return "", store.Unavailable("store the join token", err)
@@ -64,19 +67,30 @@ func (r *Registry) Enrol(ctx context.Context, request *uplinkv1.EnrolRequest) (*
 		return nil, err
 	}
 	// A repeat must not undo a removal or an enrolment that came after its first use.
-	if known, ok := r.clusters.Get(token.Cluster); ok && known.Key != key && known.Since.After(token.Used) {
+	known, _ := r.clusters.Get(token.Cluster)
+	if known.Key != key && known.Since.After(token.Used) {
 		return nil, status.Error(codes.Unauthenticated, "this join token has been used")
 	}
-	if err := r.write(ctx, token.Cluster, record{Key: key, Since: time.Now()}); err != nil {
+	credential, err := r.issue(r.opts.Authority.Get(), token.Cluster, csr.PublicKey)
+	if err != nil {
 		return nil, err
 	}
-	r.opts.Log.Info("cluster enrolled", "cluster", token.Cluster, "key", key)
-	return r.issue(token.Cluster, csr.PublicKey)
+	stored, err := r.write(ctx, token.Cluster, Record{Key: key, Since: time.Now(), Revoked: cmp.Or(known.Key, known.Revoked)})
+	if stored {
+		auth.Audit(r.opts.Log, cmp.Or(token.By, "a join token"), "cluster enrolled", "cluster", token.Cluster, "key", key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return credential, nil
 }
 
 // Renew issues a fresh certificate for the key of an accepted one.
 func (r *Registry) Renew(cert *x509.Certificate) (*uplinkv1.Credential, error) {
-	return r.issue(cert.Subject.CommonName, cert.PublicKey)
+	if !namesIssuer(cert, r.opts.Authority.Get().Roots) {
+		return nil, status.Error(codes.FailedPrecondition, "the hub renews only the certificates that it has issued")
+	}
+	return r.issue(r.opts.Authority.Get().Renewing(cert), cert.Subject.CommonName, cert.PublicKey)
 }
 
 // spend binds a token to the first key that presents it.
@@ -93,7 +107,7 @@ func (r *Registry) spend(ctx context.Context, secret, key string) (join, error) 
 		return join{}, status.Error(codes.Unauthenticated, "this join token has expired, or the hub never issued it")
 	}
 	if token.Key == "" {
-		spent := join{Cluster: token.Cluster, Expires: token.Expires, Key: key, Used: time.Now()}
+		spent := join{Cluster: token.Cluster, Expires: token.Expires, By: token.By, Key: key, Used: time.Now()}
 		reply, err := etcd.Txn(ctx).If(store.Unchanged(path, found.Kvs[0].ModRevision)).
 			Then(clientv3.OpPut(path, store.Encode(spent), clientv3.WithIgnoreLease())).Commit()
 		if err != nil {
@@ -109,8 +123,7 @@ func (r *Registry) spend(ctx context.Context, secret, key string) (join, error) 
 	return token, nil
 }
 
-func (r *Registry) issue(cluster string, key crypto.PublicKey) (*uplinkv1.Credential, error) {
-	authority := r.opts.Authority.Get()
+func (r *Registry) issue(authority *pki.Authority, cluster string, key crypto.PublicKey) (*uplinkv1.Credential, error) {
 	cert, err := authority.IssueAgent(cluster, key, time.Now(), r.opts.CertificateLifetime)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())

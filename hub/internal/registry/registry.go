@@ -2,7 +2,9 @@
 package registry
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/x509"
 	"log/slog"
 	"slices"
@@ -12,30 +14,17 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
-const (
-	clusterPrefix = "clusters/"
-	// renewalGrace lets a cluster that was switched off come back unaided.
-	renewalGrace = 30 * 24 * time.Hour
-)
+// Prefix holds the clusters' records, by name.
+const Prefix = "clusters/"
 
-// record is the stored form of a cluster. It outlives the cluster's removal,
-// or else the cluster's certificate would register it again.
-type record struct {
-	// Key is the id of the one key that speaks for the cluster; empty once removed.
-	Key   string    `json:"key"`
-	Since time.Time `json:"since"`
-}
-
-// accepts also holds for a certificate that is newer than the record, which
-// is what a restored etcd meets.
-func (r record) accepts(cert *x509.Certificate) bool {
-	return r.Key == pki.KeyID(cert.RawSubjectPublicKeyInfo) || pki.Issued(cert).After(r.Since)
-}
+// maxTrusted bounds the CAs that an agent may say it trusts.
+const maxTrusted = 16
 
 // Options are a Registry's parts.
 type Options struct {
@@ -52,12 +41,12 @@ type Options struct {
 // Registry keeps the view's list of clusters. Its errors are gRPC statuses.
 type Registry struct {
 	opts     Options
-	clusters *store.Table[record]
+	clusters *store.Table[Record]
 }
 
 // Load reads the stored clusters into the view; Run keeps them current.
 func Load(ctx context.Context, opts Options) (*Registry, error) {
-	clusters, err := store.LoadTable(ctx, opts.Store, clusterPrefix, func(name string, cluster record) {
+	clusters, err := store.LoadTable(ctx, opts.Store, Prefix, func(name string, cluster Record) {
 		if cluster.Key == "" {
 			opts.View.Remove(name)
 		} else {
@@ -73,45 +62,64 @@ func Load(ctx context.Context, opts Options) (*Registry, error) {
 // Run follows etcd until ctx ends.
 func (r *Registry) Run(ctx context.Context) { r.clusters.Run(ctx) }
 
-// Identify returns the cluster that a certificate speaks for.
-func (r *Registry) Identify(chain []*x509.Certificate, allowLapsed bool) (string, error) {
-	cert, at := chain[0], time.Now()
-	if pki.IsPeer(cert) {
-		return "", status.Error(codes.Unauthenticated, "the client certificate is a hub replica's")
-	}
-	if late := at.Sub(cert.NotAfter); allowLapsed && late > 0 && late < renewalGrace {
-		at = cert.NotAfter
-	}
-	if _, err := r.opts.Authority.Get().Verify(chain, at); err != nil {
-		return "", status.Errorf(codes.Unauthenticated, "the client certificate is not valid: %v", err)
-	}
-	if err := r.Revoked(cert); err != nil {
-		return "", err
-	}
-	return cert.Subject.CommonName, nil
+// Await returns once this replica has seen a write to a cluster that was made at revision.
+func (r *Registry) Await(ctx context.Context, revision int64) error {
+	return r.clusters.Await(ctx, revision)
 }
 
-// Revoked says why a certificate that was once accepted no longer is, or returns nil.
-func (r *Registry) Revoked(cert *x509.Certificate) error {
-	name := cert.Subject.CommonName
-	if cluster, ok := r.clusters.Get(name); ok && !cluster.accepts(cert) {
-		return status.Errorf(codes.Unauthenticated, "cluster %s was removed, or enrolled with another key: it needs a new join token", name)
+// Certificates returns the last certificate of each cluster that has not been removed.
+func (r *Registry) Certificates() map[string]Certificate {
+	all := map[string]Certificate{}
+	for name, cluster := range r.clusters.All() {
+		if cluster.Key != "" {
+			all[name] = cluster.Certificate
+		}
 	}
-	return nil
+	return all
 }
 
-// Register records the holder of an accepted certificate if etcd has forgotten it.
-func (r *Registry) Register(ctx context.Context, cert *x509.Certificate) error {
-	name, key := cert.Subject.CommonName, pki.KeyID(cert.RawSubjectPublicKeyInfo)
-	known, ok := r.clusters.Get(name)
-	if ok && (known.Key == key || !known.accepts(cert)) {
+// Register records an accepted certificate, and its holder if etcd has forgotten it.
+func (r *Registry) Register(ctx context.Context, chain []*x509.Certificate) error {
+	c, err := r.verify(chain, time.Now())
+	if err != nil {
+		return err
+	}
+	return r.note(ctx, c)
+}
+
+// Check is Register for an agent that says which CAs it trusts. It reports
+// whether a renewal would give that agent other ones.
+func (r *Registry) Check(ctx context.Context, chain []*x509.Certificate, trusted []string) (renew bool, err error) {
+	if len(trusted) > maxTrusted || slices.ContainsFunc(trusted, func(pin string) bool { return len(pin) != 2*sha256.Size }) {
+		return false, status.Errorf(codes.InvalidArgument, "trusted must be at most %d SHA-256 fingerprints", maxTrusted)
+	}
+	c, err := r.verify(chain, time.Now())
+	if err != nil {
+		return false, err
+	}
+	c.Trusted = slices.Compact(slices.Sorted(slices.Values(trusted)))
+	authority := r.opts.Authority.Get().Renewing(chain[0])
+	if !c.Given && (c.Issuer != pki.Pin(authority.Signer()) || !slices.Equal(c.Trusted, authority.Pins())) {
+		return true, nil // a renewal needs no etcd
+	}
+	return false, r.note(ctx, c)
+}
+
+func (r *Registry) note(ctx context.Context, c claim) error {
+	known, ok := r.clusters.Get(c.cluster)
+	next, changed := known.after(c, time.Now())
+	if !changed || (ok && !known.accepts(c)) {
 		return nil
 	}
-	unchanged := store.Absent(clusterPrefix + name)
+	unchanged := store.Absent(Prefix + c.cluster)
 	if ok {
-		unchanged = clientv3.Compare(clientv3.Value(clusterPrefix+name), "=", store.Encode(known))
+		unchanged = clientv3.Compare(clientv3.Value(Prefix+c.cluster), "=", store.Encode(known))
 	}
-	return r.write(ctx, name, record{Key: key, Since: pki.Issued(cert)}, unchanged)
+	stored, err := r.write(ctx, c.cluster, next, unchanged)
+	if stored && next.Key != known.Key {
+		auth.Audit(r.opts.Log, "its certificate", "cluster registered", "cluster", c.cluster, "key", c.key)
+	}
+	return err
 }
 
 // Remove revokes a cluster's credential, ends its stream and drops it from the
@@ -121,19 +129,24 @@ func (r *Registry) Remove(ctx context.Context, name string) error {
 	if !slices.ContainsFunc(r.opts.View.Snapshot(), func(c *view.Cluster) bool { return c.Name == name }) {
 		return status.Errorf(codes.NotFound, "no cluster named %.63q has joined", name)
 	}
-	return r.write(ctx, name, record{Since: time.Now()})
+	known, _ := r.clusters.Get(name)
+	_, err := r.write(ctx, name, Record{Since: time.Now(), Revoked: cmp.Or(known.Key, known.Revoked)})
+	if err == nil {
+		auth.Audit(r.opts.Log, auth.CallerOf(ctx).Name, "cluster revoked", "cluster", name)
+	}
+	return err
 }
 
 // write stores a cluster if the conditions hold, and waits until it takes effect.
-func (r *Registry) write(ctx context.Context, name string, cluster record, conditions ...clientv3.Cmp) error {
+func (r *Registry) write(ctx context.Context, name string, cluster Record, conditions ...clientv3.Cmp) (stored bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
-	reply, err := r.opts.Store.Client.Txn(ctx).If(conditions...).Then(clientv3.OpPut(clusterPrefix+name, store.Encode(cluster))).Commit()
-	if err == nil && reply.Succeeded {
+	reply, err := r.opts.Store.Client.Txn(ctx).If(conditions...).Then(clientv3.OpPut(Prefix+name, store.Encode(cluster))).Commit()
+	if stored = err == nil && reply.Succeeded; stored {
 		err = r.clusters.Await(ctx, reply.Header.Revision)
 	}
 	if err != nil {
-		return store.Unavailable("store cluster "+name, err)
+		return stored, store.Unavailable("store cluster "+name, err)
 	}
-	return nil
+	return stored, nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -14,6 +15,10 @@ import (
 const (
 	MaxFleets  = 5000
 	MaxServers = 1_000_000 // in one state of one fleet
+
+	maxHelloBytes = 16 << 10
+	// maxRevisionBytes matters because the placer stores the revisions that clusters hold.
+	maxRevisionBytes = 128
 )
 
 // StateCount is one field of Counts.
@@ -62,7 +67,27 @@ func Check(message *uplinkv1.AgentMessage) error {
 			return fmt.Errorf("fleet %.63q in namespace %.63q: %w", fleet.GetName(), fleet.GetNamespace(), err)
 		}
 	}
+	for _, placement := range message.GetPlacements() {
+		if err := checkPlacement(placement); err != nil {
+			return fmt.Errorf("placement %.63q in namespace %.63q: %w", placement.GetName(), placement.GetNamespace(), err)
+		}
+	}
+	if size := proto.Size(message.GetHello()); size > maxHelloBytes {
+		return fmt.Errorf("its version and ping endpoints take %d bytes, over the limit of %d", size, maxHelloBytes)
+	}
 	return checkSize(len(message.GetFleets()), len(message.GetPlacements()))
+}
+
+func checkPlacement(p *uplinkv1.PlacementStatus) error {
+	for _, count := range [...]int32{p.GetReplicas(), p.GetReady(), p.GetInUse(), p.GetReserved(), p.GetUnschedulable(), p.GetUpdated(), p.GetOutdated()} {
+		if count < 0 || count > MaxServers {
+			return fmt.Errorf("%d servers is not between 0 and %d", count, MaxServers)
+		}
+	}
+	if len(p.GetRevision()) > maxRevisionBytes {
+		return fmt.Errorf("its revision is over %d bytes", maxRevisionBytes)
+	}
+	return nil
 }
 
 func checkFleet(fleet *hubv1.FleetCounts) error {

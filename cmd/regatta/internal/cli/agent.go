@@ -34,6 +34,7 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.StringVar(&cfg.SidecarListen, "sidecar-listen", cfg.SidecarListen, "`address` for sidecars (TLS); the Service uses the same port")
 	flags.StringVar(&cfg.HTTPListen, "http-listen", cfg.HTTPListen, "`address` for /live, /ready, /metrics and fleet summaries")
 	flags.BoolVar(&cfg.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on --http-listen, to anyone who can reach it")
+	flags.BoolVar(&cfg.AllowPlaintextHTTP, "allow-plaintext-http", false, "let --http-listen be other than a loopback address")
 	flags.StringVar(&cfg.TLSDir, "tls-dir", "", "`folder` with tls.crt, tls.key and ca.crt, instead of the agent's own certificates")
 
 	flags.StringVar(&cfg.SidecarImage, "sidecar-image", cfg.SidecarImage, "image of the SDK server")
@@ -47,6 +48,8 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.StringSliceVar(&cfg.Hub.Addresses, "hub", nil, "the hub's replicas, as `HOST:PORT,...`; with none, the cluster stands alone")
 	flags.StringVar(&cfg.ClusterName, "cluster-name", "", "this cluster's `name` at the hub (default: the one in the join token)")
 	flags.StringVar(&cfg.Hub.JoinTokenFile, "join-token-file", "", "`file` with a token from 'regatta token create --join'; needed until the cluster has joined")
+	flags.StringVar(&cfg.Hub.TLSDir, "hub-tls-dir", "", "`folder` with a tls.crt and tls.key from the hub's --agent-ca-file, in place of a join token; reloaded")
+	flags.StringVar(&cfg.Hub.CAFile, "hub-ca-file", "", "`file` with the hub's CA, for --hub-tls-dir; reloaded")
 	flags.StringSliceVar(&cfg.Hub.PingEndpoints, "ping-endpoint", nil, "public `URL` of the ping service, such as udp://ping.example.com:50000; repeatable")
 	flags.StringSliceVar(&cfg.Placement.Namespaces, "placement-namespaces", nil, "the only `namespaces` that the hub may place Fleets into (default all)")
 	flags.DurationVar(&cfg.Placement.UnschedulableAfter, "unschedulable-after", cfg.Placement.UnschedulableAfter, "how long a placed Pod may find no node before the cluster counts as full")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"math"
@@ -32,11 +31,7 @@ func dialHub(cmd *cobra.Command) (*grpc.ClientConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, err := readToken(cfg.TokenFile)
-	if err != nil {
-		return nil, err
-	}
-	roots, err := readRoots(cfg.CAFile)
+	security, token, err := cfg.credentials()
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +47,7 @@ func dialHub(cmd *cobra.Command) (*grpc.ClientConn, error) {
 	hubs.InitialState(state)
 	return grpc.NewClient("regatta:///hub",
 		grpc.WithResolvers(hubs),
-		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})),
+		grpc.WithTransportCredentials(credentials.NewTLS(security)),
 		grpc.WithPerRPCCredentials(token),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
@@ -94,6 +89,9 @@ type bearerToken string
 func (bearerToken) RequireTransportSecurity() bool { return true }
 
 func (t bearerToken) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	if t == "" {
+		return nil, nil
+	}
 	return map[string]string{"authorization": "Bearer " + string(t)}, nil
 }
 

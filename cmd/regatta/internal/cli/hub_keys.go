@@ -6,17 +6,22 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/regatta-dev/regatta/hub"
 )
+
+// followKeys is how often --follow reads the Secret.
+const followKeys = 5 * time.Second
 
 func newHubKeysCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -29,10 +34,11 @@ this in each Pod before the hub, so the keys outlive Pods, volumes and the relea
 	}
 	secret := cmd.Flags().String("secret", "", "the Secret, as `NAMESPACE/NAME`")
 	dir := cmd.Flags().String("data-dir", hub.DefaultConfig().DataDir, "the hub's data `folder`")
+	follow := cmd.Flags().Bool("follow", false, "go on copying as the Secret changes, so that the hub needs no restart")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		namespace, name, _ := strings.Cut(*secret, "/")
-		if namespace == "" || name == "" {
-			return fmt.Errorf("--secret is %q, and must be NAMESPACE/NAME", *secret)
+		namespace, name, err := splitSecret(*secret)
+		if err != nil {
+			return err
 		}
 		kube, err := rest.InClusterConfig()
 		if err != nil {
@@ -45,15 +51,31 @@ this in each Pod before the hub, so the keys outlive Pods, volumes and the relea
 		}
 		// Of replicas that start together, one stores its keys and the others then read them.
 		lostRace := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
-		err = retry.OnError(retry.DefaultRetry, lostRace, func() error {
-			return syncKeys(cmd.Context(), client.Secrets(namespace), name, *dir)
-		})
-		if err != nil {
-			return fmt.Errorf("keep the hub's keys in the Secret %s: %w", *secret, err)
+		keep := func() error {
+			err := retry.OnError(retry.DefaultRetry, lostRace, func() error { return syncKeys(cmd.Context(), client.Secrets(namespace), name, *dir) })
+			if err != nil {
+				return fmt.Errorf("keep the hub's keys in the Secret %s: %w", *secret, err)
+			}
+			return nil
 		}
+		if !*follow {
+			return keep()
+		}
+		wait.UntilWithContext(cmd.Context(), func(ctx context.Context) {
+			if err := keep(); err != nil && ctx.Err() == nil {
+				fmt.Fprintln(cmd.ErrOrStderr(), err)
+			}
+		}, followKeys)
 		return nil
 	}
 	return cmd
+}
+
+func splitSecret(flag string) (namespace, name string, err error) {
+	if namespace, name, _ = strings.Cut(flag, "/"); namespace == "" || name == "" {
+		return "", "", fmt.Errorf("--secret is %q, and must be NAMESPACE/NAME", flag)
+	}
+	return namespace, name, nil
 }
 
 func syncKeys(ctx context.Context, secrets corev1client.SecretInterface, name, dir string) error {

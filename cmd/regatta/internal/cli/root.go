@@ -34,7 +34,6 @@ To try it on this machine:
 		// The live view and allocation.
 		newGetCommand(),
 		newAllocateCommand(),
-		newTokenCommand(),
 
 		// Policies.
 		newApplyCommand(),
@@ -42,6 +41,12 @@ To try it on this machine:
 		newDeleteCommand(),
 		newRolloutCommand(),
 		newClusterCommand(),
+
+		// Credentials and data.
+		newTokenCommand(),
+		newCACommand(),
+		newBackupCommand(),
+		newRestoreCommand(),
 
 		// This machine.
 		newSandboxCommand(),

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -39,13 +41,15 @@ token goes to standard error.`,
 	join := cmd.Flags().String("join", "", "make a join token for this cluster")
 	role := cmd.Flags().String("role", "", "view, allocate, apply or admin")
 	namespaces := cmd.Flags().StringSliceP("namespace", "n", nil, "namespaces in which the role holds; '*' is all")
+	subject := cmd.Flags().String("subject", "", "give the role to client certificates with this URI or common name, and make no secret")
+	out := addOutputFlag(cmd)
 	ttl := cmd.Flags().Duration("ttl", 0, "how long it lasts (default: an hour for a join token, else for ever)")
 	helm := addJoinLineFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions([]string{"view", "allocate", "apply", "admin"}, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		switch forCaller := len(args) > 0 || *role != "" || len(*namespaces) > 0; {
+		switch forCaller := len(args) > 0 || *role+*subject != "" || len(*namespaces) > 0; {
 		case *join != "" && forCaller:
-			return errors.New("a join token has no name, role or namespace: give only --join and --ttl")
+			return errors.New("a join token has no name, role, subject or namespace: give only --join and --ttl")
 		case *join == "" && (len(args) == 0 || *role == ""):
 			return errors.New("give a NAME and --role, or --join CLUSTER")
 		}
@@ -54,19 +58,26 @@ token goes to standard error.`,
 			return err
 		}
 		defer conn.Close()
-		var created interface{ GetSecret() string }
+		var created interface {
+			proto.Message
+			GetSecret() string
+		}
 		if tokens := hubv1.NewTokensClient(conn); *join != "" {
 			created, err = tokens.CreateJoinToken(cmd.Context(), &hubv1.CreateJoinTokenRequest{Cluster: *join, Ttl: durationpb.New(*ttl)})
 		} else {
-			created, err = tokens.CreateToken(cmd.Context(), &hubv1.CreateTokenRequest{Name: args[0], Role: *role, Namespaces: *namespaces, Ttl: durationpb.New(*ttl)})
+			created, err = tokens.CreateToken(cmd.Context(), &hubv1.CreateTokenRequest{
+				Name: args[0], Role: *role, Namespaces: *namespaces, Subject: *subject, Ttl: durationpb.New(*ttl),
+			})
 		}
 		if err == nil && *join != "" {
 			err = helm.print(cmd, *join, created.GetSecret())
 		}
-		if err == nil {
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), created.GetSecret())
+		if err != nil {
+			return err
 		}
-		return err
+		return out.print(cmd, created, func(t *table) {
+			t.row(cmp.Or(created.GetSecret(), fmt.Sprintf("Certificates of %s now have the role %s.", *subject, *role)))
+		})
 	}
 	return cmd
 }
@@ -85,13 +96,13 @@ func newTokenListCommand() *cobra.Command {
 			return err
 		}
 		return out.print(cmd, list, func(t *table) {
-			t.row("NAME", "ROLE", "NAMESPACES", "CREATED", "EXPIRES")
+			t.row("NAME", "ROLE", "NAMESPACES", "CREATED", "EXPIRES", "SUBJECT")
 			for _, token := range list.GetTokens() {
 				expires := "never"
 				if token.GetExpires() != nil {
 					expires = token.GetExpires().AsTime().Format(time.RFC3339)
 				}
-				t.row(token.GetName(), token.GetRole(), strings.Join(token.GetNamespaces(), ","), token.GetCreated().AsTime().Format(time.RFC3339), expires)
+				t.row(token.GetName(), token.GetRole(), strings.Join(token.GetNamespaces(), ","), token.GetCreated().AsTime().Format(time.RFC3339), expires, token.GetSubject())
 			}
 		})
 	}
@@ -99,21 +110,19 @@ func newTokenListCommand() *cobra.Command {
 }
 
 func newTokenRevokeCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "revoke NAME",
-		Short: "Revoke a caller's token",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			conn, err := dialHub(cmd)
-			if err != nil {
-				return err
-			}
-			defer conn.Close()
-			if _, err := hubv1.NewTokensClient(conn).RevokeToken(cmd.Context(), &hubv1.RevokeTokenRequest{Name: args[0]}); err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Revoked %s.\n", args[0])
-			return nil
-		},
+	cmd := &cobra.Command{Use: "revoke NAME", Short: "Revoke a caller's token, and end its watches", Args: cobra.ExactArgs(1)}
+	out := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		conn, err := dialHub(cmd)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		revoked, err := hubv1.NewTokensClient(conn).RevokeToken(cmd.Context(), &hubv1.RevokeTokenRequest{Name: args[0]})
+		if err != nil {
+			return err
+		}
+		return out.print(cmd, revoked, func(t *table) { t.row("Revoked " + args[0] + ".") })
 	}
+	return cmd
 }

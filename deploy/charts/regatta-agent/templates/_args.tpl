@@ -3,6 +3,9 @@
 {{- $v := .Values -}}
 namespace: {{ .Release.Namespace | quote }}
 log-level: {{ $v.logLevel }}
+# For the kubelet's probes, and for Prometheus.
+http-listen: ":8080"
+allow-plaintext-http: "true"
 # Services take a moment to stop sending to a Pod that is being deleted.
 shutdown-delay: 5s
 cluster-name: {{ $v.clusterName | quote }}

@@ -63,6 +63,7 @@ spec:
             - --data-dir=/var/lib/regatta
             - --listen=:7443
             - --http-listen=:7080
+            - --allow-plaintext-http
             - --log-level={{ .Values.logLevel }}
             - {{ print "--tls-names=" (join "," $names) | quote }}
             - {{ print "--agent-namespaces=" (join "," .Values.agentNamespaces) | quote }}

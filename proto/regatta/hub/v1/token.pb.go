@@ -33,7 +33,9 @@ type Token struct {
 	Namespaces []string               `protobuf:"bytes,3,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
 	Created    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created,proto3" json:"created,omitempty"`
 	// Unset if it never does.
-	Expires       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	Expires *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	// Set if the token is held by client certificates, and has no secret.
+	Subject       string `protobuf:"bytes,6,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,13 +105,23 @@ func (x *Token) GetExpires() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Token) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 type CreateTokenRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Name       string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Role       string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
 	Namespaces []string               `protobuf:"bytes,3,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
 	// 0 never expires.
-	Ttl           *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Ttl *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Gives the role to the client certificates, from the hub's --client-ca-file,
+	// that have this URI or common name. No secret is then made.
+	Subject       string `protobuf:"bytes,5,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +182,13 @@ func (x *CreateTokenRequest) GetTtl() *durationpb.Duration {
 		return x.Ttl
 	}
 	return nil
+}
+
+func (x *CreateTokenRequest) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
 }
 
 type CreateTokenResponse struct {
@@ -350,7 +369,9 @@ func (x *RevokeTokenRequest) GetName() string {
 }
 
 type RevokeTokenResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What was revoked.
+	Token         *Token `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -383,6 +404,13 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
 	return file_regatta_hub_v1_token_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RevokeTokenResponse) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
 }
 
 type CreateJoinTokenRequest struct {
@@ -494,7 +522,7 @@ var File_regatta_hub_v1_token_proto protoreflect.FileDescriptor
 
 const file_regatta_hub_v1_token_proto_rawDesc = "" +
 	"\n" +
-	"\x1aregatta/hub/v1/token.proto\x12\x0eregatta.hub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n" +
+	"\x1aregatta/hub/v1/token.proto\x12\x0eregatta.hub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x01\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x1e\n" +
@@ -502,14 +530,16 @@ const file_regatta_hub_v1_token_proto_rawDesc = "" +
 	"namespaces\x18\x03 \x03(\tR\n" +
 	"namespaces\x124\n" +
 	"\acreated\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x124\n" +
-	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x89\x01\n" +
+	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x18\n" +
+	"\asubject\x18\x06 \x01(\tR\asubject\"\xa3\x01\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x03 \x03(\tR\n" +
 	"namespaces\x12+\n" +
-	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"Z\n" +
+	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x18\n" +
+	"\asubject\x18\x05 \x01(\tR\asubject\"Z\n" +
 	"\x13CreateTokenResponse\x12+\n" +
 	"\x05token\x18\x01 \x01(\v2\x15.regatta.hub.v1.TokenR\x05token\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\"\x13\n" +
@@ -517,8 +547,9 @@ const file_regatta_hub_v1_token_proto_rawDesc = "" +
 	"\x12ListTokensResponse\x12-\n" +
 	"\x06tokens\x18\x01 \x03(\v2\x15.regatta.hub.v1.TokenR\x06tokens\"(\n" +
 	"\x12RevokeTokenRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x15\n" +
-	"\x13RevokeTokenResponse\"_\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"B\n" +
+	"\x13RevokeTokenResponse\x12+\n" +
+	"\x05token\x18\x01 \x01(\v2\x15.regatta.hub.v1.TokenR\x05token\"_\n" +
 	"\x16CreateJoinTokenRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"g\n" +
@@ -564,21 +595,22 @@ var file_regatta_hub_v1_token_proto_depIdxs = []int32{
 	10, // 2: regatta.hub.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
 	0,  // 3: regatta.hub.v1.CreateTokenResponse.token:type_name -> regatta.hub.v1.Token
 	0,  // 4: regatta.hub.v1.ListTokensResponse.tokens:type_name -> regatta.hub.v1.Token
-	10, // 5: regatta.hub.v1.CreateJoinTokenRequest.ttl:type_name -> google.protobuf.Duration
-	9,  // 6: regatta.hub.v1.CreateJoinTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 7: regatta.hub.v1.Tokens.CreateToken:input_type -> regatta.hub.v1.CreateTokenRequest
-	3,  // 8: regatta.hub.v1.Tokens.ListTokens:input_type -> regatta.hub.v1.ListTokensRequest
-	5,  // 9: regatta.hub.v1.Tokens.RevokeToken:input_type -> regatta.hub.v1.RevokeTokenRequest
-	7,  // 10: regatta.hub.v1.Tokens.CreateJoinToken:input_type -> regatta.hub.v1.CreateJoinTokenRequest
-	2,  // 11: regatta.hub.v1.Tokens.CreateToken:output_type -> regatta.hub.v1.CreateTokenResponse
-	4,  // 12: regatta.hub.v1.Tokens.ListTokens:output_type -> regatta.hub.v1.ListTokensResponse
-	6,  // 13: regatta.hub.v1.Tokens.RevokeToken:output_type -> regatta.hub.v1.RevokeTokenResponse
-	8,  // 14: regatta.hub.v1.Tokens.CreateJoinToken:output_type -> regatta.hub.v1.CreateJoinTokenResponse
-	11, // [11:15] is the sub-list for method output_type
-	7,  // [7:11] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	0,  // 5: regatta.hub.v1.RevokeTokenResponse.token:type_name -> regatta.hub.v1.Token
+	10, // 6: regatta.hub.v1.CreateJoinTokenRequest.ttl:type_name -> google.protobuf.Duration
+	9,  // 7: regatta.hub.v1.CreateJoinTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 8: regatta.hub.v1.Tokens.CreateToken:input_type -> regatta.hub.v1.CreateTokenRequest
+	3,  // 9: regatta.hub.v1.Tokens.ListTokens:input_type -> regatta.hub.v1.ListTokensRequest
+	5,  // 10: regatta.hub.v1.Tokens.RevokeToken:input_type -> regatta.hub.v1.RevokeTokenRequest
+	7,  // 11: regatta.hub.v1.Tokens.CreateJoinToken:input_type -> regatta.hub.v1.CreateJoinTokenRequest
+	2,  // 12: regatta.hub.v1.Tokens.CreateToken:output_type -> regatta.hub.v1.CreateTokenResponse
+	4,  // 13: regatta.hub.v1.Tokens.ListTokens:output_type -> regatta.hub.v1.ListTokensResponse
+	6,  // 14: regatta.hub.v1.Tokens.RevokeToken:output_type -> regatta.hub.v1.RevokeTokenResponse
+	8,  // 15: regatta.hub.v1.Tokens.CreateJoinToken:output_type -> regatta.hub.v1.CreateJoinTokenResponse
+	12, // [12:16] is the sub-list for method output_type
+	8,  // [8:12] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_regatta_hub_v1_token_proto_init() }

@@ -95,7 +95,7 @@ func (x Result_Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Result_Outcome.Descriptor instead.
 func (Result_Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{10, 0}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type EnrolRequest struct {
@@ -190,6 +190,96 @@ func (*RenewRequest) Descriptor() ([]byte, []int) {
 	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{1}
 }
 
+type CheckRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The hexadecimal SHA-256 of each CA certificate that the agent trusts.
+	Trusted       []string `protobuf:"bytes,1,rep,name=trusted,proto3" json:"trusted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckRequest) Reset() {
+	*x = CheckRequest{}
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckRequest) ProtoMessage() {}
+
+func (x *CheckRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
+func (*CheckRequest) Descriptor() ([]byte, []int) {
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CheckRequest) GetTrusted() []string {
+	if x != nil {
+		return x.Trusted
+	}
+	return nil
+}
+
+type CheckResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The hub's CA has changed since it issued the caller's certificate.
+	Renew         bool `protobuf:"varint,1,opt,name=renew,proto3" json:"renew,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckResponse) Reset() {
+	*x = CheckResponse{}
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckResponse) ProtoMessage() {}
+
+func (x *CheckResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
+func (*CheckResponse) Descriptor() ([]byte, []int) {
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CheckResponse) GetRenew() bool {
+	if x != nil {
+		return x.Renew
+	}
+	return false
+}
+
 type Credential struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In PEM. Its common name is the cluster's name.
@@ -202,7 +292,7 @@ type Credential struct {
 
 func (x *Credential) Reset() {
 	*x = Credential{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[2]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -214,7 +304,7 @@ func (x *Credential) String() string {
 func (*Credential) ProtoMessage() {}
 
 func (x *Credential) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[2]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -227,7 +317,7 @@ func (x *Credential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credential.ProtoReflect.Descriptor instead.
 func (*Credential) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{2}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Credential) GetCertificate() []byte {
@@ -255,7 +345,7 @@ type ForwardedRequest struct {
 
 func (x *ForwardedRequest) Reset() {
 	*x = ForwardedRequest{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[3]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -267,7 +357,7 @@ func (x *ForwardedRequest) String() string {
 func (*ForwardedRequest) ProtoMessage() {}
 
 func (x *ForwardedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[3]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -280,7 +370,7 @@ func (x *ForwardedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForwardedRequest.ProtoReflect.Descriptor instead.
 func (*ForwardedRequest) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{3}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ForwardedRequest) GetRequest() *allocation.AllocationRequest {
@@ -324,7 +414,7 @@ type AgentMessage struct {
 
 func (x *AgentMessage) Reset() {
 	*x = AgentMessage{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[4]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +426,7 @@ func (x *AgentMessage) String() string {
 func (*AgentMessage) ProtoMessage() {}
 
 func (x *AgentMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[4]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +439,7 @@ func (x *AgentMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentMessage.ProtoReflect.Descriptor instead.
 func (*AgentMessage) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{4}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AgentMessage) GetSequence() uint64 {
@@ -418,7 +508,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[5]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -430,7 +520,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[5]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -443,7 +533,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{5}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hello) GetAgentVersion() string {
@@ -470,7 +560,7 @@ type Name struct {
 
 func (x *Name) Reset() {
 	*x = Name{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[6]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +572,7 @@ func (x *Name) String() string {
 func (*Name) ProtoMessage() {}
 
 func (x *Name) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[6]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +585,7 @@ func (x *Name) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Name.ProtoReflect.Descriptor instead.
 func (*Name) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{6}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Name) GetNamespace() string {
@@ -529,7 +619,7 @@ type HubMessage struct {
 
 func (x *HubMessage) Reset() {
 	*x = HubMessage{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[7]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +631,7 @@ func (x *HubMessage) String() string {
 func (*HubMessage) ProtoMessage() {}
 
 func (x *HubMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[7]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +644,7 @@ func (x *HubMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HubMessage.ProtoReflect.Descriptor instead.
 func (*HubMessage) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{7}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *HubMessage) GetCalls() []*Call {
@@ -595,7 +685,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[8]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +697,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[8]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +710,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{8}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Demand) GetFleets() []*Demand_Fleet {
@@ -656,7 +746,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[9]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +758,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[9]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +771,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{9}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Call) GetId() uint64 {
@@ -804,7 +894,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[10]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +906,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[10]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +919,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{10}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Result) GetId() uint64 {
@@ -871,7 +961,7 @@ type Demand_Fleet struct {
 
 func (x *Demand_Fleet) Reset() {
 	*x = Demand_Fleet{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[11]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +973,7 @@ func (x *Demand_Fleet) String() string {
 func (*Demand_Fleet) ProtoMessage() {}
 
 func (x *Demand_Fleet) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[11]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +986,7 @@ func (x *Demand_Fleet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand_Fleet.ProtoReflect.Descriptor instead.
 func (*Demand_Fleet) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{8, 0}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *Demand_Fleet) GetNamespace() string {
@@ -933,7 +1023,7 @@ type Call_Allocate struct {
 
 func (x *Call_Allocate) Reset() {
 	*x = Call_Allocate{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[12]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1035,7 @@ func (x *Call_Allocate) String() string {
 func (*Call_Allocate) ProtoMessage() {}
 
 func (x *Call_Allocate) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[12]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1048,7 @@ func (x *Call_Allocate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call_Allocate.ProtoReflect.Descriptor instead.
 func (*Call_Allocate) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{9, 0}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *Call_Allocate) GetRequest() *allocation.AllocationRequest {
@@ -984,7 +1074,7 @@ type Call_Repeat struct {
 
 func (x *Call_Repeat) Reset() {
 	*x = Call_Repeat{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[13]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1086,7 @@ func (x *Call_Repeat) String() string {
 func (*Call_Repeat) ProtoMessage() {}
 
 func (x *Call_Repeat) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[13]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1099,7 @@ func (x *Call_Repeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call_Repeat.ProtoReflect.Descriptor instead.
 func (*Call_Repeat) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{9, 1}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{11, 1}
 }
 
 // AwaitConfirmation returns the attempt's server once its game has
@@ -1022,7 +1112,7 @@ type Call_AwaitConfirmation struct {
 
 func (x *Call_AwaitConfirmation) Reset() {
 	*x = Call_AwaitConfirmation{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[14]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1124,7 @@ func (x *Call_AwaitConfirmation) String() string {
 func (*Call_AwaitConfirmation) ProtoMessage() {}
 
 func (x *Call_AwaitConfirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[14]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1137,7 @@ func (x *Call_AwaitConfirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call_AwaitConfirmation.ProtoReflect.Descriptor instead.
 func (*Call_AwaitConfirmation) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{9, 2}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{11, 2}
 }
 
 // TakeBack says that no caller ever got the attempt's server, or ever will.
@@ -1062,7 +1152,7 @@ type Call_TakeBack struct {
 
 func (x *Call_TakeBack) Reset() {
 	*x = Call_TakeBack{}
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[15]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1164,7 @@ func (x *Call_TakeBack) String() string {
 func (*Call_TakeBack) ProtoMessage() {}
 
 func (x *Call_TakeBack) ProtoReflect() protoreflect.Message {
-	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[15]
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1177,7 @@ func (x *Call_TakeBack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call_TakeBack.ProtoReflect.Descriptor instead.
 func (*Call_TakeBack) Descriptor() ([]byte, []int) {
-	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{9, 3}
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{11, 3}
 }
 
 var File_regatta_uplink_v1_uplink_proto protoreflect.FileDescriptor
@@ -1099,7 +1189,11 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\n" +
 	"join_token\x18\x01 \x01(\tR\tjoinToken\x12/\n" +
 	"\x13certificate_request\x18\x02 \x01(\fR\x12certificateRequest\"\x0e\n" +
-	"\fRenewRequest\"P\n" +
+	"\fRenewRequest\"(\n" +
+	"\fCheckRequest\x12\x18\n" +
+	"\atrusted\x18\x01 \x03(\tR\atrusted\"%\n" +
+	"\rCheckResponse\x12\x14\n" +
+	"\x05renew\x18\x01 \x01(\bR\x05renew\"P\n" +
 	"\n" +
 	"Credential\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12 \n" +
@@ -1172,10 +1266,11 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\x05ENDED\x10\x05\x12\x0f\n" +
 	"\vUNCONFIRMED\x10\x06\x12\x0e\n" +
 	"\n" +
-	"TAKEN_BACK\x10\a2\xba\x02\n" +
+	"TAKEN_BACK\x10\a2\x86\x03\n" +
 	"\x06Uplink\x12G\n" +
 	"\x05Enrol\x12\x1f.regatta.uplink.v1.EnrolRequest\x1a\x1d.regatta.uplink.v1.Credential\x12G\n" +
-	"\x05Renew\x12\x1f.regatta.uplink.v1.RenewRequest\x1a\x1d.regatta.uplink.v1.Credential\x12M\n" +
+	"\x05Renew\x12\x1f.regatta.uplink.v1.RenewRequest\x1a\x1d.regatta.uplink.v1.Credential\x12J\n" +
+	"\x05Check\x12\x1f.regatta.uplink.v1.CheckRequest\x1a .regatta.uplink.v1.CheckResponse\x12M\n" +
 	"\aConnect\x12\x1f.regatta.uplink.v1.AgentMessage\x1a\x1d.regatta.uplink.v1.HubMessage(\x010\x01\x12O\n" +
 	"\bAllocate\x12#.regatta.uplink.v1.ForwardedRequest\x1a\x1e.allocation.AllocationResponseBAZ?github.com/regatta-dev/regatta/proto/regatta/uplink/v1;uplinkv1b\x06proto3"
 
@@ -1192,67 +1287,71 @@ func file_regatta_uplink_v1_uplink_proto_rawDescGZIP() []byte {
 }
 
 var file_regatta_uplink_v1_uplink_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_regatta_uplink_v1_uplink_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_regatta_uplink_v1_uplink_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_regatta_uplink_v1_uplink_proto_goTypes = []any{
 	(Result_Outcome)(0),                   // 0: regatta.uplink.v1.Result.Outcome
 	(*EnrolRequest)(nil),                  // 1: regatta.uplink.v1.EnrolRequest
 	(*RenewRequest)(nil),                  // 2: regatta.uplink.v1.RenewRequest
-	(*Credential)(nil),                    // 3: regatta.uplink.v1.Credential
-	(*ForwardedRequest)(nil),              // 4: regatta.uplink.v1.ForwardedRequest
-	(*AgentMessage)(nil),                  // 5: regatta.uplink.v1.AgentMessage
-	(*Hello)(nil),                         // 6: regatta.uplink.v1.Hello
-	(*Name)(nil),                          // 7: regatta.uplink.v1.Name
-	(*HubMessage)(nil),                    // 8: regatta.uplink.v1.HubMessage
-	(*Demand)(nil),                        // 9: regatta.uplink.v1.Demand
-	(*Call)(nil),                          // 10: regatta.uplink.v1.Call
-	(*Result)(nil),                        // 11: regatta.uplink.v1.Result
-	(*Demand_Fleet)(nil),                  // 12: regatta.uplink.v1.Demand.Fleet
-	(*Call_Allocate)(nil),                 // 13: regatta.uplink.v1.Call.Allocate
-	(*Call_Repeat)(nil),                   // 14: regatta.uplink.v1.Call.Repeat
-	(*Call_AwaitConfirmation)(nil),        // 15: regatta.uplink.v1.Call.AwaitConfirmation
-	(*Call_TakeBack)(nil),                 // 16: regatta.uplink.v1.Call.TakeBack
-	(*allocation.AllocationRequest)(nil),  // 17: allocation.AllocationRequest
-	(*durationpb.Duration)(nil),           // 18: google.protobuf.Duration
-	(*v1.FleetCounts)(nil),                // 19: regatta.hub.v1.FleetCounts
-	(*PlacementStatus)(nil),               // 20: regatta.uplink.v1.PlacementStatus
-	(*v1.PingEndpoint)(nil),               // 21: regatta.hub.v1.PingEndpoint
-	(*Placement)(nil),                     // 22: regatta.uplink.v1.Placement
-	(*allocation.AllocationResponse)(nil), // 23: allocation.AllocationResponse
+	(*CheckRequest)(nil),                  // 3: regatta.uplink.v1.CheckRequest
+	(*CheckResponse)(nil),                 // 4: regatta.uplink.v1.CheckResponse
+	(*Credential)(nil),                    // 5: regatta.uplink.v1.Credential
+	(*ForwardedRequest)(nil),              // 6: regatta.uplink.v1.ForwardedRequest
+	(*AgentMessage)(nil),                  // 7: regatta.uplink.v1.AgentMessage
+	(*Hello)(nil),                         // 8: regatta.uplink.v1.Hello
+	(*Name)(nil),                          // 9: regatta.uplink.v1.Name
+	(*HubMessage)(nil),                    // 10: regatta.uplink.v1.HubMessage
+	(*Demand)(nil),                        // 11: regatta.uplink.v1.Demand
+	(*Call)(nil),                          // 12: regatta.uplink.v1.Call
+	(*Result)(nil),                        // 13: regatta.uplink.v1.Result
+	(*Demand_Fleet)(nil),                  // 14: regatta.uplink.v1.Demand.Fleet
+	(*Call_Allocate)(nil),                 // 15: regatta.uplink.v1.Call.Allocate
+	(*Call_Repeat)(nil),                   // 16: regatta.uplink.v1.Call.Repeat
+	(*Call_AwaitConfirmation)(nil),        // 17: regatta.uplink.v1.Call.AwaitConfirmation
+	(*Call_TakeBack)(nil),                 // 18: regatta.uplink.v1.Call.TakeBack
+	(*allocation.AllocationRequest)(nil),  // 19: allocation.AllocationRequest
+	(*durationpb.Duration)(nil),           // 20: google.protobuf.Duration
+	(*v1.FleetCounts)(nil),                // 21: regatta.hub.v1.FleetCounts
+	(*PlacementStatus)(nil),               // 22: regatta.uplink.v1.PlacementStatus
+	(*v1.PingEndpoint)(nil),               // 23: regatta.hub.v1.PingEndpoint
+	(*Placement)(nil),                     // 24: regatta.uplink.v1.Placement
+	(*allocation.AllocationResponse)(nil), // 25: allocation.AllocationResponse
 }
 var file_regatta_uplink_v1_uplink_proto_depIdxs = []int32{
-	17, // 0: regatta.uplink.v1.ForwardedRequest.request:type_name -> allocation.AllocationRequest
-	18, // 1: regatta.uplink.v1.AgentMessage.clock:type_name -> google.protobuf.Duration
-	6,  // 2: regatta.uplink.v1.AgentMessage.hello:type_name -> regatta.uplink.v1.Hello
-	19, // 3: regatta.uplink.v1.AgentMessage.fleets:type_name -> regatta.hub.v1.FleetCounts
-	7,  // 4: regatta.uplink.v1.AgentMessage.removed_fleets:type_name -> regatta.uplink.v1.Name
-	20, // 5: regatta.uplink.v1.AgentMessage.placements:type_name -> regatta.uplink.v1.PlacementStatus
-	7,  // 6: regatta.uplink.v1.AgentMessage.removed_placements:type_name -> regatta.uplink.v1.Name
-	11, // 7: regatta.uplink.v1.AgentMessage.results:type_name -> regatta.uplink.v1.Result
-	21, // 8: regatta.uplink.v1.Hello.ping_endpoints:type_name -> regatta.hub.v1.PingEndpoint
-	10, // 9: regatta.uplink.v1.HubMessage.calls:type_name -> regatta.uplink.v1.Call
-	22, // 10: regatta.uplink.v1.HubMessage.placements:type_name -> regatta.uplink.v1.Placement
-	9,  // 11: regatta.uplink.v1.HubMessage.demand:type_name -> regatta.uplink.v1.Demand
-	18, // 12: regatta.uplink.v1.HubMessage.patience:type_name -> google.protobuf.Duration
-	12, // 13: regatta.uplink.v1.Demand.fleets:type_name -> regatta.uplink.v1.Demand.Fleet
-	18, // 14: regatta.uplink.v1.Call.deadline:type_name -> google.protobuf.Duration
-	13, // 15: regatta.uplink.v1.Call.allocate:type_name -> regatta.uplink.v1.Call.Allocate
-	14, // 16: regatta.uplink.v1.Call.repeat:type_name -> regatta.uplink.v1.Call.Repeat
-	15, // 17: regatta.uplink.v1.Call.await_confirmation:type_name -> regatta.uplink.v1.Call.AwaitConfirmation
-	16, // 18: regatta.uplink.v1.Call.take_back:type_name -> regatta.uplink.v1.Call.TakeBack
+	19, // 0: regatta.uplink.v1.ForwardedRequest.request:type_name -> allocation.AllocationRequest
+	20, // 1: regatta.uplink.v1.AgentMessage.clock:type_name -> google.protobuf.Duration
+	8,  // 2: regatta.uplink.v1.AgentMessage.hello:type_name -> regatta.uplink.v1.Hello
+	21, // 3: regatta.uplink.v1.AgentMessage.fleets:type_name -> regatta.hub.v1.FleetCounts
+	9,  // 4: regatta.uplink.v1.AgentMessage.removed_fleets:type_name -> regatta.uplink.v1.Name
+	22, // 5: regatta.uplink.v1.AgentMessage.placements:type_name -> regatta.uplink.v1.PlacementStatus
+	9,  // 6: regatta.uplink.v1.AgentMessage.removed_placements:type_name -> regatta.uplink.v1.Name
+	13, // 7: regatta.uplink.v1.AgentMessage.results:type_name -> regatta.uplink.v1.Result
+	23, // 8: regatta.uplink.v1.Hello.ping_endpoints:type_name -> regatta.hub.v1.PingEndpoint
+	12, // 9: regatta.uplink.v1.HubMessage.calls:type_name -> regatta.uplink.v1.Call
+	24, // 10: regatta.uplink.v1.HubMessage.placements:type_name -> regatta.uplink.v1.Placement
+	11, // 11: regatta.uplink.v1.HubMessage.demand:type_name -> regatta.uplink.v1.Demand
+	20, // 12: regatta.uplink.v1.HubMessage.patience:type_name -> google.protobuf.Duration
+	14, // 13: regatta.uplink.v1.Demand.fleets:type_name -> regatta.uplink.v1.Demand.Fleet
+	20, // 14: regatta.uplink.v1.Call.deadline:type_name -> google.protobuf.Duration
+	15, // 15: regatta.uplink.v1.Call.allocate:type_name -> regatta.uplink.v1.Call.Allocate
+	16, // 16: regatta.uplink.v1.Call.repeat:type_name -> regatta.uplink.v1.Call.Repeat
+	17, // 17: regatta.uplink.v1.Call.await_confirmation:type_name -> regatta.uplink.v1.Call.AwaitConfirmation
+	18, // 18: regatta.uplink.v1.Call.take_back:type_name -> regatta.uplink.v1.Call.TakeBack
 	0,  // 19: regatta.uplink.v1.Result.outcome:type_name -> regatta.uplink.v1.Result.Outcome
-	23, // 20: regatta.uplink.v1.Result.server:type_name -> allocation.AllocationResponse
-	17, // 21: regatta.uplink.v1.Call.Allocate.request:type_name -> allocation.AllocationRequest
-	18, // 22: regatta.uplink.v1.Call.Allocate.claim_deadline:type_name -> google.protobuf.Duration
+	25, // 20: regatta.uplink.v1.Result.server:type_name -> allocation.AllocationResponse
+	19, // 21: regatta.uplink.v1.Call.Allocate.request:type_name -> allocation.AllocationRequest
+	20, // 22: regatta.uplink.v1.Call.Allocate.claim_deadline:type_name -> google.protobuf.Duration
 	1,  // 23: regatta.uplink.v1.Uplink.Enrol:input_type -> regatta.uplink.v1.EnrolRequest
 	2,  // 24: regatta.uplink.v1.Uplink.Renew:input_type -> regatta.uplink.v1.RenewRequest
-	5,  // 25: regatta.uplink.v1.Uplink.Connect:input_type -> regatta.uplink.v1.AgentMessage
-	4,  // 26: regatta.uplink.v1.Uplink.Allocate:input_type -> regatta.uplink.v1.ForwardedRequest
-	3,  // 27: regatta.uplink.v1.Uplink.Enrol:output_type -> regatta.uplink.v1.Credential
-	3,  // 28: regatta.uplink.v1.Uplink.Renew:output_type -> regatta.uplink.v1.Credential
-	8,  // 29: regatta.uplink.v1.Uplink.Connect:output_type -> regatta.uplink.v1.HubMessage
-	23, // 30: regatta.uplink.v1.Uplink.Allocate:output_type -> allocation.AllocationResponse
-	27, // [27:31] is the sub-list for method output_type
-	23, // [23:27] is the sub-list for method input_type
+	3,  // 25: regatta.uplink.v1.Uplink.Check:input_type -> regatta.uplink.v1.CheckRequest
+	7,  // 26: regatta.uplink.v1.Uplink.Connect:input_type -> regatta.uplink.v1.AgentMessage
+	6,  // 27: regatta.uplink.v1.Uplink.Allocate:input_type -> regatta.uplink.v1.ForwardedRequest
+	5,  // 28: regatta.uplink.v1.Uplink.Enrol:output_type -> regatta.uplink.v1.Credential
+	5,  // 29: regatta.uplink.v1.Uplink.Renew:output_type -> regatta.uplink.v1.Credential
+	4,  // 30: regatta.uplink.v1.Uplink.Check:output_type -> regatta.uplink.v1.CheckResponse
+	10, // 31: regatta.uplink.v1.Uplink.Connect:output_type -> regatta.uplink.v1.HubMessage
+	25, // 32: regatta.uplink.v1.Uplink.Allocate:output_type -> allocation.AllocationResponse
+	28, // [28:33] is the sub-list for method output_type
+	23, // [23:28] is the sub-list for method input_type
 	23, // [23:23] is the sub-list for extension type_name
 	23, // [23:23] is the sub-list for extension extendee
 	0,  // [0:23] is the sub-list for field type_name
@@ -1264,7 +1363,7 @@ func file_regatta_uplink_v1_uplink_proto_init() {
 		return
 	}
 	file_regatta_uplink_v1_placement_proto_init()
-	file_regatta_uplink_v1_uplink_proto_msgTypes[9].OneofWrappers = []any{
+	file_regatta_uplink_v1_uplink_proto_msgTypes[11].OneofWrappers = []any{
 		(*Call_Allocate_)(nil),
 		(*Call_Repeat_)(nil),
 		(*Call_AwaitConfirmation_)(nil),
@@ -1276,7 +1375,7 @@ func file_regatta_uplink_v1_uplink_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_regatta_uplink_v1_uplink_proto_rawDesc), len(file_regatta_uplink_v1_uplink_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

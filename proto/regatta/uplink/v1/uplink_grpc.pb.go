@@ -25,6 +25,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Uplink_Enrol_FullMethodName    = "/regatta.uplink.v1.Uplink/Enrol"
 	Uplink_Renew_FullMethodName    = "/regatta.uplink.v1.Uplink/Renew"
+	Uplink_Check_FullMethodName    = "/regatta.uplink.v1.Uplink/Check"
 	Uplink_Connect_FullMethodName  = "/regatta.uplink.v1.Uplink/Connect"
 	Uplink_Allocate_FullMethodName = "/regatta.uplink.v1.Uplink/Allocate"
 )
@@ -42,6 +43,9 @@ type UplinkClient interface {
 	// Renew issues a fresh certificate for the caller's key. It also accepts a
 	// certificate that expired in the last 30 days.
 	Renew(ctx context.Context, in *RenewRequest, opts ...grpc.CallOption) (*Credential, error)
+	// Check tells the hub which certificate and CAs the cluster holds, and asks
+	// whether to renew ahead of time. An agent calls it every few seconds.
+	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
 	// Connect carries counts up, and allocations and placements down. A
 	// cluster's newest stream ends its older one. Each side sends at least one
 	// message a second, and a cluster that sends none for 3 seconds is silent.
@@ -73,6 +77,16 @@ func (c *uplinkClient) Renew(ctx context.Context, in *RenewRequest, opts ...grpc
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Credential)
 	err := c.cc.Invoke(ctx, Uplink_Renew_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *uplinkClient) Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckResponse)
+	err := c.cc.Invoke(ctx, Uplink_Check_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +129,9 @@ type UplinkServer interface {
 	// Renew issues a fresh certificate for the caller's key. It also accepts a
 	// certificate that expired in the last 30 days.
 	Renew(context.Context, *RenewRequest) (*Credential, error)
+	// Check tells the hub which certificate and CAs the cluster holds, and asks
+	// whether to renew ahead of time. An agent calls it every few seconds.
+	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	// Connect carries counts up, and allocations and placements down. A
 	// cluster's newest stream ends its older one. Each side sends at least one
 	// message a second, and a cluster that sends none for 3 seconds is silent.
@@ -137,6 +154,9 @@ func (UnimplementedUplinkServer) Enrol(context.Context, *EnrolRequest) (*Credent
 }
 func (UnimplementedUplinkServer) Renew(context.Context, *RenewRequest) (*Credential, error) {
 	return nil, status.Error(codes.Unimplemented, "method Renew not implemented")
+}
+func (UnimplementedUplinkServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
 }
 func (UnimplementedUplinkServer) Connect(grpc.BidiStreamingServer[AgentMessage, HubMessage]) error {
 	return status.Error(codes.Unimplemented, "method Connect not implemented")
@@ -201,6 +221,24 @@ func _Uplink_Renew_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Uplink_Check_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UplinkServer).Check(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Uplink_Check_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UplinkServer).Check(ctx, req.(*CheckRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Uplink_Connect_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(UplinkServer).Connect(&grpc.GenericServerStream[AgentMessage, HubMessage]{ServerStream: stream})
 }
@@ -240,6 +278,10 @@ var Uplink_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Renew",
 			Handler:    _Uplink_Renew_Handler,
+		},
+		{
+			MethodName: "Check",
+			Handler:    _Uplink_Check_Handler,
 		},
 		{
 			MethodName: "Allocate",

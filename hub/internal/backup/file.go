@@ -1,0 +1,127 @@
+// Package backup copies what the hub keeps in etcd to a file, and back.
+package backup
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/regatta-dev/regatta/hub/internal/store"
+)
+
+const (
+	// MaxBytes is the size of the largest file.
+	MaxBytes = 256 << 20
+	fileKind = "RegattaBackup"
+)
+
+// File is a backup. It is saved as lines of JSON: the header, a record for each
+// key, and the SHA-256 of all those lines.
+type File struct {
+	header
+
+	// Records holds the stored values, by key.
+	Records map[string]json.RawMessage
+}
+
+type header struct {
+	Kind string `json:"kind"`
+	// Format is that of the records, which are as etcd holds them.
+	Format  int       `json:"format"`
+	Created time.Time `json:"created"`
+	// Origin tells the etcd that the backup was made from apart from others.
+	Origin string `json:"origin"`
+	// Authorities are the pins of the hub's CAs.
+	Authorities []string `json:"authorities"`
+}
+
+type record struct {
+	Key   string          `json:"key"`
+	Value json.RawMessage `json:"value"`
+}
+
+type trailer struct {
+	SHA256 string `json:"sha256"`
+}
+
+// Encode returns the file's content. It makes no file that Decode would refuse.
+func (f *File) Encode() ([]byte, error) {
+	lines := [][]byte{[]byte(store.Encode(f.header))}
+	for _, key := range slices.Sorted(maps.Keys(f.Records)) {
+		if err := check(key, f.Records[key]); err != nil {
+			return nil, fmt.Errorf("the key %q in etcd cannot be backed up: %w", key, err)
+		}
+		lines = append(lines, []byte(store.Encode(record{Key: key, Value: f.Records[key]})))
+	}
+	lines = append(lines, []byte(store.Encode(trailer{SHA256: checksum(lines)})), nil)
+	content := bytes.Join(lines, []byte("\n"))
+	if len(content) > MaxBytes {
+		return nil, fmt.Errorf("the backup would be over the limit of %d MiB", MaxBytes>>20)
+	}
+	return content, nil
+}
+
+// Decode checks the whole of a file. A byte order mark and CRLF do not count as damage.
+func Decode(content []byte) (*File, error) {
+	lines := bytes.Split(bytes.TrimSpace(bytes.TrimPrefix(content, []byte("\ufeff"))), []byte("\n"))
+	for i, line := range lines {
+		lines[i] = bytes.TrimSuffix(line, []byte("\r"))
+	}
+	f := &File{Records: map[string]json.RawMessage{}}
+	var err error
+	if f.header, err = decodeHeader(lines[0]); err != nil {
+		return nil, err
+	}
+	var end trailer
+	last := len(lines) - 1
+	if last == 0 || json.Unmarshal(lines[last], &end) != nil || end.SHA256 == "" {
+		return nil, fmt.Errorf("the backup is cut short: line %d, its last, is not its checksum", last+1)
+	}
+	if end.SHA256 != checksum(lines[:last]) {
+		return nil, errors.New("the backup is damaged or has been edited: its checksum does not match")
+	}
+	for i, line := range lines[1:last] {
+		var r record
+		if err = json.Unmarshal(line, &r); err == nil {
+			err = check(r.Key, r.Value)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d of the backup, key %.200q: %w", i+2, r.Key, err)
+		}
+		f.Records[r.Key] = r.Value
+	}
+	return f, nil
+}
+
+// decodeHeader reads the format alone first: a later one may change all the rest.
+func decodeHeader(line []byte) (h header, err error) {
+	var version struct {
+		Kind   string `json:"kind"`
+		Format int    `json:"format"`
+	}
+	switch {
+	case json.Unmarshal(line, &version) != nil || version.Kind != fileKind || version.Format < 1:
+		return h, errors.New("this is not a file from 'regatta backup'")
+	case version.Format > store.Format:
+		return h, fmt.Errorf("the backup is of format %d, and this hub reads only up to format %d: run a newer hub", version.Format, store.Format)
+	}
+	if err := json.Unmarshal(line, &h); err != nil {
+		return h, fmt.Errorf("line 1 of the backup: %w", err)
+	}
+	return h, nil
+}
+
+func checksum(lines [][]byte) string {
+	sum := sha256.New()
+	for _, line := range lines {
+		sum.Write(line)
+		sum.Write([]byte("\n"))
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}

@@ -1,0 +1,190 @@
+package backup
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/registry"
+	"github.com/regatta-dev/regatta/hub/internal/store"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+const (
+	// originKey holds a random name for this etcd's data, from the first backup on.
+	originKey    = "origin"
+	versionKey   = policystore.Prefix + policystore.VersionKey
+	restoringKey = policystore.Prefix + policystore.RestoringKey
+
+	// etcd takes 1.5 MiB and 128 operations in a transaction, and a step has up to two.
+	batchBytes = 1 << 20
+	batchSteps = 60
+	// timeout is for one read or write, which may be large.
+	timeout = 30 * time.Second
+)
+
+// ErrOutdated says that nothing was restored, because the data changed after the plan was made.
+var ErrOutdated = status.Error(codes.Aborted, "the hub's data keeps changing, and nothing was restored: run it again")
+
+// Keeper makes and restores backups. Its errors are gRPC statuses.
+type Keeper struct {
+	Store    *store.Store
+	Tokens   *auth.Tokens
+	Registry *registry.Registry
+	Policies *policystore.Store
+}
+
+// state is what etcd held at one revision.
+type state struct {
+	origin  string
+	entries map[string]store.Entry
+}
+
+func (s state) has(key string) bool { return s.entries[key].Revision != 0 }
+
+func (s state) unchanged(key string) clientv3.Cmp {
+	return store.Unchanged(key, s.entries[key].Revision)
+}
+
+// Take returns the hub's state at one revision.
+func (k *Keeper) Take(ctx context.Context) (*File, error) {
+	claimOrigin := clientv3.OpTxn([]clientv3.Cmp{store.Absent(originKey)}, []clientv3.Op{clientv3.OpPut(originKey, rand.Text())}, nil)
+	live, err := k.read(ctx, claimOrigin)
+	if err != nil {
+		return nil, err
+	}
+	if live.has(restoringKey) {
+		return nil, policystore.ErrRestoring
+	}
+	file := &File{
+		header:  header{Kind: fileKind, Format: store.Format, Created: time.Now().UTC(), Origin: live.origin},
+		Records: map[string]json.RawMessage{},
+	}
+	for _, prefix := range prefixes() {
+		for _, key := range keysUnder(live.entries, prefix) {
+			file.Records[key] = live.entries[key].Value
+		}
+	}
+	return file, nil
+}
+
+// Plan works out what restoring a file would do now.
+func (k *Keeper) Plan(ctx context.Context, file *File) (*Plan, error) {
+	live, err := k.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(file, live), nil
+}
+
+// Restore carries out a plan, and tells done of each change once it is stored.
+// If that takes several transactions, no policy is placed or changed until the last.
+func (k *Keeper) Restore(ctx context.Context, plan *Plan, done func(*hubv1.PolicyChange)) error {
+	all, version := batches(plan.steps), plan.live.entries[versionKey].Revision
+	for i, batch := range all {
+		mark := clientv3.OpPut(restoringKey, "")
+		if i == len(all)-1 {
+			mark = clientv3.OpDelete(restoringKey)
+		}
+		whole := step{conditions: []clientv3.Cmp{store.Unchanged(versionKey, version)}, ops: []clientv3.Op{clientv3.OpPut(versionKey, ""), mark}}
+		for _, s := range batch {
+			whole.conditions, whole.ops = append(whole.conditions, s.conditions...), append(whole.ops, s.ops...)
+		}
+		var err error
+		if version, err = k.commit(ctx, whole); err != nil {
+			return interrupted(err, i)
+		}
+		for _, s := range batch {
+			if s.change != nil {
+				done(s.change)
+			}
+		}
+		k.await(ctx, whole, version)
+	}
+	return nil
+}
+
+func (k *Keeper) read(ctx context.Context, first ...clientv3.Op) (state, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	ops := slices.Concat(first, []clientv3.Op{clientv3.OpGet(originKey), clientv3.OpGet(versionKey), clientv3.OpGet(restoringKey)})
+	for _, prefix := range prefixes() {
+		ops = append(ops, clientv3.OpGet(prefix, clientv3.WithPrefix()))
+	}
+	reply, err := k.Store.Client.Txn(ctx).Then(ops...).Commit()
+	if err != nil {
+		return state{}, store.Unavailable("read the hub's data", err)
+	}
+	live := state{entries: map[string]store.Entry{}}
+	for _, response := range reply.Responses {
+		for _, kv := range response.GetResponseRange().GetKvs() {
+			live.entries[string(kv.Key)] = store.Entry{Key: string(kv.Key), Value: kv.Value, Revision: kv.ModRevision}
+		}
+	}
+	live.origin = string(live.entries[originKey].Value)
+	return live, nil
+}
+
+func (k *Keeper) commit(ctx context.Context, s step) (revision int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	reply, err := k.Store.Client.Txn(ctx).If(s.conditions...).Then(s.ops...).Commit()
+	if err != nil {
+		return 0, store.Unavailable("store the backup", err)
+	} else if !reply.Succeeded {
+		return 0, status.Error(codes.Aborted, "the hub's data changed during the restore")
+	}
+	return reply.Header.Revision, nil
+}
+
+// await gives this replica a moment to see what was written, which is stored either way.
+func (k *Keeper) await(ctx context.Context, written step, revision int64) {
+	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
+	defer cancel()
+	for prefix, await := range map[string]func(context.Context, int64) error{
+		tokens: k.Tokens.Await, memberships: k.Registry.Await, policystore.Prefix: k.Policies.Await,
+	} {
+		if slices.ContainsFunc(written.ops, func(op clientv3.Op) bool { return strings.HasPrefix(string(op.KeyBytes()), prefix) }) {
+			_ = await(ctx, revision)
+		}
+	}
+}
+
+func interrupted(err error, stored int) error {
+	s := status.Convert(err)
+	if stored == 0 && s.Code() == codes.Aborted {
+		return ErrOutdated
+	}
+	return status.Errorf(s.Code(), "%s; the restore may be unfinished, and no fleet is placed until it is: run it again", s.Message())
+}
+
+// batches groups the steps that write into transactions, of which there is at least one.
+func batches(steps []step) [][]step {
+	all, size := [][]step{nil}, 0
+	for _, s := range steps {
+		if len(s.ops) == 0 {
+			continue
+		}
+		if last := all[len(all)-1]; len(last) == batchSteps || (len(last) > 0 && size+s.size() > batchBytes) {
+			all, size = append(all, nil), 0
+		}
+		all[len(all)-1], size = append(all[len(all)-1], s), size+s.size()
+	}
+	return all
+}
+
+func (s step) size() (size int) {
+	for _, op := range s.ops {
+		size += len(op.KeyBytes()) + len(op.ValueBytes())
+	}
+	return size
+}
