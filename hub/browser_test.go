@@ -34,11 +34,6 @@ func (h *testHub) swarm(cfg swarm.Config) *swarm.Swarm {
 	return s
 }
 
-func globalFleet(name, more string) string {
-	return fmt.Sprintf(`{apiVersion: regatta.dev/v1, kind: GlobalFleet, metadata: {name: %s, namespace: %s}, spec: {%s,
-  fleet: {template: {spec: {ports: [{name: default, containerPort: 7654}], template: {spec: {containers: [{name: game, image: game}]}}}}}}}`, name, namespace, more)
-}
-
 func TestThePageInABrowser(t *testing.T) {
 	b := startBrowser(t)
 	for _, test := range []struct {

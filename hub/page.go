@@ -28,7 +28,7 @@ func (p *parts) pageService(stopping <-chan struct{}) server.Service {
 	return server.Service{
 		Desc: &webv1.Overview_ServiceDesc, REST: webv1.RegisterOverviewHandler, Roles: map[string]auth.Role{"Watch": auth.View},
 		Impl: &web.Overview{
-			View: p.view, Policies: p.policies, Activity: p.hubActivity(), GlobalFleets: p.policyAPI().ListGlobalFleets, Stopping: stopping,
+			View: p.view, Policies: p.policies, Activity: p.hubActivity(), PolicyAPI: p.policyAPI(), Stopping: stopping,
 		},
 	}
 }

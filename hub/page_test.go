@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,16 +56,25 @@ func readyIn(namespace, name string, ready int32) *hubv1.FleetCounts {
 	return &hubv1.FleetCounts{Namespace: namespace, Name: name, Counts: &hubv1.Counts{Ready: ready}}
 }
 
+func globalFleet(name, more string) string {
+	return fmt.Sprintf(`{apiVersion: regatta.dev/v1, kind: GlobalFleet, metadata: {name: %s, namespace: %s}, spec: {%s,
+  fleet: {template: {spec: {ports: [{name: default, containerPort: 7654}], template: {spec: {containers: [{name: game, image: game}]}}}}}}}`, name, namespace, more)
+}
+
 func TestThePagesStreamHoldsOnlyChangesInTheViewersNamespaces(t *testing.T) {
 	t.Parallel()
 	h := startHub(t, neverSilent)
 	eu := h.report("eu", readyIn(namespace, "arena", 1), readyIn(namespace, "duel", 1), readyIn(namespace, "lobby", 1), readyIn("secret", "sequel", 0))
 	h.mustFail(&hubv1.AllocateRequest{Namespace: "secret", Fleet: "unknown"}, hubv1.Reason_NO_CAPACITY)
+	h.apply(strings.Replace(globalFleet("prequel", "capacity: {replicas: 1}"), namespace, "secret", 1) + "\n---\n" + globalFleet("siege", "capacity: {replicas: 1}"))
 	stream := must(webv1.NewOverviewClient(h.dial(h.newToken("viewer", "view", namespace))).Watch(t.Context(), &webv1.WatchRequest{}))
 
 	first := must(stream.Recv())
 	if first.GetViewer().GetName() != "viewer" || len(first.GetClusters()[0].GetChanged()) != 3 || len(first.GetActivity().GetFailures()) != 0 {
 		t.Errorf("the first frame should name its viewer, and have three cells and no failure: %v", first)
+	}
+	if fleets := first.GetGlobalFleets(); len(fleets) != 1 || fleets[0].GetName() != "siege" {
+		t.Errorf("the first frame has the GlobalFleets %v, want only siege", fleets)
 	}
 	eu.send(&uplinkv1.AgentMessage{
 		Fleets:        []*hubv1.FleetCounts{readyIn(namespace, "arena", 2), readyIn("secret", "spin-off", 1)},

@@ -17,7 +17,7 @@ type world struct {
 	now      time.Time
 	clusters []*view.Cluster
 	policies *policystore.Snapshot
-	fleets   *hubv1.ListGlobalFleetsResponse
+	fleets   []*webv1.GlobalFleet
 }
 
 // reports are one cluster's fleets. Each new report is a new pointer.
@@ -39,7 +39,7 @@ func (p *page) namespaces() []string {
 
 // next returns the frame that brings the page up to date.
 func (p *page) next(w world) *webv1.Frame {
-	frame := &webv1.Frame{FolderError: w.fleets.GetFolderError()}
+	frame := &webv1.Frame{}
 	if p.sent == nil {
 		frame.Viewer = &webv1.Viewer{Name: p.caller.Name, Namespaces: p.namespaces()}
 	}
@@ -57,8 +57,10 @@ func (p *page) next(w world) *webv1.Frame {
 		frame.Clusters, sent[cluster.Name] = append(frame.Clusters, shown), cluster.Fleets
 	}
 	p.sent = sent
-	for _, fleet := range w.fleets.GetGlobalFleets() {
-		frame.GlobalFleets = append(frame.GlobalFleets, summaryOf(fleet))
+	for _, fleet := range w.fleets {
+		if p.caller.Can(auth.View, fleet.GetNamespace()) {
+			frame.GlobalFleets = append(frame.GlobalFleets, fleet)
+		}
 	}
 	return frame
 }
@@ -87,15 +89,4 @@ func cellOf(report *hubv1.FleetCounts) *webv1.Cell {
 		Namespace: report.GetNamespace(), Name: report.GetName(), Counts: counts,
 		Unschedulable: report.GetUnschedulable(), Autoscaler: report.GetAutoscaler(),
 	}
-}
-
-func summaryOf(fleet *hubv1.GlobalFleet) *webv1.GlobalFleet {
-	summary := &webv1.GlobalFleet{
-		Namespace: fleet.GetNamespace(), Name: fleet.GetName(), State: fleet.GetState(),
-		Conditions: fleet.GetConditions(), Rollout: fleet.GetRollout(),
-	}
-	for _, share := range fleet.GetClusters() {
-		summary.Wanted, summary.Ready = view.Sum(summary.GetWanted(), share.GetWanted()), view.Sum(summary.GetReady(), share.GetReady())
-	}
-	return summary
 }

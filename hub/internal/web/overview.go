@@ -1,7 +1,6 @@
 package web
 
 import (
-	"context"
 	"sync/atomic"
 	"time"
 
@@ -11,15 +10,13 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/activity"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/policyapi"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	webv1 "github.com/regatta-dev/regatta/proto/regatta/web/v1"
 )
 
 const (
-	// A stream rests for restFactor times the work of its last frame, within
-	// these bounds, so that open pages yield to allocation on a busy hub.
 	shortestRest = time.Second
 	longestRest  = 4 * time.Second
 	restFactor   = 20
@@ -31,15 +28,15 @@ const (
 type Overview struct {
 	webv1.UnimplementedOverviewServer
 
-	View     *view.View
-	Policies *policystore.Store
-	Activity *activity.Hub
-	// GlobalFleets lists those that the caller may view.
-	GlobalFleets func(context.Context, *hubv1.ListGlobalFleetsRequest) (*hubv1.ListGlobalFleetsResponse, error)
+	View      *view.View
+	Policies  *policystore.Store
+	Activity  *activity.Hub
+	PolicyAPI *policyapi.Service
 	// Stopping ends every stream when it is closed.
 	Stopping <-chan struct{}
 
-	pages atomic.Int32
+	pages     atomic.Int32
+	summaries summaries
 }
 
 // Watch sends frames until the page or the hub goes away.
@@ -52,14 +49,10 @@ func (o *Overview) Watch(_ *webv1.WatchRequest, stream grpc.ServerStreamingServe
 	page := &page{caller: auth.CallerOf(ctx)}
 	for {
 		chart := o.Activity.Chart(ctx, page.namespaces())
-		began := time.Now()
-		fleets, err := o.GlobalFleets(ctx, &hubv1.ListGlobalFleetsRequest{})
-		if err != nil {
-			return err
-		}
-		frame := page.next(world{now: time.Now(), clusters: o.View.Snapshot(), policies: o.Policies.Snapshot(), fleets: fleets})
-		frame.Activity = chart
-		rest := min(max(restFactor*time.Since(began), shortestRest), longestRest)
+		fleets, began := o.summaries.get(o.PolicyAPI.Reports), time.Now()
+		frame := page.next(world{now: began, clusters: o.View.Snapshot(), policies: o.Policies.Snapshot(), fleets: fleets})
+		frame.Activity, frame.FolderError = chart, o.PolicyAPI.FolderProblem(page.caller)
+		rest := restAfter(time.Since(began))
 		if err := stream.Send(frame); err != nil {
 			return err
 		}
@@ -71,4 +64,9 @@ func (o *Overview) Watch(_ *webv1.WatchRequest, stream grpc.ServerStreamingServe
 		case <-time.After(rest):
 		}
 	}
+}
+
+// restAfter is how long to wait before doing some work again, so that pages yield to allocation on a busy hub.
+func restAfter(work time.Duration) time.Duration {
+	return min(max(restFactor*work, shortestRest), longestRest)
 }

@@ -73,5 +73,5 @@ function chart(section, { points, step, scope }, { title, summary, legend, peak,
 // roundUp returns the next number that halves into a tidy label.
 function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return unit * [1, 2, 3, 4, 6, 8, 10].find((multiple) => unit * multiple >= value * 0.9999);
+  return unit * [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((multiple) => unit * multiple >= value * 0.9999);
 }

@@ -4,6 +4,9 @@ const whole = new Intl.NumberFormat('en');
 const rounded = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 const NO_MAXIMUM = 2 ** 31 - 1;
 
+// compareNames puts site-9 before site-10.
+export const compareNames = new Intl.Collator('en', { numeric: true }).compare;
+
 export const number = (n) => whole.format(n);
 export const roughly = (n) => rounded.format(n);
 export const maximum = (n) => (n === NO_MAXIMUM ? 'none' : number(n));

@@ -1,5 +1,7 @@
 // What the page knows, rebuilt from the hub's frames.
 
+import { compareNames } from './format.js';
+
 // STATES is in the order of a cell's counts, each with the group that draws it.
 export const STATES = [
   ['PortAllocation', 'Starting'], ['Creating', 'Starting'], ['Starting', 'Starting'], ['Scheduled', 'Starting'],
@@ -22,7 +24,8 @@ export function advance(before, frame) {
   });
   return {
     ...frame,
-    clusters,
+    clusters: clusters.sort((a, b) => compareNames(a.name, b.name)),
+    globalFleets: frame.globalFleets.sort((a, b) => compareNames(keyOf(a), keyOf(b))),
     viewer: frame.viewer ?? before.viewer,
     fleets: fleetsOf(clusters),
     total: sum(clusters.filter((cluster) => cluster.up).map((cluster) => cluster.total)),
@@ -40,7 +43,7 @@ function fleetsOf(clusters) {
       else fleets.get(key).silent++;
     }
   }
-  return [...fleets.values()].map((fleet) => ({ ...fleet, total: sum(fleet.live) })).sort((a, b) => a.key.localeCompare(b.key, 'en', { numeric: true }));
+  return [...fleets.values()].map((fleet) => ({ ...fleet, total: sum(fleet.live) })).sort((a, b) => compareNames(a.key, b.key));
 }
 
 function sum(cells) {

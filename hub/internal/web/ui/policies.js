@@ -1,7 +1,7 @@
 // The GlobalFleets: a list of all, and the shares, reasons and rollout of the chosen one.
 
 import { byId, clamp, h, render } from './dom.js';
-import { age, maximum, number } from './format.js';
+import { age, compareNames, maximum, number } from './format.js';
 import { badge, table } from './marks.js';
 import { keyOf } from './model.js';
 
@@ -91,9 +91,10 @@ function rollout({ state, wave, waves, message }) {
 function shares({ clusters, at }) {
   const old = Date.now() - at > STALE_MS;
   const settled = (row) => Number(row.state === 'Placed');
+  const sorted = clusters.toSorted((a, b) => settled(a) - settled(b) || compareNames(a.cluster, b.cluster));
   return [
     old && h('p.notice', {}, h('span.tag', {}, 'stale'), ` These shares are ${age((Date.now() - at) / 1000)} old.`),
-    table(HEADINGS, clusters.toSorted((a, b) => settled(a) - settled(b)).map(({ cluster, state, ready, wanted, inUse, share, reason }) => ({
+    table(HEADINGS, sorted.map(({ cluster, state, ready, wanted, inUse, share, reason }) => ({
       stale: old || state === 'Silent' || state === 'Lost',
       cells: [
         cluster, badge(state),
