@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	traces = startCollector()
 	rig.Main(m, &sandbox, rig.Options{
 		Hubs: len(hubs), Environment: traces.environment(),
-		AgentArgs: []string{leaseFlag, "--allocator-listen={address:allocator}", "--allocator-security=none"},
+		AgentArgs: []string{leaseFlag, "--allocator-listen={address:allocator}", "--allocator-security=none", "--pprof"},
 		// A busy machine must not look like the loss of etcd, which ids do not outlive.
 		HubArgs: []string{"--etcd-timeout=1m"},
 	})

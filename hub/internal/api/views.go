@@ -81,9 +81,10 @@ func (v *views) ListFleets(ctx context.Context, request *hubv1.ListFleetsRequest
 			return nil, err
 		}
 	}
-	fleets := map[view.Key]*hubv1.Fleet{}
-	for _, cluster := range v.view.Snapshot() {
-		age := durationpb.New(time.Since(cluster.LastHeard).Round(time.Millisecond))
+	fleets, clusters := map[view.Key]*hubv1.Fleet{}, v.view.Snapshot()
+	now := time.Now()
+	for _, cluster := range clusters {
+		age := durationpb.New(now.Sub(cluster.LastHeard).Round(time.Millisecond))
 		for key, counts := range cluster.Fleets {
 			if (namespace != "" && namespace != key.Namespace) || (name != "" && name != key.Name) || !caller.Can(auth.View, key.Namespace) {
 				continue
