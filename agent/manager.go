@@ -25,6 +25,7 @@ import (
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 	"github.com/regatta-dev/regatta/agent/internal/budget"
 	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
 
@@ -94,10 +95,8 @@ func cacheOptions() cache.Options {
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}: {
-				Label: labels.SelectorFromSet(labels.Set{agonesv1.LabelRole: agonesv1.RoleGameServer}),
-				Transform: trim(func(pod *corev1.Pod) {
-					pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, ServiceAccountName: pod.Spec.ServiceAccountName}
-				}),
+				Label:     labels.SelectorFromSet(labels.Set{agonesv1.LabelRole: agonesv1.RoleGameServer}),
+				Transform: trim(gameserver.TrimPod),
 			},
 			&corev1.Node{}: {Transform: trim(func(node *corev1.Node) {
 				node.Status = corev1.NodeStatus{Addresses: node.Status.Addresses, Conditions: node.Status.Conditions}

@@ -113,9 +113,11 @@ func guardedPatch(seen, want *agonesv1.GameServer) ([]byte, error) {
 	if reflect.DeepEqual(&from, &to) {
 		return nil, nil
 	}
-	if reflect.DeepEqual(&from.Spec, &to.Spec) {
-		from.Spec, to.Spec = agonesv1.GameServerSpec{}, agonesv1.GameServerSpec{}
-	}
+	dropIfEqual(&from.Spec, &to.Spec)
+	dropIfEqual(&from.Labels, &to.Labels)
+	dropIfEqual(&from.OwnerReferences, &to.OwnerReferences)
+	dropIfEqual(&from.Status.Addresses, &to.Status.Addresses)
+	dropIfEqual(&from.Status.Lists, &to.Status.Lists)
 	// The version is on one side only, so that it lands in the patch as its guard.
 	from.ResourceVersion, to.ResourceVersion = "", seen.ResourceVersion
 	before, err := json.Marshal(&from)
@@ -136,8 +138,15 @@ func guardedPatch(seen, want *agonesv1.GameServer) ([]byte, error) {
 	return patch, nil
 }
 
+func dropIfEqual[T any](a, b *T) {
+	if reflect.DeepEqual(a, b) {
+		var zero T
+		*a, *b = zero, zero
+	}
+}
+
 // stopTracking empties managedFields, after which the API server keeps none until someone
-// uses server-side apply. Keeping them is about a quarter of the cost of each write.
+// uses server-side apply. Every write would decode, compare and store them again.
 const stopTracking = `{"metadata":{"managedFields":[{}]}}`
 
 // madeByAgent holds for a server that a set has just made, whose fields have no other owner to lose.

@@ -70,9 +70,10 @@ func boundPod(user authenticationv1.UserInfo) (identity, bool) {
 }
 
 // findPod returns the Pod, asking the API server only if the cache does not have it on its node.
+// The result must not be modified.
 func (b *Backend) findPod(ctx context.Context, who identity) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
-	if b.Pods.Get(ctx, who.name, pod) == nil && pod.UID == who.pod && pod.Spec.NodeName != "" {
+	if b.Pods.Get(ctx, who.name, pod, client.UnsafeDisableDeepCopy) == nil && pod.UID == who.pod && pod.Spec.NodeName != "" {
 		return pod, nil
 	}
 	pod = &corev1.Pod{}
@@ -82,6 +83,8 @@ func (b *Backend) findPod(ctx context.Context, who identity) (*corev1.Pod, error
 	if pod.UID != who.pod {
 		return nil, errGone("Pod", who.name)
 	}
+	pod.ManagedFields = nil
+	gameserver.TrimPod(pod)
 	return pod, nil
 }
 

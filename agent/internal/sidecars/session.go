@@ -32,7 +32,7 @@ type session struct {
 
 	server *agonesv1.GameServer // the version sent last
 	pod    *corev1.Pod
-	// node is the Pod's, if the server had no address when the stream began.
+	// node is the Pod's, for as long as the server lacks its address.
 	node *corev1.Node
 	// acknowledged is the highest sequence known to be settled in server.
 	acknowledged uint64
@@ -56,6 +56,7 @@ func (b *Backend) Connect(stream sidecarv1.SidecarService_ConnectServer) error {
 	hello, err := s.admit(ctx, requests, end)
 	if err == nil {
 		s.resumed = hello.GetResourceVersion() != ""
+		hello.Credential = nil // It would be held for as long as the stream.
 		err = s.run(ctx, requests, hello.GetBacklog())
 	}
 	if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, io.EOF) {
@@ -235,7 +236,9 @@ func (s *session) passOnNews() error {
 		if gs.UID != s.server.UID {
 			return errGone("GameServer", s.inbox.who.name)
 		}
-		s.server = gs
+		if s.server = gs; !gameserver.Unplaced(gs) {
+			s.node = nil
+		}
 		if err := s.stream.Send(s.update()); err != nil {
 			return err
 		}

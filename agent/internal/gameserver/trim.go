@@ -1,0 +1,28 @@
+package gameserver
+
+import (
+	"slices"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// TrimPod cuts a game Pod down to what the agent reads of it, because the cache holds one for every server.
+func TrimPod(pod *corev1.Pod) {
+	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, ServiceAccountName: pod.Spec.ServiceAccountName}
+	if ca, ok := pod.Annotations[annotationCA]; ok {
+		pod.Annotations[annotationCA] = unique.Make(ca).Value()
+	}
+	status := &pod.Status
+	conditions := status.Conditions
+	status.Conditions = nil
+	if i := slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled }); i >= 0 {
+		status.Conditions = []corev1.PodCondition{conditions[i]}
+	}
+	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
+		for i := range containers {
+			c := &containers[i]
+			c.Image, c.ImageID, c.Resources, c.AllocatedResources, c.VolumeMounts, c.User = "", "", nil, nil, nil, nil
+		}
+	}
+}
