@@ -22,7 +22,7 @@ func measureCluster(ctx context.Context, r *run) error {
 		r.addPhase("0 to Ready", l, &l.rise, AtMost(7), AtMost(4.5))
 		r.addPhase("delete", l, &l.fall, AtMost(4), nil)
 		r.addIdle(l, nil)
-		r.add(Row{Name: "agent's peak memory", Unit: "MB", Measured: l.agentPeak, Target: AtMost(120)})
+		r.addMemory(l, AtMost(120))
 		return nil
 	})
 }
@@ -90,7 +90,7 @@ func measureLarge(ctx context.Context, r *run) error {
 	r.addPhase("0 to Ready", large, &large.rise, nil, nil)
 	r.addPhase("delete", large, &large.fall, nil, nil)
 	r.addIdle(large, AtMost(0))
-	r.add(Row{Name: "agent's peak memory", Unit: "MB", Measured: large.agentPeak, Target: Under(500)})
+	r.addMemory(large, Under(500))
 	return nil
 }
 
@@ -144,4 +144,11 @@ func (r *run) addWork(name string, phase *cost, n int, target *Target) {
 func (r *run) addIdle(l *life, target *Target) {
 	writes := l.idle.calls.only(apiCall.isWrite)
 	r.add(Row{Name: fmt.Sprint("API writes while idle for ", r.Idle), Unit: "writes", Measured: writes.total(), Target: target, Detail: writes.each(1)})
+}
+
+func (r *run) addMemory(l *life, target *Target) {
+	r.add(Row{
+		Name: "agent's peak memory", Unit: "MB", Measured: l.agent.peak, Target: target,
+		Detail: fmt.Sprintf("resident, with %.0f MB of the program's file", l.agent.resident-l.agent.private),
+	})
 }

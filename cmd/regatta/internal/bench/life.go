@@ -21,8 +21,8 @@ type life struct {
 	burst, beside timing
 	burstCost     cost
 	// bareRate is that of all callers, over the whole life.
-	bareRate  float64
-	agentPeak float64
+	bareRate float64
+	agent    memory
 }
 
 // inBareWrites is a phase's time for each server, as the bare writes that all callers make in that time.
@@ -36,8 +36,8 @@ func (t *trial) live(ctx context.Context, servers int) (*life, error) {
 	m, burst := t.matchmaker(f), min(servers/2, 2000)
 	phase := func(into *cost, name string, work func() error) func() error {
 		return func() (err error) {
-			t.progress("%d servers: %s", servers, name)
 			*into, err = t.phase(ctx, t.site, name, work)
+			t.progress("%d servers: %s took %.1f s", servers, name, into.elapsed.Seconds())
 			return err
 		}
 	}
@@ -70,8 +70,9 @@ func (t *trial) live(ctx context.Context, servers int) (*life, error) {
 			return nil, err
 		}
 	}
-	held, err := memoryOf(t.agent.PID)
-	l.bareRate, l.agentPeak = t.bursts.rate(), held.peak
+	var err error
+	l.bareRate = t.bursts.rate()
+	l.agent, err = memoryOf(t.site.agent.PID)
 	return l, err
 }
 
@@ -96,7 +97,6 @@ func (t *trial) settle(ctx context.Context, m *matchmaker) error {
 // timeSingles has the ways to allocate take turns with bare writes, so that all meet the same noise.
 func (t *trial) timeSingles(ctx context.Context, m *matchmaker, l *life) error {
 	const rounds = 4
-	t.progress("%d servers: one caller", l.servers)
 	each := max(min(l.servers/10, 200)/rounds, 1)
 	for range min(rounds, l.servers/10) {
 		for _, way := range []struct {

@@ -34,6 +34,16 @@ func measureSidecar(ctx context.Context, r *run) error {
 		r.add(Row{Name: "idle sidecar, private memory", Unit: "MB", Measured: held.private, Target: AtMost(6), Detail: detail})
 		r.add(Row{Name: "idle sidecar, resident memory", Unit: "MB", Measured: held.resident, Target: AtMost(20), Detail: detail})
 		r.add(Row{Name: "sidecar's program, stripped", Unit: "MB", Measured: size, Target: AtMost(16)})
+
+		connections := min(r.Servers, 1000) // few enough to open before the agent hangs up on the first
+		weight, err := s.weighConnections(ctx, connections)
+		if err != nil {
+			return err
+		}
+		r.add(Row{
+			Name: "agent's memory for a sidecar's connection", Unit: "kB", Measured: weight * 1000 / float64(connections),
+			Detail: fmt.Sprintf("%.1f MB for %d", weight, connections),
+		})
 		return nil
 	})
 }
