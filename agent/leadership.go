@@ -82,6 +82,9 @@ func (a *agent) run(ctx context.Context) error {
 		draining, cancel := context.WithTimeout(serving, drainTimeout)
 		defer cancel()
 		a.forwarder.Drain(draining)
+		if a.link != nil {
+			a.link.Drain(draining)
+		}
 		resign()
 	})()
 

@@ -63,10 +63,11 @@ type Options struct {
 
 // Link keeps one stream to a hub.
 type Link struct {
-	opts      Options
-	hello     *uplinkv1.Hello
-	keeper    *keeper
-	forwarder forwarder
+	opts        Options
+	hello       *uplinkv1.Hello
+	keeper      *keeper
+	forwarder   forwarder
+	allocations allocations
 }
 
 // New checks the settings. It contacts nothing.

@@ -95,10 +95,15 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 			s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "too many calls are in progress"})
 			continue
 		}
+		done, ok := s.link.allocations.begin(call)
+		if !ok {
+			continue
+		}
 		if s.working.Add(1) == 1 {
 			signal(s.began)
 		}
 		calls.Go(func() {
+			defer done()
 			defer s.working.Add(-1)
 			bounded, cancel := context.WithDeadline(ctx, s.epoch.Add(call.GetDeadline().AsDuration()))
 			defer cancel()
