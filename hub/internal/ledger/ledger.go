@@ -184,25 +184,27 @@ func (e *Entry) Swap(ctx context.Context, to Record, knownEmpty bool) (bool, err
 		e.seen.Record = to
 		return true, nil
 	}
-	return e.try(ctx, func(ctx context.Context) (versioned, bool, error) {
-		now, swapped, err := e.book.swap(ctx, c)
-		switch {
-		case swapped && to.Attempt.Token != from.Token:
-			e.began = to.Attempt.Token
-		case err != nil && e.book == e.ledger.etcd && c.from.Used() && from.Token == e.began:
-			e.ledger.doubts.add(e.began, e.key)
-		}
-		return now, swapped, err
-	})
+	book := e.book
+	swapped, err := e.try(ctx, func(ctx context.Context) (versioned, bool, error) { return book.swap(ctx, c) })
+	switch leftEtcd := e.book != book; {
+	case swapped && to.Attempt.Token != from.Token:
+		e.began = to.Attempt.Token
+	case leftEtcd && c.from.Used() && from.Token == e.began:
+		e.ledger.doubts.add(e.began, e.key)
+	}
+	return swapped, err
 }
 
 // try runs one operation to its end even if the caller hangs up, so that its
 // outcome is known. If etcd fails, the entry starts afresh in memory, and what
 // it began in etcd is settled when etcd is back.
 func (e *Entry) try(ctx context.Context, operation func(context.Context) (versioned, bool, error)) (bool, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.ledger.opts.EtcdTimeout)
-	defer cancel()
-	now, swapped, err := operation(ctx)
+	var now versioned
+	var swapped bool
+	err := inTime(context.WithoutCancel(ctx), e.ledger.opts.EtcdTimeout, func(ctx context.Context) (err error) {
+		now, swapped, err = operation(ctx)
+		return err
+	})
 	switch {
 	case err == nil:
 		e.seen, e.fresh = now, true

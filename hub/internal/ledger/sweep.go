@@ -87,9 +87,11 @@ func (l *Ledger) wakeSweeper() {
 // sweep fails only if the book cannot be listed. Any other step that fails is
 // met again by the next sweep.
 func (l *Ledger) sweep(ctx context.Context, b book) error {
-	listing, cancel := context.WithTimeout(ctx, l.opts.EtcdTimeout)
-	defer cancel()
-	attempts, err := b.unsettled(listing)
+	var attempts []unsettled
+	err := inTime(ctx, l.opts.EtcdTimeout, func(ctx context.Context) (err error) {
+		attempts, err = b.unsettled(ctx)
+		return err
+	})
 	if err != nil {
 		return err
 	}
