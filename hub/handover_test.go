@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -34,6 +35,27 @@ func TestAnAttemptCutOffByAHandoverGetsItsServerFromTheNextLeader(t *testing.T) 
 				t.Errorf("got %v and %v, with %v allocated; want the one server of the first attempt", got.server, got.err, live)
 			}
 		})
+	}
+}
+
+func TestRetriesAtASlowClusterTakeNoSecondServer(t *testing.T) {
+	t.Parallel()
+	h := startHub(t)
+	eu := h.join("eu", fleets{"arena": 3})
+	eu.do(func() { eu.stall = true })
+	unanswered := 0
+	eventually(t, "two tries to go unanswered", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if _, err := h.allocate(ctx, withID(arena(), "match")); err != nil && len(eu.live()) > 0 {
+			unanswered++
+		}
+		return unanswered == 2
+	})
+
+	eu.do(func() { eu.stall = false })
+	if got := h.mustAllocate(withID(arena(), "match")).GetGameServerName(); got != "eu-1" {
+		t.Errorf("got %s, want eu-1, which the first try took", got)
 	}
 }
 

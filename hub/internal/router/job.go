@@ -132,10 +132,7 @@ func (j *job) moveOn(ctx context.Context, hash string) error {
 		}
 	}
 	terms := j.termsFor(ctx, p.others)
-	attempt := ledger.Attempt{
-		Token: rand.Text(), Cluster: p.offer.slot.Member.Name, Namespace: j.Namespace, Fleet: p.fleet(),
-		Deadline: terms.deadline.Add(j.ConfirmWithin),
-	}
+	attempt := j.attemptAt(p, terms.deadline.Add(j.ConfirmWithin))
 	if asked, err := j.begin(ctx, p, ledger.Record{Hash: hash, Attempt: attempt}, terms); !asked {
 		return err
 	}
@@ -148,6 +145,19 @@ func (j *job) moveOn(ctx context.Context, hash string) error {
 		p.offer.slot.Member.Avoid(time.Now().Add(avoidFor))
 	}
 	return j.conclude(ctx, attempt)
+}
+
+// attemptAt keeps the open attempt if that was made at the same place: a new one
+// would take a second server from a cluster that is only slow.
+func (j *job) attemptAt(p *pick, deadline time.Time) ledger.Attempt {
+	attempt := ledger.Attempt{Token: rand.Text(), Cluster: p.offer.slot.Member.Name, Namespace: j.Namespace, Fleet: p.fleet(), Deadline: deadline}
+	if open := j.entry.Record().Attempt; !j.last.knownEmpty && open.Cluster == attempt.Cluster && open.Fleet == attempt.Fleet {
+		attempt.Token, attempt.Shared = open.Token, true
+		if open.Deadline.After(deadline) {
+			attempt.Deadline = open.Deadline
+		}
+	}
+	return attempt
 }
 
 // begin records an attempt and sends it, unless its cluster is too busy or the
