@@ -56,6 +56,11 @@ bench: build ## Measure speed, API load and memory (BENCHFLAGS go to 'regatta be
 	go test -run '^$$' -bench . ./agent/internal/allocator/index ./hub/internal/router ./hub/internal/placer
 	bin/regatta bench --json-file bin/bench.json $(BENCHFLAGS)
 
+.PHONY: bench-replicas
+
+bench-replicas: build ## Measure what the loss of a hub or agent replica costs callers
+	REGATTA_TEST_BIN="$(CURDIR)/bin" go test -run '^$$' -bench Loss -benchtime 3x -timeout 30m ./test/replicas
+
 .PHONY: test-web
 test-web: ## Drive the hub's page in headless Chromium (needs chromium on PATH, or CHROMIUM)
 	go test -count=1 -tags browser -run 'InABrowser' ./hub

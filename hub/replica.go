@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// handOverTimeout is how long a stopping replica waits for its agents to arrive at others.
-	handOverTimeout = 3 * time.Second
+	// handOverTimeout bounds a stopping replica's wait for its agents to arrive at others,
+	// which also ends when they are found silent.
+	handOverTimeout = 10 * time.Second
 	// lameDuck is how long it still takes requests that were sent before its callers were told to go.
 	lameDuck = 250 * time.Millisecond
 	// drainTimeout is how long allocations in progress may take after that.

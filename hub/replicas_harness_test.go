@@ -1,12 +1,16 @@
 package hub_test
 
 import (
+	"context"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/regatta-dev/regatta/hub"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // replicaSet is the replicas of one hub, on one etcd.
@@ -46,7 +50,22 @@ func (s *replicaSet) add() *testHub {
 		}
 	})
 	s.doors[h] = d
+	s.t.Cleanup(h.letAgentsGo)
 	return h
+}
+
+// letAgentsGo gives a replica a moment to see that the test's agents have ended,
+// so that its stop does not wait for them to turn up elsewhere.
+func (h *testHub) letAgentsGo() {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(h.t.Context()), 2*time.Second)
+	defer cancel()
+	for {
+		list, _ := hubv1.NewViewsClient(h.admin).ListClusters(ctx, &hubv1.ListClustersRequest{})
+		if !slices.ContainsFunc(list.GetClusters(), (*hubv1.Cluster).GetUp) {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func threeReplicas(t *testing.T, changes ...func(*hub.Config)) (s *replicaSet, a, b, c *testHub) {

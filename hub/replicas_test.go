@@ -183,8 +183,8 @@ func TestAnotherReplicaTakesBackWhatAGoneOneLeftOpen(t *testing.T) {
 		_, _ = a.allocate(ctx, withID(arena(), "match"))
 		return eu.is(func() bool { return len(eu.servers) == 1 })()
 	})
+	eu.hangUp(a)
 	a.stop()
-	eu.do(func() { eu.streams, eu.stall = nil, false })
 	eu.connect(b)
 	eventually(t, "the take-back", func() bool { return len(eu.live()) == 0 && s.etcd.dump(t, "attempts/") == "" })
 }
@@ -238,8 +238,8 @@ func TestAReplicaIsReadyOnlyWithTheOthersViews(t *testing.T) {
 			starting.admin = starting.dial(a.adminToken)
 			go func() {
 				_, err := starting.allocate(t.Context(), arena())
-				refusal <- err
 				must(client.Delete(t.Context(), candidate))
+				refusal <- err
 			}()
 		}
 	})

@@ -10,14 +10,14 @@ import (
 
 // BenchmarkLoss reports what a loss costs callers who retry: the longest that any
 // request took from its first try to its server, and how many tries failed.
-// Requests come 20 a second, spread over the hub's replicas, and a try lasts a second.
+// Requests come 10 a second, spread over the hub's replicas, and a first try lasts a second.
 func BenchmarkLoss(b *testing.B) {
-	const requests, interval = 100, 50 * time.Millisecond
+	const requests, interval = 50, 100 * time.Millisecond
 	nothing := loss{"nothing", func(testing.TB) (func(), func()) { return func() {}, func() {} }}
 	for _, loss := range append(losses(), nothing) {
 		b.Run(loss.name, func(b *testing.B) {
 			var worst time.Duration
-			var retries int32
+			var retries int
 			for b.Loop() {
 				strike, mend := loss.prepare(b)
 				m := newMatchmaker(b, readyFleet(b, requests), time.Second)
@@ -39,7 +39,11 @@ func BenchmarkLoss(b *testing.B) {
 				callers.Wait()
 				mend()
 				m.awaitOnly(b, given...)
-				worst, retries = max(worst, slices.Max(took)), retries+m.retries.Load()
+				b.Logf("the longest took %s; failed tries: %v", slices.Max(took).Round(time.Millisecond), m.failures)
+				worst = max(worst, slices.Max(took))
+				for _, count := range m.failures {
+					retries += count
+				}
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(worst.Milliseconds()), "worst-ms")

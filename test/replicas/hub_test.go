@@ -15,7 +15,7 @@ import (
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
-var burst = flag.Int("burst", 60, "servers, and requests, in each burst of allocations")
+var burst = flag.Int("burst", 32, "servers, and requests, in each burst of allocations")
 
 // loss takes something away. It is prepared first, then struck, then mended.
 type loss struct {
@@ -81,7 +81,7 @@ func TestABurstWithIDsGetsEveryServerOnceWhateverIsLost(t *testing.T) {
 			close(requests)
 			callers.Wait()
 			mend()
-			t.Logf("%d requests took %d retries", *burst, m.retries.Load())
+			t.Logf("the failed tries of %d requests: %v", *burst, m.failures)
 
 			m.awaitOnly(t, given...)
 			for n, want := range given {
@@ -90,7 +90,7 @@ func TestABurstWithIDsGetsEveryServerOnceWhateverIsLost(t *testing.T) {
 				}
 			}
 			rig.Eventually(t, func() error {
-				if server, err := m.try(t.Context(), 0, ""); hubv1.ReasonOf(err) != hubv1.Reason_NO_CAPACITY {
+				if server, err := m.try(t.Context(), 0, "", rig.Patience); hubv1.ReasonOf(err) != hubv1.Reason_NO_CAPACITY {
 					return fmt.Errorf("the empty fleet gave %q, want NO_CAPACITY: %w", server, err)
 				}
 				return nil

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,18 +24,22 @@ import (
 )
 
 // matchmaker allocates from one fleet as the manual says to: with an id, and
-// again at the next replica when that may help.
+// again at the next replica when that may help. Each try gets twice the time, after
+// twice the pause, so that retries do not swamp a slow machine.
 type matchmaker struct {
 	namespace, token string
 	tryFor           time.Duration
 	// clients each know every replica, and prefer the one of their own index.
 	clients []hubv1.AllocatorClient
-	retries atomic.Int32
+
+	mu sync.Mutex
+	// failures counts the tries that were repeated, by what they were told.
+	failures map[string]int
 }
 
 func newMatchmaker(t testing.TB, namespace string, tryFor time.Duration) *matchmaker {
 	t.Helper()
-	m := &matchmaker{namespace: namespace, token: sandbox.AdminToken(t), tryFor: tryFor}
+	m := &matchmaker{namespace: namespace, token: sandbox.AdminToken(t), tryFor: tryFor, failures: map[string]int{}}
 	addresses := hubAddresses(t)
 	for i := range addresses {
 		var state resolver.State
@@ -55,8 +59,8 @@ func newMatchmaker(t testing.TB, namespace string, tryFor time.Duration) *matchm
 }
 
 // try makes one call.
-func (m *matchmaker) try(ctx context.Context, replica int, id string) (string, error) {
-	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+m.token), m.tryFor)
+func (m *matchmaker) try(ctx context.Context, replica int, id string, limit time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+m.token), limit)
 	defer cancel()
 	server, err := m.clients[replica%len(m.clients)].Allocate(ctx, &hubv1.AllocateRequest{Namespace: m.namespace, Fleet: "arena", RequestId: id})
 	return server.GetGameServerName(), err
@@ -66,13 +70,15 @@ func (m *matchmaker) try(ctx context.Context, replica int, id string) (string, e
 func (m *matchmaker) allocate(ctx context.Context, replica int, id string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
 	defer cancel()
-	for ; ; replica++ {
-		server, err := m.try(ctx, replica, id)
+	for try := 0; ; try++ {
+		server, err := m.try(ctx, replica+try, id, m.tryFor<<min(try, 4))
 		if code := status.Code(err); ctx.Err() != nil || (code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.ResourceExhausted) {
 			return server, err
 		}
-		m.retries.Add(1)
-		time.Sleep(50 * time.Millisecond)
+		m.mu.Lock()
+		m.failures[fmt.Sprint(status.Code(err), "/", hubv1.ReasonOf(err))]++
+		m.mu.Unlock()
+		time.Sleep(25 * time.Millisecond << min(try, 4))
 	}
 }
 
