@@ -35,11 +35,13 @@ type matchmaker struct {
 	mu sync.Mutex
 	// failures counts the tries that were repeated, by what they were told.
 	failures map[string]int
+	// mute is the replica that last let a try time out, if any: one that works answers in time.
+	mute int
 }
 
 func newMatchmaker(t testing.TB, namespace string, tryFor time.Duration) *matchmaker {
 	t.Helper()
-	m := &matchmaker{namespace: namespace, token: sandbox.AdminToken(t), tryFor: tryFor, failures: map[string]int{}}
+	m := &matchmaker{namespace: namespace, token: sandbox.AdminToken(t), tryFor: tryFor, failures: map[string]int{}, mute: -1}
 	addresses := hubAddresses(t)
 	for i := range addresses {
 		var state resolver.State
@@ -70,15 +72,32 @@ func (m *matchmaker) try(ctx context.Context, replica int, id string, limit time
 func (m *matchmaker) allocate(ctx context.Context, replica int, id string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
 	defer cancel()
-	for try := 0; ; try++ {
-		server, err := m.try(ctx, replica+try, id, m.tryFor<<min(try, 4))
+	for try := 0; ; try, replica = try+1, replica+1 {
+		replica = m.firstFrom(replica)
+		server, err := m.try(ctx, replica, id, m.tryFor<<min(try, 4))
 		if code := status.Code(err); ctx.Err() != nil || (code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.ResourceExhausted) {
 			return server, err
 		}
-		m.mu.Lock()
-		m.failures[fmt.Sprint(status.Code(err), "/", hubv1.ReasonOf(err))]++
-		m.mu.Unlock()
+		m.noteFailure(replica, err)
 		time.Sleep(25 * time.Millisecond << min(try, 4))
+	}
+}
+
+func (m *matchmaker) firstFrom(replica int) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if replica%len(m.clients) == m.mute {
+		replica++
+	}
+	return replica % len(m.clients)
+}
+
+func (m *matchmaker) noteFailure(replica int, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.failures[fmt.Sprint(status.Code(err), "/", hubv1.ReasonOf(err))]++
+	if status.Code(err) == codes.DeadlineExceeded {
+		m.mute = replica
 	}
 }
 
