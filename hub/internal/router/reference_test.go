@@ -50,18 +50,8 @@ func TestFavouritesHaveTheChancesOfTheReference(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r, rosters := drawHub(t, now)
 		for range 30 {
-			j, rolls := drawJob(t, r, now), int32(1)
-			if names := j.namedFleets(); len(names) > 0 {
-				for _, f := range rosters.of(view.Key{Namespace: "games", Name: names[0]}).favourites {
-					rolls = f.reach
-				}
-			}
-			got, want := map[string]int32{}, map[string]int32{}
-			for roll := range rolls {
-				if d, ok := j.drawFavourite(s, rosters, now, func() float64 { return (float64(roll) + 0.5) / float64(rolls) }); ok {
-					got[describeDecision(d)]++
-				}
-			}
+			j := drawJob(t, r, now)
+			got, want := tryEveryRoll(j, s, rosters, now), map[string]int32{}
 			if err := j.survey(s, rosters, now); err != nil || len(got) == 0 {
 				continue
 			}
@@ -78,6 +68,22 @@ func TestFavouritesHaveTheChancesOfTheReference(t *testing.T) {
 	if won == 0 {
 		t.Error("no favourite ever won")
 	}
+}
+
+// tryEveryRoll counts the rolls that each favourite wins.
+func tryEveryRoll(j *job, s *survey, rosters *rosters, now time.Time) map[string]int32 {
+	rolls, won := int32(1), map[string]int32{}
+	if names := j.namedFleets(); len(names) > 0 {
+		for _, f := range rosters.of(view.Key{Namespace: j.Namespace, Name: names[0]}).favourites {
+			rolls = f.reach
+		}
+	}
+	for roll := range rolls {
+		if d, ok := j.drawFavourite(s, rosters, now, func() float64 { return (float64(roll) + 0.5) / float64(rolls) }); ok {
+			won[describeDecision(d)]++
+		}
+	}
+	return won
 }
 
 func referenceOffers(j *job, route *policies.RouteSpec, policy *policystore.Snapshot, now time.Time) (offers []offer) {
