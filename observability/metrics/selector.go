@@ -117,7 +117,7 @@ func (p *parser) identifier(also string) string {
 
 // quoted reads a string in double or single quotes, with Go's escapes, or in backquotes, with none.
 func (p *parser) quoted(what string) (string, error) {
-	if p.skipSpace(); p.rest == "" || !strings.Contains("\"'`", p.rest[:1]) {
+	if p.skipSpace(); p.rest == "" || !strings.ContainsAny(p.rest[:1], "\"'`") {
 		return "", p.expected(what)
 	}
 	quote := p.rest[0]

@@ -8,7 +8,15 @@ spec:
     matchLabels: {{- include "agent.selector" . | nindent 6 }}
   endpoints:
     # Without honorLabels, a fleet's namespace would give way to the agent's.
-    - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}, honorLabels: true}
+    - port: metrics
+      interval: {{ .Values.serviceMonitor.interval }}
+      honorLabels: true
+      # Dashboards made for Agones find its processes by these.
+      relabelings:
+        - {targetLabel: app, replacement: agones}
+        - {targetLabel: agones_dev_role, replacement: controller}
+        - {targetLabel: multicluster_agones_dev_role, replacement: allocator}
+        - {targetLabel: kubernetes_pod_name, sourceLabels: [__meta_kubernetes_pod_name], replacement: agones-controller-$1}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

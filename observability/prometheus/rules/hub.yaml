@@ -1,0 +1,139 @@
+# Rules for the hub's metrics. docs/alerts.md has the runbooks in full.
+groups:
+  # Every replica exports the whole view, but counts only its own requests.
+  - name: regatta-hub-recording
+    rules:
+      - record: fleet:regatta_gameservers:max
+        expr: max by (clustername, namespace, fleet_name, status) (regatta_gameservers)
+      - record: fleet:regatta_fas_min:max
+        expr: max by (clustername, namespace, fleet_name) (regatta_fas_min)
+      - record: fleet:regatta_fas_max:max
+        expr: max by (clustername, namespace, fleet_name) (regatta_fas_max)
+      - record: fleet:regatta_fas_buffer:max
+        expr: max by (clustername, namespace, fleet_name) (regatta_fas_buffer)
+      - record: fleet:regatta_allocations:rate5m
+        expr: sum by (clustername, namespace, fleet_name, result) (rate(regatta_allocations_total[5m]))
+      - record: cluster:regatta_cluster_up:max
+        expr: max by (clustername) (regatta_cluster_up)
+      - record: cluster:regatta_cluster_view_age_seconds:min
+        expr: min by (clustername) (regatta_cluster_view_age_seconds)
+      - record: cluster:regatta_first_choices:rate5m
+        expr: sum by (clustername, result) (rate(regatta_first_choices_total[5m]))
+      # The region of each cluster that takes requests. Replicas can disagree for a moment, so one is chosen.
+      - record: cluster:regatta_cluster_info:open
+        expr: >-
+          topk by (clustername) (1, max by (clustername, region) (regatta_cluster_info))
+          unless on (clustername) regatta_cluster_cordoned == 1
+      - record: region:regatta_gameservers_ready:sum
+        expr: >-
+          sum by (region, namespace, fleet_name)
+          (fleet:regatta_gameservers:max{status="Ready"} * on (clustername) group_left (region) cluster:regatta_cluster_info:open)
+      - record: region:regatta_fas_buffer:sum
+        expr: >-
+          sum by (region, namespace, fleet_name)
+          (fleet:regatta_fas_buffer:max * on (clustername) group_left (region) cluster:regatta_cluster_info:open)
+
+  - name: regatta-hub
+    rules:
+      - alert: RegattaHubDown
+        expr: absent(up{job="regatta-hub"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No hub answers. Clusters keep their last placement, and allocate only by themselves.
+          runbook: Read the events and the log of the Pods of statefulset/regatta-hub.
+      - alert: RegattaClusterSilent
+        expr: cluster:regatta_cluster_up:max == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The cluster {{ $labels.clustername }} is silent, and gets no matches.
+          runbook: Its agent's log says why it cannot reach the hub, or its API server. If it is gone for good, remove it.
+      - alert: RegattaFailoverFrozen
+        expr: max by (namespace, fleet_name) (regatta_globalfleet_condition{condition="FailoverFrozen"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Most clusters of {{ $labels.namespace }}/{{ $labels.fleet_name }} fell silent together, so no capacity moves.
+          runbook: Suspect the hub's own network first. Drain the clusters that are really gone.
+      - alert: RegattaNoReadyServersInRegion
+        expr: region:regatta_gameservers_ready:sum == 0 and region:regatta_fas_buffer:sum > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.namespace }}/{{ $labels.fleet_name }} has no Ready server in the region "{{ $labels.region }}".'
+          runbook: Run 'regatta get fleets'. Raise a maximum that is reached; else the Fleet's conditions say why servers do not start.
+      - alert: RegattaAllocationsFailing
+        expr: >-
+          sum by (namespace, fleet_name) (fleet:regatta_allocations:rate5m{result!~"ALLOCATED|INVALID|CANCELLED", fleet_name!=""})
+          / sum by (namespace, fleet_name) (fleet:regatta_allocations:rate5m{result!~"INVALID|CANCELLED"}) > 0.05
+          or sum(fleet:regatta_allocations:rate5m{result!~"ALLOCATED|INVALID|CANCELLED", fleet_name=""})
+          / sum(fleet:regatta_allocations:rate5m{result!~"INVALID|CANCELLED"}) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of requests fail{{ with $labels.fleet_name }} for {{ $labels.namespace }}/{{ . }}{{ end }}.'
+          runbook: The result label of regatta_allocations_total has the reason, and 'regatta allocate --explain' each cluster's.
+      - alert: RegattaUnplacedBuffer
+        expr: max by (namespace, fleet_name) (regatta_globalfleet_unplaced) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No cluster has room for {{ $value }} wanted servers of {{ $labels.namespace }}/{{ $labels.fleet_name }}.
+          runbook: Run 'regatta get globalfleets'. Raise a maximum, or add nodes or a cluster.
+      - alert: RegattaRolloutStalled
+        expr: max by (namespace, fleet_name) (regatta_globalfleet_rollout_state{state="Halted"})
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A wave of {{ $labels.namespace }}/{{ $labels.fleet_name }} missed its deadline, and the rollout has halted.
+          runbook: Run 'regatta rollout status'. Then undo it, apply a fixed build, or resume it.
+      - alert: RegattaGlobalFleetBlocked
+        expr: max by (namespace, fleet_name, condition) (regatta_globalfleet_condition{condition=~"Diverged|Refused|NoClusters"})
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.namespace }}/{{ $labels.fleet_name }} is not being placed: {{ $labels.condition }}.'
+          runbook: Run 'regatta get globalfleets', which names the cluster and the cause.
+      - alert: RegattaEtcdLost
+        expr: min by (instance) (regatta_etcd_up * regatta_request_ids_durable) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The hub {{ $labels.instance }} has lost etcd. It allocates from memory, and refuses policy changes.
+          runbook: Check etcd's quorum, disk and alarms, and the hub's log.
+      - alert: RegattaNoPlacer
+        expr: max(regatta_placer_elected) == 0 and min(regatta_etcd_up) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No hub replica places fleets, so nothing fails over or rolls out.
+          runbook: Read the hubs' logs, and check that Prometheus scrapes every replica.
+      - alert: RegattaHubReplicasApart
+        expr: max by (instance) (regatta_peers{in_step="true"}) < scalar(count(regatta_peers{in_step="true"})) - 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The hub {{ $labels.instance }} lacks another replica's view, and cannot allocate in its clusters.
+          runbook: Check that replicas reach each other's gossip and API ports, and hold the same key files.
+      - alert: RegattaPolicyFolderBroken
+        expr: max(regatta_policy_dir_broken) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy folder cannot be applied. Its last good policies stay in force.
+          runbook: Run 'regatta get globalfleets', which prints the file and the line.
+      - alert: RegattaHubCertificateExpiring
+        expr: min by (certificate) (regatta_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The hub's {{ $labels.certificate }} certificate expires in {{ $value | humanizeDuration }}.
+          runbook: Replace the files, which the hub follows without a restart.
+      - alert: RegattaClusterCertificateExpiring
+        expr: max by (clustername) (regatta_cluster_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate of {{ $labels.clustername }} expires in {{ $value | humanizeDuration }}, and has not been renewed.
+          runbook: Its agent's log says why renewal fails.

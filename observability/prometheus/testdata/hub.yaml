@@ -1,0 +1,294 @@
+# For 'promtool test rules'.
+rule_files: [../rules/hub.yaml]
+evaluation_interval: 1m
+group_eval_order: [regatta-hub-recording, regatta-hub]
+
+tests:
+  - name: the view counts once, however many replicas export it
+    interval: 1m
+    input_series:
+      - {series: 'regatta_gameservers{instance="a", clustername="eu", namespace="games", fleet_name="arena", status="Ready"}', values: 3x2 stale}
+      - {series: 'regatta_gameservers{instance="b", clustername="eu", namespace="games", fleet_name="arena", status="Ready"}', values: 3x9}
+      - {series: 'regatta_gameservers{instance="c", clustername="eu", namespace="games", fleet_name="arena", status="Ready"}', values: 3x9}
+      - {series: 'regatta_fas_min{instance="a", clustername="eu", namespace="games", fleet_name="arena"}', values: 1x9}
+      - {series: 'regatta_fas_min{instance="b", clustername="eu", namespace="games", fleet_name="arena"}', values: 1x9}
+      - {series: 'regatta_fas_max{instance="a", clustername="eu", namespace="games", fleet_name="arena"}', values: 9x9}
+      - {series: 'regatta_fas_max{instance="b", clustername="eu", namespace="games", fleet_name="arena"}', values: 9x9}
+      - {series: 'regatta_fas_buffer{instance="a", clustername="eu", namespace="games", fleet_name="arena"}', values: 4x9}
+      - {series: 'regatta_fas_buffer{instance="b", clustername="eu", namespace="games", fleet_name="arena"}', values: 4x9}
+      - {series: 'regatta_cluster_view_age_seconds{instance="a", clustername="eu"}', values: 1x9}
+      - {series: 'regatta_cluster_view_age_seconds{instance="b", clustername="eu"}', values: 8x9}
+    promql_expr_test:
+      - eval_time: 1m
+        expr: sum(fleet:regatta_gameservers:max)
+        exp_samples:
+          - {labels: '{}', value: 3}
+      - eval_time: 5m
+        expr: sum(fleet:regatta_gameservers:max)
+        exp_samples:
+          - {labels: '{}', value: 3}
+      - eval_time: 1m
+        expr: sum(fleet:regatta_fas_min:max)
+        exp_samples:
+          - {labels: '{}', value: 1}
+      - eval_time: 1m
+        expr: sum(fleet:regatta_fas_max:max)
+        exp_samples:
+          - {labels: '{}', value: 9}
+      - eval_time: 1m
+        expr: sum(fleet:regatta_fas_buffer:max)
+        exp_samples:
+          - {labels: '{}', value: 4}
+      - eval_time: 1m
+        expr: sum(cluster:regatta_cluster_view_age_seconds:min)
+        exp_samples:
+          - {labels: '{}', value: 1}
+
+  - name: requests are summed over replicas
+    interval: 1m
+    input_series:
+      - {series: 'regatta_allocations_total{instance="a", clustername="eu", namespace="games", fleet_name="arena", result="ALLOCATED"}', values: 0+60x9}
+      - {series: 'regatta_allocations_total{instance="b", clustername="eu", namespace="games", fleet_name="arena", result="ALLOCATED"}', values: 0+120x9}
+      - {series: 'regatta_first_choices_total{instance="a", clustername="eu", result="hit"}', values: 0+60x9}
+      - {series: 'regatta_first_choices_total{instance="b", clustername="eu", result="hit"}', values: 0+60x9}
+    promql_expr_test:
+      - eval_time: 9m
+        expr: sum(fleet:regatta_allocations:rate5m)
+        exp_samples:
+          - {labels: '{}', value: 3}
+      - eval_time: 9m
+        expr: sum(cluster:regatta_first_choices:rate5m)
+        exp_samples:
+          - {labels: '{}', value: 2}
+
+  - name: the hub is down only when every replica is
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 0x9}
+      - {series: 'up{job="regatta-hub", instance="b"}', values: 1x4 0x4}
+    promql_expr_test:
+      - eval_time: 6m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 8m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaHubDown"}', value: 1}
+
+  - name: a cluster is silent only when no replica hears it
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_cluster_up{instance="a", clustername="eu"}', values: 0x9}
+      - {series: 'regatta_cluster_up{instance="b", clustername="eu"}', values: 1x4 0x4}
+    promql_expr_test:
+      - eval_time: 6m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 8m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaClusterSilent", clustername="eu"}', value: 1}
+
+  - name: a frozen failover pages, and one that goes ahead does not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_globalfleet_condition{instance="a", namespace="games", fleet_name="arena", condition="FailedOver"}', values: 1x9}
+      - {series: 'regatta_globalfleet_condition{instance="a", namespace="games", fleet_name="arena", condition="FailoverFrozen"}', values: _x5 1x4}
+    promql_expr_test:
+      - eval_time: 4m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 8m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaFailoverFrozen", namespace="games", fleet_name="arena"}', value: 1}
+
+  - name: a region is empty when its open clusters are, and it wants a buffer
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_cluster_info{instance="a", clustername="eu-1", region="eu"}', values: 1x30}
+      - {series: 'regatta_cluster_info{instance="a", clustername="eu-2", region="eu"}', values: 1x30}
+      - {series: 'regatta_cluster_info{instance="b", clustername="eu-2", region="eu"}', values: 1x30}
+      - {series: 'regatta_cluster_info{instance="a", clustername="us", region="us"}', values: 1x30}
+      - {series: 'regatta_gameservers{instance="a", clustername="eu-1", namespace="games", fleet_name="arena", status="Ready"}', values: 0x9}
+      - {series: 'regatta_gameservers{instance="a", clustername="eu-2", namespace="games", fleet_name="arena", status="Ready"}', values: 2x9}
+      - {series: 'regatta_gameservers{instance="a", clustername="us", namespace="games", fleet_name="arena", status="Ready"}', values: 0x9}
+      - {series: 'regatta_fas_buffer{instance="a", clustername="eu-1", namespace="games", fleet_name="arena"}', values: 2x9}
+      - {series: 'regatta_fas_buffer{instance="a", clustername="eu-2", namespace="games", fleet_name="arena"}', values: 2x9}
+      - {series: 'regatta_fas_buffer{instance="a", clustername="us", namespace="games", fleet_name="arena"}', values: 0x9}
+      - {series: 'regatta_cluster_cordoned{instance="a", clustername="eu-2"}', values: 0x4 1x4}
+    promql_expr_test:
+      - eval_time: 4m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 8m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaNoReadyServersInRegion", namespace="games", fleet_name="arena", region="eu"}', value: 1}
+
+  - name: a small fleet's failures page, though a large one hides them in the total
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_allocations_total{instance="a", clustername="eu", namespace="games", fleet_name="large", result="ALLOCATED"}', values: 0+9000x20}
+      - {series: 'regatta_allocations_total{instance="a", clustername="eu", namespace="games", fleet_name="arena", result="ALLOCATED"}', values: 0+60x20}
+      - {series: 'regatta_allocations_total{instance="a", namespace="games", fleet_name="arena", result="INVALID"}', values: 0+60x20}
+      - {series: 'regatta_allocations_total{instance="a", namespace="games", fleet_name="arena", result="NO_CAPACITY"}', values: 0+1x10 70+60x9}
+      - {series: 'regatta_allocations_total{instance="a", result="NO_CAPACITY"}', values: 0+9x20}
+    promql_expr_test:
+      - eval_time: 10m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 20m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaAllocationsFailing", namespace="games", fleet_name="arena"}', value: 1}
+
+  - name: failures that name no fleet are held against all requests
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_allocations_total{instance="a", clustername="eu", namespace="games", fleet_name="arena", result="ALLOCATED"}', values: 0+60x9}
+      - {series: 'regatta_allocations_total{instance="a", result="NO_CAPACITY"}', values: 0+20x9}
+    promql_expr_test:
+      - eval_time: 9m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaAllocationsFailing"}', value: 1}
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: RegattaAllocationsFailing
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 25% of requests fail.
+              runbook: The result label of regatta_allocations_total has the reason, and 'regatta allocate --explain' each cluster's.
+
+  - name: a buffer that stays unplaced
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_globalfleet_unplaced{instance="a", namespace="games", fleet_name="arena"}', values: 4x5 0 4x20}
+    promql_expr_test:
+      - eval_time: 15m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 18m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaUnplacedBuffer", namespace="games", fleet_name="arena"}', value: 1}
+
+  - name: a halted rollout has stalled, and a soaking one has not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_globalfleet_rollout_state{instance="a", namespace="games", fleet_name="arena", state="Soaking"}', values: 1x4 stale}
+      - {series: 'regatta_globalfleet_rollout_state{instance="a", namespace="games", fleet_name="arena", state="Halted"}', values: _x5 1x4}
+    promql_expr_test:
+      - eval_time: 4m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 7m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaRolloutStalled", namespace="games", fleet_name="arena"}', value: 1}
+
+  - name: a policy that stays diverged
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_globalfleet_condition{instance="a", namespace="games", fleet_name="arena", condition="Diverged"}', values: 1x20}
+    promql_expr_test:
+      - eval_time: 9m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 11m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaGlobalFleetBlocked", namespace="games", fleet_name="arena", condition="Diverged"}', value: 1}
+
+  - name: etcd is lost if it refuses reads or writes, which also explains the lack of a placer
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_etcd_up{instance="a"}', values: 0x9}
+      - {series: 'regatta_request_ids_durable{instance="a"}', values: 1x9}
+      - {series: 'regatta_etcd_up{instance="b"}', values: 1x9}
+      - {series: 'regatta_request_ids_durable{instance="b"}', values: 1x4 0x4}
+      - {series: 'regatta_placer_elected{instance="a"}', values: 0x9}
+    promql_expr_test:
+      - eval_time: 4m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaEtcdLost", instance="a"}', value: 1}
+      - eval_time: 8m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaEtcdLost", instance="a"}', value: 1}
+          - {labels: '{alertname="RegattaEtcdLost", instance="b"}', value: 1}
+
+  - name: one placer is enough
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_etcd_up{instance="a"}', values: 1x20}
+      - {series: 'regatta_placer_elected{instance="a"}', values: 0x20}
+      - {series: 'regatta_placer_elected{instance="b"}', values: 1x9 0x9}
+    promql_expr_test:
+      - eval_time: 9m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 16m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaNoPlacer"}', value: 1}
+
+  - name: a replica that has died is not apart, and one that runs unheard is
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_peers{instance="a", in_step="true"}', values: 1x20}
+      - {series: 'regatta_peers{instance="b", in_step="true"}', values: 1x20}
+      - {series: 'regatta_peers{instance="c", in_step="true"}', values: _x10 0x9}
+    promql_expr_test:
+      - eval_time: 9m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 16m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaHubReplicasApart", instance="a"}', value: 1}
+          - {labels: '{alertname="RegattaHubReplicasApart", instance="b"}', value: 1}
+          - {labels: '{alertname="RegattaHubReplicasApart", instance="c"}', value: 1}
+
+  - name: a policy folder that stays broken
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_policy_dir_broken{instance="a"}', values: 0x4 1x20}
+    promql_expr_test:
+      - eval_time: 14m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 16m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaPolicyFolderBroken"}', value: 1}
+
+  - name: the hub's certificates give 14 days of notice, and a cluster's, which renews with 10 left, 7
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_certificate_expiry_timestamp_seconds{instance="a", certificate="serving"}', values: 1123200x20}
+      - {series: 'regatta_certificate_expiry_timestamp_seconds{instance="a", certificate="ca"}', values: 1296000x20}
+      - {series: 'regatta_cluster_certificate_expiry_timestamp_seconds{instance="a", clustername="eu"}', values: 518400x20}
+      - {series: 'regatta_cluster_certificate_expiry_timestamp_seconds{instance="a", clustername="us"}', values: 777600x20}
+    promql_expr_test:
+      - eval_time: 11m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaHubCertificateExpiring", certificate="serving"}', value: 1}
+          - {labels: '{alertname="RegattaClusterCertificateExpiring", clustername="eu"}', value: 1}
