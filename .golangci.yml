@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, kubelet, node]
+  build-tags: [browser, kubelet, node, prometheus]
 linters:
   default: standard
   enable:

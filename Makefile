@@ -15,7 +15,7 @@ PROTOC_PLUGINS := \
 	$(TOOLS)/google.golang.org/grpc/cmd/protoc-gen-go-grpc/v1.6.2/protoc-gen-go-grpc \
 	$(TOOLS)/github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway/v2.34.0/protoc-gen-grpc-gateway
 
-.PHONY: help demo build test test-unit test-integration test-node-sdk lint generate generate-api generate-proto
+.PHONY: help demo build test test-unit test-integration test-node-sdk lint generate generate-api generate-proto generate-rules
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -65,6 +65,19 @@ bench-replicas: build ## Measure what the loss of a hub or agent replica costs c
 test-web: ## Drive the hub's page in headless Chromium (needs chromium on PATH, or CHROMIUM)
 	go test -count=1 -tags browser -run 'InABrowser' ./hub
 
+.PHONY: test-prometheus
+
+# conda-forge's Prometheus has no promtool, so without both on PATH, Debian's are unpacked. That needs no root.
+PROMETHEUS := $(if $(shell command -v prometheus >/dev/null && command -v promtool),,$(TOOLS)-prometheus/usr/bin/promtool)
+
+test-prometheus: build $(PROMETHEUS) ## Test the rules, dashboards and federation on a real Prometheus
+	PATH="$(TOOLS)-prometheus/usr/bin:$$PATH" REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -tags prometheus -run TestPrometheus $(TESTFLAGS) ./test/monitoring
+
+$(TOOLS)-prometheus/usr/bin/promtool:
+	@command -v apt-get >/dev/null || { echo "Put prometheus and promtool on PATH." >&2; exit 1; }
+	mkdir -p $(TOOLS)-prometheus && cd $(TOOLS)-prometheus && apt-get download prometheus $$(apt-cache pkgnames promtool) && \
+		for package in *.deb; do dpkg --extract $$package . && rm $$package; done
+
 .PHONY: images dist test-node
 
 VERSION   ?= $(shell sed -n 's/^appVersion: //p' deploy/charts/regatta-agent/Chart.yaml)
@@ -102,13 +115,20 @@ $(NODE_TOOLS)/bin/helm:
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run
-	go vet -tags browser,kubelet,node ./...
+	go vet -tags browser,kubelet,node,prometheus ./...
 
-generate: generate-api generate-proto ## Regenerate CRDs, deep copies, the policy schema and protobuf code
+generate: generate-api generate-proto generate-rules ## Regenerate CRDs, deep copies, the policy schema, protobuf code and the charts' rules
 
 generate-api: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd:generateEmbeddedObjectMeta=true paths=./agent/api/... output:crd:dir=deploy/charts/regatta-agent/manifests/crds
 	go generate ./policies
+
+# Helm reads no file outside a chart.
+generate-rules:
+	for part in hub agent; do \
+		{ echo "# Copied from observability/prometheus/rules by 'make generate'. Do not edit."; cat observability/prometheus/rules/$$part.yaml; } \
+			> deploy/charts/regatta-$$part/rules.yaml; \
+	done
 
 generate-proto: $(BUF) $(PROTOC_PLUGINS)
 	cd proto && PATH="$(subst / ,/:,$(dir $(PROTOC_PLUGINS))):$$PATH" $(BUF) generate
