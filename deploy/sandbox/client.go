@@ -33,10 +33,19 @@ type Status struct {
 	Kubeconfig string      `json:"kubeconfig"`
 	Clusters   []string    `json:"clusters"`
 	Components []Component `json:"components"`
+	Storage    Storage     `json:"storage"`
 	// How to call the hubs, if there are any.
 	CLIConfig string `json:"cliConfig,omitempty"`
 	CAFile    string `json:"caFile,omitempty"`
 	TokenFile string `json:"tokenFile,omitempty"`
+}
+
+// Storage is how to reach the etcd of all clusters, which keeps each under /NAME/registry and takes no faults.
+type Storage struct {
+	Address  string `json:"address"`
+	CAFile   string `json:"caFile"`
+	CertFile string `json:"certFile"`
+	KeyFile  string `json:"keyFile"`
 }
 
 // Component is a process or a node.

@@ -144,13 +144,19 @@ func (c *component) await(ctx context.Context, group *proc.Group, fresh bool) er
 		return c.failure(fmt.Sprintf("did not become ready (%v)", err))
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.served = group
+	c.mu.Unlock()
 	if fresh && c.revive != nil {
-		c.kept = group
-		c.sup.background.Go(func() { c.keepAlive(group) })
+		c.keep(group)
 	}
 	return nil
+}
+
+func (c *component) keep(group *proc.Group) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.kept = group
+	c.sup.background.Go(func() { c.keepAlive(group) })
 }
 
 func (c *component) failure(what string) error {
@@ -169,8 +175,12 @@ func (c *component) keepAlive(ended *proc.Group) {
 	if fresh {
 		err = c.await(ctx, group, fresh)
 	}
-	if err != nil {
-		c.sup.log.Error("restart failed", "component", c.name, "error", err)
+	if err == nil {
+		return
+	}
+	c.sup.log.Error("restart failed", "component", c.name, "error", err)
+	if fresh && c.revive(ctx) != nil { // it lost its API server again while it started
+		c.keep(group)
 	}
 }
 

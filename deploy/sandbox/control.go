@@ -46,6 +46,7 @@ func (s *supervisor) newServer(handler http.Handler) *http.Server {
 
 func (s *supervisor) status(ctx context.Context) Status {
 	status := Status{Dir: s.dir, Kubeconfig: s.path(kubeconfig), Components: []Component{{Name: supervisorName, State: Running, PID: os.Getpid()}}}
+	status.Storage = s.storage.describe()
 	if s.hubs != nil {
 		status.CLIConfig, status.CAFile, status.TokenFile = s.path(cliConfig), s.hubs.caFile(), s.hubs.tokenFile()
 	}

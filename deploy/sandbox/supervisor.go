@@ -36,7 +36,8 @@ type supervisor struct {
 	background sync.WaitGroup // ends with ctx
 	claims     []io.Closer
 
-	hubs       *hubs // nil if there are none
+	storage    storage // the clusters'
+	hubs       *hubs   // nil if there are none
 	clusters   []*cluster
 	components []*component
 
@@ -113,8 +114,7 @@ func (s *supervisor) assemble() error {
 	if err != nil {
 		return err
 	}
-	storage, err := s.serveClusterStorage()
-	if err != nil {
+	if s.storage, err = s.serveClusterStorage(); err != nil {
 		return err
 	}
 	if s.Hubs > 0 {
@@ -123,7 +123,7 @@ func (s *supervisor) assemble() error {
 		}
 	}
 	for _, entry := range s.Clusters {
-		c, err := newCluster(s, entry, storage)
+		c, err := newCluster(s, entry, s.storage)
 		if err != nil {
 			return fmt.Errorf("set up cluster %s: %w", entry, err)
 		}
@@ -136,6 +136,10 @@ func (s *supervisor) assemble() error {
 type storage struct {
 	address string
 	client  pki.Identity
+}
+
+func (s storage) describe() Storage {
+	return Storage{Address: s.address, CAFile: s.client.CAFile, CertFile: s.client.CertFile, KeyFile: s.client.KeyFile}
 }
 
 // serveClusterStorage runs one etcd for all API servers, each under its own prefix.

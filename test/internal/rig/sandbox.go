@@ -174,10 +174,10 @@ func (s *Sandbox) HubTLS(t testing.TB) *tls.Config {
 }
 
 // DialHub connects to one replica until the test ends. The token may be empty.
-func (s *Sandbox) DialHub(t testing.TB, hub, token string) *grpc.ClientConn {
+func (s *Sandbox) DialHub(t testing.TB, hub, token string, options ...grpc.DialOption) *grpc.ClientConn {
 	t.Helper()
 	connection, err := grpc.NewClient(s.Address(t, hub, "api"),
-		grpc.WithTransportCredentials(credentials.NewTLS(s.HubTLS(t))), grpc.WithPerRPCCredentials(bearer(token)))
+		append(options, grpc.WithTransportCredentials(credentials.NewTLS(s.HubTLS(t))), grpc.WithPerRPCCredentials(bearer(token)))...)
 	must(t, err)
 	t.Cleanup(func() { connection.Close() })
 	return connection
