@@ -46,6 +46,16 @@ SUITES_AT_ONCE ?= 2
 test-integration: build ## Run the suites under test/ on real control planes
 	REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -p $(SUITES_AT_ONCE) -parallel 8 -timeout 15m ./test/...
 
+.PHONY: soak
+
+FAULTS      ?= 200
+ALLOCATIONS ?= 20000
+SEED        ?= 0
+
+soak: build ## Check the guarantees under FAULTS faults and ALLOCATIONS allocations; SEED repeats a schedule
+	REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -v -timeout 0 -run Guarantees ./test/faults \
+		-faults $(FAULTS) -allocations $(ALLOCATIONS) -seed $(SEED) -rate 50 -lease 8s
+
 test-node-sdk: ## Run a game on Agones's own Node.js SDK (needs Node.js and npm)
 	cd test/sdk/testdata/node && npm ci --no-audit --no-fund
 	go test -count=1 -tags node -run AgonesNodeSDK ./test/sdk

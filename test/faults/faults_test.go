@@ -1,0 +1,226 @@
+// Package faults_test runs three hubs and two clusters under load while it
+// breaks their parts, and has package history judge what happened.
+package faults_test
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"k8s.io/klog/v2"
+
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/rig"
+)
+
+var (
+	seed           = flag.Uint64("seed", 1, "of the schedule, the requests and the edits; 0 draws one")
+	minFaults      = flag.Int("faults", 10, "the least number of faults, besides the scripted outages")
+	minAllocations = flag.Int("allocations", 0, "the least number of requests that get a server")
+	rate           = flag.Int("rate", 12, "new requests a second")
+	historyFile    = flag.String("history", "", "a file to save the history in, even if the run passes")
+	lease          = flag.Duration("lease", 30*time.Second, "of the agents; only a short one lets a fault depose a leader, but so can a loaded machine")
+)
+
+const (
+	namespace = "default"
+	hubs      = 3
+	agents    = 2
+	// outageEvery is how many faults of the schedule pass between two rounds of scripted outages.
+	outageEvery = 70
+)
+
+// run is one sandbox, and all that is done to it.
+type run struct {
+	*recorder
+	t     *testing.T
+	box   *rig.Sandbox
+	hubs  map[string]*grpc.ClientConn
+	pace  *pace
+	games *games
+	edits *editor
+}
+
+func TestTheGuaranteesHoldUnderFaults(t *testing.T) {
+	if *seed == 0 {
+		*seed = rand.Uint64N(1e9) + 1
+	}
+	t.Logf("seed %d", *seed)
+	r := startRun(t)
+	r.edits.settle()
+	r.patiently(func() bool { return r.ready() >= r.edits.pool })
+
+	load := newCrew(t)
+	load.start(newCallers(r, throughHubs).work)
+	load.start(newCallers(r, inClusters).work)
+	load.start(r.edits.work)
+	r.disturb()
+	load.stop()
+
+	r.games.finish()
+	r.judge(r.edits.conclude())
+}
+
+func startRun(t *testing.T) *run {
+	klog.SetLogger(logr.Discard()) // client-go would log each call that a fault breaks
+	box := rig.Start(t, rig.Options{
+		Clusters: []string{"eu", "us"}, Hubs: hubs, Agents: agents,
+		AgentArgs: []string{"--lease-duration=" + lease.String(), "--event-rate=1", "--retry-grace=5s"},
+		HubArgs:   []string{"--retry-grace=3s"},
+	})
+	r := &run{t: t, box: box, recorder: newRecorder(), hubs: map[string]*grpc.ClientConn{}}
+	eager := grpc.WithConnectParams(grpc.ConnectParams{
+		Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 500 * time.Millisecond},
+		MinConnectTimeout: rig.Patience,
+	})
+	for n := range hubs {
+		hub := fmt.Sprint("hub-", n+1)
+		r.hubs[hub], r.past.Hubs = box.DialHub(t, hub, box.AdminToken(t), eager), append(r.past.Hubs, hub)
+	}
+	for _, cluster := range box.Clusters() {
+		r.past.Clusters = append(r.past.Clusters, cluster.Name)
+	}
+	r.hubNames, r.clusterNames = r.past.Hubs, r.past.Clusters
+	t.Cleanup(r.saveHistory)
+	watchers := newCrew(t)
+	r.watchStorage(watchers)
+	watchers.start(r.watchExits)
+	r.pace = newPace(watchers, box.Clusters())
+	r.games, r.edits = newGames(r), newEditor(r)
+	return r
+}
+
+// judge waits for what time can mend, and then reports all that is left.
+func (r *run) judge(wanted []history.Wanted) {
+	var h *history.History
+	var report history.Report
+	r.patiently(func() bool {
+		views := r.views()
+		h = r.fullHistory()
+		h.Wanted, h.Views = wanted, views
+		report = history.Check(h)
+		return !anyPending(report.Breaches)
+	})
+	r.checkNoPanics()
+	r.t.Logf("seed %d, after %s:\n%s", *seed, r.now().Round(time.Second), report.Summary())
+	if len(report.Breaches) > 0 {
+		r.t.Errorf("with -seed %d:\n%s", *seed, history.Explain(h, report.Breaches))
+	}
+}
+
+func (r *run) saveHistory() {
+	file := *historyFile
+	if file == "" && r.t.Failed() {
+		file = filepath.Join(r.box.Dir, "logs", "history.json")
+	}
+	if file == "" {
+		return
+	}
+	data, err := json.Marshal(r.fullHistory())
+	r.must(err)
+	r.must(os.WriteFile(file, data, 0o600))
+	r.t.Logf("the history is in %s; its time 0 was %s", file, r.began.UTC().Format(time.RFC3339Nano))
+}
+
+func (r *run) fullHistory() *history.History {
+	h := r.snapshot()
+	h.Faults = slices.Concat(h.Faults, r.etcdOutages())
+	return h
+}
+
+func anyPending(breaches []history.Breach) bool {
+	return slices.ContainsFunc(breaches, func(b history.Breach) bool { return b.Pending })
+}
+
+// views leaves out a hub that does not answer, which the checker then holds against it.
+func (r *run) views() []history.View {
+	var views []history.View
+	for _, hub := range r.hubNames {
+		reply, err := ask(r, hubv1.NewViewsClient(r.hubs[hub]).ListFleets, &hubv1.ListFleetsRequest{Namespace: namespace})
+		if err != nil {
+			continue
+		}
+		view := history.View{Hub: hub, Counts: map[history.Place]history.Counts{}}
+		for _, fleet := range reply.GetFleets() {
+			for _, there := range fleet.GetClusters() {
+				if there.GetUp() {
+					view.Counts[history.PlaceOf(there.GetCluster(), fleet.GetName())] = countsOf(there.GetFleet().GetCounts())
+				}
+			}
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
+func countsOf(c *hubv1.Counts) history.Counts {
+	other := c.GetPortAllocation() + c.GetCreating() + c.GetStarting() + c.GetScheduled() + c.GetRequestReady() +
+		c.GetReserved() + c.GetUnhealthy() + c.GetError() + c.GetShutdown()
+	return history.Counts{Ready: int(c.GetReady()), Allocated: int(c.GetAllocated()), Other: int(other)}
+}
+
+// patiently reports whether done came true in time.
+func (r *run) patiently(done func() bool) bool {
+	for deadline := time.Now().Add(rig.Patience); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
+		if done() {
+			return true
+		}
+	}
+	return done()
+}
+
+func (r *run) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// ask makes one call that is not part of the history.
+func ask[Request, Reply any](r *run, method func(context.Context, Request, ...grpc.CallOption) (Reply, error), request Request) (Reply, error) {
+	ctx, cancel := context.WithTimeout(r.t.Context(), longestTimeout)
+	defer cancel()
+	return method(ctx, request)
+}
+
+// crew is goroutines that stop together, at the latest when the test does.
+type crew struct {
+	ctx     context.Context
+	dismiss context.CancelFunc
+	working sync.WaitGroup
+}
+
+func newCrew(t *testing.T) *crew {
+	c := &crew{}
+	c.ctx, c.dismiss = context.WithCancel(t.Context())
+	t.Cleanup(c.stop)
+	return c
+}
+
+func (c *crew) start(work func(context.Context)) { c.working.Go(func() { work(c.ctx) }) }
+
+func (c *crew) stop() {
+	c.dismiss()
+	c.working.Wait()
+}
+
+// sleep reports whether all of d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}

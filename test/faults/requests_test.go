@@ -1,0 +1,151 @@
+package faults_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	"github.com/regatta-dev/regatta/test/internal/history"
+)
+
+// How a request leaves its name on a server.
+const (
+	annotationRequest = "test.regatta.dev/request" // in the arena
+	seats             = "seats"                    // a lobby's list
+	joins             = "joins"                    // a lobby's counter, which unlike a list counts a name twice
+)
+
+const waitForCapacity = time.Second
+
+func (c *caller) askHub(ctx context.Context, hub string) (history.MatchID, history.Outcome, error) {
+	var reached peer.Peer
+	reply, err := hubv1.NewAllocatorClient(c.hubs[hub]).Allocate(ctx, c.hubRequest(), grpc.Peer(&reached))
+	switch hubv1.ReasonOf(err) {
+	case hubv1.Reason_REASON_UNSPECIFIED:
+	case hubv1.Reason_NO_CAPACITY, hubv1.Reason_CLUSTERS_SILENT:
+		return history.MatchID{}, history.Refused, err
+	case hubv1.Reason_ALLOCATION_ENDED:
+		return history.MatchID{}, history.Ended, err
+	case hubv1.Reason_OVERLOADED, hubv1.Reason_OUTCOME_UNKNOWN:
+		return history.MatchID{}, history.Undecided, err
+	default:
+		return history.MatchID{}, history.Invalid, err
+	}
+	switch code := status.Code(err); {
+	case err == nil:
+		return c.matchOf(reply.GetCluster(), reply.GetGameServerName(), reply.GetMetadata().GetAnnotations()), history.Allocated, nil
+	case code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.Canceled:
+		return history.MatchID{}, history.Invalid, err
+	case reached.Addr == nil:
+		return history.MatchID{}, history.Unsent, err
+	default:
+		return history.MatchID{}, history.Lost, err
+	}
+}
+
+func (c *caller) hubRequest() *hubv1.AllocateRequest {
+	request := &hubv1.AllocateRequest{Namespace: namespace}
+	if c.HasID {
+		request.RequestId = c.Name
+	}
+	if c.waits {
+		request.Wait = durationpb.New(waitForCapacity)
+	}
+	if !c.Joins {
+		request.Fleet, request.Metadata = arena, &hubv1.Metadata{Annotations: map[string]string{annotationRequest: c.Name}}
+		return request
+	}
+	request.Fleet = lobby
+	request.Selectors = []*hubv1.Selector{{GameServerState: hubv1.Selector_ALLOCATED, Lists: map[string]*hubv1.Selector_List{seats: {MinAvailable: 1}}}, {}}
+	request.Lists = map[string]*hubv1.ListAction{seats: {AddValues: []string{c.Name}}}
+	request.Counters = map[string]*hubv1.CounterAction{joins: {Add: 1}}
+	return request
+}
+
+func (c *caller) askCluster(ctx context.Context, cluster string) (history.MatchID, history.Outcome, error) {
+	body, err := json.Marshal(c.clusterRequest())
+	if err != nil {
+		return history.MatchID{}, history.Invalid, err
+	}
+	// A typed client would send it again by itself after some failures.
+	body, err = c.box.Cluster(cluster).Clientset.Discovery().RESTClient().Post().MaxRetries(0).
+		AbsPath("/apis/allocation.agones.dev/v1/namespaces", namespace, "gameserverallocations").
+		SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Raw()
+	if err != nil {
+		return history.MatchID{}, outcomeInCluster(err), err
+	}
+	var reply allocationv1.GameServerAllocation
+	if err := json.Unmarshal(body, &reply); err != nil {
+		return history.MatchID{}, history.Invalid, err
+	}
+	switch reply.Status.State {
+	case allocationv1.Allocated:
+		return c.matchOf(cluster, reply.Status.GameServerName, reply.Status.Metadata.Annotations), history.Allocated, nil
+	case allocationv1.UnAllocated:
+		return history.MatchID{}, history.Refused, nil
+	default:
+		return history.MatchID{}, history.Undecided, errors.New(string(reply.Status.State))
+	}
+}
+
+// outcomeInCluster takes a 503 or a 504 for a lost reply, since the API server makes those up too.
+func outcomeInCluster(err error) history.Outcome {
+	var code int32
+	if failure, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		code = failure.Status().Code
+	}
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return history.Unsent
+	case code == http.StatusGone:
+		return history.Ended
+	case code == http.StatusTooManyRequests:
+		return history.Undecided
+	case code == http.StatusConflict, code == http.StatusUnprocessableEntity:
+		return history.Invalid
+	default:
+		return history.Lost
+	}
+}
+
+func (c *caller) clusterRequest() *allocationv1.GameServerAllocation {
+	request := &allocationv1.GameServerAllocation{TypeMeta: metav1.TypeMeta{APIVersion: "allocation.agones.dev/v1", Kind: "GameServerAllocation"}}
+	if c.HasID {
+		metav1.SetMetaDataAnnotation(&request.ObjectMeta, allocationv1.AnnotationRequestID, c.Name)
+	}
+	if c.waits {
+		metav1.SetMetaDataAnnotation(&request.ObjectMeta, allocationv1.AnnotationWait, waitForCapacity.String())
+	}
+	in := func(fleet string) allocationv1.GameServerSelector {
+		return allocationv1.GameServerSelector{LabelSelector: metav1.LabelSelector{MatchLabels: map[string]string{agonesv1.LabelFleet: fleet}}}
+	}
+	spec := &request.Spec
+	if !c.Joins {
+		spec.Selectors, spec.Metadata.Annotations = []allocationv1.GameServerSelector{in(arena)}, map[string]string{annotationRequest: c.Name}
+		return request
+	}
+	running := in(lobby)
+	running.GameServerState, running.Lists = agonesv1.StateAllocated, map[string]allocationv1.ListSelector{seats: {MinAvailable: 1}}
+	spec.Selectors = []allocationv1.GameServerSelector{running, in(lobby)}
+	spec.Lists = map[string]allocationv1.ListAction{seats: {AddValues: []string{c.Name}}}
+	spec.Counters = map[string]allocationv1.CounterAction{joins: {Action: new(allocationv1.Increment), Amount: new(int64(1))}}
+	return request
+}
+
+func (c *caller) matchOf(cluster, server string, annotations map[string]string) history.MatchID {
+	return history.MatchID{Server: history.Server{Cluster: cluster, Name: server}, Began: c.momentOf(annotations[agonesv1.AnnotationAllocatedAt])}
+}

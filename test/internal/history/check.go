@@ -1,0 +1,122 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+)
+
+// checker is a history, indexed, and the report that is being made of it.
+type checker struct {
+	*History
+	calls   map[string][]Call // by request, in the order of their starts
+	servers map[Server][]Version
+	endings map[Server][]Ending
+	matches map[MatchID]*match
+	ordered []*match
+	// matchesOf holds, by request, the matches that bear its name.
+	matchesOf map[string][]*match
+	report    Report
+}
+
+// match is one stay of a server in Allocated.
+type match struct {
+	MatchID
+	before Version   // the zero value if it was created Allocated
+	writes []Version // at least one
+	after  *Version  // nil while it goes on
+	// members holds, by request, the write that brought it.
+	members map[string]Version
+	told    []Call
+}
+
+// Check finds every breach of guarantees 1 to 7, and whether the run converged.
+func Check(h *History) Report {
+	c := &checker{
+		History: h, calls: map[string][]Call{}, servers: map[Server][]Version{}, endings: map[Server][]Ending{},
+		matches: map[MatchID]*match{}, matchesOf: map[string][]*match{},
+	}
+	c.index()
+	c.count()
+	c.checkOneMatch()
+	c.checkOneAnswer()
+	c.checkNothingStranded()
+	c.checkLiveGames()
+	c.checkPlacements()
+	for _, episode := range h.Episodes {
+		c.report.Breaches = append(c.report.Breaches, CheckEpisode(h, episode)...)
+	}
+	c.checkConvergence()
+	return c.report
+}
+
+func (c *checker) index() {
+	for _, v := range c.Versions {
+		c.addVersion(v)
+	}
+	for _, call := range slices.SortedStableFunc(slices.Values(c.Calls), func(a, b Call) int { return cmp.Compare(a.From, b.From) }) {
+		c.calls[call.Name] = append(c.calls[call.Name], call)
+		if m := c.matches[call.Match]; m != nil && call.Outcome == Allocated {
+			m.told = append(m.told, call)
+		}
+	}
+	for _, ending := range c.Endings {
+		c.endings[ending.Match.Server] = append(c.endings[ending.Match.Server], ending)
+	}
+}
+
+func (c *checker) addVersion(v Version) {
+	var previous Version
+	if versions := c.servers[v.Server]; len(versions) > 0 {
+		previous = versions[len(versions)-1]
+	}
+	c.servers[v.Server] = append(c.servers[v.Server], v)
+	id := MatchID{v.Server, v.Began}
+	if previous.State == Playing && (v.State != Playing || v.Began != previous.Began) {
+		c.matches[MatchID{v.Server, previous.Began}].after = &v
+	}
+	if v.State != Playing {
+		return
+	}
+	m := c.matches[id]
+	if m == nil {
+		m = &match{MatchID: id, before: previous, members: map[string]Version{}}
+		c.matches[id], c.ordered = m, append(c.ordered, m)
+	}
+	m.writes = append(m.writes, v)
+	for _, request := range v.Requests {
+		if _, known := m.members[request]; !known {
+			m.members[request] = v
+			c.matchesOf[request] = append(c.matchesOf[request], m)
+		}
+	}
+}
+
+func (m *match) last() Version { return m.writes[len(m.writes)-1] }
+
+func (m *match) wasToldTo(request string) bool {
+	return slices.ContainsFunc(m.told, func(call Call) bool { return call.Name == request })
+}
+
+// request is the zero value for a name that no call has used.
+func (c *checker) request(name string) Request {
+	if calls := c.calls[name]; len(calls) > 0 {
+		return calls[0].Request
+	}
+	return Request{}
+}
+
+// endingsOf returns the calls by which a game could have ended a match. A
+// Shutdown is final, so it counts even if it was meant for an earlier one.
+func (c *checker) endingsOf(id MatchID) []Ending {
+	return slices.DeleteFunc(slices.Clone(c.endings[id.Server]), func(e Ending) bool { return e.Match != id && e.State != Shutdown })
+}
+
+// firstAnswer returns the call that was first to be told of a server.
+func firstAnswer(calls []Call) (first Call, ok bool) {
+	for _, call := range calls {
+		if call.Outcome == Allocated && (!ok || call.To < first.To) {
+			first, ok = call, true
+		}
+	}
+	return first, ok
+}

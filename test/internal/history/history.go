@@ -1,0 +1,216 @@
+// Package history judges a record of a run under faults against the guarantees
+// in docs/guarantees.md. It does no I/O, and knows nothing of how they are kept.
+package history
+
+import (
+	"strings"
+	"time"
+)
+
+// Moment is the time since the run began. All processes share one machine's clock.
+type Moment = time.Duration
+
+// Forever ends a span that has not ended.
+const Forever Moment = 1 << 60
+
+// Span is a stretch of time, both ends included.
+type Span struct{ From, To Moment }
+
+func (s Span) overlaps(other Span) bool { return s.From <= other.To && other.From <= s.To }
+func (s Span) covers(other Span) bool   { return s.From <= other.From && other.To <= s.To }
+func (s Span) has(at Moment) bool       { return s.From <= at && at <= s.To }
+
+// History is all that a run did and saw.
+type History struct {
+	Hubs, Clusters []string
+
+	// What was done.
+	Calls    []Call
+	Endings  []Ending
+	Edits    []Edit
+	Faults   []Fault
+	Episodes []Episode
+
+	// What the clusters stored: every write, in order.
+	Versions   []Version
+	Placements []Placement
+
+	// Where it came to rest, once every fault was cured.
+	Wanted []Wanted
+	Views  []View
+}
+
+// Request is one wish for a server. It leaves its name on any server that it gets.
+type Request struct {
+	Name string
+	// HasID says that the name is also its request id, so it may be repeated.
+	HasID bool
+	// Joins says that it may share a running match.
+	Joins bool
+	// Direct says that it goes to one cluster's API server, past the hub.
+	Direct bool
+}
+
+// Call is one sending of a request.
+type Call struct {
+	Request
+	Span
+	Via     string // a hub or, if Direct, a cluster
+	Timeout time.Duration
+	Outcome Outcome
+	Match   MatchID // if Allocated
+	Error   string
+}
+
+// Outcome is what a caller learnt.
+type Outcome string
+
+// The outcomes of a call.
+const (
+	Allocated Outcome = "allocated"
+	Refused   Outcome = "refused" // there is no server for it
+	Ended     Outcome = "ended"   // its id's match is over
+	Undecided Outcome = "undecided"
+	Lost      Outcome = "lost" // it was sent, and no reply came
+	Unsent    Outcome = "unsent"
+	Invalid   Outcome = "invalid" // an answer that no request of the run deserves
+)
+
+// Final reports whether there is no point in trying again.
+func (o Outcome) Final() bool { return o != Undecided && o != Lost && o != Unsent }
+
+// Server names a GameServer.
+type Server struct{ Cluster, Name string }
+
+func (s Server) String() string { return s.Cluster + "/" + s.Name }
+
+// MatchID names one unbroken stay of a server in Allocated.
+type MatchID struct {
+	Server
+	Began Moment // by the agent's stamp
+}
+
+// State is a GameServer's, or Deleted.
+type State string
+
+// The states that the guarantees speak of.
+const (
+	Ready    State = "Ready"
+	Playing  State = "Allocated"
+	Reserved State = "Reserved"
+	Shutdown State = "Shutdown"
+	Deleted  State = "Deleted" // from the moment that its deletion is asked for
+)
+
+// Version is a server as one write left it.
+type Version struct {
+	Server
+	Seen   Moment
+	Fleet  string
+	Build  int
+	State  State
+	Reason string
+	// Began is when its latest match did, and Written when the latest allocation's write started.
+	Began, Written Moment
+	// Requests have left their names on it. Joins counts the times that joining ones did.
+	Requests []string
+	Joins    int
+}
+
+// Ending is a game's SDK call that ends its match.
+type Ending struct {
+	Match MatchID
+	At    Moment // no later than the call
+	State State  // that it asks for
+}
+
+// Edit is one attempt to change a policy.
+type Edit struct {
+	Span
+	What    string
+	Builds  map[string]int // by fleet, of an apply
+	Deletes string         // a fleet
+	// Doubtful says that it failed, and so may be stored at any time, or never.
+	Doubtful bool
+	Changed  bool // it was accepted, and made a difference
+}
+
+// Placement is what one write left a cluster holding for a fleet.
+type Placement struct {
+	Cluster, Fleet string
+	Seen           Moment
+	Build          int
+	Bounds         string // of its autoscaler
+	Deleted        bool
+}
+
+// Fault is a span in which a component was not well.
+type Fault struct {
+	Span
+	Kind      FaultKind
+	Component string
+}
+
+// FaultKind is what was wrong.
+type FaultKind string
+
+// The faults that are inflicted.
+const (
+	Kill  FaultKind = "kill"
+	Stop  FaultKind = "stop"
+	Pause FaultKind = "pause"
+	Cut   FaultKind = "cut"
+	Wipe  FaultKind = "wipe" // etcd is emptied, or put back to a backup
+)
+
+// The consequences that are only observed, and which a loaded machine can cause unaided.
+const (
+	Exit     FaultKind = "exit"      // an agent lost its lease
+	EtcdAway FaultKind = "etcd away" // a hub said that it keeps ids in memory
+)
+
+// Inflicted tells a fault from a consequence.
+func (k FaultKind) Inflicted() bool { return k != Exit && k != EtcdAway }
+
+func (f Fault) onAgentOf(cluster string) bool {
+	return strings.HasPrefix(f.Component, "agent-"+cluster+"-")
+}
+
+// Episode is a span in which one outage certainly held, and nothing else was inflicted.
+type Episode struct {
+	Span
+	Kind EpisodeKind
+	// Admitted are the hubs that said in it that ids are not durable, or that a fleet is Diverged.
+	Admitted []string
+}
+
+// EpisodeKind names the outage.
+type EpisodeKind string
+
+// The kinds of episode.
+const (
+	WithoutHubs EpisodeKind = "without hubs"
+	WithoutEtcd EpisodeKind = "without etcd"
+	Forgotten   EpisodeKind = "with hubs that have forgotten"
+)
+
+// Wanted is the last policy of a fleet.
+type Wanted struct {
+	Fleet        string
+	Build, Ready int
+}
+
+// View is what one hub says at the end.
+type View struct {
+	Hub    string
+	Counts map[Place]Counts // of the clusters that are up
+}
+
+// Place is a fleet in a cluster, as CLUSTER/FLEET.
+type Place string
+
+// PlaceOf names a place.
+func PlaceOf(cluster, fleet string) Place { return Place(cluster + "/" + fleet) }
+
+// Counts are the servers of a place that are not being deleted.
+type Counts struct{ Ready, Allocated, Other int }

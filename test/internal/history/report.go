@@ -1,0 +1,154 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Guarantee is numbered as in docs/guarantees.md.
+type Guarantee int
+
+// The guarantees that a history can break.
+const (
+	OneMatch Guarantee = iota + 1
+	OneAnswer
+	NothingStranded
+	LiveGames
+	StandAlone
+	ForgetfulHub
+	OutlivesEtcd
+	// Converges is the promise behind them all: when the faults stop, the policies hold and every hub sees it.
+	Converges Guarantee = 0
+)
+
+func (g Guarantee) String() string {
+	if g == Converges {
+		return "convergence"
+	}
+	return fmt.Sprint("guarantee ", int(g))
+}
+
+// Breach is one thing that must not have happened.
+type Breach struct {
+	Guarantee Guarantee
+	What      string
+	Evidence  []Fact // in order of time
+	// Pending says that it could yet be mended, if the run went on.
+	Pending bool
+}
+
+// Report is the verdict on a history.
+type Report struct {
+	Breaches []Breach
+	Excused  map[Limit]int
+	Outcomes map[Outcome]int
+	Faults   map[FaultKind]int
+	// Allocations counts the requests that were given a server. Opened of them took it from Ready.
+	Allocations, Opened int
+	// Repeats counts the calls that began after their id had been given a server.
+	Repeats   int
+	Servers   int
+	TakenBack int
+	Edits     int // that changed something
+}
+
+func (c *checker) breach(g Guarantee, what string, evidence ...Fact) {
+	slices.SortStableFunc(evidence, func(a, b Fact) int { return cmp.Compare(a.At, b.At) })
+	c.report.Breaches = append(c.report.Breaches, Breach{Guarantee: g, What: what, Evidence: evidence})
+}
+
+func (c *checker) pending(g Guarantee, what string, evidence ...Fact) {
+	c.breach(g, what, evidence...)
+	c.report.Breaches[len(c.report.Breaches)-1].Pending = true
+}
+
+func (c *checker) breachUnless(excuse Limit, g Guarantee, what string, evidence ...Fact) {
+	if excuse == NoLimit {
+		c.breach(g, what, evidence...)
+	} else {
+		c.excuse(excuse)
+	}
+}
+
+func (c *checker) excuse(limit Limit) { c.report.Excused[limit]++ }
+
+func (c *checker) count() {
+	r := &c.report
+	r.Excused, r.Outcomes, r.Faults, r.Servers = map[Limit]int{}, map[Outcome]int{}, map[FaultKind]int{}, len(c.servers)
+	for _, calls := range c.calls {
+		first, answered := firstAnswer(calls)
+		if m := c.matches[first.Match]; answered && m != nil {
+			r.Allocations++
+			if slices.Index(m.writes[0].Requests, first.Name) == 0 {
+				r.Opened++
+			}
+		}
+		for _, call := range calls {
+			if r.Outcomes[call.Outcome]++; answered && call.From > first.To {
+				r.Repeats++
+			}
+		}
+	}
+	for _, f := range c.Faults {
+		if f.Kind.Inflicted() {
+			r.Faults[f.Kind]++
+		}
+	}
+	for _, e := range c.Edits {
+		if e.Changed {
+			r.Edits++
+		}
+	}
+}
+
+// Summary gives the figures of a run.
+func (r Report) Summary() string {
+	return fmt.Sprintf("faults: %s\nallocations: %d, of which %d took a Ready server\ncalls: %s\nrepeats of answered ids: %d\n"+
+		"servers: %d, of which %d were taken back\npolicy changes: %d\nexcused: %s\nbreaches: %d",
+		tally(r.Faults, ", "), r.Allocations, r.Opened, tally(r.Outcomes, ", "), r.Repeats, r.Servers, r.TakenBack, r.Edits,
+		tally(r.Excused, "\n    "), len(r.Breaches))
+}
+
+func tally[K ~string](counts map[K]int, separator string) string {
+	var total int
+	var parts strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(counts)) {
+		total += counts[key]
+		fmt.Fprintf(&parts, "%s%s: %d", separator, key, counts[key])
+	}
+	return fmt.Sprint(total, parts.String())
+}
+
+// Explain gives the shortest evidence of each kind of breach, with the faults of its time.
+func Explain(h *History, breaches []Breach) string {
+	shortest, counts := map[string]Breach{}, map[string]int{}
+	for _, b := range breaches {
+		kind := fmt.Sprint(b.Guarantee, ": ", b.What)
+		if counts[kind]++; counts[kind] == 1 || len(b.Evidence) < len(shortest[kind].Evidence) {
+			shortest[kind] = b
+		}
+	}
+	var text strings.Builder
+	for _, kind := range slices.Sorted(maps.Keys(shortest)) {
+		fmt.Fprintf(&text, "%s (%d in all)\n", kind, counts[kind])
+		for _, fact := range withFaults(h, shortest[kind].Evidence) {
+			fmt.Fprintf(&text, "  %s  %s\n", seconds(fact.At), fact.Text)
+		}
+	}
+	return text.String()
+}
+
+// withFaults adds the faults that held, or had only just ended, at the time of some fact.
+func withFaults(h *History, facts []Fact) []Fact {
+	all := slices.Clone(facts)
+	for _, f := range h.Faults {
+		if slices.ContainsFunc(facts, func(fact Fact) bool { return f.overlaps(Span{fact.At - logLag, fact.At + logLag}) }) {
+			all = append(all, f.fact())
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Fact) int { return cmp.Compare(a.At, b.At) })
+	return all
+}
