@@ -55,31 +55,38 @@ func losses() []loss {
 	}
 }
 
+// allocateBurst returns each request's server, and calls strike halfway.
+func (m *matchmaker) allocateBurst(t *testing.T, strike func()) []string {
+	t.Helper()
+	given := make([]string, *burst)
+	requests := make(chan int)
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	defer close(requests)
+	for range min(50, max(*burst/4, 1)) {
+		callers.Go(func() {
+			for n := range requests {
+				var err error
+				if given[n], err = m.allocate(t.Context(), n, fmt.Sprint("match-", n)); err != nil {
+					t.Errorf("request %d: %v", n, err)
+				}
+			}
+		})
+	}
+	for n := range *burst {
+		if requests <- n; n == *burst/2 {
+			strike()
+		}
+	}
+	return given
+}
+
 func TestABurstWithIDsGetsEveryServerOnceWhateverIsLost(t *testing.T) {
 	for _, loss := range losses() {
 		t.Run(loss.name, func(t *testing.T) {
 			strike, mend := loss.prepare(t)
 			m := newMatchmaker(t, readyFleet(t, *burst), 3*time.Second)
-			given := make([]string, *burst)
-			requests := make(chan int)
-			var callers sync.WaitGroup
-			for range min(50, *burst/4) {
-				callers.Go(func() {
-					for n := range requests {
-						var err error
-						if given[n], err = m.allocate(t.Context(), n, fmt.Sprint("match-", n)); err != nil {
-							t.Errorf("request %d: %v", n, err)
-						}
-					}
-				})
-			}
-			for n := range *burst {
-				if requests <- n; n == *burst/2 {
-					strike()
-				}
-			}
-			close(requests)
-			callers.Wait()
+			given := m.allocateBurst(t, strike)
 			mend()
 			t.Logf("the failed tries of %d requests: %v", *burst, m.failures)
 
