@@ -10,6 +10,9 @@ import (
 const (
 	maxMatchers      = 100
 	maxSelectorBytes = 16 << 10
+	// maxPatternSteps bounds the patterns once their repetitions are written out, as
+	// compiling does: a few kilobytes of those would take gigabytes.
+	maxPatternSteps = 4 * maxSelectorBytes
 )
 
 const nameLabel = "__name__"
@@ -50,13 +53,13 @@ type candidate struct {
 }
 
 func newFilter(texts []string) (*filter, error) {
-	f := &filter{}
+	f, p := &filter{}, &parser{}
 	var size, matchers int
 	for _, text := range texts {
 		if size += len(text); size > maxSelectorBytes {
 			return nil, fmt.Errorf("the match[] parameters are over the limit of %d bytes", maxSelectorBytes)
 		}
-		s, err := parseSelector(text)
+		s, err := p.selector(text)
 		if err != nil {
 			return nil, fmt.Errorf("match[] %.100q: %w", text, err)
 		}

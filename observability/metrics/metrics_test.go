@@ -133,6 +133,7 @@ func TestFederateSelects(t *testing.T) {
 		"only what meets every matcher":      {[]string{`{status="Ready",cluster!=""}`}, []string{eu}},
 		"once what several selectors pick":   {[]string{`{cluster="eu"}`, `{cluster=~"eu.*"}`}, []string{eu, eu2}},
 		"by patterns that match whole":       {[]string{`{cluster=~"eu|2"}`}, []string{eu}},
+		"by patterns that repeat":            {[]string{`{status=~"[A-Za-z]{6,63}"}`}, []string{eu2}},
 		"by patterns that must not match":    {[]string{`servers{cluster!~"eu.+"}`}, []string{eu, nowhere}},
 		"an absent label as an empty one":    {[]string{`servers{cluster="",job=""}`}, []string{nowhere}},
 		"whatever the quotes and spaces":     {[]string{" servers {\n status = 'Re\\x61dy' , cluster =~ `\\w+`, } "}, []string{eu}},
@@ -162,6 +163,9 @@ func TestFederateRefusesABadSelectorAndSaysWhere(t *testing.T) {
 
 		strings.Repeat("a", 20_000):               "limit of 16384 bytes",
 		"{" + strings.Repeat(`a="b",`, 101) + "}": "limit of 100 matchers",
+
+		`{a=~"(` + strings.Repeat("x", 100) + `){1000}"}`:     "limit of 65536 steps",
+		"{" + strings.Repeat(`a=~"(xyz){1,1000}",`, 20) + "}": "limit of 65536 steps",
 	} {
 		if status, got := federate(example, "servers", selector); status != http.StatusBadRequest || len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%.40s: got %d %q, want only %q", selector, status, got, want)

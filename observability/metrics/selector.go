@@ -4,17 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 )
 
-// parser reads one of PromQL's series selectors, such as name{a="x",b!~"y.*"}.
-type parser struct{ text, rest string }
+// parser reads one request's PromQL series selectors, such as name{a="x",b!~"y.*"}.
+type parser struct {
+	text, rest string
+	steps      int // of all the patterns so far
+}
 
-func parseSelector(text string) (selector, error) {
-	p := &parser{text: text, rest: text}
+func (p *parser) selector(text string) (selector, error) {
+	p.text, p.rest = text, text
 	var all []*matcher
 	name := p.identifier(":")
 	if name != "" {
@@ -81,13 +85,39 @@ func (p *parser) matcher() (m *matcher, err error) {
 	}
 	m.negated = operator[0] == '!'
 	if strings.HasSuffix(operator, "~") {
-		if _, err := regexp.Compile(m.value); err != nil { // by itself, or "a)|(b" would shed the anchors
+		if m.pattern, err = p.compile(m.value); err != nil {
 			return nil, fmt.Errorf("label %.100q: %w", m.label, err)
 		}
 		m.verdicts = map[string]bool{}
-		m.pattern, err = regexp.Compile("^(?s:" + m.value + ")$")
 	}
-	return m, err
+	return m, nil
+}
+
+// compile returns a pattern that matches only whole values.
+func (p *parser) compile(pattern string) (*regexp.Regexp, error) {
+	parsed, err := syntax.Parse(pattern, syntax.Perl) // by itself, or "a)|(b" would shed the anchors
+	if err != nil {
+		return nil, err
+	}
+	if p.steps += stepsOf(parsed); p.steps > maxPatternSteps {
+		return nil, fmt.Errorf("with their repetitions written out, the patterns are over the limit of %d steps", maxPatternSteps)
+	}
+	return regexp.Compile("^(?s:" + pattern + ")$")
+}
+
+// stepsOf is about the size of a pattern's program.
+func stepsOf(pattern *syntax.Regexp) int {
+	steps := 1
+	if pattern.Op == syntax.OpLiteral {
+		steps = len(pattern.Rune)
+	}
+	for _, part := range pattern.Sub {
+		steps += stepsOf(part)
+	}
+	if pattern.Op == syntax.OpRepeat {
+		steps *= max(pattern.Min, pattern.Max, 1)
+	}
+	return steps
 }
 
 func (p *parser) operator() string {
