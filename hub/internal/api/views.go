@@ -155,7 +155,11 @@ func watch[Request, Response any](v *views, request *Request, stream grpc.Server
 		if err := stream.Send(response); err != nil {
 			return err
 		}
-		time.Sleep(pause)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		case <-v.stopping:
+		}
 		select {
 		case <-ctx.Done():
 			return status.FromContextError(ctx.Err()).Err()
