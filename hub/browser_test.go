@@ -100,6 +100,8 @@ func showsGlobalFleets(h *testHub, b *browser) {
 	h.apply(globalFleet("lobby", "capacity: {buffer: 2, maxReplicas: 10}"))
 	b.open(h.link(h.adminToken))
 	b.awaitText("#policy .summary", "arena Rollout Complete")
+	b.awaitText("#policy table", "us Placed 2 of 2") // until then there may be no share, or another reason
+	b.awaitText("#policy table", "eu Placed 6 of 6")
 	reason := must(hubv1.NewPolicyServiceClient(h.admin).ListGlobalFleets(h.t.Context(), &hubv1.ListGlobalFleetsRequest{Name: "arena"})).
 		GetGlobalFleets()[0].GetClusters()[0].GetReason()
 	b.awaitText("#policy table", "eu Placed 6 of 6 0 6 0 30 "+reason+" us Placed 2 of 2")

@@ -26,7 +26,7 @@ const fleetSize = 90
 
 // startLeader starts a second agent and makes it lead. The sandbox's own agent,
 // which gets all requests and all sidecars, becomes the follower.
-func startLeader(t testing.TB) *exec.Cmd {
+func startLeader(t testing.TB, flags ...string) *exec.Cmd {
 	t.Helper()
 	probe, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -43,7 +43,7 @@ func startLeader(t testing.TB) *exec.Cmd {
 	second := sandbox.Command(t, "agent", leaseFlag, "--replica-name=second", "--kubeconfig="+filepath.Join(sandbox.Dir, "data", "clusters", "eu", "agent.kubeconfig"),
 		"--sidecar-listen="+address, "--api-listen=127.0.0.1:0", "--http-listen=127.0.0.1:0",
 		"--cluster-name=eu", "--hub="+strings.Join(hubAddresses(t), ","))
-	second.Stderr = log
+	second.Args, second.Stderr = append(second.Args, flags...), log
 	if err := second.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -118,7 +118,8 @@ func TestAnAllocationAtAFollowingAgentIsOneTraceDownToTheWrite(t *testing.T) {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}
-	leader, ns, cluster := startLeader(t), readyFleet(t, 2), sandbox.Cluster("eu")
+	// If a busy machine cost the leader its lease, the requests would take another way.
+	leader, ns, cluster := startLeader(t, "--lease-duration=30s"), readyFleet(t, 2), sandbox.Cluster("eu")
 
 	kube, err := rest.HTTPClientFor(cluster.Config)
 	if err != nil {
