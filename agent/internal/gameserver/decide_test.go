@@ -42,8 +42,16 @@ func checkDecisions(t *testing.T, cases map[string]decision) {
 	t.Helper()
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(tc.want, outcomeOf(decide(tc.given))); diff != "" {
+			whole := decide(tc.given)
+			if diff := cmp.Diff(tc.want, outcomeOf(whole)); diff != "" {
 				t.Errorf("decide() (-want +got):\n%s", diff)
+			}
+			if cached := tc.given; cached.pod != nil {
+				cached.pod = cached.pod.DeepCopy()
+				TrimPod(cached.pod)
+				if diff := cmp.Diff(whole, decide(cached), cmp.AllowUnexported(plan{}, event{})); diff != "" {
+					t.Errorf("the Pod as it is cached gives another plan (-whole +cached):\n%s", diff)
+				}
 			}
 		})
 	}

@@ -73,6 +73,22 @@ func TestFieldOwnersAreDroppedOnlyFromANewServerOfASet(t *testing.T) {
 	}
 }
 
+func TestDroppingFieldOwnersKeepsRemovalsAndLargeCounts(t *testing.T) {
+	seen := &agonesv1.GameServer{ObjectMeta: metav1.ObjectMeta{
+		ResourceVersion: "7", Labels: map[string]string{"a": "1", "b": "2"},
+		OwnerReferences: []metav1.OwnerReference{{Kind: "GameServerSet", Controller: new(true)}},
+	}}
+	want := seen.DeepCopy()
+	delete(want.Labels, "a")
+	want.Status.Counters = map[string]agonesv1.CounterStatus{"rooms": {Capacity: math.MaxInt64}}
+	patch, err := guardedPatch(seen, want)
+	for _, part := range []string{`"managedFields":[{}]`, `"labels":{"a":null}`, `"capacity":9223372036854775807`} {
+		if err != nil || !strings.Contains(string(patch), part) {
+			t.Errorf("guardedPatch() = %s, %v, want %s in it", patch, err, part)
+		}
+	}
+}
+
 func TestAWriteThatIsKnownToHaveLostIsNotSent(t *testing.T) {
 	store := &Store{view: newView()} // with no API server to send it to
 	seen := &agonesv1.GameServer{ObjectMeta: metav1.ObjectMeta{Name: "a", ResourceVersion: "9"}}
