@@ -1,11 +1,13 @@
 package placer
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -33,6 +35,8 @@ type Placer struct {
 	Etcd     *store.Store
 	Policies *policystore.Store
 	View     *view.View
+	// Enrolled asks etcd itself whether a cluster belongs to the hub.
+	Enrolled func(ctx context.Context, cluster string) (bool, error)
 	// Replica is the address by which the others know this replica, and Hears reports
 	// whether it has the view of the one at an address. A lone hub has neither.
 	Replica string
@@ -122,7 +126,7 @@ func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
 	}
 	for _, key := range w.Policies.Fleets.Keys() {
 		before, next := w.Policies.Placements[key], Decide(w, key, rand.Text)
-		if next != nil && next.Equal(before) {
+		if (next != nil && next.Equal(before)) || p.viewLags(ctx, w, before) {
 			continue
 		}
 		switch err := p.Policies.SavePlacement(ctx, fence, w.Policies, key, next); {
@@ -134,6 +138,24 @@ func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
 			p.announce(key, before, next)
 		}
 	}
+}
+
+// viewLags reports whether a placement names a cluster that the view lacks, but
+// that may not have been removed. Clusters and policies come through watches of
+// their own, so a restore's placements can arrive before its clusters.
+func (p *Placer) viewLags(ctx context.Context, w World, placement *policystore.Placement) bool {
+	if placement == nil {
+		return false
+	}
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(placement.Clusters)), maps.Keys(placement.Diverged)) {
+		if _, seen := slices.BinarySearchFunc(w.Clusters, name, func(c *view.Cluster, name string) int { return cmp.Compare(c.Name, name) }); seen {
+			continue
+		}
+		if enrolled, err := p.Enrolled(ctx, name); enrolled || err != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // Unheard returns the replicas that hold a lease in etcd, and whose views this one

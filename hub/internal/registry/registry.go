@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/json"
 	"log/slog"
 	"slices"
 	"time"
@@ -65,6 +66,19 @@ func (r *Registry) Run(ctx context.Context) { r.clusters.Run(ctx) }
 // Await returns once this replica has seen a write to a cluster that was made at revision.
 func (r *Registry) Await(ctx context.Context, revision int64) error {
 	return r.clusters.Await(ctx, revision)
+}
+
+// Enrolled reports whether a cluster has joined and not been removed. It reads
+// etcd, which may be ahead of the view.
+func (r *Registry) Enrolled(ctx context.Context, name string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
+	defer cancel()
+	found, err := r.opts.Store.Client.Get(ctx, Prefix+name)
+	if err != nil {
+		return false, store.Unavailable("read cluster "+name, err)
+	}
+	var cluster Record
+	return len(found.Kvs) > 0 && json.Unmarshal(found.Kvs[0].Value, &cluster) == nil && cluster.Key != "", nil
 }
 
 // Certificates returns the last certificate of each cluster that has not been removed.
