@@ -59,7 +59,7 @@ type link struct {
 	// pending holds a channel for each call that awaits its result. Closing one
 	// says that none will come. Callers bound their number.
 	pending map[uint64]chan *uplinkv1.Result
-	// borrowed are the unanswered calls of other replicas, which bound their number.
+	// borrowed are the unanswered calls of other replicas, until they are overdue.
 	borrowed   map[uint64]borrowedCall
 	relays     map[*relay]struct{}
 	calls      []*uplinkv1.Call
@@ -151,6 +151,7 @@ func (k *link) watch(silentAfter time.Duration) {
 		if err := k.revoked(); err != nil {
 			k.end(err)
 		}
+		k.forgetOverdue(time.Now())
 		quiet := k.checkSilence(silentAfter)
 		if quiet >= hangUpAfter*silentAfter || (quiet >= silentAfter && k.wire.Err() != nil) {
 			k.end(errors.New("nothing was heard for " + quiet.Round(time.Second).String()))

@@ -3,6 +3,7 @@ package links
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,8 +19,8 @@ const (
 	relayRetry = 200 * time.Millisecond
 	// relayBacklog is how many messages a replica may fall behind before it gets a snapshot instead.
 	relayBacklog = 1024
-	// farewellTimeout is how long a relay may take to say that its agent has gone.
-	farewellTimeout = time.Second
+	// forgetAfter is how long past its deadline a peer's call is kept. The peer has given up by then.
+	forgetAfter = 30 * time.Second
 )
 
 // relay is a held stream's extension to one other replica.
@@ -35,9 +36,10 @@ type relay struct {
 
 // borrowedCall is where a call came from, and its id there.
 type borrowedCall struct {
-	from *relay
-	id   uint64
-	span tracing.Span
+	from     *relay
+	id       uint64
+	span     tracing.Span
+	deadline time.Duration // on the agent's clock
 }
 
 // RelayTo extends every stream that this replica holds to a peer, until ctx ends.
@@ -108,10 +110,7 @@ func (k *link) relayOnce(ctx context.Context, peer peerv1.PeerClient, silentAfte
 		}
 	}
 	if k.agentHasGone() && stream.CloseSend() == nil {
-		select {
-		case <-ctx.Done():
-		case <-time.After(farewellTimeout):
-		}
+		<-ctx.Done() // once the peer has read that, or the watchdog has given up on it
 	}
 }
 
@@ -169,7 +168,7 @@ func (k *link) borrow(r *relay, message *uplinkv1.HubMessage) {
 	defer k.mu.Unlock()
 	for _, call := range message.GetCalls() {
 		k.lastCall++
-		k.borrowed[k.lastCall] = borrowedCall{from: r, id: call.GetId(), span: k.traceRelay(call)}
+		k.borrowed[k.lastCall] = borrowedCall{from: r, id: call.GetId(), span: k.traceRelay(call), deadline: call.GetDeadline().AsDuration()}
 		call.Id = k.lastCall
 		k.calls = append(k.calls, call)
 		k.wakeSender()
@@ -181,6 +180,20 @@ func (k *link) borrow(r *relay, message *uplinkv1.HubMessage) {
 		r.demand, k.demandSent = message.GetDemand(), false
 		k.wakeSender()
 	}
+}
+
+// forgetOverdue bounds what is kept for an agent that reads or answers no calls.
+func (k *link) forgetOverdue(now time.Time) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	horizon := k.clock.at(now) - forgetAfter
+	for id, call := range k.borrowed {
+		if call.deadline < horizon {
+			call.span.End(ErrNoAnswer)
+			delete(k.borrowed, id)
+		}
+	}
+	k.calls = slices.DeleteFunc(k.calls, func(call *uplinkv1.Call) bool { return call.GetDeadline().AsDuration() < horizon })
 }
 
 // pass sends on one of the agent's messages, with the results that are this peer's.
