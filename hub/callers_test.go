@@ -185,7 +185,10 @@ func TestATokenLastsUntilItIsRevokedOrExpires(t *testing.T) {
 
 	must(tokens.RevokeToken(t.Context(), &hubv1.RevokeTokenRequest{Name: "reader"}))
 	h.join("eu", fleets{})
-	_, err := watch.Recv()
+	list, err := watch.Recv()
+	for err == nil && len(list.GetClusters()) == 0 { // these were sent before the revocation
+		list, err = watch.Recv()
+	}
 	wantCode(t, err, codes.Unauthenticated)
 
 	brief := must(tokens.CreateToken(t.Context(), &hubv1.CreateTokenRequest{Name: "brief", Role: "admin", Ttl: durationpb.New(1)}))

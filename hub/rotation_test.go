@@ -26,8 +26,9 @@ func (h *testHub) ca() hub.CA {
 // load returns once the replica has loaded the files. Its callers then trust what they hold.
 func (h *testHub) load(ca hub.CA) {
 	h.t.Helper()
-	save(h.t, filepath.Join(h.cfg.DataDir, "ca.crt"), ca.Certificates)
+	// In this order, a replica that shows the new pins has the new keys too.
 	save(h.t, filepath.Join(h.cfg.DataDir, "ca.key"), ca.Keys)
+	save(h.t, filepath.Join(h.cfg.DataDir, "ca.crt"), ca.Certificates)
 	signer, trusted, _ := ca.Pins()
 	eventually(h.t, "the CA to be loaded", func() bool {
 		return h.rotation().GetSigner() == signer && slices.Equal(h.rotation().GetTrusted(), trusted)
@@ -124,6 +125,7 @@ func TestTheCAIsRotatedUnderRunningReplicas(t *testing.T) {
 	}
 	b.load(switched)
 	a.awaitBehind("us")
+	b.awaitBehind("us")
 
 	retired := must(switched.Rotate("retire"))
 	a.load(retired)

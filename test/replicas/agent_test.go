@@ -28,7 +28,8 @@ const fleetSize = 90
 // which gets all requests and all sidecars, becomes the follower.
 func startLeader(t testing.TB, flags ...string) *exec.Cmd {
 	t.Helper()
-	probe, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	// Nothing else listens on this address, so the port stays free until the agent takes it.
+	probe, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.2:0")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -170,8 +170,13 @@ func TestAPlacerThatWakesDeposedUndoesNothing(t *testing.T) {
 
 	t.Logf("%s gave way to %s", deposed, placer(t))
 	awaitReady(t, ns, 3, hubs...)
-	if shown := sandbox.CLI(t, "get", "globalfleets", "-n", ns); strings.Contains(shown, "Diverged") {
-		t.Errorf("two placers have issued revisions:\n%s", shown)
-	}
+	// A real divergence lasts until the next apply. The replica that woke may only have yet to read etcd.
+	rig.Eventually(t, func() error {
+		shown, err := sandbox.TryCLI(t, "get", "globalfleets", "-n", ns)
+		if strings.Contains(shown, "Diverged") {
+			return fmt.Errorf("two placers have issued revisions:\n%s", shown)
+		}
+		return err
+	})
 	place(2, hubs...)
 }

@@ -4,6 +4,7 @@ package replicas_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,32 +66,34 @@ func awaitReady(t testing.TB, ns string, want int, at ...string) {
 	}
 }
 
-// theOne returns the only replica that has logged began, and has since neither logged ended nor restarted.
-func theOne(t testing.TB, began, ended string) string {
+// theOne returns the only replica whose log, since its last start, fits.
+func theOne(t testing.TB, what string, fits func(log string) bool) string {
 	t.Helper()
 	var found []string
 	rig.Eventually(t, func() error {
-		found = nil
-		for _, hub := range hubs {
+		found = slices.DeleteFunc(slices.Clone(hubs), func(hub string) bool {
 			log := sandbox.Logs(t, hub)
-			if strings.LastIndex(log, began) > max(strings.LastIndex(log, ended), strings.LastIndex(log, "looking for other replicas")) {
-				found = append(found, hub)
-			}
-		}
+			return !fits(log[max(strings.LastIndex(log, "looking for other replicas"), 0):])
+		})
 		if len(found) != 1 {
-			return fmt.Errorf("%q is the last word of %v, want one replica", began, found)
+			return fmt.Errorf("the replicas that %s are %v, want one", what, found)
 		}
 		return nil
 	})
 	return found[0]
 }
 
+// holder counts, because a stream's end may be logged after the start of the one that replaced it.
 func holder(t testing.TB) string {
 	t.Helper()
-	return theOne(t, "cluster connected", "cluster disconnected")
+	return theOne(t, "hold the cluster's stream", func(log string) bool {
+		return strings.Count(log, "cluster connected") > strings.Count(log, "cluster disconnected")
+	})
 }
 
 func placer(t testing.TB) string {
 	t.Helper()
-	return theOne(t, "this hub now places fleets", "standing for election again")
+	return theOne(t, "place fleets", func(log string) bool {
+		return strings.LastIndex(log, "this hub now places fleets") > strings.LastIndex(log, "standing for election again")
+	})
 }

@@ -130,6 +130,7 @@ func (s *site) giveTheAgentACertificate() {
 	s.runAgent(t, "--hub-tls-dir", dir, "--hub-ca-file", s.keyFile("ca.crt"), "--join-token-file", filepath.Join(dir, "join.token"))
 	shows(expiry)
 
+	time.Sleep(time.Until(time.Unix(expiry, 0).Add(time.Second - time.Hour))) // a new key's certificate must begin in a later second
 	expiry = s.agents.issue(t, dir, "eu", 2*time.Hour)
 	shows(expiry)
 
