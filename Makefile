@@ -110,7 +110,8 @@ dist: $(TARGETS:%=static-%) ## Build an archive for each of PLATFORMS, and their
 
 NODE_KUBERNETES := 1.34.3
 NODE_HELM       := 4.2.0
-NODE_TOOLS      := $(TOOLS)-node-$(NODE_KUBERNETES)-$(NODE_HELM)
+NODE_COREDNS    := 1.8.4
+NODE_TOOLS      := $(TOOLS)-node-$(NODE_KUBERNETES)-$(NODE_HELM)-$(NODE_COREDNS)
 CONDA           ?= $(or $(FOUND_CONDA),$(error Install micromamba to fetch Kubernetes and Helm))
 
 test-node: $(NODE_TOOLS)/bin/helm ## Install both charts on a real kubelet, and play there (needs root)
@@ -121,7 +122,7 @@ test-node: $(NODE_TOOLS)/bin/helm ## Install both charts on a real kubelet, and 
 
 $(NODE_TOOLS)/bin/helm:
 	$(CONDA) create --yes --quiet --prefix $(NODE_TOOLS) --override-channels --channel conda-forge \
-		$(foreach part,server node client,kubernetes-$(part)=$(NODE_KUBERNETES)) kubernetes-helm=$(NODE_HELM)
+		$(foreach part,server node client,kubernetes-$(part)=$(NODE_KUBERNETES)) kubernetes-helm=$(NODE_HELM) coredns=$(NODE_COREDNS)
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 	$(GOLANGCI_LINT) run

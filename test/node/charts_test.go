@@ -53,15 +53,17 @@ func TestChartsPassOnlyFlagsThatExist(t *testing.T) {
 
 func TestChartsRefuseValuesThatWouldBeIgnored(t *testing.T) {
 	for name, tc := range map[string]struct{ chart, set, want string }{
-		"a misspelt name":           {agentChart, "hub.adresses={hub:443}", "adresses"},
-		"a hub without its port":    {agentChart, "hub.addresses={hub.example.com}", "/hub/addresses/0"},
-		"a token without a hub":     {agentChart, "hub.joinToken=secret", "need hub.addresses"},
-		"a port that cannot be":     {agentChart, "gameServers.maxPort=70000", "/gameServers/maxPort"},
-		"names without an issuer":   {agentChart, "allocator.dnsNames={example.com}", "need certManager.enabled"},
-		"a host with a port":        {hubChart, "hosts={hub.example.com:443}", "/hosts/0"},
-		"etcd's keys without etcd":  {hubChart, "etcd.tlsSecret=etcd", "needs etcd.endpoints"},
-		"pruning without a source":  {hubChart, "policies.prune=true", "needs policies.configMap"},
-		"hubs with no common store": {hubChart, "replicas=3", "replicas"},
+		"a misspelt name":            {agentChart, "hub.adresses={hub:443}", "adresses"},
+		"a hub without its port":     {agentChart, "hub.addresses={hub.example.com}", "/hub/addresses/0"},
+		"a token without a hub":      {agentChart, "hub.joinToken=secret", "need hub.addresses"},
+		"a port that cannot be":      {agentChart, "gameServers.maxPort=70000", "/gameServers/maxPort"},
+		"names without an issuer":    {agentChart, "allocator.dnsNames={example.com}", "need certManager.enabled"},
+		"a host with a port":         {hubChart, "hosts={hub.example.com:443}", "/hosts/0"},
+		"etcd's keys without etcd":   {hubChart, "etcd.tlsSecret=etcd", "needs etcd.endpoints"},
+		"pruning without a source":   {hubChart, "policies.prune=true", "needs policies.configMap"},
+		"a certificate from nobody":  {hubChart, "certManager.enabled=true", "certManager.issuerRef"},
+		"a key without the hub's CA": {agentChart, "hub.addresses={hub:443},hub.tlsSecret=key", "hub.caSecret"},
+		"hubs with no common store":  {hubChart, "replicas=3", "needs etcd.endpoints"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := try(t, "", "helm", "template", tc.chart, "--set", tc.set); err == nil || !strings.Contains(afterFirstLine(err.Error()), tc.want) {

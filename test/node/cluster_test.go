@@ -10,6 +10,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/embed"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -31,7 +33,7 @@ const nodeName = "node-1"
 // startCluster starts a control plane and one node, which last as long as the test.
 func startCluster(t *testing.T) {
 	start(t, "containerd", "--config=testdata/containerd.toml")
-	startEtcd(t)
+	startEtcd(t, "etcd", url.URL{Scheme: "http", Host: "127.0.0.1:2379"}, transport.TLSInfo{})
 	serving := newIdentity(t, pkix.Name{CommonName: "serving"}, nodeIP, kubernetesIP)
 	admin := newIdentity(t, pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}})
 	proxy := newIdentity(t, pkix.Name{CommonName: "front-proxy"})
@@ -57,6 +59,7 @@ func startCluster(t *testing.T) {
 	kubeconfig := "--kubeconfig=" + os.Getenv("KUBECONFIG")
 	start(t, "kube-controller-manager", kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500", "--root-ca-file="+serving.cert,
 		"--flex-volume-plugin-dir=/var/lib/kubelet/volume-plugins")
+	startDNS(t)
 	start(t, "kube-scheduler", kubeconfig, "--leader-elect=false", "--secure-port=0")
 	start(t, "kubelet", kubeconfig, "--config=testdata/kubelet.yaml", "--hostname-override="+nodeName, "--node-ip="+nodeIP,
 		"--client-ca-file="+admin.cert)
@@ -65,10 +68,18 @@ func startCluster(t *testing.T) {
 	start(t, "kube-proxy", kubeconfig, "--hostname-override="+nodeName, "--cluster-cidr="+podRange, "--oom-score-adj=0", "--conntrack-max-per-core=0")
 }
 
-func startEtcd(t *testing.T) {
+// startDNS answers for the cluster's Services.
+func startDNS(t *testing.T) {
+	config := fmt.Sprintf("cluster.local {\n bind %s\n kubernetes {\n  kubeconfig %s node\n }\n}\n", nodeIP, os.Getenv("KUBECONFIG"))
+	must(t, os.WriteFile(statePath("Corefile"), []byte(config), 0o600))
+	start(t, "coredns", "-conf="+statePath("Corefile"))
+}
+
+func startEtcd(t *testing.T, name string, address url.URL, security transport.TLSInfo) {
 	config := embed.NewConfig()
-	config.Dir, config.UnsafeNoFsync, config.LogOutputs = statePath("etcd"), true, []string{logPath("etcd.log")}
-	config.ListenClientUrls, config.ListenPeerUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:2379"}}, nil
+	config.Dir, config.UnsafeNoFsync, config.LogOutputs = statePath(name), true, []string{logPath(name + ".log")}
+	config.ListenClientUrls, config.ListenPeerUrls, config.ClientTLSInfo = []url.URL{address}, nil, security
+	config.EnableGRPCGateway = false
 	etcd, err := embed.StartEtcd(config)
 	must(t, err)
 	t.Cleanup(etcd.Close)

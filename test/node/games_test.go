@@ -63,6 +63,12 @@ func (c *cluster) playThroughHub(t *testing.T) {
 	c.awaitGone(t, podOf(gs))
 }
 
+func (c *cluster) playWithoutDNS(t *testing.T) {
+	gs := c.game("nameless")
+	gs.Spec.Template.Spec.DNSPolicy = corev1.DNSDefault // the node itself has no name server
+	say(t, addressOf(c.launch(t, gs)), "hello")
+}
+
 func (c *cluster) crash(t *testing.T) {
 	gs := c.startMatch(t, c.game("crash"))
 	pod := podOf(gs)

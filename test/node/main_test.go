@@ -89,7 +89,7 @@ func checkMachine() error {
 		return errors.New("a real node needs root")
 	}
 	var errs []error
-	for _, program := range []string{"containerd", "ctr", "runc", "iptables", "ip", "conntrack", "/usr/lib/cni/ptp", "kubelet", "helm", "regatta"} {
+	for _, program := range []string{"containerd", "ctr", "runc", "iptables", "ip", "conntrack", "/usr/lib/cni/ptp", "kubelet", "coredns", "helm", "regatta"} {
 		if _, err := exec.LookPath(program); err != nil {
 			errs = append(errs, fmt.Errorf("%s is missing", program))
 		}

@@ -23,13 +23,14 @@ func TestARealNode(t *testing.T) {
 			for name, run := range map[string]func(*testing.T){
 				"a match from before the uninstall is taken up again":      c.resumeMatch,
 				"the hub hands out a server that answers on its host port": c.playThroughHub,
-				"a crash is Unhealthy":                               c.crash,
-				"a game that stops its pings is Unhealthy":           c.hang,
-				"a slow start is not ill health":                     c.startSlowly,
-				"an eviction ends only a server that allows it":      c.evict,
-				"an eviction by the kubelet is Unhealthy":            c.overflowDisk,
-				"a new namespace under the restricted profile works": c.playRestricted,
-				"the allocator and ping answer under Agones's names": c.useAgonesNames,
+				"a sidecar with no DNS finds the agent by its IP":          c.playWithoutDNS,
+				"a crash is Unhealthy":                                     c.crash,
+				"a game that stops its pings is Unhealthy":                 c.hang,
+				"a slow start is not ill health":                           c.startSlowly,
+				"an eviction ends only a server that allows it":            c.evict,
+				"an eviction by the kubelet is Unhealthy":                  c.overflowDisk,
+				"a new namespace under the restricted profile works":       c.playRestricted,
+				"the allocator and ping answer under Agones's names":       c.useAgonesNames,
 			} {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()
@@ -39,6 +40,9 @@ func TestARealNode(t *testing.T) {
 		}},
 		{"an upgrade of the agent ends no match and fails no allocation", c.upgradeAgent},
 		{"an upgrade of the hub keeps its keys and its answers", c.upgradeHub},
+		{"a backup moves the hub to three replicas on an etcd of their own", c.growHub},
+		{"an upgrade of three replicas fails no allocation", c.upgradeReplicas},
+		{"the CA is replaced with no restart", c.rotateCA},
 		{"a drain retires idle servers and waits for the match", c.drain},
 		{"the games and the CRDs can be removed, and the hub keeps its keys", c.removeEverything},
 		{"the agent takes over from a Helm release of Agones, and ends no match", c.moveFromAgones},

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
@@ -62,19 +63,23 @@ func keepCalling(t *testing.T, calls map[string]func(context.Context) error) (st
 	}
 }
 
-func (c *cluster) upgradeAgent(t *testing.T) {
-	chart := c.nextRelease(t)
-	match := c.startMatch(t, c.game("upgrade"))
-	// Joining the running match is an allocation that no shortage of servers can fail.
-	throughHub := func(ctx context.Context) error {
+// joinThroughHub returns an allocation that no shortage of servers can fail, once it has worked.
+func (c *cluster) joinThroughHub(t *testing.T, match *agonesv1.GameServer) func(context.Context) error {
+	join := func(ctx context.Context) error {
 		_, err := c.hub.Allocate(ctx, &hubv1.AllocateRequest{Namespace: "default", RequestId: rand.Text(), Selectors: []*hubv1.Selector{
 			{MatchLabels: match.Labels, GameServerState: hubv1.Selector_ALLOCATED},
 		}})
 		return err
 	}
-	rig.Eventually(t, func() error { return throughHub(t.Context()) })
+	rig.Eventually(t, func() error { return join(t.Context()) })
+	return join
+}
+
+func (c *cluster) upgradeAgent(t *testing.T) {
+	chart := c.nextRelease(t)
+	match := c.startMatch(t, c.game("upgrade"))
 	stop := keepCalling(t, map[string]func(context.Context) error{
-		"allocation through the hub":    throughHub,
+		"allocation through the hub":    c.joinThroughHub(t, match),
 		"allocation through Kubernetes": func(ctx context.Context) error { return c.allocate(ctx, match, "Allocated") },
 		"admission":                     func(ctx context.Context) error { return c.Create(ctx, c.game("probe"), client.DryRunAll) },
 	})
@@ -87,8 +92,14 @@ func (c *cluster) upgradeAgent(t *testing.T) {
 	stop()
 
 	say(t, address, "EXIT")
-	say(t, addressOf(match), "READY") // by the old sidecar, to the new agent
-	c.await(t, match, "Ready", "")
+	// By the old sidecar, to the new agent. A Ready loses until the sidecar has heard of the last join.
+	rig.Eventually(t, func() error {
+		say(t, addressOf(match), "READY")
+		if must(t, c.Get(t.Context(), client.ObjectKeyFromObject(match), match)); match.Status.State != agonesv1.StateReady {
+			return fmt.Errorf("%s is %s", match.Name, match.Status.State)
+		}
+		return nil
+	})
 	if names := run(t, "kubectl", "get", "crd/fleets.agones.dev", "--output=jsonpath={.spec.names.shortNames}"); !strings.Contains(names, "nextfleet") {
 		t.Errorf("the CRD was not upgraded: its short names are %s", names)
 	}
@@ -107,7 +118,7 @@ func (c *cluster) awaitOnlyImage(t *testing.T, namespace, image string) {
 		var pods corev1.PodList
 		must(t, c.List(t.Context(), &pods, client.InNamespace(namespace)))
 		for _, pod := range pods.Items {
-			if statuses := pod.Status.ContainerStatuses; pod.Spec.Containers[0].Image != image || len(statuses) == 0 || !statuses[0].Ready {
+			if statuses := pod.Status.ContainerStatuses; pod.Spec.Containers[0].Image != image || len(statuses) == 0 || !statuses[0].Ready || pod.DeletionTimestamp != nil {
 				return fmt.Errorf("%s is old or not ready", pod.Name)
 			}
 		}

@@ -17,6 +17,9 @@ hub:
   joinToken: ""
   # Instead: a Secret that holds it under the key "token".
   joinTokenSecret: ""
+  # Instead of a token: a Secret with the cluster's own tls.crt and tls.key, and one with the hub's ca.crt.
+  tlsSecret: ""
+  caSecret: ""
   # The only namespaces that the hub may place Fleets into. Empty means all.
   namespaces: []
 

@@ -14,14 +14,28 @@ hosts: []
 # Whatever stands in front of the hub must pass TLS through.
 service: {type: ClusterIP, port: 443, annotations: {}}
 
-# The Secret with the CA and the admin token. The hub makes it if there is none, and an uninstall leaves it.
+# The Secret with the CA, the admin token and the gossip key. The hub makes it if there is none, and an uninstall leaves it.
 keysSecret: regatta-hub-keys
+
+# A Secret with a tls.crt and tls.key of your own, for the callers that ask for one of its names.
+tlsSecret: ""
+# Has cert-manager fill that Secret, which is regatta-hub-tls unless you name it.
+certManager:
+  enabled: false
+  dnsNames: []
+  # Such as {kind: ClusterIssuer, name: public}.
+  issuerRef: {}
+# Secrets whose ca.crt signs the client certificates of callers, and of clusters that bring their own.
+callerRootsSecret: ""
+agentRootsSecret: ""
 
 etcd:
   # URLs of an external etcd. With none, one is embedded, on the volume below.
   endpoints: []
   # A Secret with ca.crt, tls.crt and tls.key for those endpoints.
   tlsSecret: ""
+  # Allows http:// endpoints.
+  allowPlaintext: false
 
 # The embedded etcd's volume. An uninstall leaves it.
 persistence:
@@ -38,10 +52,14 @@ policies:
 # Namespaces in which a cluster may allocate from the others.
 agentNamespaces: ["*"]
 
+# More than one needs etcd.endpoints. Three are usual.
 replicas: 1
 logLevel: info
 resources:
   requests: {cpu: 100m, memory: 256Mi}
+# For the containers that copy the keys from their Secret.
+keysResources:
+  requests: {cpu: 10m, memory: 32Mi}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []

@@ -1,6 +1,6 @@
 image: {registry: registry.example/games/, tag: "2.0", pullSecrets: [pull]}
 clusterName: eu
-hub: {addresses: ["hub.example.com:443", "[2001:db8::1]:443"], joinToken: secret, namespaces: [default, games]}
+hub: {addresses: ["hub.example.com:443", "[2001:db8::1]:443"], joinToken: secret, tlsSecret: cluster, caSecret: hub-ca, namespaces: [default, games]}
 gameServers: {portRanges: {voice: [9000, 9100], admin: [9200, 9300]}, maxListItems: 2000000}
 sidecar: {resources: {requests: {memory: 16Mi}, limits: {memory: 64Mi}}}
 agones: {sidecarsRunning: true}

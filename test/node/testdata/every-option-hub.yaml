@@ -1,7 +1,11 @@
 image: {registry: registry.example/games, tag: "2.0", pullSecrets: [pull]}
 hosts: ["2001:db8::1", hub.example.com]
 service: {type: LoadBalancer, annotations: {example.com/internal: "true"}}
-etcd: {endpoints: ["https://etcd.example.com:2379"], tlsSecret: etcd-client}
+etcd: {endpoints: ["https://etcd.example.com:2379"], tlsSecret: etcd-client, allowPlaintext: true}
+certManager: {enabled: true, dnsNames: [hub.example.com], issuerRef: {kind: ClusterIssuer, name: public}}
+callerRootsSecret: callers
+agentRootsSecret: agents
+replicas: 3
 policies: {configMap: policies, prune: true}
 agentNamespaces: [default]
 priorityClassName: important

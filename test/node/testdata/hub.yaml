@@ -1,4 +1,4 @@
-# The node has no name server and no load balancer, so the hub is found at its Service's IP.
+# The node has no load balancer, so the hub is found at its Service's IP.
 hosts: [10.79.0.10]
 service: {clusterIP: 10.79.0.10}
 # On a loaded machine a new leader may take longer than the default allows.

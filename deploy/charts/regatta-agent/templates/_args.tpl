@@ -22,10 +22,16 @@ tls-dir: /etc/regatta/tls
 {{- if $v.hub.addresses }}
 hub: {{ join "," $v.hub.addresses | quote }}
 join-token-file: /etc/regatta/join/token
+{{- if and $v.hub.tlsSecret $v.hub.caSecret $v.clusterName }}
+hub-tls-dir: /etc/regatta/hub-tls
+hub-ca-file: /etc/regatta/hub-ca/ca.crt
+{{- else if or $v.hub.tlsSecret $v.hub.caSecret }}
+{{- fail "a cluster that brings its own certificate needs hub.tlsSecret, hub.caSecret and clusterName" }}
+{{- end }}
 placement-namespaces: {{ join "," $v.hub.namespaces | quote }}
 ping-endpoint: {{ join "," $v.ping.endpoints | quote }}
-{{- else if or $v.hub.joinToken $v.hub.joinTokenSecret $v.ping.endpoints }}
-{{- fail "hub.joinToken, hub.joinTokenSecret and ping.endpoints need hub.addresses" }}
+{{- else if or $v.hub.joinToken $v.hub.joinTokenSecret $v.hub.tlsSecret $v.hub.caSecret $v.ping.endpoints }}
+{{- fail "hub.joinToken, hub.joinTokenSecret, hub.tlsSecret, hub.caSecret and ping.endpoints need hub.addresses" }}
 {{- end }}
 {{- if $v.allocator.enabled }}
 allocator-listen: ":8445"

@@ -45,6 +45,10 @@ argocd.argoproj.io/sync-options: Delete=false
 {{- if .Values.certManager.enabled }}
 tls: {secretName: regatta-agent-tls}
 {{- end }}
+{{- if .Values.hub.tlsSecret }}
+hub-tls: {secretName: {{ quote .Values.hub.tlsSecret }}, optional: true}
+hub-ca: {secretName: {{ quote .Values.hub.caSecret }}, optional: true}
+{{- end }}
 {{- if and $allocator.enabled (ne $allocator.security "none") }}
 allocator-tls: {secretName: {{ include "agent.allocatorTLSSecret" . | quote }}}
 {{- end }}

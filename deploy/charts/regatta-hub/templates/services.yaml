@@ -10,7 +10,7 @@ spec:
   ports:
     - {name: api, port: {{ .Values.service.port }}, targetPort: api}
 ---
-# Names each replica, and keeps the metrics off the load balancer.
+# Lets the replicas find each other, and keeps the metrics off the load balancer.
 apiVersion: v1
 kind: Service
 {{ include "hub.metadata" (list . "regatta-hub-replicas") }}

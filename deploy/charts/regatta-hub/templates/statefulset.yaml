@@ -1,5 +1,6 @@
 {{- $etcd := .Values.etcd }}
-{{- if gt (int .Values.replicas) 1 }}{{ fail "replicas: hubs do not share their clusters, so run one" }}{{ end }}
+{{- $secrets := include "hub.secrets" . | fromYaml }}
+{{- if and (gt (int .Values.replicas) 1) (not $etcd.endpoints) }}{{ fail "more than one replica needs etcd.endpoints" }}{{ end }}
 {{- if and $etcd.tlsSecret (not $etcd.endpoints) }}{{ fail "etcd.tlsSecret needs etcd.endpoints" }}{{ end }}
 {{- if and .Values.policies.prune (not .Values.policies.configMap) }}{{ fail "policies.prune needs policies.configMap" }}{{ end }}
 {{- $service := printf "regatta-hub.%s" .Release.Namespace }}
@@ -17,12 +18,10 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "hub.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      annotations: {{- merge (dict "kubectl.kubernetes.io/default-container" "hub") .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: regatta-hub
-      # Only the container that fetches the keys talks to Kubernetes.
+      # Only the containers that fetch the keys talk to Kubernetes.
       automountServiceAccountToken: false
       # A Service named regatta-... would set variables that read as flags.
       enableServiceLinks: false
@@ -50,14 +49,11 @@ spec:
       {{- end }}
       initContainers:
         - name: keys
-          {{- include "hub.container" . | nindent 10 }}
-          args: [hub, keys, --data-dir=/var/lib/regatta, "--secret={{ .Release.Namespace }}/{{ .Values.keysSecret }}"]
-          volumeMounts:
-            - {name: data, mountPath: /var/lib/regatta}
-            - {name: kubernetes, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+          {{- include "hub.keys" (list .) | nindent 10 }}
       containers:
         - name: hub
           {{- include "hub.container" . | nindent 10 }}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
           args:
             - hub
             - --data-dir=/var/lib/regatta
@@ -69,11 +65,27 @@ spec:
             - {{ print "--agent-namespaces=" (join "," .Values.agentNamespaces) | quote }}
             {{- with $etcd.endpoints }}
             - {{ print "--etcd-endpoints=" (join "," .) | quote }}
+            - --gossip-listen=:7946
+            - --gossip-advertise=[$(POD_IP)]:7946
+            - --peers=regatta-hub-replicas.{{ $.Release.Namespace }}.svc:7946
             {{- end }}
             {{- if $etcd.tlsSecret }}
             - --etcd-ca-file=/etc/regatta/etcd/ca.crt
             - --etcd-cert-file=/etc/regatta/etcd/tls.crt
             - --etcd-key-file=/etc/regatta/etcd/tls.key
+            {{- end }}
+            {{- if $etcd.allowPlaintext }}
+            - --allow-plaintext-etcd
+            {{- end }}
+            {{- if $secrets.tls }}
+            - --tls-cert-file=/etc/regatta/tls/tls.crt
+            - --tls-key-file=/etc/regatta/tls/tls.key
+            {{- end }}
+            {{- if $secrets.callers }}
+            - --client-ca-file=/etc/regatta/callers/ca.crt
+            {{- end }}
+            {{- if $secrets.agents }}
+            - --agent-ca-file=/etc/regatta/agents/ca.crt
             {{- end }}
             {{- if .Values.policies.configMap }}
             - --policy-dir=/etc/regatta/policies
@@ -83,6 +95,7 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             # For `kubectl exec regatta-hub-0 -- regatta ...`.
             - {name: REGATTA_CONFIG, value: /etc/regatta/cli/config.yaml}
             - {name: REGATTA_JOIN_ADDRESS, value: {{ include "hub.address" . | quote }}}
@@ -94,6 +107,12 @@ spec:
           ports:
             - {name: api, containerPort: 7443}
             - {name: http, containerPort: 7080}
+          {{- if $etcd.endpoints }}
+            - {name: gossip, containerPort: 7946}
+            - {name: gossip-udp, containerPort: 7946, protocol: UDP}
+          # New connections come until every node has heard that this Pod is going.
+          lifecycle: {preStop: {sleep: {seconds: 5}}}
+          {{- end }}
           startupProbe:
             httpGet: {path: /live, port: http}
             periodSeconds: 1
@@ -108,8 +127,8 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/regatta}
             - {name: cli, mountPath: /etc/regatta/cli, readOnly: true}
-            {{- if $etcd.tlsSecret }}
-            - {name: etcd, mountPath: /etc/regatta/etcd, readOnly: true}
+            {{- range $folder, $_ := $secrets }}
+            - {name: {{ $folder }}, mountPath: /etc/regatta/{{ $folder }}, readOnly: true}
             {{- end }}
             {{- if .Values.policies.configMap }}
             - {name: policies, mountPath: /etc/regatta/policies, readOnly: true}
@@ -117,6 +136,9 @@ spec:
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+        # With this, a new CA or admin token needs no restart.
+        - name: keys-follower
+          {{- include "hub.keys" (list . "--follow") | nindent 10 }}
       volumes:
         - {name: cli, configMap: {name: regatta-hub-cli}}
         - name: kubernetes
@@ -124,8 +146,8 @@ spec:
             sources:
               - serviceAccountToken: {path: token}
               - configMap: {name: kube-root-ca.crt}
-        {{- with $etcd.tlsSecret }}
-        - {name: etcd, secret: {secretName: {{ quote . }}}}
+        {{- range $folder, $secret := $secrets }}
+        - {name: {{ $folder }}, secret: {secretName: {{ quote $secret }}}}
         {{- end }}
         {{- with .Values.policies.configMap }}
         - {name: policies, configMap: {name: {{ quote . }}}}
