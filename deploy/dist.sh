@@ -13,7 +13,8 @@ for target; do
   name=regatta-$version-$target
   mkdir -p "$scratch/$name/bin"
   cp bin/"$target"/regatta* "$scratch/$name/bin"
-  tar -cf - LICENSE README.md docs deploy/charts policies/examples policies/schema.json | tar -xf - -C "$scratch/$name"
+  find LICENSE README.md docs deploy/charts observability/grafana observability/prometheus policies/examples policies/schema.json proto \
+    -type f ! -name '*.go' -o -path 'docs/*.go' | tar -cf - -T - | tar -xf - -C "$scratch/$name"
   tar -czf "dist/$name.tar.gz" --owner=0 --group=0 --numeric-owner -C "$scratch" "$name"
 done
 
