@@ -60,6 +60,7 @@ func TestChartsRefuseValuesThatWouldBeIgnored(t *testing.T) {
 		"names without an issuer":    {agentChart, "allocator.dnsNames={example.com}", "need certManager.enabled"},
 		"a host with a port":         {hubChart, "hosts={hub.example.com:443}", "/hosts/0"},
 		"etcd's keys without etcd":   {hubChart, "etcd.tlsSecret=etcd", "needs etcd.endpoints"},
+		"etcd without TLS":           {hubChart, "etcd.endpoints={http://etcd:2379}", "etcd.allowPlaintext"},
 		"pruning without a source":   {hubChart, "policies.prune=true", "needs policies.configMap"},
 		"a certificate from nobody":  {hubChart, "certManager.enabled=true", "certManager.issuerRef"},
 		"a key without the hub's CA": {agentChart, "hub.addresses={hub:443},hub.tlsSecret=key", "hub.caSecret"},

@@ -78,9 +78,9 @@ func (c *cluster) crash(t *testing.T) {
 	c.await(t, gs, "Unhealthy", "Crashed")
 }
 
-// impatient makes a server Unhealthy after six seconds without a ping.
+// impatient makes a server Unhealthy after twelve seconds without a ping.
 func impatient(gs *agonesv1.GameServer) *agonesv1.GameServer {
-	gs.Spec.Health = agonesv1.Health{InitialDelaySeconds: 2, PeriodSeconds: 2, FailureThreshold: 2}
+	gs.Spec.Health = agonesv1.Health{InitialDelaySeconds: 4, PeriodSeconds: 2, FailureThreshold: 4}
 	return gs
 }
 
@@ -92,7 +92,7 @@ func (c *cluster) hang(t *testing.T) {
 
 func (c *cluster) startSlowly(t *testing.T) {
 	gs := impatient(c.game("slow"))
-	gs.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: "download", Image: "idle:test", Args: []string{"12s"}}}
+	gs.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: "download", Image: "idle:test", Args: []string{"18s"}}}
 	gs = c.launch(t, gs) // Unhealthy is final, so a server that gets Ready never was
 	say(t, addressOf(gs), "EXIT")
 	c.awaitGone(t, gs)

@@ -24,7 +24,7 @@ Keep them: clusters and callers know the hub by that CA.`,
 	flags.StringVar(&cfg.Listen, "listen", cfg.Listen, "TLS address for gRPC, REST and agents")
 	flags.StringVar(&cfg.HTTPListen, "http-listen", cfg.HTTPListen, "plain address for /metrics, /federate, /live and /ready; empty is off")
 	flags.BoolVar(&cfg.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on --http-listen, to anyone who can reach it")
-	flags.StringVar(&cfg.DataDir, "data-dir", cfg.DataDir, "folder for the CA, the admin token and the embedded etcd")
+	flags.StringVar(&cfg.DataDir, "data-dir", cfg.DataDir, "folder for the key files and the embedded etcd")
 	flags.StringSliceVar(&cfg.TLSNames, "tls-names", nil, "host names and IP addresses by which callers reach the hub")
 	flags.StringVar(&cfg.ReplicaName, "replica-name", "", "what other replicas call this one (default: the host's name)")
 	flags.StringVar(&cfg.GossipListen, "gossip-listen", "", "TCP and UDP address on which replicas find each other; empty is a lone hub")

@@ -27,7 +27,7 @@ func newHubKeysCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keys --secret NAMESPACE/NAME",
 		Short: "Keep the hub's keys in a Kubernetes Secret",
-		Long: `Copy the hub's CA and admin token from a Secret into the data folder. Those that the
+		Long: `Copy the hub's key files from a Secret into the data folder. Those that the
 Secret lacks are taken from the folder, or made, and stored in it. The hub's chart runs
 this in each Pod before the hub, so the keys outlive Pods, volumes and the release.`,
 		Args: cobra.NoArgs,

@@ -1,7 +1,8 @@
 {{- $etcd := .Values.etcd }}
 {{- $secrets := include "hub.secrets" . | fromYaml }}
 {{- if and (gt (int .Values.replicas) 1) (not $etcd.endpoints) }}{{ fail "more than one replica needs etcd.endpoints" }}{{ end }}
-{{- if and $etcd.tlsSecret (not $etcd.endpoints) }}{{ fail "etcd.tlsSecret needs etcd.endpoints" }}{{ end }}
+{{- if and (or $etcd.tlsSecret $etcd.allowPlaintext) (not $etcd.endpoints) }}{{ fail "etcd.tlsSecret or etcd.allowPlaintext needs etcd.endpoints" }}{{ end }}
+{{- if and (contains "http://" (join "," $etcd.endpoints)) (not $etcd.allowPlaintext) }}{{ fail "etcd.endpoints with http:// need etcd.allowPlaintext" }}{{ end }}
 {{- if and .Values.policies.prune (not .Values.policies.configMap) }}{{ fail "policies.prune needs policies.configMap" }}{{ end }}
 {{- $service := printf "regatta-hub.%s" .Release.Namespace }}
 {{- $names := concat .Values.hosts (list "regatta-hub" $service (print $service ".svc") (print $service ".svc.cluster.local")) }}
