@@ -54,7 +54,7 @@ SEED        ?= 0
 
 soak: build ## Check the guarantees under FAULTS faults and ALLOCATIONS allocations; SEED repeats a schedule
 	REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -v -timeout 0 -run Guarantees ./test/faults \
-		-faults $(FAULTS) -allocations $(ALLOCATIONS) -seed $(SEED) -rate 50 -lease 8s
+		-faults $(FAULTS) -allocations $(ALLOCATIONS) -seed $(SEED) -rate 70 -joins 70 -lease 8s
 
 test-node-sdk: ## Run a game on Agones's own Node.js SDK (needs Node.js and npm)
 	cd test/sdk/testdata/node && npm ci --no-audit --no-fund

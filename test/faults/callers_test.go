@@ -22,12 +22,11 @@ type route struct {
 	name   string
 	direct bool
 	share  int // of the rate, in percent
-	joins  int // of its requests, in percent
 }
 
 var (
-	throughHubs = route{name: "r", share: 85, joins: 25}
-	inClusters  = route{name: "direct", direct: true, share: 15, joins: 50}
+	throughHubs = route{name: "r", share: 85}
+	inClusters  = route{name: "direct", direct: true, share: 15}
 )
 
 // callers makes requests at a steady rate, whether or not they are answered.
@@ -72,7 +71,7 @@ type caller struct {
 
 func (c *callers) newCaller(name string) *caller {
 	d := newDice(*seed, name)
-	request := history.Request{Name: name, Direct: c.direct, HasID: d.percent(75), Joins: d.percent(c.joins)}
+	request := history.Request{Name: name, Direct: c.direct, HasID: d.percent(75), Joins: d.percent(*joinShare)}
 	entries := c.hubNames
 	if c.direct { // an id means nothing to another cluster
 		entries = []string{d.oneOf(c.clusterNames)}

@@ -28,13 +28,14 @@ spec:
       spec:
         ports: [{containerPort: 7654}]
         counters: {joins: {capacity: 1000}}
-        lists: {seats: {capacity: 8}}
+        lists: {seats: {capacity: 24}}
         template: {spec: {containers: [{name: game, image: game}]}}
   capacity: {buffer: %d, minReplicas: %d, maxReplicas: 900}
-  rollout: {waves: [%s]}
+%s`
+	// restless has the placer move at every chance, which on a slow machine can keep it from ever settling.
+	restless = `  rollout: {waves: [{clusterSelector: {matchLabels: {region: us}}, soak: 1s}]}
   failover: {after: 4s}
 `
-	firstWave   = "{clusterSelector: {matchLabels: {region: us}}, soak: 1s}"
 	lobbyBuffer = 4
 )
 
@@ -47,19 +48,22 @@ type editor struct {
 	build  int
 	buffer int
 	pool   int // the arena's minimum, under which a server that is Ready again is kept
-	// settling leaves out the waves, and waits longer for a hub.
+	// settling leaves out what is restless, and waits longer for a hub.
 	settling bool
 }
 
 func newEditor(r *run) *editor {
-	return &editor{run: r, dice: newDice(*seed, "edits"), build: 1, buffer: 6, pool: *rate + 10}
+	return &editor{run: r, dice: newDice(*seed, "edits"), build: 1, buffer: 6, pool: leastPool()}
 }
+
+// leastPool holds a second's worth of matches, and the largest buffer.
+func leastPool() int { return *rate*(100-*joinShare)/100 + 10 }
 
 func (e *editor) work(ctx context.Context) {
 	for ok := true; ok; {
 		e.mu.Lock()
 		e.editOnce(ctx)
-		pause := e.dice.between(time.Second, 4*time.Second)
+		pause := e.dice.between(time.Second, 6*time.Second)
 		e.mu.Unlock()
 		ok = sleep(ctx, e.pace.stretch(pause))
 	}
@@ -79,7 +83,7 @@ func (e *editor) editOnce(ctx context.Context) {
 		sleep(ctx, e.dice.between(500*time.Millisecond, 3*time.Second))
 		e.apply()
 	default:
-		e.buffer, e.pool = 4+e.dice.IntN(6), *rate+10+e.dice.IntN(*rate/2+1)
+		e.buffer, e.pool = 4+e.dice.IntN(6), leastPool()+e.dice.IntN(8)
 		e.apply()
 		e.control(hubv1.ControlClustersRequest_ACTION_UNCORDON, e.clusterNames...)
 	}
@@ -118,11 +122,10 @@ func (e *editor) conclude() []history.Wanted {
 }
 
 func (e *editor) policy(fleet string, buffer, minimum int) string {
-	waves := firstWave
 	if e.settling {
-		waves = ""
+		return fmt.Sprintf(globalFleet, fleet, e.build, buffer, minimum, "")
 	}
-	return fmt.Sprintf(globalFleet, fleet, e.build, buffer, minimum, waves)
+	return fmt.Sprintf(globalFleet, fleet, e.build, buffer, minimum, restless)
 }
 
 func (e *editor) apply() bool {

@@ -30,6 +30,7 @@ var (
 	minFaults      = flag.Int("faults", 10, "the least number of faults, besides the scripted outages")
 	minAllocations = flag.Int("allocations", 0, "the least number of requests that get a server")
 	rate           = flag.Int("rate", 12, "new requests a second")
+	joinShare      = flag.Int("joins", 25, "the percentage of requests that may join a running match, which costs far less than to start one")
 	historyFile    = flag.String("history", "", "a file to save the history in, even if the run passes")
 	lease          = flag.Duration("lease", 30*time.Second, "of the agents; only a short one lets a fault depose a leader, but so can a loaded machine")
 )
@@ -66,6 +67,7 @@ func TestTheGuaranteesHoldUnderFaults(t *testing.T) {
 	load.start(newCallers(r, throughHubs).work)
 	load.start(newCallers(r, inClusters).work)
 	load.start(r.edits.work)
+	load.start(r.logProgress)
 	r.disturb()
 	load.stop()
 
@@ -100,6 +102,13 @@ func startRun(t *testing.T) *run {
 	r.pace = newPace(watchers, box.Clusters())
 	r.games, r.edits = newGames(r), newEditor(r)
 	return r
+}
+
+func (r *run) logProgress(ctx context.Context) {
+	for sleep(ctx, 30*time.Second) {
+		r.t.Logf("%s: %d allocations; the load is at %.0f%% of its rate",
+			r.now().Round(time.Second), r.allocations(), 100/r.pace.stretch(time.Second).Seconds())
+	}
 }
 
 // judge waits for what time can mend, and then reports all that is left.

@@ -14,8 +14,12 @@ import (
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
-// endingTime is how long a game waits to see its match end, before it calls Shutdown.
-const endingTime = 3 * time.Second
+const (
+	// fillingTime is how long a shared match waits for more players.
+	fillingTime = time.Second
+	// endingTime is how long a game waits to see its match end, before it calls Shutdown.
+	endingTime = 3 * time.Second
+)
 
 // games plays each match that a caller was told of, and no other: so a
 // server that was allocated for nobody stays so, unless it is taken back.
@@ -49,6 +53,9 @@ func (g *games) play(match history.MatchID, shared bool) {
 	n := g.played.Add(1)
 	d := newDice(*seed, fmt.Sprint("match ", n))
 	g.players.start(func(ctx context.Context) {
+		if shared {
+			sleep(g.hurry, fillingTime)
+		}
 		sleep(g.hurry, lengthOfMatch(d))
 		state, call := history.Ready, "Ready"
 		switch {

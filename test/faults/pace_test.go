@@ -11,7 +11,7 @@ import (
 
 const (
 	// briskRead is how long an API server may take over a small read, on a machine that keeps up.
-	briskRead   = 25 * time.Millisecond
+	briskRead   = 40 * time.Millisecond
 	maxSlowdown = 30
 )
 

@@ -1,7 +1,10 @@
 package faults_test
 
 import (
+	"context"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"sync"
@@ -79,16 +82,23 @@ func TestASeedRepeatsItsSchedule(t *testing.T) {
 	}
 }
 
-// disturb follows the schedule until the run is long enough, and leaves every component well.
+// disturb follows the schedule until the run is long enough, and leaves every
+// component well. An interrupt cuts it short, and what was done is still judged.
 func (r *run) disturb() {
+	ctx, stop := signal.NotifyContext(r.t.Context(), os.Interrupt)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second interrupt ends the process
 	schedule := newSchedule(*seed, r.hubNames, r.clusterNames)
-	for done := 0; done < *minFaults || r.allocations() < *minAllocations; {
+	tooShort := func(faults int) bool { return faults < *minFaults || r.allocations() < *minAllocations }
+	for done := 0; tooShort(done); {
+		if ctx.Err() != nil {
+			r.t.Error("the run was interrupted")
+			return
+		}
 		before := r.allocations()
-		done += r.follow(schedule, func(more int) bool {
-			return more < outageEvery && (done+more < *minFaults || r.allocations() < *minAllocations)
-		})
+		done += r.follow(schedule, func(more int) bool { return ctx.Err() == nil && more < outageEvery && tooShort(done+more) })
 		r.outages()
-		r.t.Logf("%s: %d faults of the schedule, %d allocations", r.now().Round(time.Second), done, r.allocations())
+		r.t.Logf("%s: %d faults of the schedule", r.now().Round(time.Second), done)
 		if r.allocations() == before {
 			r.t.Error("allocation has stopped")
 			return
