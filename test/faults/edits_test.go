@@ -129,13 +129,14 @@ func (e *editor) policy(fleet string, buffer, minimum int) string {
 }
 
 func (e *editor) apply() bool {
-	text := e.policy(arena, e.buffer, e.pool) + e.policy(lobby, lobbyBuffer, 0)
+	var text strings.Builder
+	text.WriteString(e.policy(arena, e.buffer, e.pool) + e.policy(lobby, lobbyBuffer, 0))
 	for _, cluster := range e.clusterNames {
-		text += fmt.Sprintf("---\n{apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: %s, labels: {region: %[1]s}}}\n", cluster)
+		fmt.Fprintf(&text, "---\n{apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: %s, labels: {region: %[1]s}}}\n", cluster)
 	}
 	edit := history.Edit{What: fmt.Sprintf("build %d is applied with a buffer of %d", e.build, e.buffer), Builds: map[string]int{arena: e.build, lobby: e.build}}
 	return e.send(edit, func(ctx context.Context, hub hubv1.PolicyServiceClient) (changes, error) {
-		return hub.Apply(ctx, &hubv1.ApplyRequest{Files: []*hubv1.PolicyFile{{Text: text}}})
+		return hub.Apply(ctx, &hubv1.ApplyRequest{Files: []*hubv1.PolicyFile{{Text: text.String()}}})
 	})
 }
 

@@ -63,8 +63,8 @@ func TestSoundHistoriesPassWithNoExcuse(t *testing.T) {
 			h.endures(WithoutEtcd, "hub-1")
 			h.endures(Forgotten, "hub-1")
 			h.edits(11*s, Edit{Doubtful: true})
-			h.serves(11*s, direct("a"), "x")
-			h.serves(12*s, withID("b"), "y")
+			h.serves(11*s, direct("b"), "x")
+			h.serves(12*s, withID("a"), "y")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

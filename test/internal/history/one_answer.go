@@ -83,7 +83,7 @@ func (c *checker) linearizable(calls []Call) bool {
 
 // shrink drops every call that the contradiction does not need.
 func (c *checker) shrink(calls []Call) []Call {
-	for i := len(calls) - 1; i >= 0; i-- {
+	for i := range slices.Backward(calls) {
 		if fewer := slices.Delete(slices.Clone(calls), i, i+1); !c.linearizable(fewer) {
 			calls = fewer
 		}
