@@ -64,7 +64,7 @@ func TestSoundHistoriesPassWithNoExcuse(t *testing.T) {
 			h.endures(Forgotten, "hub-1")
 			h.edits(11*s, Edit{Doubtful: true})
 			h.serves(11*s, direct("b"), "x")
-			h.serves(12*s, withID("a"), "y")
+			h.serves(12*s, withID("c"), "y")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
