@@ -31,7 +31,9 @@ func TestFiveHundredFleetsComeAndGoAndLeaveNothing(t *testing.T) {
 		}
 	}
 	// This one series comes by way of etcd, some time after the cluster has joined.
-	eventually(t, "its certificate", func() bool { return strings.Contains(h.metrics(), "regatta_cluster_certificate_expiry_timestamp_seconds{") })
+	eventually(t, "its certificate", func() bool {
+		return strings.Contains(h.metrics(), "regatta_cluster_certificate_expiry_timestamp_seconds{")
+	})
 	series := h.series()
 
 	// The waves before make what is made on first use, and the one after replaces what is only the latest.

@@ -93,20 +93,20 @@ func TestAMistakeInARouteOrClusterIsNamed(t *testing.T) {
 }
 
 func TestInputPastALimitIsRefused(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
-	var clusters string
+	var bomb, clusters strings.Builder
+	bomb.WriteString("a0: &a0 [x, x, x, x, x, x, x, x, x]\n")
 	for i := range 30 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
+		fmt.Fprintf(&bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
 	}
 	for i := range 1001 {
-		clusters += fmt.Sprintf("--- {apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: c%d}}\n", i)
+		fmt.Fprintf(&clusters, "--- {apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: c%d}}\n", i)
 	}
 	for name, tc := range map[string]struct{ text, want string }{
-		"an alias bomb":         {bomb, ":1: this document exceeds 64 KiB once its aliases are expanded"},
+		"an alias bomb":         {bomb.String(), ":1: this document exceeds 64 KiB once its aliases are expanded"},
 		"an alias of itself":    {"a: &a [*a]", ":1: nested more than 64 deep"},
 		"deep nesting":          {"a: " + strings.Repeat("[", 65) + strings.Repeat("]", 65), ":1: nested more than 64 deep"},
 		"a huge file":           {strings.Repeat("#\n", 1<<19+1), ": the policies exceed 1 MiB"},
-		"too many documents":    {clusters, ": more than 1000 documents"},
+		"too many documents":    {clusters.String(), ": more than 1000 documents"},
 		"a file that is binary": {"PK\x03\x04", ":1: this line holds a control character"},
 		"a huge quantity": {
 			strings.Replace(arena, "image:", "resources: {limits: {cpu: 1e999999999}}\n                image:", 1),

@@ -67,13 +67,13 @@ func TestASchedulesPeriod(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var got string
+		var active []string
 		for _, schedule := range schedules {
 			if schedule.Active(moment) {
-				got += schedule.Name
+				active = append(active, schedule.Name)
 			}
 		}
-		if got != want {
+		if got := strings.Join(active, ""); got != want {
 			t.Errorf("at %s, %q is active, want %q", at, got, want)
 		}
 	}

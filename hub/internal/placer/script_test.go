@@ -211,11 +211,11 @@ func (s *script) describe() *hubv1.GlobalFleet { return Describe(s.world(), aren
 func (s *script) expectState(want string) {
 	s.t.Helper()
 	report := s.describe()
-	got := report.GetState()
+	words := []string{report.GetState()}
 	for _, condition := range report.GetConditions() {
-		got += " " + condition.GetType()
+		words = append(words, condition.GetType())
 	}
-	if got != want {
+	if got := strings.Join(words, " "); got != want {
 		s.t.Fatalf("state: got %q, want %q\n%v", got, want, report)
 	}
 }

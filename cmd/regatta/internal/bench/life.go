@@ -72,7 +72,7 @@ func (t *trial) live(ctx context.Context, servers int) (*life, error) {
 	}
 	var err error
 	l.bareRate = t.bursts.rate()
-	l.agent, err = memoryOf(t.site.agent.PID)
+	l.agent, err = memoryOf(t.agent.PID)
 	return l, err
 }
 

@@ -49,11 +49,11 @@ func cpuOf(pid int) (time.Duration, error) {
 		return 0, fmt.Errorf("read the processor time of a process: %w", err)
 	}
 	values := strings.Fields(string(stat)[strings.LastIndex(string(stat), ")")+1:])
-	var user, system time.Duration
+	var user, system int64
 	if _, err := fmt.Sscan(values[userField]+" "+values[systemField], &user, &system); err != nil {
 		return 0, fmt.Errorf("read the processor time of process %d: %w", pid, err)
 	}
-	return (user + system) * tick, nil
+	return time.Duration(user+system) * tick, nil
 }
 
 // fields are the "name: value" lines of a file under /proc.
