@@ -37,6 +37,8 @@ type decision struct {
 	sites    []*site
 	schedule string // the one in force, or ""
 	specs    *renderer
+	// borrowed is how far shrinking sites reach past their maxima, to keep Ready servers meanwhile.
+	borrowed int32
 }
 
 // site is one cluster in a decision.

@@ -27,7 +27,8 @@ func (d *decision) addBeforeRemoving() {
 		if kept <= 0 || !s.selected && s.order.Action == policystore.Place {
 			continue
 		}
-		missing, slack = missing-kept, slack-max(kept-free, 0)
+		borrowed := max(kept-free, 0)
+		missing, slack, d.borrowed = missing-kept, slack-borrowed, d.borrowed+borrowed
 		d.keep(s, size, wanted+kept)
 		s.reason += fmt.Sprintf("; keeps %d more until they are Ready elsewhere", kept)
 	}
@@ -101,6 +102,7 @@ func (d *decision) keepUnderMaximum() {
 			free -= int64(s.allowed)
 		}
 	}
+	free += d.takeBackHeadroom(min(-free, int64(d.borrowed)))
 	// Room for every site's Ready servers comes before headroom for any.
 	for _, headroom := range []bool{false, true} {
 		for _, s := range d.sites {
@@ -121,6 +123,19 @@ func (d *decision) keepUnderMaximum() {
 			s.reason += fmt.Sprintf("; its maximum rises to %d as others give theirs up", size.Max)
 		}
 	}
+}
+
+// takeBackHeadroom lowers the sites' maxima by up to owed, sparing their Ready servers, and returns
+// by how much. A site that returns from silence may keep servers under a maximum that was given away.
+func (d *decision) takeBackHeadroom(owed int64) (taken int64) {
+	for _, s := range d.sites {
+		if s.selected && s.up && taken < owed {
+			needed := s.allocated() + s.order.Sizes[d.schedule].Spare(s.allocated())
+			cut := max(min(owed-taken, int64(s.allowed-needed)), 0)
+			s.allowed, taken = s.allowed-int32(cut), taken+cut
+		}
+	}
+	return taken
 }
 
 func limited(size division.Size, maximum int32) division.Size {

@@ -209,6 +209,22 @@ func TestWhateverHappensTheClustersSettleOnThePlan(t *testing.T) {
 	})
 }
 
+func TestAClusterThatReturnsUnwantedKeepsServersOnlyUnderTheMaximum(t *testing.T) {
+	const placement = "failover: {after: 20s}, placement: {regions: {eu: 1, us: 2}}"
+	s := settled(t, "capacity: {buffer: 6, maxReplicas: 30}", "ap-a", "eu-a", "eu-b", "us-a")
+	s.cut("ap-a")
+	s.wait(time.Second)
+	s.apply("v1", "capacity: {buffer: 0, maxReplicas: 30}, "+placement)
+	s.wait(17 * time.Second)
+	s.apply("v1", "capacity: {buffer: 1, maxReplicas: 30}, "+placement)
+	s.wait(2 * time.Second)
+	s.heal("ap-a")
+	s.wait(3 * time.Second)
+	s.expectMaxima("ap-a 1, eu-a 4, eu-b 5, us-a 20")
+	s.wait(time.Minute)
+	s.expectMaxima("eu-a 5, eu-b 5, us-a 20")
+}
+
 func TestOnlyASilentClustersShareCanExceedTheMaximum(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := settled(t, "capacity: {buffer: 6, maxReplicas: 30}", "ap-a", "eu-a", "eu-b", "us-a")
