@@ -4,6 +4,9 @@
 # linters and images share one compilation of the libraries.
 export CGO_ENABLED := 0
 
+# Property tests try the same cases in every run, unless this is 0.
+export RAPID_SEED ?= 1
+
 # Developer tools are built on first use, outside the module's dependencies.
 TOOLS          ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/regatta/tools
 FOUND_CONDA    := $(shell command -v micromamba || command -v mamba || command -v conda)
