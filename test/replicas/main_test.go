@@ -3,6 +3,7 @@
 package replicas_test
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,10 +25,12 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	flag.Parse()
 	traces = startCollector()
 	rig.Main(m, &sandbox, rig.Options{
 		Hubs: len(hubs), Environment: traces.environment(),
-		AgentArgs: []string{leaseFlag, "--allocator-listen={address:allocator}", "--allocator-security=none", "--pprof"},
+		NodesPerCluster: 2 + *burst/250, // a node holds 250 Pods
+		AgentArgs:       []string{leaseFlag, "--allocator-listen={address:allocator}", "--allocator-security=none", "--pprof"},
 		// A busy machine must not look like the loss of etcd, which ids do not outlive.
 		HubArgs: []string{"--etcd-timeout=1m"},
 	})
