@@ -114,12 +114,17 @@ func (c *cluster) evict(t *testing.T) {
 	say(t, addressOf(guarded), "still there?")
 }
 
+// overflowDisk has a Pod evicted before its game starts. Once that runs, the kubelet reports
+// this kind of eviction as the game's own exit, which nothing in the Pod tells apart.
 func (c *cluster) overflowDisk(t *testing.T) {
 	gs := c.game("overflow")
-	// The game's own log is over this limit.
-	gs.Spec.Template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceEphemeralStorage: resource.MustParse("1")}
+	gs.Spec.Template.Spec.InitContainers = []corev1.Container{{
+		Name: "download", Image: "idle:test",
+		// The Pod's hosts file alone is over this limit.
+		Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceEphemeralStorage: resource.MustParse("1")}},
+	}}
 	must(t, c.Create(t.Context(), gs))
-	c.await(t, gs, "Unhealthy", "PodFailed")
+	c.await(t, gs, "Unhealthy", "PodFailed: Evicted")
 }
 
 func (c *cluster) playRestricted(t *testing.T) {

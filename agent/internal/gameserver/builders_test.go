@@ -150,6 +150,14 @@ func podFailed(reason string) option {
 	return func(s *snapshot) { s.pod.Status.Phase, s.pod.Status.Reason = corev1.PodFailed, reason }
 }
 
+func disruptedBy(reason string) option {
+	return func(s *snapshot) {
+		s.pod.Status.Phase = corev1.PodSucceeded
+		s.pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason}}
+		TrimPod(s.pod)
+	}
+}
+
 func unschedulable(message string) option {
 	return func(s *snapshot) {
 		noAddress(s)

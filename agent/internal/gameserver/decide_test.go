@@ -106,6 +106,8 @@ func TestHealth(t *testing.T) {
 		"a crash waits for nothing":            {server(allocated, gameExited(1), justNow), failed(agonesv1.CauseCrashed)},
 		"a clean exit from a deleted Pod":      {server(allocated, gameExited(0), podDeleting), failed(agonesv1.CausePodDeleted)},
 		"an eviction by the kubelet":           {server(allocated, gameExited(0), podFailed("Evicted")), failed(agonesv1.CausePodFailed)},
+		"an eviction that the game obeys":      {server(allocated, gameExited(0), disruptedBy("TerminationByKubelet")), failed(agonesv1.CausePodFailed)},
+		"an eviction that never took place":    {server(allocated, gameExited(0), disruptedBy("EvictionByEvictionAPI")), outcome{State: shutdown}},
 		"a Pod that fails before any start":    {server(starting, noAddress, gameWaiting(""), podFailed("OutOfcpu")), failed(agonesv1.CausePodFailed)},
 		"a missing Pod":                        {server(allocated, noPod), failed(agonesv1.CausePodDeleted)},
 		"a Pod deleted before it had a node":   {server(starting, noAddress, noPod, podWasCreated), failed(agonesv1.CausePodDeleted)},

@@ -76,6 +76,7 @@ func podEnd(s snapshot) (end, bool) {
 		return e, s.expectsPod()
 	}
 	status, exit := &s.pod.Status, gameExit(s.server, s.pod)
+	eviction := slices.IndexFunc(status.Conditions, isKubeletEviction)
 	stopped := exit != nil || status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed
 	switch {
 	case s.pod.DeletionTimestamp != nil && (stopped || !s.server.Status.State.InUse()):
@@ -84,6 +85,8 @@ func podEnd(s snapshot) (end, bool) {
 		return end{}, false
 	case status.Phase == corev1.PodFailed && (status.Reason != "" || exit == nil):
 		return unhealthy("Pod has failed", agonesv1.CausePodFailed, podFailure(status))
+	case eviction >= 0:
+		return unhealthy(podIssue, agonesv1.CausePodFailed, "Evicted "+status.Conditions[eviction].Message)
 	case exit != nil && exit.ExitCode != 0:
 		event := podIssue
 		if status.Phase == corev1.PodFailed {
@@ -93,6 +96,12 @@ func podEnd(s snapshot) (end, bool) {
 	default:
 		return end{clean: true, event: "Pod is in Succeeded state"}, true
 	}
+}
+
+// isKubeletEviction matches the only mark of an eviction whose game exits
+// with code 0: the kubelet reports that Pod as Succeeded, with no reason.
+func isKubeletEviction(c corev1.PodCondition) bool {
+	return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonTerminationByKubelet
 }
 
 // awaitsPhase holds back the verdict on a clean exit while the Pod winds down. A

@@ -14,11 +14,9 @@ func TrimPod(pod *corev1.Pod) {
 		pod.Annotations[annotationCA] = unique.Make(ca).Value()
 	}
 	status := &pod.Status
-	conditions := status.Conditions
-	status.Conditions = nil
-	if i := slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled }); i >= 0 {
-		status.Conditions = []corev1.PodCondition{conditions[i]}
-	}
+	status.Conditions = slices.Clone(slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type != corev1.PodScheduled && !isKubeletEviction(c)
+	}))
 	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
 		for i := range containers {
 			c := &containers[i]

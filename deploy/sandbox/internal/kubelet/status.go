@@ -39,8 +39,12 @@ func (s *podState) status(pod *corev1.Pod, now metav1.Time) corev1.PodStatus {
 	status.InitContainerStatuses = s.statuses(pod, pod.Spec.InitContainers)
 	status.ContainerStatuses = s.statuses(pod, pod.Spec.Containers)
 	status.Phase = s.phase(status.ContainerStatuses)
-	if s.finished && s.failure != nil {
+	if status.Phase == corev1.PodFailed && s.failure != nil {
 		status.Reason, status.Message = s.failure.Reason, s.failure.Message
+	}
+	if s.finished && s.evicted() {
+		disruption := setCondition(&status, corev1.DisruptionTarget, true, now)
+		disruption.Reason, disruption.Message = corev1.PodReasonTerminationByKubelet, s.failure.Message
 	}
 
 	ready := status.Phase == corev1.PodRunning && !slices.ContainsFunc(status.ContainerStatuses, isUnready)
@@ -75,14 +79,17 @@ func (s *podState) statuses(pod *corev1.Pod, containers []corev1.Container) []co
 	return statuses
 }
 
+func (s *podState) evicted() bool { return s.failure != nil && s.failure.Reason == "Evicted" }
+
 // phase turns terminal only when the sidecars have stopped too, and their exit codes do not count.
+// As on a real node, an evicted Pod whose containers all exit cleanly has Succeeded.
 func (s *podState) phase(containers []corev1.ContainerStatus) corev1.PodPhase {
 	switch {
 	case !s.finished && slices.ContainsFunc(containers, neverRan):
 		return corev1.PodPending
 	case !s.finished:
 		return corev1.PodRunning
-	case s.failure != nil || slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return !succeeded(c) }):
+	case s.failure != nil && !s.evicted(), slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return !succeeded(c) }):
 		return corev1.PodFailed
 	default:
 		return corev1.PodSucceeded
@@ -99,17 +106,19 @@ func succeeded(c corev1.ContainerStatus) bool {
 	return c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
 }
 
-func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool, now metav1.Time) {
+func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool, now metav1.Time) *corev1.PodCondition {
 	want := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: now}
 	if holds {
 		want.Status = corev1.ConditionTrue
 	}
-	switch i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); {
+	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
+	switch {
 	case i < 0:
-		status.Conditions = append(status.Conditions, want)
+		i, status.Conditions = len(status.Conditions), append(status.Conditions, want)
 	case status.Conditions[i].Status != want.Status:
 		status.Conditions[i] = want
 	}
+	return &status.Conditions[i]
 }
 
 func markWaiting(c *corev1.ContainerStatus, reason, message string) {

@@ -34,23 +34,25 @@ func evicted(s *podState)  { s.failure = &ReasonError{Reason: "Evicted"} }
 
 func TestPhaseAndReadiness(t *testing.T) {
 	type outcome struct {
-		Phase  corev1.PodPhase
-		Ready  bool
-		Reason string
+		Phase     corev1.PodPhase
+		Ready     bool
+		Disrupted bool
+		Reason    string
 	}
 	sidecar, game := runs("sidecar"), runs("game")
 	for name, tc := range map[string]struct {
 		events []event
 		want   outcome
 	}{
-		"a sidecar alone leaves the Pod pending":          {[]event{sidecar}, outcome{Phase: corev1.PodPending}},
-		"it is ready when every container is":             {[]event{sidecar, game}, outcome{Phase: corev1.PodRunning, Ready: true}},
-		"a crashed sidecar makes it unready":              {[]event{sidecar, game, exits("sidecar", 1)}, outcome{Phase: corev1.PodRunning}},
-		"it runs until the sidecar has stopped":           {[]event{sidecar, game, exits("game", 0)}, outcome{Phase: corev1.PodRunning}},
-		"the sidecar's exit code does not count":          {[]event{sidecar, game, exits("game", 0), exits("sidecar", 137), finishes}, outcome{Phase: corev1.PodSucceeded}},
-		"the game's exit code does":                       {[]event{sidecar, game, exits("game", 3), exits("sidecar", 0), finishes}, outcome{Phase: corev1.PodFailed}},
-		"stopped before the game ran, it has failed":      {[]event{sidecar, exits("sidecar", 0), finishes}, outcome{Phase: corev1.PodFailed}},
-		"eviction fails it even if the game exits nicely": {[]event{sidecar, game, evicted, exits("game", 0), finishes}, outcome{Phase: corev1.PodFailed, Reason: "Evicted"}},
+		"a sidecar alone leaves the Pod pending":     {[]event{sidecar}, outcome{Phase: corev1.PodPending}},
+		"it is ready when every container is":        {[]event{sidecar, game}, outcome{Phase: corev1.PodRunning, Ready: true}},
+		"a crashed sidecar makes it unready":         {[]event{sidecar, game, exits("sidecar", 1)}, outcome{Phase: corev1.PodRunning}},
+		"it runs until the sidecar has stopped":      {[]event{sidecar, game, exits("game", 0)}, outcome{Phase: corev1.PodRunning}},
+		"the sidecar's exit code does not count":     {[]event{sidecar, game, exits("game", 0), exits("sidecar", 137), finishes}, outcome{Phase: corev1.PodSucceeded}},
+		"the game's exit code does":                  {[]event{sidecar, game, exits("game", 3), exits("sidecar", 0), finishes}, outcome{Phase: corev1.PodFailed}},
+		"stopped before the game ran, it has failed": {[]event{sidecar, exits("sidecar", 0), finishes}, outcome{Phase: corev1.PodFailed}},
+		"an eviction fails a game that is killed":    {[]event{sidecar, game, evicted, exits("game", 137), finishes}, outcome{Phase: corev1.PodFailed, Reason: "Evicted", Disrupted: true}},
+		"and only marks one that exits cleanly":      {[]event{sidecar, game, evicted, exits("game", 0), finishes}, outcome{Phase: corev1.PodSucceeded, Disrupted: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := podWithSidecar()
@@ -62,6 +64,7 @@ func TestPhaseAndReadiness(t *testing.T) {
 			got := outcome{Phase: status.Phase, Reason: status.Reason}
 			for _, c := range status.Conditions {
 				got.Ready = got.Ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+				got.Disrupted = got.Disrupted || c.Reason == corev1.PodReasonTerminationByKubelet
 			}
 			if diff := cmp.Diff(tc.want, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
