@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -92,13 +93,20 @@ func (c *cluster) startMatch(t *testing.T, gs *agonesv1.GameServer) *agonesv1.Ga
 		}
 		return fmt.Errorf("the Pod is %s", pod.Status.Phase)
 	})
-	must(t, c.allocate(t.Context(), gs, "Ready"))
+	must(t, c.allocate(t.Context(), gs, "Ready", leaderLag))
 	return c.await(t, gs, "Allocated", "")
 }
 
+// leaderLag is how long a request waits for a server that the test has seen Ready.
+// The follower may have stored that, and the leader hears of it only through its watch.
+const leaderLag = 50 * time.Second
+
 // allocate asks the Kubernetes API for this very server, in the given state.
-func (c *cluster) allocate(ctx context.Context, gs *agonesv1.GameServer, state string) error {
+func (c *cluster) allocate(ctx context.Context, gs *agonesv1.GameServer, state string, wait time.Duration) error {
 	request := &allocationv1.GameServerAllocation{ObjectMeta: metav1.ObjectMeta{Namespace: gs.Namespace}}
+	if wait > 0 {
+		request.Annotations = map[string]string{allocationv1.AnnotationWait: wait.String()}
+	}
 	if err := yaml.UnmarshalStrict(fmt.Appendf(nil, "selectors: [{matchLabels: {name: %s}, gameServerState: %s}]", gs.Name, state), &request.Spec); err != nil {
 		return err
 	}

@@ -143,6 +143,7 @@ func (c *cluster) callAgonesNames(t *testing.T, namespace string) {
 	post := func(url, body string) string {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
 		must(t, err)
+		request.Header.Set("Regatta-Wait", leaderLag.String())
 		response, err := web.Do(request)
 		must(t, err)
 		defer response.Body.Close()

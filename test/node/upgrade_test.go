@@ -80,7 +80,7 @@ func (c *cluster) upgradeAgent(t *testing.T) {
 	match := c.startMatch(t, c.game("upgrade"))
 	stop := keepCalling(t, map[string]func(context.Context) error{
 		"allocation through the hub":    c.joinThroughHub(t, match),
-		"allocation through Kubernetes": func(ctx context.Context) error { return c.allocate(ctx, match, "Allocated") },
+		"allocation through Kubernetes": func(ctx context.Context) error { return c.allocate(ctx, match, "Allocated", 0) },
 		"admission":                     func(ctx context.Context) error { return c.Create(ctx, c.game("probe"), client.DryRunAll) },
 	})
 	defer stop()
