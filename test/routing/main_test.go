@@ -25,8 +25,9 @@ var sandbox *rig.Sandbox
 func TestMain(m *testing.M) {
 	rig.Main(m, &sandbox, rig.Options{
 		Clusters: []string{"ap", "eu", "us"}, Hubs: 1,
-		// Every test runs across renewals, and a busy machine does not look like a cut.
-		HubArgs:   []string{"--agent-certificate-lifetime=20s", "--retry-grace=2s", "--attempt-patience=2s"},
+		// Every test runs across renewals. A busy machine does not look like a cut, nor the
+		// pause before the hub redials a restarted etcd like an outage, which ids do not outlive.
+		HubArgs:   []string{"--agent-certificate-lifetime=20s", "--retry-grace=2s", "--attempt-patience=2s", "--etcd-timeout=1m"},
 		AgentArgs: []string{"--ping-endpoint=udp://ping.example:50000"},
 	})
 }
