@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
@@ -70,7 +69,7 @@ type outcome struct {
 }
 
 func (j *job) ask(ctx context.Context, attempt ledger.Attempt, t terms) outcome {
-	allocate := &uplinkv1.Call_Allocate{Request: convert.ToRequest(j.Namespace, j.specFor(attempt.Fleet))}
+	allocate := &uplinkv1.Call_Allocate{Request: j.messageFor(attempt.Fleet)}
 	if claim := max(j.ClaimDeadline, j.ConfirmWithin); claim > 0 {
 		allocate.ClaimDeadline = durationpb.New(claim)
 	}

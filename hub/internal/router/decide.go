@@ -17,6 +17,8 @@ type survey struct {
 	offers []offer
 	// latencyCap bounds the worst player's latency; 0 is no bound.
 	latencyCap time.Duration
+	// horizon, unless it is 0, leaves out every region whose mean latency is not below it.
+	horizon time.Duration
 	// oneFleet says that an attempt is held to the fleet that was drawn.
 	// Otherwise the selectors choose among the cluster's fleets.
 	oneFleet bool

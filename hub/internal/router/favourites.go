@@ -56,8 +56,10 @@ func (j *job) drawFavourite(s *survey, rosters *rosters, now time.Time, random f
 	drawn := int(fleet.favourites[sort.Search(len(fleet.favourites)-1, func(i int) bool { return fleet.favourites[i].reach > roll })].seat)
 
 	j.beginSurvey(s, now)
+	j.readLatencies(s, fleet)
+	fitter := newFitter(names[0], j.selectors)
 	judge := func(seat int) standing {
-		j.readFleet(s, roster{seats: fleet.seats[seat : seat+1], regions: fleet.regions}, 1, now)
+		s.readSeats(fleet.seats[seat:seat+1], &fitter, 1, now)
 		return s.judge(&s.offers[len(s.offers)-1])
 	}
 	if judge(drawn) != likely {

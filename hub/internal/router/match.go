@@ -57,6 +57,7 @@ type fit struct {
 // fitter is fitOf for one fleet in cluster after cluster. They mostly run the
 // same template, and then only the first one's labels need be read.
 type fitter struct {
+	fleet     string
 	selectors []selector
 	// rejoins says that the fit depends on more than a digest holds, and blind
 	// that it does not depend on the labels.
@@ -66,8 +67,8 @@ type fitter struct {
 	one    fit
 }
 
-func newFitter(selectors []selector) fitter {
-	f := fitter{selectors: selectors, blind: true}
+func newFitter(fleet string, selectors []selector) fitter {
+	f := fitter{fleet: fleet, selectors: selectors, blind: true}
 	for i := range selectors {
 		f.rejoins = f.rejoins || selectors[i].rejoins
 		for _, term := range selectors[i].terms {
@@ -96,8 +97,11 @@ func (f *fitter) fit(stock view.Stock, to *fit) {
 }
 
 func (f *fitter) learn(stock view.Stock) {
-	one := &hubv1.Revision{Labels: stock.Counts.GetRevisions()[0].GetLabels(), Ready: 1}
-	f.labels, f.one = stock.Labels, fitOf(f.selectors, &hubv1.FleetCounts{Name: stock.Counts.GetName(), Revisions: []*hubv1.Revision{one}})
+	one := &hubv1.Revision{Ready: 1}
+	if !f.blind {
+		one.Labels = stock.Counts.GetRevisions()[0].GetLabels()
+	}
+	f.labels, f.one = stock.Labels, fitOf(f.selectors, &hubv1.FleetCounts{Name: f.fleet, Revisions: []*hubv1.Revision{one}})
 }
 
 func fitOf(selectors []selector, fleet *hubv1.FleetCounts) fit {

@@ -43,6 +43,9 @@ func (j *job) decide(s *survey, now time.Time, atFront bool) (decision, error) {
 	if d, ok := j.drawFavourite(s, rosters, now, random); ok {
 		return d, nil
 	}
+	if d, ok := j.decideNearby(s, rosters, now, random); ok {
+		return d, nil
+	}
 	if err := j.survey(s, rosters, now); err != nil {
 		return decision{}, err
 	}

@@ -20,22 +20,26 @@ func newQuota(size int) *quota { return &quota{size: size, held: map[holder]int{
 
 // take returns the function that gives the place back, or false.
 func (q *quota) take(pool, caller, target string) (release func(), ok bool) {
-	holders := [...]holder{{pool: pool}, {pool: pool, caller: caller}, {pool: pool, target: target}}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if free := q.size - q.held[holders[0]]; max(q.held[holders[1]], q.held[holders[2]]) >= free {
+	free := q.size - q.held[holder{pool: pool}]
+	if max(q.held[holder{pool: pool, caller: caller}], q.held[holder{pool: pool, target: target}]) >= free {
 		return nil, false
 	}
-	for _, h := range holders {
-		q.held[h]++
-	}
+	q.count(pool, caller, target, 1)
 	return func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		for _, h := range holders {
-			if q.held[h]--; q.held[h] == 0 {
-				delete(q.held, h)
-			}
-		}
+		q.count(pool, caller, target, -1)
 	}, true
+}
+
+func (q *quota) count(pool, caller, target string, change int) {
+	for _, h := range [...]holder{{pool: pool}, {pool: pool, caller: caller}, {pool: pool, target: target}} {
+		if held := q.held[h] + change; held == 0 {
+			delete(q.held, h)
+		} else {
+			q.held[h] = held
+		}
+	}
 }

@@ -43,6 +43,33 @@ func TestDecisionsAreThoseOfTheReference(t *testing.T) {
 	})
 }
 
+// The nearest regions may leave a request to the full survey, but never decide otherwise than it.
+func TestNearbyDecisionsAreThoseOfTheReference(t *testing.T) {
+	now, s, spared := time.Now(), &survey{}, 0
+	rapid.Check(t, func(t *rapid.T) {
+		r, rosters := drawHub(t, now)
+		if route, _ := rosters.policy.Route("games", "ranked"); !seldom(t) {
+			route.Spec.RankBy, route.Spec.LatencyCaps = slices.Insert(route.Spec.RankBy, 0, policies.RankLatency), nil
+			route.Spec.LatencyTolerance.Duration = 1
+		}
+		for range 100 {
+			j, roll := drawJob(t, r, now), float64(rapid.IntRange(0, 99).Draw(t, "roll"))/100
+			d, decided := j.decideNearby(s, rosters, now, func() float64 { return roll })
+			if !decided {
+				continue
+			}
+			plain := referenceOffers(j, s.route, rosters.policy, now)
+			if want := referenceDecision(plain, s.route, s.judge, roll); describeDecision(d) != describeDecision(want) {
+				t.Fatalf("decided on %s, want %s", describeDecision(d), describeDecision(want))
+			}
+			spared += len(plain) - len(s.offers)
+		}
+	})
+	if spared == 0 {
+		t.Error("no decision was spared the reading of any cluster")
+	}
+}
+
 // Every roll is tried. Those that a favourite wins must go to the reference's
 // clusters by their weights; the rest are left to the full decision.
 func TestFavouritesHaveTheChancesOfTheReference(t *testing.T) {

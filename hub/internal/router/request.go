@@ -14,9 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
 
 // The limits of one request, beyond those of an allocation in a cluster.
@@ -175,21 +177,20 @@ func (r *Request) namedFleets() []string {
 	return names
 }
 
-// specFor returns the spec held to one fleet, or as it is if fleet is empty.
-func (r *Request) specFor(fleet string) *allocationv1.GameServerAllocationSpec {
-	spec := r.Spec
+// messageFor returns what to ask of a cluster: held to one fleet, or as it is if fleet is empty.
+func (r *Request) messageFor(fleet string) *allocationpb.AllocationRequest {
+	message := convert.ToRequest(r.Namespace, &r.Spec)
 	if fleet == "" {
-		return &spec
+		return message
 	}
-	spec.Selectors = nil
-	for _, selector := range r.Spec.Selectors {
-		if own, named := selector.MatchLabels[agonesv1.LabelFleet]; named && own != fleet {
-			continue
-		}
+	message.GameServerSelectors = slices.DeleteFunc(message.GameServerSelectors, func(selector *allocationpb.GameServerSelector) bool {
+		own, named := selector.GetMatchLabels()[agonesv1.LabelFleet]
+		return named && own != fleet
+	})
+	for _, selector := range message.GetGameServerSelectors() {
 		labels := map[string]string{agonesv1.LabelFleet: fleet}
-		maps.Copy(labels, selector.MatchLabels)
+		maps.Copy(labels, selector.GetMatchLabels())
 		selector.MatchLabels = labels
-		spec.Selectors = append(spec.Selectors, selector)
 	}
-	return &spec
+	return message
 }

@@ -38,6 +38,15 @@ type wantedFleet struct {
 // survey reads the view and the policies into s, whose memory it reuses. That is
 // the decision's only input.
 func (j *job) survey(s *survey, rosters *rosters, now time.Time) error {
+	if err := j.readRoute(s, rosters, now); err != nil {
+		return err
+	}
+	j.readOffers(s, rosters, now)
+	return nil
+}
+
+// readRoute begins a survey, with no offers.
+func (j *job) readRoute(s *survey, rosters *rosters, now time.Time) error {
 	j.beginSurvey(s, now)
 	if j.Route != "" {
 		route, ok := rosters.policy.Route(j.Namespace, j.Route)
@@ -49,9 +58,15 @@ func (j *job) survey(s *survey, rosters *rosters, now time.Time) error {
 	if len(j.Players) > 0 {
 		s.latencyCap, _ = ranking.Cap(s.route, j.Waited+now.Sub(j.started))
 	}
+	return nil
+}
+
+func (j *job) readOffers(s *survey, rosters *rosters, now time.Time) {
 	fleets := j.wantedFleets(s.route)
 	for _, fleet := range fleets {
-		j.readFleet(s, rosters.of(view.Key{Namespace: j.Namespace, Name: fleet.name}), fleet.share, now)
+		roster, fitter := rosters.of(view.Key{Namespace: j.Namespace, Name: fleet.name}), newFitter(fleet.name, j.selectors)
+		j.readLatencies(s, roster)
+		s.readSeats(roster.seats, &fitter, fleet.share, now)
 	}
 	if len(fleets) > 1 {
 		s.numberPlaces()
@@ -59,7 +74,6 @@ func (j *job) survey(s *survey, rosters *rosters, now time.Time) error {
 	if len(j.passes) > 0 {
 		j.readPasses(s, now)
 	}
-	return nil
 }
 
 func (j *job) beginSurvey(s *survey, now time.Time) {
@@ -69,17 +83,25 @@ func (j *job) beginSurvey(s *survey, now time.Time) {
 	}
 }
 
-// readFleet runs for every cluster in every request, so it looks nothing up and allocates nothing.
-func (j *job) readFleet(s *survey, fleet roster, share int32, now time.Time) {
+func (j *job) readLatencies(s *survey, fleet roster) {
 	s.latencies = resized(s.latencies, len(fleet.regions))
 	for i, region := range fleet.regions {
 		s.latencies[i] = j.latencies[region]
 	}
-	first, fitter := len(s.offers), newFitter(j.selectors)
-	s.offers = slices.Grow(s.offers, len(fleet.seats))[:first+len(fleet.seats)]
-	for i := range fleet.seats {
-		o, seat := &s.offers[first+i], &fleet.seats[i]
-		o.seat, o.place, o.share, o.passed, o.latency = seat, i, share, likely, s.latencies[seat.region]
+}
+
+// readSeats adds offers from the roster whose latencies were read last. It may run for
+// every cluster in a request, so it looks nothing up and allocates nothing.
+func (s *survey) readSeats(seats []seat, fitter *fitter, share int32, now time.Time) {
+	offers := slices.Grow(s.offers, len(seats))
+	for i := range seats {
+		seat, latency := &seats[i], &s.latencies[seats[i].region]
+		if s.horizon > 0 && (!latency.Measured || latency.Mean >= s.horizon) {
+			continue
+		}
+		offers = offers[:len(offers)+1]
+		o := &offers[len(offers)-1]
+		o.seat, o.place, o.share, o.passed, o.latency = seat, len(offers)-1, share, likely, *latency
 		// These are read in the order that a request passes through them. One that moves
 		// on between two reads is then seen twice, where another order would miss it.
 		o.waiting, o.granted, o.inFlight = seat.slot.Waiting.Load(), seat.slot.Granted.Load(), seat.slot.InFlight.Load()
@@ -88,6 +110,7 @@ func (j *job) readFleet(s *survey, fleet roster, share int32, now time.Time) {
 		fitter.fit(stock, &o.fit)
 		o.up, o.avoided = seat.member.Up(), seat.member.Avoided(now)
 	}
+	s.offers = offers
 }
 
 // numberPlaces gives the offers of one cluster one place.
