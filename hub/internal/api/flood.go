@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"sync"
 	"time"
@@ -74,10 +75,11 @@ func (s *boundedStream) Recv() (*uplinkv1.AgentMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.allowances.of(s.cluster, time.Now()).WaitN(s.Context(), messageCost+proto.Size(message)); err != nil {
+	cost := messageCost + s.held.apply(message)
+	if err := s.allowances.of(s.cluster, time.Now()).WaitN(s.Context(), cost); err != nil {
 		return nil, fmt.Errorf("wait for the cluster's allowance: %w", err)
 	}
-	if s.held.apply(message); s.held.total > maxHeldBytes {
+	if s.held.total > maxHeldBytes {
 		return nil, status.Errorf(codes.InvalidArgument, "its fleets and placements take %d bytes, over the limit of %d", s.held.total, maxHeldBytes)
 	}
 	return message, nil
@@ -85,7 +87,9 @@ func (s *boundedStream) Recv() (*uplinkv1.AgentMessage, error) {
 
 // holdings is the size of what a stream has reported and not withdrawn.
 type holdings struct {
-	sizes map[holding]int
+	// sizes is by a holding's hash: the names would cost more than all else here.
+	sizes map[uint64]int
+	seed  maphash.Seed
 	total int
 }
 
@@ -101,7 +105,10 @@ type reported interface {
 	GetName() string
 }
 
-func (h *holdings) apply(message *uplinkv1.AgentMessage) {
+// apply returns the size of the whole message.
+func (h *holdings) apply(message *uplinkv1.AgentMessage) int {
+	whole := proto.Size(message)
+	measured := proto.MarshalOptions{UseCachedSize: true} // each part has just been measured with the whole
 	for _, name := range message.GetRemovedFleets() {
 		h.set(name, false, 0)
 	}
@@ -109,22 +116,23 @@ func (h *holdings) apply(message *uplinkv1.AgentMessage) {
 		h.set(name, true, 0)
 	}
 	for _, fleet := range message.GetFleets() {
-		h.set(fleet, false, proto.Size(fleet))
+		h.set(fleet, false, measured.Size(fleet))
 	}
 	for _, placement := range message.GetPlacements() {
-		h.set(placement, true, proto.Size(placement))
+		h.set(placement, true, measured.Size(placement))
 	}
+	return whole
 }
 
 func (h *holdings) set(entry reported, placement bool, size int) {
-	key := holding{view.Key{Namespace: entry.GetNamespace(), Name: entry.GetName()}, placement}
+	if h.sizes == nil {
+		h.sizes, h.seed = map[uint64]int{}, maphash.MakeSeed()
+	}
+	key := maphash.Comparable(h.seed, holding{view.Key{Namespace: entry.GetNamespace(), Name: entry.GetName()}, placement})
 	h.total += size - h.sizes[key]
 	if size == 0 {
 		delete(h.sizes, key)
 		return
-	}
-	if h.sizes == nil {
-		h.sizes = map[holding]int{}
 	}
 	h.sizes[key] = size
 }

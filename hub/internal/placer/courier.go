@@ -30,19 +30,39 @@ type delivery struct {
 	revision, replaces string
 }
 
+// standpoint changes with everything that can make an order due. Counts cannot.
+type standpoint struct {
+	policies *policystore.Snapshot
+	events   uint64
+}
+
 // Run delivers until ctx ends.
 func (c *Courier) Run(ctx context.Context) {
 	var sent map[delivery]time.Time
-	follow(ctx, c.Policies, c.View, func(w World) { sent = c.deliver(w, sent) })
+	var settled standpoint // the last from which nothing was due
+	follow(ctx, c.Policies, c.View, func() {
+		now := standpoint{c.Policies.Snapshot(), c.View.Events()}
+		if now == settled {
+			return
+		}
+		var due bool
+		if sent, due = c.deliver(Observe(c.Policies, c.View), sent); !due {
+			settled = now
+		}
+	})
 }
 
-// deliver sends the orders that are due, and returns when each open one was last sent.
-func (c *Courier) deliver(w World, sent map[delivery]time.Time) map[delivery]time.Time {
-	open := map[delivery]time.Time{}
+// deliver sends the orders that are due. It returns when each open one was last sent,
+// and whether any was due, even one that it could not send.
+func (c *Courier) deliver(w World, sent map[delivery]time.Time) (open map[delivery]time.Time, due bool) {
+	open = map[delivery]time.Time{}
 	for key, placement := range w.Policies.Placements {
 		for _, cluster := range w.Clusters {
 			a := placement.Clusters[cluster.Name]
-			if !cluster.Up || (cluster.Relayed && !c.Elected()) || !isDue(placement, a, cluster.Placements[key].GetRevision()) {
+			if !cluster.Up || !isDue(placement, a, cluster.Placements[key].GetRevision()) {
+				continue
+			}
+			if due = true; cluster.Relayed && !c.Elected() {
 				continue
 			}
 			id := delivery{cluster.Session, a.Revision, a.Replaces}
@@ -58,7 +78,7 @@ func (c *Courier) deliver(w World, sent map[delivery]time.Time) map[delivery]tim
 			open[id] = w.Now
 		}
 	}
-	return open
+	return open, due
 }
 
 func isDue(p *policystore.Placement, a *policystore.Assignment, reported string) bool {

@@ -12,6 +12,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/policies/division"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -37,6 +38,8 @@ type decision struct {
 	sites    []*site
 	schedule string // the one in force, or ""
 	specs    *renderer
+	// soleSizes are the Sizes of the orders that have no schedules.
+	soleSizes map[division.Size]map[string]division.Size
 	// borrowed is how far shrinking sites reach past their maxima, to keep Ready servers meanwhile.
 	borrowed int32
 }
@@ -96,7 +99,7 @@ func newDecision(w World, key view.Key) *decision {
 	d.next.Specs, d.next.Timetables = copyOf(before.Specs), copyOf(before.Timetables)
 	d.next.Clusters, d.next.Diverged = make(map[string]*policystore.Assignment, len(before.Clusters)), map[string]string{}
 	d.schedule = activeSchedule(d.spec.Capacity.Schedules, w.Now)
-	d.specs = newRenderer(d.spec)
+	d.specs, d.soleSizes = newRenderer(d.spec), map[division.Size]map[string]division.Size{}
 
 	// A cluster that has been removed from the hub drops out here.
 	sites := make([]site, len(w.Clusters))

@@ -21,13 +21,13 @@ func pauses(took time.Duration) (urgent, routine time.Duration) {
 
 // follow calls work now, after changes to the policies or the view, and from time
 // to time without any, until ctx ends.
-func follow(ctx context.Context, policies *policystore.Store, v *view.View, work func(World)) {
+func follow(ctx context.Context, policies *policystore.Store, v *view.View, work func()) {
 	viewChanged, stop := v.Subscribe()
 	defer stop()
 	for {
 		policy, policiesChanged := policies.Watch()
 		events, began := v.Events(), time.Now()
-		work(Observe(policies, v))
+		work()
 		urgent, routine := pauses(time.Since(began))
 		if !sleep(ctx, urgent) {
 			return

@@ -80,7 +80,7 @@ func (d *decision) keep(s *site, size division.Size, spare int32) {
 		size.Buffer, size.Min = 0, size.Max
 	}
 	if s.selected {
-		s.order.Sizes[d.schedule] = size
+		d.resize(s, d.schedule, size)
 		return
 	}
 	s.order, s.standing = s.assigned.Order, s.assigned.Standing
@@ -119,7 +119,7 @@ func (d *decision) keepUnderMaximum() {
 	}
 	for _, s := range d.sites {
 		if size := s.order.Sizes[d.schedule]; s.selected && s.up && size.Max > s.allowed {
-			s.order.Sizes[d.schedule] = limited(size, s.allowed)
+			d.resize(s, d.schedule, limited(size, s.allowed))
 			s.reason += fmt.Sprintf("; its maximum rises to %d as others give theirs up", size.Max)
 		}
 	}

@@ -81,7 +81,7 @@ func (p *Placer) serveTerm(ctx context.Context) error {
 	p.Log.Info("this hub now places fleets")
 	p.elected.Store(true)
 	defer p.elected.Store(false)
-	follow(ctx, p.Policies, p.View, func(w World) { p.round(ctx, w, fence) })
+	follow(ctx, p.Policies, p.View, func() { p.round(ctx, Observe(p.Policies, p.View), fence) })
 	return errors.New("the lease ended")
 }
 

@@ -70,14 +70,26 @@ func (d *decision) timetable() []policies.Schedule {
 func (d *decision) record(byName map[string]*site, schedule string, shares []division.Share) {
 	for _, share := range shares {
 		s := byName[share.Cluster]
-		if !s.selected {
-			s.selected, s.order.Sizes = true, map[string]division.Size{}
-		}
-		s.order.Sizes[schedule] = share.Size
+		s.selected = true
+		d.resize(s, schedule, share.Size)
 		if schedule == d.schedule {
 			s.standing, s.reason = policystore.Standing{Weight: share.Weight, Tier: share.Tier}, share.Reason
 		}
 	}
+}
+
+// resize sets one of the sizes in the site's order. It edits no map, so that the many
+// sites which have the same size and no other can share one.
+func (d *decision) resize(s *site, schedule string, size division.Size) {
+	if len(s.order.Sizes) > 0 || schedule != "" {
+		s.order.Sizes = copyOf(s.order.Sizes)
+		s.order.Sizes[schedule] = size
+		return
+	}
+	if d.soleSizes[size] == nil {
+		d.soleSizes[size] = map[string]division.Size{"": size}
+	}
+	s.order.Sizes = d.soleSizes[size]
 }
 
 func (s *site) explainClosure() {

@@ -99,7 +99,10 @@ func (s *Snapshot) read(entry store.Entry) error {
 	case "routes":
 		return s.Routes.read(key, entry)
 	case "placements":
-		return s.Placements.read(key, entry)
+		if err := s.Placements.read(key, entry); err != nil || entry.Deleted {
+			return err
+		}
+		s.Placements[key].shareRepeats()
 	}
 	return nil
 }
