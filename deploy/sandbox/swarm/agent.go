@@ -12,8 +12,8 @@ import (
 type Agent struct {
 	name  string
 	epoch time.Time // of the clock that the hub is told
-	// Each holds a value when there is that kind of news for the hub.
-	changed, answered chan struct{}
+	// changed holds a value when there is news that no result is waiting for.
+	changed chan struct{}
 
 	mu       sync.Mutex
 	err      error
@@ -26,7 +26,7 @@ type Agent struct {
 
 func newAgent(name string, cfg Config) *Agent {
 	a := &Agent{
-		name: name, epoch: time.Now(), changed: make(chan struct{}, 1), answered: make(chan struct{}, 1),
+		name: name, epoch: time.Now(), changed: make(chan struct{}, 1),
 		err: errors.New("the hub has yet to answer"), fleets: map[fleetKey]*fleet{},
 	}
 	for _, name := range cfg.Fleets {
@@ -87,7 +87,6 @@ func (a *Agent) receive(message *uplinkv1.HubMessage) {
 	for _, call := range message.GetCalls() {
 		result := a.perform(call)
 		result.Id, a.results = call.GetId(), append(a.results, result)
-		signal(a.answered)
 	}
 	for _, placement := range message.GetPlacements() {
 		f := a.fleet(fleetKey{placement.GetNamespace(), placement.GetName()})

@@ -58,8 +58,9 @@ func (a *Agent) connect(ctx context.Context, cfg Config, certificate tls.Certifi
 	if err != nil {
 		return err
 	}
-	snapshot := a.snapshot()
-	sender.Go(func() { a.send(ctx, stream, snapshot) })
+	out := &reporter{agent: a, stream: stream}
+	out.report()
+	sender.Go(func() { out.run(ctx) })
 	for patience := hubSilence; ; {
 		message, err := stream.Recv()
 		if err != nil {
@@ -70,37 +71,57 @@ func (a *Agent) connect(ctx context.Context, cfg Config, certificate tls.Certifi
 			patience = told
 		}
 		watchdog.Reset(patience)
-		a.receive(message)
+		if a.receive(message); len(message.GetCalls()) > 0 {
+			out.report()
+		}
 	}
 }
 
-// send leaves it to the receiver to say why a stream broke.
-func (a *Agent) send(ctx context.Context, stream uplinkv1.Uplink_ConnectClient, message *uplinkv1.AgentMessage) {
+// reporter is the sending half of one stream. It leaves it to the receiver to say why that broke.
+type reporter struct {
+	agent  *Agent
+	stream uplinkv1.Uplink_ConnectClient
+
+	mu       sync.Mutex
+	sequence uint64
+	sent     time.Time
+}
+
+// report sends the snapshot at first, and from then on the news.
+func (r *reporter) report() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	next := r.agent.news
+	if r.sequence == 0 {
+		next = r.agent.snapshot
+	}
+	message := next()
+	r.sequence, r.sent = r.sequence+1, time.Now()
+	message.Sequence, message.Clock = r.sequence, durationpb.New(r.sent.Sub(r.agent.epoch))
+	_ = r.stream.Send(message)
+}
+
+func (r *reporter) quiet() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Since(r.sent)
+}
+
+// run sends heartbeats, and the changes that no result has taken along, until ctx ends.
+func (r *reporter) run(ctx context.Context) {
 	due := time.NewTimer(heartbeat)
 	defer due.Stop()
-	for sequence := uint64(1); ; sequence++ {
-		message.Sequence, message.Clock = sequence, durationpb.New(time.Since(a.epoch))
-		if stream.Send(message) != nil || !a.awaitNews(ctx, due) {
-			return
-		}
-		message = a.news()
-	}
-}
-
-// awaitNews returns when the next message is due, or false if ctx ends.
-func (a *Agent) awaitNews(ctx context.Context, due *time.Timer) bool {
-	sent := time.Now()
-	due.Reset(heartbeat)
-	for {
+	for gap := heartbeat; ; due.Reset(gap - r.quiet()) {
 		select {
 		case <-ctx.Done():
-			return false
+			return
+		case <-r.agent.changed:
+			gap = coalesce
 		case <-due.C:
-			return true
-		case <-a.answered:
-			return true
-		case <-a.changed:
-			due.Reset(coalesce - time.Since(sent))
+			if r.quiet() >= gap {
+				r.report()
+			}
+			gap = heartbeat
 		}
 	}
 }
