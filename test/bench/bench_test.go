@@ -102,7 +102,11 @@ func TestMatchesAndTheSidecarAreMeasured(t *testing.T) {
 	r := measure(t, "matches,sidecar,hub")
 	r.expect(t, "matches", map[string]float64{"re-allocations of one server, 4 callers": some, "drained buffer of 10, until Ready again": some})
 	r.expect(t, "sidecar", map[string]float64{"idle sidecar, private memory": some, "idle sidecar, resident memory": 1, "sidecar's program, stripped": 1})
-	r.expect(t, "hub", map[string]float64{"bare gRPC echo over TLS": some, "every cluster back after the hub is killed": some})
+	r.expect(t, "hub", map[string]float64{
+		"bare gRPC echo over TLS":                    some,
+		"that echo by way of a stream, with no hub":  some,
+		"every cluster back after the hub is killed": some,
+	})
 }
 
 func TestMistakesAreRefusedBeforeAnythingRuns(t *testing.T) {

@@ -16,6 +16,8 @@ import (
 	"time"
 )
 
+const mostCallers = 1000
+
 // Options say what to measure, and at what size.
 type Options struct {
 	// Scenarios names those to run, which keep their own order.
@@ -133,7 +135,7 @@ func (o *Options) validate() error {
 		inRange("--large-servers", o.LargeServers, 20, 100_000),
 		inRange("--clusters", o.Clusters, 1, 2000),
 		inRange("--fleets", o.Fleets, 1, 500),
-		inRange("--callers", o.Callers, 1, 1000),
+		inRange("--callers", o.Callers, 1, mostCallers),
 	)
 }
 

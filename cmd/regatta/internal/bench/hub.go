@@ -37,8 +37,8 @@ type hubTrial struct {
 	agents []*swarm.Agent
 	fleets []string
 
-	echoed, routed burst
-	located        timing // the allocations with latencies
+	echoed, relayed, routed burst
+	located                 timing // the allocations with latencies
 }
 
 // measureHub needs no Kubernetes: the hub is real, and its clusters are simulated.

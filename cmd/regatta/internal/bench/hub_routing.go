@@ -51,17 +51,31 @@ func (t *hubTrial) measureEcho(ctx context.Context) error {
 		return err
 	}
 	defer server.kill()
-	conn, err := dial(server.Address, filepath.Join(t.dir, echoCertificate))
+	caFile := filepath.Join(t.dir, echoCertificate)
+	conn, err := dial(server.Address, caFile)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	echo := func(ctx context.Context, i int) error {
-		return conn.Invoke(ctx, echoMethod, t.request(i), &hubv1.AllocateRequest{})
+	measure := func(b *burst, method string, calls int) error {
+		echo := func(ctx context.Context, i int) error {
+			return conn.Invoke(ctx, method, t.request(i), &hubv1.AllocateRequest{})
+		}
+		timeCalls(ctx, t.calls()/10, t.Callers, echo) // connects, and warms up
+		err := b.run(server, func() timing { return timeCalls(ctx, calls, t.Callers, echo) })
+		return errors.Join(err, b.err)
 	}
-	timeCalls(ctx, t.calls()/10, t.Callers, echo) // connects, and warms up
-	err = t.echoed.run(server, func() timing { return timeCalls(ctx, 2*t.calls(), t.Callers, echo) })
-	return errors.Join(err, t.echoed.err)
+	if err := measure(&t.echoed, echoMethod, 2*t.calls()); err != nil {
+		return err
+	}
+	var streams reflectors
+	defer streams.close()
+	for range t.Clusters {
+		if err := streams.add(ctx, server.Address, caFile); err != nil {
+			return err
+		}
+	}
+	return measure(&t.relayed, relayMethod, t.calls())
 }
 
 func (t *hubTrial) measureRouting(ctx context.Context) error {
@@ -78,10 +92,15 @@ func (t *hubTrial) measureRouting(ctx context.Context) error {
 }
 
 func (t *hubTrial) reportRates() {
-	echoed, routed := &t.echoed, &t.routed
+	echoed, relayed, routed := &t.echoed, &t.relayed, &t.routed
 	t.add(Row{
 		Name: "bare gRPC echo over TLS", Unit: "a second", Measured: echoed.rate(),
 		Detail: fmt.Sprintf("%d callers; processor time each: server %.0f µs, callers %.0f µs", t.Callers, echoed.each(echoed.server), echoed.each(echoed.own)),
+	})
+	t.add(Row{
+		Name: "that echo by way of a stream, with no hub", Unit: "of that rate", Measured: relayed.rate() / echoed.rate(),
+		Detail: fmt.Sprintf("%.0f a second over %d streams; processor time each: server %.0f µs, callers and far ends %.0f µs",
+			relayed.rate(), t.Clusters, relayed.each(relayed.server), relayed.each(relayed.own)),
 	})
 	t.add(Row{
 		Name: "routed allocations with no id", Unit: "of that rate", Measured: routed.rate() / echoed.rate(), Target: AtLeast(0.3),
