@@ -109,7 +109,7 @@ func (c *cluster) endpoints(purpose string) []string {
 // startAgents gives the agents their ServiceAccount's rights and no others.
 func (c *cluster) startAgents(ctx context.Context) error {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(pki.Lifetime.Seconds()))}}
-	request, err := c.client.CoreV1().ServiceAccounts(agentNamespace).CreateToken(ctx, agentName, request, metav1.CreateOptions{})
+	request, err := c.client.ServiceAccounts(agentNamespace).CreateToken(ctx, agentName, request, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("request a token for the agent of %s: %w", c.name, err)
 	}
@@ -155,7 +155,7 @@ func (c *cluster) checkAgent(ctx context.Context, agent *component) error {
 func (c *cluster) checkAdmission(ctx context.Context) error {
 	const empty = `{"apiVersion":"agones.dev/v1","kind":"GameServer","metadata":{"generateName":"check-"},
 		"spec":{"template":{"spec":{"containers":[{"name":"game","image":"game"}]}}}}`
-	err := c.client.Discovery().RESTClient().Post().AbsPath("/apis/agones.dev/v1/namespaces", agentNamespace, "gameservers").
+	err := c.client.Discovery.RESTClient().Post().AbsPath("/apis/agones.dev/v1/namespaces", agentNamespace, "gameservers").
 		Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", "application/json").Body([]byte(empty)).Do(ctx).Error()
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
 		return nil // a refusal is an answer too

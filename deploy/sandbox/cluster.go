@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -35,7 +34,7 @@ type cluster struct {
 	admin        pki.Identity
 	serving      pki.Identity // for the API server and the nodes
 	config       *rest.Config
-	client       kubernetes.Interface
+	client       *kubelet.Client
 	logPort      ports.Claim
 
 	apiServer, controllerManager, scheduler *component
@@ -68,7 +67,7 @@ func newCluster(s *supervisor, entry string, store storage) (*cluster, error) {
 		Host: c.server, QPS: -1, UserAgent: "regatta-sandbox", WarningHandler: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{CAFile: c.admin.CAFile, CertFile: c.admin.CertFile, KeyFile: c.admin.KeyFile},
 	}
-	c.client, errs[4] = kubernetes.NewForConfig(c.config)
+	c.client, errs[4] = kubelet.NewClient(c.config)
 	return c, errors.Join(errs[:]...)
 }
 
@@ -115,7 +114,7 @@ func (c *cluster) assembleAPIServer(store storage) error {
 			return err
 		}
 		connection.Close()
-		return c.client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+		return c.client.Discovery.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	}
 	return err
 }
@@ -149,10 +148,10 @@ func (c *cluster) start(ctx context.Context) error {
 
 // checkControllers passes once the default namespace has what a Pod needs.
 func (c *cluster) checkControllers(ctx context.Context) error {
-	if _, err := c.client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
+	if _, err := c.client.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
 		return err
 	}
-	_, err := c.client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+	_, err := c.client.ConfigMaps(metav1.NamespaceDefault).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
 	return err
 }
 

@@ -45,7 +45,7 @@ func (c *cluster) install(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err = c.client.CoreV1().Services(agentNamespace).Create(ctx, &corev1.Service{
+	_, err = c.client.Services(agentNamespace).Create(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: agentName},
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: agent.Addr().String()},
 	}, metav1.CreateOptions{})

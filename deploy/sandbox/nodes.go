@@ -38,7 +38,7 @@ func (c *cluster) startNodes(ctx context.Context) error {
 			corev1.LabelOSStable: "linux", corev1.LabelTopologyRegion: c.region,
 		}
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
-		if _, err := c.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
+		if _, err := c.client.Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 			return fmt.Errorf("create %s: %w", name, err)
 		}
 		names = append(names, name)
@@ -52,7 +52,7 @@ func (c *cluster) startNodes(ctx context.Context) error {
 }
 
 func (c *cluster) serveNodes(ctx context.Context) error {
-	version, err := c.client.Discovery().ServerVersion()
+	version, err := c.client.Discovery.ServerVersion()
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (c *cluster) serveLogs(ctx context.Context) error {
 
 func (c *cluster) awaitNode(ctx context.Context, name string) error {
 	return poll(ctx, func(ctx context.Context) error {
-		node, err := c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		node, err := c.client.Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err == nil && !kubelet.IsUsable(node) {
 			err = fmt.Errorf("%s is not ready", name)
 		}
@@ -106,7 +106,7 @@ func (c *cluster) awaitNode(ctx context.Context, name string) error {
 func (c *cluster) describeNodes(ctx context.Context) []Component {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	nodes, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: kubelet.KindLabel})
+	nodes, err := c.client.Nodes().List(ctx, metav1.ListOptions{LabelSelector: kubelet.KindLabel})
 	if err != nil {
 		return nil // the API server's own line says why
 	}
@@ -129,7 +129,7 @@ func (c *cluster) findNode(ctx context.Context, name string) (*corev1.Node, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	node, err := c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	node, err := c.client.Nodes().Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, nil
@@ -154,7 +154,7 @@ func (c *cluster) inflictOnNode(ctx context.Context, fault Fault, node *corev1.N
 		state = ""
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, kubelet.StateAnnotation, state)
-	if _, err := c.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil || state != "" {
+	if _, err := c.client.Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil || state != "" {
 		return err
 	}
 	return c.awaitNode(ctx, node.Name)

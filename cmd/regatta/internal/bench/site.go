@@ -15,7 +15,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -78,11 +78,11 @@ func newSite(ctx context.Context, box *sandbox.Sandbox) (s *site, err error) {
 		return nil, fmt.Errorf("read the sandbox's kubeconfig: %w", err)
 	}
 	config.QPS, config.UserAgent, config.DisableCompression = -1, "regatta-bench", true
-	clients, err := kubernetes.NewForConfig(config)
+	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the sandbox: %w", err)
 	}
-	s.kube = clients.Discovery().RESTClient()
+	s.kube = client.RESTClient()
 	return s, nil
 }
 

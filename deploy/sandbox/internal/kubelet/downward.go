@@ -10,7 +10,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 )
 
 // Field reads one of the downward API's fields.
@@ -52,7 +51,7 @@ func entry(entries map[string]string, key string) string {
 }
 
 // Token requests a token of the Pod's service account that dies with the Pod.
-func Token(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, source *corev1.ServiceAccountTokenProjection) (string, error) {
+func Token(ctx context.Context, client *Client, pod *corev1.Pod, source *corev1.ServiceAccountTokenProjection) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
@@ -62,7 +61,7 @@ func Token(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, so
 	if source.Audience != "" {
 		request.Spec.Audiences = []string{source.Audience}
 	}
-	request, err := client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+	request, err := client.ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
 	if err != nil {
 		return "", fmt.Errorf("request a token: %w", err)
 	}

@@ -108,12 +108,12 @@ func (n *node) report() error {
 	}
 	object = object.DeepCopy()
 	n.describe(&object.Status)
-	_, err := n.Client.CoreV1().Nodes().UpdateStatus(ctx, object, metav1.UpdateOptions{})
+	_, err := n.Client.Nodes().UpdateStatus(ctx, object, metav1.UpdateOptions{})
 	return err
 }
 
 func (n *node) renewLease(ctx context.Context, object *corev1.Node) error {
-	leases := n.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	leases := n.Client.Leases(corev1.NamespaceNodeLease)
 	now := metav1.NowMicro()
 	patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, now.UTC().Format(metav1.RFC3339Micro))
 	_, err := leases.Patch(ctx, object.Name, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -8,15 +8,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 )
 
 // Config is what one cluster's nodes share.
 type Config struct {
-	Client   kubernetes.Interface
+	Client   *Client
 	Runtimes map[string]Runtime // by the value of KindLabel
 	LogPort  int32              // where the API server asks for container logs
 	Version  string             // shown as the kubelet's
@@ -37,8 +36,8 @@ type pool struct {
 
 // Run serves the cluster's nodes until ctx ends, and then kills their containers.
 func Run(ctx context.Context, config Config) error {
-	nodes := coreinformers.NewFilteredNodeInformer(config.Client, 0, nil, func(o *metav1.ListOptions) { o.LabelSelector = KindLabel })
-	pods := coreinformers.NewFilteredPodInformer(config.Client, metav1.NamespaceAll, 0, nil, func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" })
+	nodes := config.Client.informer("nodes", &corev1.Node{}, func(o *metav1.ListOptions) { o.LabelSelector = KindLabel })
+	pods := config.Client.informer("pods", &corev1.Pod{}, func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" })
 	p := &pool{Config: config, pods: pods.GetStore(), nodes: map[string]*node{}, workers: map[types.UID]*worker{}}
 	if _, err := nodes.AddEventHandler(handler(&p.mu, func(n *corev1.Node) { p.nodeChanged(ctx, n) }, p.nodeRemoved)); err != nil {
 		return fmt.Errorf("watch nodes: %w", err)
@@ -50,6 +49,10 @@ func Run(ctx context.Context, config Config) error {
 	p.running.Go(func() { pods.RunWithContext(ctx) })
 	p.running.Wait()
 	return nil
+}
+
+func (c *Client) informer(resource string, kind runtime.Object, narrow func(*metav1.ListOptions)) cache.SharedInformer {
+	return cache.NewSharedInformer(cache.NewFilteredListWatchFromClient(c.RESTClient(), resource, metav1.NamespaceAll, narrow), kind, 0)
 }
 
 // handler calls changed and removed under mu. An object that was replaced

@@ -132,10 +132,11 @@ func (w *worker) report(ctx context.Context) error {
 	w.mu.Lock()
 	seen, finished := w.pod, w.state.finished
 	want := *seen
+	want.ManagedFields = nil // the API server keeps its own
 	want.Status = w.state.status(seen, now())
 	w.mu.Unlock()
 
-	pods := w.node.Client.CoreV1().Pods(seen.Namespace)
+	pods := w.node.Client.Pods(seen.Namespace)
 	var err error
 	if !isTerminal(seen.Status.Phase) && !equality.Semantic.DeepEqual(seen.Status, want.Status) {
 		var stored *corev1.Pod

@@ -16,7 +16,6 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/kubelet"
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/proc"
@@ -27,7 +26,7 @@ const keptLogs = 200
 
 // Runtime serves one cluster's process nodes.
 type Runtime struct {
-	Client      kubernetes.Interface
+	Client      *kubelet.Client
 	Agent       string // where the agent listens for sidecars
 	Images      Images
 	Environment []string // what every container starts from

@@ -148,7 +148,7 @@ func (f files) pick(items []corev1.KeyToPath) files {
 }
 
 func (p *pod) configMap(ctx context.Context, name string, optional *bool) (files, error) {
-	object, err := p.Client.CoreV1().ConfigMaps(p.object().Namespace).Get(ctx, name, metav1.GetOptions{})
+	object, err := p.Client.ConfigMaps(p.object().Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, unlessOptional(err, optional)
 	}
@@ -161,7 +161,7 @@ func (p *pod) configMap(ctx context.Context, name string, optional *bool) (files
 }
 
 func (p *pod) secret(ctx context.Context, name string, optional *bool) (files, error) {
-	object, err := p.Client.CoreV1().Secrets(p.object().Namespace).Get(ctx, name, metav1.GetOptions{})
+	object, err := p.Client.Secrets(p.object().Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, unlessOptional(err, optional)
 	}

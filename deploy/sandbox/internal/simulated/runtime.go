@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/kubelet"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
@@ -25,7 +24,7 @@ import (
 
 // Runtime serves one cluster's simulated nodes.
 type Runtime struct {
-	Client kubernetes.Interface
+	Client *kubelet.Client
 	Agent  string // where the agent listens for sidecars
 	Log    *slog.Logger
 
@@ -74,6 +73,7 @@ func (r *Runtime) dial(to route) (sidecarv1.SidecarServiceClient, error) {
 	}
 	connection, err := grpc.NewClient("passthrough:///"+r.Agent,
 		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots, ServerName: to.serverName})),
+		grpc.WithStaticStreamWindowSize(64<<10), // as a real sidecar has
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 20 * time.Second,
