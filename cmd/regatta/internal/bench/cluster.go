@@ -111,7 +111,7 @@ func (r *run) addBurst(l *life) {
 	name, n := fmt.Sprintf("%d callers through the hub", r.Callers), len(l.burst.latencies)
 	r.add(Row{
 		Name: name, Unit: "of bare rate", Measured: l.burst.rate() / l.beside.rate(), Target: AtLeast(0.8),
-		Detail: fmt.Sprintf("%d at %.0f/s, against %.0f/s just before and after", n, l.burst.rate(), l.beside.rate()),
+		Detail: fmt.Sprintf("%d at %.0f/s, against %.0f/s in between", n, l.burst.rate(), l.beside.rate()),
 	})
 	failures := Row{Name: name + ", failed", Unit: "calls", Measured: float64(l.burst.failed), Target: AtMost(0)}
 	if l.burst.err != nil {

@@ -11,13 +11,15 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
 
+const burstRounds = 4
+
 // life is what one Fleet cost from its creation to its deletion.
 type life struct {
 	servers          int
 	rise, idle, fall cost
 	// bare, atAgent, kubernetes, hub and withID are the calls of one caller.
 	bare, atAgent, kubernetes, hub, withID timing
-	// burst is the allocations of all callers through the hub, and beside the bare writes around it.
+	// burst is the allocations of all callers through the hub, and beside the bare writes that took turns with them.
 	burst, beside timing
 	burstCost     cost
 	// bareRate is that of all callers, over the whole life.
@@ -45,24 +47,13 @@ func (t *trial) live(ctx context.Context, servers int) (*life, error) {
 		_, err := t.bareBurst(ctx, burst)
 		return err
 	}
-	beside := func() error {
-		round, err := t.bareBurst(ctx, burst)
-		l.beside.merge(round)
-		return err
-	}
 	for _, step := range []func() error{
 		baseline,
 		phase(&l.rise, "rise", func() error { return t.launch(ctx, f) }),
 		func() error { return t.settle(ctx, m) },
 		phase(&l.idle, "idle", func() error { return sleep(ctx, t.Idle) }),
 		func() error { return t.timeSingles(ctx, m, l) },
-		beside,
-		phase(&l.burstCost, "burst", func() error {
-			l.burst = timeCalls(ctx, burst, t.Callers, m.throughHub)
-			return ctx.Err()
-		}),
-		beside,
-		func() error { return m.audit(ctx) },
+		func() error { return t.timeBursts(ctx, m, l, burst) },
 		phase(&l.fall, "fall", func() error { return t.remove(ctx, f) }),
 		baseline,
 	} {
@@ -119,6 +110,33 @@ func (t *trial) timeSingles(ctx context.Context, m *matchmaker, l *life) error {
 		}
 	}
 	return nil
+}
+
+// timeBursts has bursts of n allocations take turns with bursts of bare writes. One burst
+// is over too soon to judge by, so the servers are made Ready again for the next.
+func (t *trial) timeBursts(ctx context.Context, m *matchmaker, l *life, n int) error {
+	beside := func() error {
+		round, err := t.bareBurst(ctx, n)
+		l.beside.merge(round)
+		return err
+	}
+	for round := range burstRounds {
+		if err := m.release(ctx, t.Callers); err != nil {
+			return err
+		}
+		if err := beside(); err != nil {
+			return err
+		}
+		spent, err := t.phase(ctx, t.site, fmt.Sprint("burst-", round+1), func() error {
+			l.burst.merge(timeCalls(ctx, n, t.Callers, m.throughHub))
+			return ctx.Err()
+		})
+		if err != nil {
+			return err
+		}
+		l.burstCost.add(spent)
+	}
+	return errors.Join(beside(), m.audit(ctx))
 }
 
 // timeRefill returns how long a buffer takes to be whole again, from the first of the requests that drain it.

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -116,6 +117,25 @@ func (m *matchmaker) awaitHub(ctx context.Context) error {
 		}
 		return errors.Join(fmt.Errorf("the hub does not see all of Fleet %s", m.fleet.name), err)
 	})
+}
+
+// release audits what was handed out, and returns once the hub sees all of it Ready again.
+func (m *matchmaker) release(ctx context.Context, callers int) error {
+	if err := m.audit(ctx); err != nil {
+		return err
+	}
+	stored, err := m.site.stored(ctx, m.fleet, agonesv1.StateAllocated)
+	if err != nil {
+		return err
+	}
+	released := timeCalls(ctx, len(stored), callers, func(ctx context.Context, i int) error {
+		return m.site.kube.Patch(types.MergePatchType).AbsPath(serversPath, stored[i].Name).Body([]byte(`{"status":{"state":"Ready"}}`)).Do(ctx).Error()
+	})
+	if released.err != nil {
+		return fmt.Errorf("make a server Ready again: %w", released.err)
+	}
+	m.given = nil
+	return m.awaitHub(ctx)
 }
 
 // audit fails unless every reply named a server of its own, which is stored as Allocated.

@@ -28,6 +28,21 @@ type processTime struct {
 	used time.Duration
 }
 
+// add takes in a further round of the same phase.
+func (c *cost) add(round cost) {
+	if c.calls == nil {
+		*c = round
+		return
+	}
+	c.elapsed += round.elapsed
+	for call, count := range round.calls {
+		c.calls[call] += count
+	}
+	for i := range c.cpu {
+		c.cpu[i].used += round.cpu[i].used
+	}
+}
+
 // cpuEach describes the processor time for each of n things.
 func (c *cost) cpuEach(n int) (total float64, detail string) {
 	var parts []string
