@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -118,16 +119,22 @@ func (a *agent) addAllocatorService(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	server, err := service.NewServer(ctx, options)
-	if err != nil {
-		return err
-	}
+	var secure *tls.Config
 	if cfg.TLSDir != "" {
-		if server.TLSConfig, err = service.TLSConfig(cfg.TLSDir, options.Clients, a.log); err != nil {
+		if secure, err = service.TLSConfig(cfg.TLSDir, options.Clients, a.log); err != nil {
 			return err
 		}
 	}
-	return a.serveHTTP(ctx, "allocator", cfg.Listen, server)
+	listener, err := listen(ctx, "allocator", cfg.Listen)
+	if err != nil {
+		return err
+	}
+	server, err := service.NewServer(ctx, options, listener, secure)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	a.adopt(ctx, server.Web)
+	return a.mgr.Add(server)
 }
 
 // validateSecurity makes sure that a forgotten folder cannot leave the service open.

@@ -46,19 +46,33 @@ func (a *agent) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-// serveHTTP listens at once, so that a port in use stops the start, and serves with the manager.
-func (a *agent) serveHTTP(ctx context.Context, name, address string, server *http.Server) error {
+// listen is called while the agent is set up, so that a port in use stops the start.
+func listen(ctx context.Context, name, address string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
-		return fmt.Errorf("open the %s port: %w", name, err)
+		return nil, fmt.Errorf("open the %s port: %w", name, err)
+	}
+	return listener, nil
+}
+
+// serveHTTP listens at once, and serves with the manager.
+func (a *agent) serveHTTP(ctx context.Context, name, address string, server *http.Server) error {
+	listener, err := listen(ctx, name, address)
+	if err != nil {
+		return err
 	}
 	if server.TLSConfig != nil {
 		listener = tls.NewListener(listener, server.TLSConfig)
 	}
-	server.Handler = shedConnections(ctx, server.Handler)
+	a.adopt(ctx, server)
+	return a.mgr.Add(&manager.Server{Name: name, Server: server, Listener: listener, ShutdownTimeout: new(5 * time.Second)})
+}
+
+// adopt gives an HTTP server what all of the agent's have in common.
+func (a *agent) adopt(running context.Context, server *http.Server) {
+	server.Handler = shedConnections(running, server.Handler)
 	server.ReadHeaderTimeout, server.IdleTimeout = 10*time.Second, 2*time.Minute
 	server.ErrorLog = slog.NewLogLogger(a.log.Handler(), slog.LevelDebug)
-	return a.mgr.Add(&manager.Server{Name: name, Server: server, Listener: listener, ShutdownTimeout: new(5 * time.Second)})
 }
 
 // shedConnections tells clients to hang up after each answer once the agent is stopping.

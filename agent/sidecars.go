@@ -4,17 +4,15 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
-	"net"
 
 	"github.com/regatta-dev/regatta/agent/internal/certs"
 	"github.com/regatta-dev/regatta/agent/internal/sidecars"
 )
 
 func (a *agent) addSidecars(ctx context.Context) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.cfg.SidecarListen)
+	listener, err := listen(ctx, "sidecar", a.cfg.SidecarListen)
 	if err != nil {
-		return fmt.Errorf("open the sidecar port: %w", err)
+		return err
 	}
 	return a.mgr.Add(sidecars.New(sidecars.Config{
 		Listener:        listener,

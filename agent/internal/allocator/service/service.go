@@ -3,6 +3,7 @@ package service
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,9 +13,11 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -38,32 +41,28 @@ type Options struct {
 	Interceptors []grpc.UnaryServerInterceptor
 }
 
-// NewServer returns the service, to be served with TLS or without.
-func NewServer(ctx context.Context, o Options) (*http.Server, error) {
-	handler, err := newHandler(ctx, o)
-	if err != nil {
-		return nil, err
-	}
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(true)
-	protocols.SetUnencryptedHTTP2(true)
-	// A matchmaker has one connection, and the allocator's own limits should be the first that it meets.
-	return &http.Server{Handler: handler, Protocols: protocols, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: allocator.DefaultMaxPatient}}, nil
+type service struct {
+	allocationpb.UnimplementedAllocationServiceServer
+	Options
+
+	unallocated codes.Code
 }
 
-func newHandler(ctx context.Context, o Options) (http.Handler, error) {
+func newService(o Options) (*service, error) {
 	unallocated, err := codeForHTTP(o.UnallocatedStatus)
-	if err != nil {
-		return nil, err
-	}
-	s := &server{allocator: o.Allocator, unallocated: unallocated}
+	return &service{Options: o, unallocated: unallocated}, err
+}
 
-	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(allocationv1.MaxRequestBytes), grpc.ChainUnaryInterceptor(o.Interceptors...))
+func (s *service) overGRPC(transport ...grpc.ServerOption) *grpc.Server {
+	rpc := grpc.NewServer(append(transport, grpc.MaxRecvMsgSize(allocationv1.MaxRequestBytes), grpc.ChainUnaryInterceptor(s.Interceptors...))...)
 	allocationpb.RegisterAllocationServiceServer(rpc, s)
 	grpc_health_v1.RegisterHealthServer(rpc, health.NewServer())
 	reflection.Register(rpc)
+	return rpc
+}
 
+// overHTTP serves both gRPC and REST.
+func (s *service) overHTTP(ctx context.Context) (http.Handler, error) {
 	gateway := runtime.NewServeMux(
 		runtime.WithIncomingHeaderMatcher(optionHeader),
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{
@@ -74,15 +73,17 @@ func newHandler(ctx context.Context, o Options) (http.Handler, error) {
 	if err := allocationpb.RegisterAllocationServiceHandlerServer(ctx, gateway, s); err != nil {
 		return nil, fmt.Errorf("register the REST route: %w", err)
 	}
-	rest := http.MaxBytesHandler(gateway, allocationv1.MaxRequestBytes)
+	rpc, rest := s.overGRPC(), http.MaxBytesHandler(gateway, allocationv1.MaxRequestBytes)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r = r.WithContext(context.WithValue(r.Context(), permitKey{}, o.Clients.permit(r.TLS)))
 		if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 			rpc.ServeHTTP(w, r)
-		} else {
-			rest.ServeHTTP(w, r)
+			return
 		}
+		if r.TLS != nil {
+			r = r.WithContext(peer.NewContext(r.Context(), &peer.Peer{AuthInfo: credentials.TLSInfo{State: *r.TLS}}))
+		}
+		rest.ServeHTTP(w, r)
 	}), nil
 }
 
@@ -92,17 +93,18 @@ func optionHeader(name string) (string, bool) {
 	return name, slices.Contains([]string{h.ID, h.Wait, h.Confirm, h.ClaimDeadline, tracing.Header}, name)
 }
 
-type permitKey struct{}
-
-type server struct {
-	allocationpb.UnimplementedAllocationServiceServer
-
-	allocator   allocator.Service
-	unallocated codes.Code
+// connectionOf returns nil for a call in plaintext.
+func connectionOf(ctx context.Context) *tls.ConnectionState {
+	if caller, ok := peer.FromContext(ctx); ok {
+		if secure, ok := caller.AuthInfo.(credentials.TLSInfo); ok {
+			return &secure.State
+		}
+	}
+	return nil
 }
 
-func (s *server) Allocate(ctx context.Context, in *allocationpb.AllocationRequest) (*allocationpb.AllocationResponse, error) {
-	if err := ctx.Value(permitKey{}).(permit).check(in.GetNamespace()); err != nil {
+func (s *service) Allocate(ctx context.Context, in *allocationpb.AllocationRequest) (*allocationpb.AllocationResponse, error) {
+	if err := s.Clients.permit(connectionOf(ctx)).check(in.GetNamespace()); err != nil {
 		return nil, err
 	}
 	request := allocator.Request{Namespace: in.GetNamespace(), Spec: convert.ToSpec(in)}
@@ -113,7 +115,7 @@ func (s *server) Allocate(ctx context.Context, in *allocationpb.AllocationReques
 	if len(faults) > 0 {
 		return nil, status.Error(codes.InvalidArgument, faults.ToAggregate().Error())
 	}
-	result, err := s.allocator.Allocate(ctx, request)
+	result, err := s.Allocator.Allocate(ctx, request)
 	switch {
 	case err == nil:
 		return convert.ToResponse(&result), nil

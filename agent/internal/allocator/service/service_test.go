@@ -2,13 +2,17 @@ package service_test
 
 import (
 	"context"
+	"crypto/tls"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
@@ -25,23 +29,47 @@ func (f failure) Allocate(context.Context, allocator.Request) (allocationv1.Game
 	return allocationv1.GameServerAllocationStatus{}, f.err
 }
 
-// start serves without TLS, and returns the REST handler and a gRPC connection.
-func start(t *testing.T, o service.Options) (http.Handler, *grpc.ClientConn) {
+// serve returns the server, its address, and a function that stops it and waits.
+func serve(t *testing.T, o service.Options, config *tls.Config) (_ *service.Server, address string, stop func()) {
 	t.Helper()
-	server, err := service.NewServer(t.Context(), o)
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	running := httptest.NewUnstartedServer(nil)
-	running.Config = server
-	running.Start()
-	t.Cleanup(running.Close)
-	conn, err := grpc.NewClient(running.Listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	server, err := service.NewServer(t.Context(), o, listener, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := server.Start(ctx); err != nil {
+			t.Error(err)
+		}
+	})
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(stop)
+	return server, listener.Addr().String(), stop
+}
+
+func dial(t *testing.T, address string, security credentials.TransportCredentials) *grpc.ClientConn {
+	t.Helper()
+	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(security))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = conn.Close() })
-	return server.Handler, conn
+	return conn
+}
+
+// start serves without TLS, and returns the REST handler and a gRPC connection.
+func start(t *testing.T, o service.Options) (http.Handler, *grpc.ClientConn) {
+	t.Helper()
+	server, address, _ := serve(t, o, nil)
+	return server.Web.Handler, dial(t, address, insecure.NewCredentials())
 }
 
 func TestOutcomes(t *testing.T) {
@@ -84,7 +112,7 @@ func TestHealthIsServed(t *testing.T) {
 }
 
 func TestAStatusThatGRPCCannotExpressIsRefused(t *testing.T) {
-	if _, err := service.NewServer(t.Context(), service.Options{UnallocatedStatus: http.StatusTeapot}); err == nil {
+	if _, err := service.NewServer(t.Context(), service.Options{UnallocatedStatus: http.StatusTeapot}, nil, nil); err == nil {
 		t.Error("418 was accepted")
 	}
 }

@@ -18,7 +18,7 @@ import (
 const maxMessage = 2000
 
 // statusError words a failure for gRPC, with its reason as an ErrorInfo.
-func (s *server) statusError(err error) error {
+func (s *service) statusError(err error) error {
 	failure := status.Newf(s.codeOf(err), "%.*s", maxMessage, err)
 	if reason := allocator.ReasonOf(err); reason != "" {
 		if detailed, err := failure.WithDetails(&errdetails.ErrorInfo{Domain: allocator.ReasonDomain, Reason: reason}); err == nil {
@@ -28,7 +28,7 @@ func (s *server) statusError(err error) error {
 	return failure.Err()
 }
 
-func (s *server) codeOf(err error) codes.Code {
+func (s *service) codeOf(err error) codes.Code {
 	switch {
 	case errors.Is(err, allocator.ErrInvalid):
 		return codes.InvalidArgument
