@@ -36,7 +36,7 @@ const (
 	workers    = 32
 	podsByNode = "gameserver.nodeName"
 	// cacheRecheck is how long a server waits for the cache to show its Pod.
-	cacheRecheck = 10 * time.Second
+	cacheRecheck = 5 * time.Second
 )
 
 var errCacheBehind = errors.New("the cache has yet to see the Pod")
@@ -149,6 +149,11 @@ func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapsho
 	var err error
 	if s.pod, err = r.podOf(ctx, r.client, gs); err != nil {
 		return s, err
+	}
+	if s.pod != nil {
+		notes.cacheDueAt = time.Time{}
+	} else if gs.Live() && s.now.Before(notes.cacheDueAt) {
+		return s, errCacheBehind // asking the API server would cost a read for most servers of a burst
 	}
 	// The cache may lag a new Pod. Only the API server's word fails a server or lets one go,
 	// and a Pod's leaving the cache after it was deleted is that word.

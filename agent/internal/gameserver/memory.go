@@ -15,6 +15,8 @@ import (
 type notes struct {
 	uid        types.UID
 	podCreated bool
+	// cacheDueAt is when the cache should show a new Pod at the latest; zero once it has.
+	cacheDueAt time.Time
 	// discardedPod was deleted to move the server's ports, so its end is no failure.
 	discardedPod types.UID
 	// stoppedPod was in the cache, and has been deleted because its server was.

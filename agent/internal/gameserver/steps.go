@@ -89,7 +89,10 @@ func (r *reconciler) createPod(ctx context.Context, s snapshot) (retryAt time.Ti
 			outcome = nil
 		}
 	}
-	r.memory.of(s.server).podCreated = outcome == nil
+	notes := r.memory.of(s.server)
+	if notes.podCreated = outcome == nil; notes.podCreated {
+		notes.cacheDueAt = time.Now().Add(cacheRecheck)
+	}
 	p := afterPodCreation(s.server, outcome, s.now)
 	_, err = r.store(ctx, s.server, p)
 	return p.recheckAt, err

@@ -5,15 +5,20 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
 
 // TrimPod cuts a game Pod down to what the agent reads of it, because the cache holds one for every server.
 func TrimPod(pod *corev1.Pod) {
-	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, ServiceAccountName: pod.Spec.ServiceAccountName}
+	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName}
+	pod.Labels = only(pod.Labels, agonesv1.LabelRole)
+	pod.Annotations = only(pod.Annotations, agonesv1.AnnotationContainer, annotationPorts, annotationCA)
 	if ca, ok := pod.Annotations[annotationCA]; ok {
 		pod.Annotations[annotationCA] = unique.Make(ca).Value()
 	}
 	status := &pod.Status
+	status.HostIPs, status.StartTime = nil, nil
 	status.Conditions = slices.Clone(slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type != corev1.PodScheduled && !isKubeletEviction(c)
 	}))
@@ -23,4 +28,15 @@ func TrimPod(pod *corev1.Pod) {
 			c.Image, c.ImageID, c.Resources, c.AllocatedResources, c.VolumeMounts, c.User = "", "", nil, nil, nil, nil
 		}
 	}
+}
+
+// only returns the entries with the given keys.
+func only(entries map[string]string, keys ...string) map[string]string {
+	kept := make(map[string]string, len(keys))
+	for _, key := range keys {
+		if value, ok := entries[key]; ok {
+			kept[key] = value
+		}
+	}
+	return kept
 }

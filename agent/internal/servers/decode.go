@@ -3,6 +3,7 @@ package servers
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
@@ -16,21 +17,51 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
 
-// maxTemplates is how many different Pod templates a decoder remembers.
-const maxTemplates = 256
+// maxShared is how many different values of each shared part a decoder remembers.
+const maxShared = 256
 
-// decoder decodes servers. Those with equal Pod templates, as all of a set have,
-// share one in memory, and it is decoded only once.
-type decoder struct{ templates *lru.Cache }
+// decoder decodes servers. The parts that all of a set have in common are
+// decoded only once, and shared in memory.
+type decoder struct {
+	templates shared[corev1.PodTemplateSpec]
+	labels    shared[map[string]string]
+	owners    shared[[]metav1.OwnerReference]
+}
 
-func newDecoder() decoder { return decoder{lru.New(maxTemplates)} }
+func newDecoder() decoder {
+	return decoder{newShared[corev1.PodTemplateSpec](), newShared[map[string]string](), newShared[[]metav1.OwnerReference]()}
+}
+
+// shared remembers what it has decoded, by the hash of the text.
+type shared[T any] struct{ known *lru.Cache }
+
+func newShared[T any]() shared[T] { return shared[T]{lru.New(maxShared)} }
+
+// decode returns the zero value if there is no text, and with an error.
+func (s shared[T]) decode(raw []byte) (zero T, err error) {
+	if raw == nil {
+		return zero, nil
+	}
+	key := sha256.Sum256(raw)
+	if known, ok := s.known.Get(key); ok {
+		return *known.(*T), nil
+	}
+	value := new(T)
+	if err := kubejson.Unmarshal(raw, value); err != nil {
+		return zero, err
+	}
+	s.known.Add(key, value)
+	return *value, nil
+}
 
 // storedServer is a GameServer whose costly or unchecked parts are left undecoded.
 type storedServer struct {
 	metav1.TypeMeta
 	Metadata struct {
 		metav1.ObjectMeta
-		ManagedFields json.RawMessage `json:"managedFields"`
+		Labels          json.RawMessage `json:"labels"`
+		OwnerReferences json.RawMessage `json:"ownerReferences"`
+		ManagedFields   json.RawMessage `json:"managedFields"`
 	} `json:"metadata"`
 	Spec struct {
 		agonesv1.GameServerSpec
@@ -54,24 +85,17 @@ func (d decoder) server(raw []byte) (*agonesv1.GameServer, error) {
 		TypeMeta: stored.TypeMeta, ObjectMeta: stored.Metadata.ObjectMeta,
 		Spec: stored.Spec.GameServerSpec, Status: stored.Status.GameServerStatus,
 	}
-	gs.Spec.Template = d.template(stored.Spec.Template)
+	var errs [2]error
+	gs.Labels, errs[0] = d.labels.decode(stored.Metadata.Labels)
+	gs.OwnerReferences, errs[1] = d.owners.decode(stored.Metadata.OwnerReferences)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, fmt.Errorf("decode the metadata of GameServer %s: %w", Key(gs), err)
+	}
+	gs.Spec.Template, _ = d.templates.decode(stored.Spec.Template)
 	if until := stored.Status.ReservedUntil; until != nil && json.Unmarshal(until, &gs.Status.ReservedUntil) != nil {
 		gs.Status.ReservedUntil = nil
 	}
 	return gs, nil
-}
-
-func (d decoder) template(raw []byte) corev1.PodTemplateSpec {
-	key := sha256.Sum256(raw)
-	if known, ok := d.templates.Get(key); ok {
-		return *known.(*corev1.PodTemplateSpec)
-	}
-	template := &corev1.PodTemplateSpec{}
-	if kubejson.Unmarshal(raw, template) != nil {
-		template = &corev1.PodTemplateSpec{}
-	}
-	d.templates.Add(key, template)
-	return *template
 }
 
 func (d decoder) list(raw []byte) (*agonesv1.GameServerList, error) {

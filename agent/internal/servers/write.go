@@ -113,11 +113,9 @@ func guardedPatch(seen, want *agonesv1.GameServer) ([]byte, error) {
 	if reflect.DeepEqual(&from, &to) {
 		return nil, nil
 	}
-	dropIfEqual(&from.Spec, &to.Spec)
-	dropIfEqual(&from.Labels, &to.Labels)
-	dropIfEqual(&from.OwnerReferences, &to.OwnerReferences)
-	dropIfEqual(&from.Status.Addresses, &to.Status.Addresses)
-	dropIfEqual(&from.Status.Lists, &to.Status.Lists)
+	dropEqualFields(&from.ObjectMeta, &to.ObjectMeta)
+	dropEqualFields(&from.Spec, &to.Spec)
+	dropEqualFields(&from.Status, &to.Status)
 	// The version is on one side only, so that it lands in the patch as its guard.
 	from.ResourceVersion, to.ResourceVersion = "", seen.ResourceVersion
 	before, err := json.Marshal(&from)
@@ -138,10 +136,14 @@ func guardedPatch(seen, want *agonesv1.GameServer) ([]byte, error) {
 	return patch, nil
 }
 
-func dropIfEqual[T any](a, b *T) {
-	if reflect.DeepEqual(a, b) {
-		var zero T
-		*a, *b = zero, zero
+// dropEqualFields zeroes each field that two structs agree on, which leaves less to encode and compare.
+func dropEqualFields[T any](a, b *T) {
+	first, second := reflect.ValueOf(a).Elem(), reflect.ValueOf(b).Elem()
+	for i := range first.NumField() {
+		if x, y := first.Field(i), second.Field(i); reflect.DeepEqual(x.Addr().Interface(), y.Addr().Interface()) {
+			x.SetZero()
+			y.SetZero()
+		}
 	}
 }
 

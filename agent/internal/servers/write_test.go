@@ -117,6 +117,20 @@ func TestOnlyEqualTemplatesAreShared(t *testing.T) {
 	}
 }
 
+func TestOnlyEqualLabelsAndOwnersAreShared(t *testing.T) {
+	decode := newDecoder()
+	of := func(set string) *agonesv1.GameServer {
+		gs, err := decode.server([]byte(`{"metadata":{"labels":{"set":"` + set + `"},"ownerReferences":[{"name":"` + set + `"}]}}`))
+		if err != nil || gs.Labels["set"] != set || gs.OwnerReferences[0].Name != set {
+			t.Fatalf("server() = %+v, %v, want one of the set %s", gs, err, set)
+		}
+		return gs
+	}
+	if first, _, again := of("a"), of("b"), of("a"); &first.OwnerReferences[0] != &again.OwnerReferences[0] {
+		t.Error("two servers of one set have their own copies of its reference")
+	}
+}
+
 func TestAServerWithABrokenTemplateIsStillRead(t *testing.T) {
 	gs, err := newDecoder().server([]byte(`{"metadata":{"name":"a"},"status":{"state":"Allocated","reservedUntil":"soon"},
 		"spec":{"template":{"spec":{"containers":[{"resources":{"limits":{"cpu":"lots"}}}]}}}}`))

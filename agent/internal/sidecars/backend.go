@@ -106,6 +106,8 @@ func (b *Backend) Start(ctx context.Context) error {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		// Each server has a connection, nearly always idle, and TLS buffers its reads already.
 		grpc.ReadBufferSize(0),
+		// To size its window gRPC would answer each message with a ping.
+		grpc.StaticStreamWindowSize(64<<10),
 		grpc.WaitForHandlers(true),
 	)
 	sidecarv1.RegisterSidecarServiceServer(server, b)

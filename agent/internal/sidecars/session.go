@@ -24,7 +24,7 @@ const (
 	podIPPatience    = time.Second
 )
 
-// session is one sidecar's stream. Only the goroutine of that stream touches it.
+// session is one sidecar's stream. One goroutine at a time touches it.
 type session struct {
 	*Backend
 	stream sidecarv1.SidecarService_ConnectServer
@@ -36,6 +36,8 @@ type session struct {
 	node *corev1.Node
 	// acknowledged is the highest sequence known to be settled in server.
 	acknowledged uint64
+	// backlog is the highest sequence that the sidecar had queued when it connected.
+	backlog uint64
 	// refusals wait for the first Update that acknowledges their calls.
 	refusals []*sidecarv1.Refusal
 	// present means that the allocator has been told that the backlog is gone.
@@ -53,11 +55,15 @@ func (b *Backend) Connect(stream sidecarv1.SidecarService_ConnectServer) error {
 
 	s := &session{Backend: b, stream: stream}
 	defer s.close()
-	hello, err := s.admit(ctx, requests, end)
+	var hello *sidecarv1.Hello
+	err := s.step(func() (err error) {
+		if hello, err = s.admit(ctx, requests, end); err != nil {
+			return err
+		}
+		return s.greet(hello)
+	})
 	if err == nil {
-		s.resumed = hello.GetResourceVersion() != ""
-		hello.Credential = nil // It would be held for as long as the stream.
-		err = s.run(ctx, requests, hello.GetBacklog())
+		err = s.run(ctx, requests)
 	}
 	if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, io.EOF) {
 		return nil
@@ -133,28 +139,44 @@ func (s *session) admit(ctx context.Context, requests <-chan *sidecarv1.ConnectR
 	return hello, nil
 }
 
-func (s *session) run(ctx context.Context, requests <-chan *sidecarv1.ConnectRequest, backlog uint64) error {
+func (s *session) greet(hello *sidecarv1.Hello) error {
+	s.resumed, s.backlog = hello.GetResourceVersion() != "", hello.GetBacklog()
+	hello.Credential = nil // It would be held for as long as the stream.
 	greeting := s.update()
 	greeting.Ticket = s.Key.issue(s.inbox.who)
-	err := s.stream.Send(greeting)
+	return s.stream.Send(greeting)
+}
+
+func (s *session) run(ctx context.Context, requests <-chan *sidecarv1.ConnectRequest) (err error) {
 	for err == nil {
-		if !s.present && s.acknowledged >= backlog {
-			s.present = true
-			s.presence.add(s.server.UID)
-		}
 		select {
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		case <-s.inbox.wake:
-			err = s.passOnNews()
+			err = s.step(s.passOnNews)
 		case request, open := <-requests:
 			if !open {
 				return nil
 			}
-			err = s.settle(ctx, request)
+			err = s.step(func() error { return s.settle(ctx, request) })
 		}
 	}
 	return err
+}
+
+// step does some work, and then tells the allocator if the backlog has gone. It takes a goroutine
+// of its own, because a stack that has grown stays large, and every server has an idle stream.
+func (s *session) step(work func() error) error {
+	result := make(chan error, 1)
+	go func() {
+		err := work()
+		if err == nil && !s.present && s.acknowledged >= s.backlog {
+			s.present = true
+			s.presence.add(s.server.UID)
+		}
+		result <- err
+	}()
+	return <-result
 }
 
 // settle stores a batch and acknowledges it.

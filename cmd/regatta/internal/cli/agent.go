@@ -4,16 +4,11 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/regatta-dev/regatta/agent"
 )
-
-// agentGCPercent is half of Go's default. The agent's heap grows with the cluster,
-// while the API server, not the agent's processor time, bounds its speed.
-const agentGCPercent = 50
 
 func newAgentCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -75,7 +70,7 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 
 	return asServer(cmd, func(ctx context.Context, log *slog.Logger) error {
 		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(agentGCPercent)
+			go paceCollector(ctx)
 		}
 		return agent.Run(ctx, cfg, log)
 	})
