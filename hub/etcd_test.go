@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -120,17 +121,18 @@ func TestAnAnswerThatEtcdCannotRecordIsNeverGiven(t *testing.T) {
 	})
 }
 
-// The call that stored an answer disowns it if etcd's acknowledgement is lost, unless it finds this mark.
-func TestARepeatLeavesItsMarkBeforeItIsAnswered(t *testing.T) {
+// The call that stored an answer disowns it if etcd's acknowledgement is lost, unless it finds such a mark.
+func TestARepeatLeavesItsMarkOnlyIfItIsAnswered(t *testing.T) {
 	t.Parallel()
 	etcd := startEtcd(t)
 	h := startHub(t, etcd.use)
 	h.join("eu", fleets{"arena": 1})
-	for _, want := range []bool{false, true} {
-		h.mustAllocate(withID(arena(), "match"))
-		if stored := etcd.dump(t, "requests/"); strings.Contains(stored, `"shared":true`) != want {
-			t.Errorf("etcd holds %s, want shared: %t", stored, want)
-		}
+	h.mustAllocate(withID(arena(), "match"))
+	h.mustAllocate(withID(arena(), "match"))
+	h = h.restart()
+	h.mustFail(withID(arena(), "match"), hubv1.Reason_OUTCOME_UNKNOWN)
+	if record := etcd.dump(t, "requests/"); !regexp.MustCompile(`"tellers":\["\w+","\w+"\]`).MatchString(record) {
+		t.Errorf("the record is %s, want two tellers", record)
 	}
 }
 

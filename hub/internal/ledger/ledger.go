@@ -2,9 +2,10 @@
 // that were allocated for nobody.
 //
 // An id's record names at most one attempt. Every change to it is a
-// compare-and-swap, and a server is given to a caller only after the swap that
-// marks its attempt answered. So an attempt that was swapped out unanswered can
-// never be answered, by any replica: that is the proof that a take-back needs.
+// compare-and-swap, and a call gives a server to its caller only after a swap
+// that marks the attempt answered and names that call as one of its tellers. So
+// an attempt that was swapped out unanswered, or that every teller withdrew from,
+// can never be answered, by any replica: that is the proof that a take-back needs.
 package ledger
 
 import (
@@ -33,8 +34,7 @@ type Attempt struct {
 	Fleet string `json:"fleet,omitempty"`
 	// Deadline is when the last replica that is working on it gives up.
 	Deadline time.Time `json:"deadline"`
-	// Shared says that a second call has sent it, or been given its answer. One
-	// call then cannot know that it holds no server, or that nobody was told.
+	// Shared says that it was sent twice. One call then cannot know that it holds no server.
 	Shared bool `json:"shared,omitempty"`
 }
 
@@ -44,6 +44,9 @@ type Record struct {
 	Hash     string  `json:"hash"`
 	Attempt  Attempt `json:"attempt"`
 	Answered bool    `json:"answered,omitempty"`
+	// Tellers are the calls that may have given the answer to their callers. An
+	// answer with none stands for good, and any call may give it.
+	Tellers []string `json:"tellers,omitempty"`
 }
 
 // Used reports whether the record names an attempt.
@@ -136,6 +139,7 @@ type Entry struct {
 	seen   versioned
 	fresh  bool
 	began  string // the token of the last attempt that this call began
+	name   string // among the tellers; made when it is first needed
 }
 
 // Entry returns the entry of an id, which may be empty. It reads nothing: most
@@ -189,15 +193,15 @@ func (e *Entry) Swap(ctx context.Context, to Record, knownEmpty bool) (bool, err
 	switch leftEtcd := e.book != book; {
 	case swapped && to.Attempt.Token != from.Token:
 		e.began = to.Attempt.Token
-	case leftEtcd && c.from.Used() && from.Token == e.began:
-		e.ledger.doubts.add(e.began, e.key)
+	case leftEtcd && c.from.Used():
+		e.ledger.doubts.add(doubt{key: e.key, token: from.Token, call: e.name, began: from.Token == e.began})
 	}
 	return swapped, err
 }
 
 // try runs one operation to its end even if the caller hangs up, so that its
 // outcome is known. If etcd fails, the entry starts afresh in memory, and what
-// it began in etcd is settled when etcd is back.
+// it left in etcd is settled when etcd is back.
 func (e *Entry) try(ctx context.Context, operation func(context.Context) (versioned, bool, error)) (bool, error) {
 	var now versioned
 	var swapped bool

@@ -135,6 +135,7 @@ func (j *job) repeat(ctx context.Context, attempt ledger.Attempt) (*allocationpb
 	case uplinkv1.Result_ENDED:
 		return nil, fail(hubv1.Reason_ALLOCATION_ENDED, "this request id got a server in cluster %s, and that allocation is over", attempt.Cluster)
 	default:
+		j.entry.Withdraw(ctx)
 		return nil, fail(hubv1.Reason_OUTCOME_UNKNOWN, "this request id got a server in cluster %s, which does not answer now", attempt.Cluster)
 	}
 }

@@ -59,18 +59,16 @@ func (j *job) run(ctx context.Context) (*allocationpb.AllocationResponse, error)
 		switch {
 		case record.Used() && record.Hash != hash:
 			return nil, fail(hubv1.Reason_REQUEST_ID_REUSED, "this request id was used for a different request")
+		case record.Answered && !j.entry.MayTell(): // its tellers may have lost etcd, and be about to disown it
+			_, err = j.swap(ctx, j.entry.Answer())
 		case record.Answered && ours && j.last.server != nil:
 			return j.last.server, nil
-		case record.Answered && !record.Attempt.Shared:
-			record.Attempt.Shared = true // its first call may have lost etcd, and be about to disown it
-			_, err = j.swap(ctx, record)
 		case record.Answered:
 			return j.repeat(ctx, record.Attempt)
 		case ctx.Err() != nil:
 			return nil, j.outOfTime(ctx)
 		case ours && j.last.server != nil:
-			record.Answered = true
-			_, err = j.swap(ctx, record)
+			_, err = j.swap(ctx, j.entry.Answer())
 		case record.Used() && !ours:
 			err = j.join(ctx, record)
 		default:

@@ -16,7 +16,6 @@ const (
 	AgentForgot    Limit = "a new leading agent had never seen a deleted server"
 	ReplyLost      Limit = "a reply was lost, and no retry recovered it"
 	HubForgot      Limit = "a hub ended with a take-back in its memory"
-	AnswerInDoubt  Limit = "etcd failed while it stored the answer to an id that two calls shared"
 	ReadLate       Limit = "a request was read after its caller had given up"
 	JoinUndecided  Limit = "a re-allocation had an unknown outcome"
 	AgentLostProof Limit = "a leading agent ended with a take-back in its memory"
@@ -96,8 +95,6 @@ func (c *checker) whyStranded(calls []Call, written Moment) Limit {
 		case !c.mayHaveMovedOn(call):
 		case (!call.HasID || c.withoutEtcd(call)) && c.hubEnds(call.Via, open):
 			return HubForgot
-		case len(calls) > 1 && c.lostEtcd(call):
-			return AnswerInDoubt
 		case call.HasID && c.anyFault(open, func(f Fault) bool { return f.Kind == Wipe }):
 			return EtcdLostData
 		}
@@ -130,13 +127,6 @@ func (c *checker) withoutEtcd(call Call) bool {
 	}
 	return call.Outcome != Unsent &&
 		c.anyFault(Span{span.From - logLag, span.To + logLag}, func(f Fault) bool { return f.Kind == EtcdAway && f.Component == call.Via })
-}
-
-// lostEtcd reports whether the call was under way when its hub found etcd gone.
-func (c *checker) lostEtcd(call Call) bool {
-	return c.anyFault(Span{call.From - logLag, call.To + logLag}, func(f Fault) bool {
-		return f.Kind == EtcdAway && f.Component == call.Via && call.From < f.From+logLag
-	})
 }
 
 func (c *checker) hubEnds(hub string, during Span) bool {

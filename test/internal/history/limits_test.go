@@ -46,16 +46,6 @@ var excuses = map[string]struct {
 		cause: func(h *script) { h.calls(s, noID("a"), Undecided) },
 		miss:  func(h *script) { h.calls(s, withID("a"), Undecided) },
 	},
-	"a shared attempt's answer is in doubt if etcd fails under it, but not if etcd had gone before": {
-		limit: AnswerInDoubt,
-		what: func(h *script) {
-			h.calls(5*s, withID("a"), Undecided)
-			h.allocates(5*s, "x", "a")
-			h.serves(6*s, withID("a"), "y")
-		},
-		cause: func(h *script) { h.suffers(6*s, 9*s, EtcdAway, "hub-1") },
-		miss:  func(h *script) { h.suffers(s, 9*s, EtcdAway, "hub-1") },
-	},
 	"an agent's death loses a take-back of its own, but not one of the hub's": {
 		limit: AgentLostProof,
 		what:  func(h *script) { h.allocates(s, "x", "a"); h.suffers(2*s, 3*s, Kill, "agent-eu-1") },
