@@ -10,11 +10,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/agent/internal/drain"
 	"github.com/regatta-dev/regatta/agent/internal/election"
 	"github.com/regatta-dev/regatta/observability/tracing"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
@@ -52,11 +52,7 @@ type Forwarder struct {
 	options Options
 	held    chan struct{}
 	peer    peer
-
-	mu       sync.Mutex
-	draining bool
-	// prompt counts the local requests that do not wait, which a drain lets finish.
-	prompt sync.WaitGroup
+	local   drain.Gate
 }
 
 // New returns a forwarder. Close it when no more requests can come.
@@ -69,20 +65,7 @@ func (f *Forwarder) Close() { f.peer.close() }
 
 // Drain sends later requests to the next leader, and returns once those under way
 // are answered or ctx ends. Ending the term first would leave their outcome unknown.
-func (f *Forwarder) Drain(ctx context.Context) {
-	f.mu.Lock()
-	f.draining = true
-	f.mu.Unlock()
-	answered := make(chan struct{})
-	go func() { // the end of the term ends it
-		f.prompt.Wait()
-		close(answered)
-	}()
-	select {
-	case <-answered:
-	case <-ctx.Done():
-	}
-}
+func (f *Forwarder) Drain(ctx context.Context) { f.local.Drain(ctx) }
 
 // Service returns the forwarder as the agent's APIs call it.
 func (f *Forwarder) Service() allocator.Service { return service{f} }
@@ -113,16 +96,13 @@ func (s service) Allocate(ctx context.Context, request allocator.Request) (resul
 
 // here serves a request on this replica, or returns errNoLeader with nothing held.
 func (f *Forwarder) here(ctx context.Context, request allocator.Request) (result, error) {
-	prompt := request.Wait == 0 && request.Confirm == 0
-	f.mu.Lock()
-	open := !f.draining && f.options.Serving()
-	if open && prompt {
-		f.prompt.Add(1)
-		defer f.prompt.Done()
-	}
-	f.mu.Unlock()
-	if !open {
+	if !f.options.Serving() || !f.local.Enter() {
 		return result{}, errNoLeader
+	}
+	if request.Wait == 0 && request.Confirm == 0 {
+		defer f.local.Leave()
+	} else {
+		f.local.Leave() // a drain does not wait for it: it goes on at the next leader
 	}
 	status, err := f.options.Local.Allocate(ctx, request)
 	if errors.Is(err, allocator.ErrUnavailable) && !f.options.Serving() {

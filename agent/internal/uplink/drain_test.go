@@ -12,7 +12,7 @@ func TestADrainLetsAllocationsEndAndStartsNoMore(t *testing.T) {
 		allocate := &uplinkv1.Call{Action: &uplinkv1.Call_Allocate_{Allocate: &uplinkv1.Call_Allocate{}}}
 		repeat := &uplinkv1.Call{Action: &uplinkv1.Call_Repeat_{Repeat: &uplinkv1.Call_Repeat{}}}
 		l := &Link{}
-		done, _ := l.allocations.begin(allocate)
+		done, _ := l.begin(allocate)
 		drained := make(chan struct{}, 1)
 		go func() {
 			l.Drain(t.Context())
@@ -21,10 +21,10 @@ func TestADrainLetsAllocationsEndAndStartsNoMore(t *testing.T) {
 		if synctest.Wait(); len(drained) > 0 {
 			t.Error("the drain did not wait for the allocation")
 		}
-		if _, ok := l.allocations.begin(allocate); ok {
+		if _, ok := l.begin(allocate); ok {
 			t.Error("an allocation began during the drain")
 		}
-		if _, ok := l.allocations.begin(repeat); !ok {
+		if _, ok := l.begin(repeat); !ok {
 			t.Error("a repeat, which writes nothing, was held back")
 		}
 		done()

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/agent/internal/drain"
 	"github.com/regatta-dev/regatta/observability/tracing"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
@@ -67,7 +68,7 @@ type Link struct {
 	hello       *uplinkv1.Hello
 	keeper      *keeper
 	forwarder   forwarder
-	allocations allocations
+	allocations drain.Gate
 }
 
 // New checks the settings. It contacts nothing.

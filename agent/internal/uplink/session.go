@@ -95,7 +95,7 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 			s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "too many calls are in progress"})
 			continue
 		}
-		done, ok := s.link.allocations.begin(call)
+		done, ok := s.link.begin(call)
 		if !ok {
 			continue
 		}
