@@ -225,6 +225,29 @@ func TestAClusterMayBeGivenItsCertificate(t *testing.T) {
 	wantCode(t, h.speak(reissue(time.Now()), &uplinkv1.AgentMessage{Sequence: 1}), codes.Unauthenticated)
 }
 
+func TestAReloadNeverLetsOneCASignForCallersAndClusters(t *testing.T) {
+	t.Parallel()
+	callers, agents := newOtherCA(t), newOtherCA(t)
+	var log logBook
+	h := runHubSpied(t, testConfig(t, func(cfg *hub.Config) { cfg.ClientCAFile, cfg.AgentCAFile = callers.file, agents.file }), log.add)
+	must(hubv1.NewTokensClient(h.admin).CreateToken(t.Context(), &hubv1.CreateTokenRequest{Name: "ops", Subject: "ops", Role: "admin"}))
+
+	ownFile := filepath.Join(h.cfg.DataDir, "ca.crt")
+	for file, stray := range map[string]*otherCA{callers.file: agents, agents.file: callers, ownFile: callers} {
+		save(t, file, append(must(os.ReadFile(file)), certPEM(stray.Certificate)...))
+	}
+	for file, stray := range map[string]*otherCA{callers.file: agents, agents.file: callers, filepath.Join(h.cfg.DataDir, "ca.key"): callers} {
+		eventually(t, "a complaint about "+file, func() bool {
+			return log.has(fmt.Sprintf("%s: --client-ca-file holds %q, which also signs", file, stray.Leaf.Subject))
+		})
+	}
+	wantCode(t, h.speak(callers.client("eu"), &uplinkv1.AgentMessage{Sequence: 1}), codes.Unauthenticated)
+	for ca, want := range map[*otherCA]codes.Code{callers: codes.OK, agents: codes.Unauthenticated} {
+		_, err := hubv1.NewViewsClient(h.dial("", ca.client("ops"))).ListClusters(t.Context(), &hubv1.ListClustersRequest{})
+		wantCode(t, err, want)
+	}
+}
+
 func TestAHubRefusesUnsafeSettings(t *testing.T) {
 	t.Parallel()
 	ca := newOtherCA(t)

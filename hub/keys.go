@@ -66,13 +66,25 @@ func loadKeys(cfg Config) (k *keys, err error) {
 	if k.agentRoots, err = pki.FollowRoots(cfg.AgentCAFile); err != nil {
 		return nil, fmt.Errorf("--agent-ca-file: %w", err)
 	}
-	// Else every caller could speak for the cluster that its certificate names.
-	for _, root := range k.callerRoots.Get().Certificates() {
-		if pin := pki.Pin(root); k.authority.Get().Has(pin) || k.agentRoots.Get().Has(pin) {
-			return nil, fmt.Errorf("--client-ca-file holds %q, which also signs the clusters' certificates: give callers a CA of their own", root.Subject)
+	if err := checkApart(k.callerRoots.Get(), k.authority.Get().Roots, k.agentRoots.Get()); err != nil {
+		return nil, err
+	}
+	// One goroutine reloads them all, so the other two stand still during each check.
+	k.callerRoots.Require(func(next *pki.Roots) error { return checkApart(next, k.authority.Get().Roots, k.agentRoots.Get()) })
+	k.agentRoots.Require(func(next *pki.Roots) error { return checkApart(k.callerRoots.Get(), next) })
+	k.authority.Require(func(next *pki.Authority) error { return checkApart(k.callerRoots.Get(), next.Roots) })
+	return k, nil
+}
+
+// checkApart refuses a CA that signs for both callers and clusters: every caller
+// could then speak for the cluster that its certificate names.
+func checkApart(callers *pki.Roots, clusters ...*pki.Roots) error {
+	for _, root := range callers.Certificates() {
+		if slices.ContainsFunc(clusters, func(roots *pki.Roots) bool { return roots.Has(pki.Pin(root)) }) {
+			return fmt.Errorf("--client-ca-file holds %q, which also signs the clusters' certificates: give callers a CA of their own", root.Subject)
 		}
 	}
-	return k, nil
+	return nil
 }
 
 func (k *keys) serving(cfg Config) *pki.Serving {

@@ -13,6 +13,7 @@ import (
 type Followed[T any] struct {
 	paths   []string
 	parse   func(contents [][]byte) (*T, error)
+	check   func(*T) error // nil until Require
 	current atomic.Pointer[T]
 	parsed  [][]byte // the contents that current came from
 }
@@ -34,8 +35,15 @@ func (f *Followed[T]) Get() *T {
 	return f.current.Load()
 }
 
-// Reload reads the files again. If they are broken or half replaced, the value
-// stays as it was. It must not be called concurrently with itself.
+// Require has Reload refuse any value that fails check. Call it before reloading begins.
+func (f *Followed[T]) Require(check func(*T) error) {
+	if f != nil {
+		f.check = check
+	}
+}
+
+// Reload reads the files again. If they are broken, half replaced or refused, the
+// value stays as it was. It must not be called concurrently with itself.
 func (f *Followed[T]) Reload() (changed bool, err error) {
 	if f == nil {
 		return false, nil
@@ -52,6 +60,9 @@ func (f *Followed[T]) Reload() (changed bool, err error) {
 		return false, nil
 	}
 	value, err := f.parse(contents)
+	if err == nil && f.check != nil {
+		err = f.check(value)
+	}
 	if err != nil {
 		return false, fmt.Errorf("read %s: %w", strings.Join(f.paths, " and "), err)
 	}
