@@ -56,6 +56,7 @@ func TestChartsRefuseValuesThatWouldBeIgnored(t *testing.T) {
 		"a misspelt name":            {agentChart, "hub.adresses={hub:443}", "adresses"},
 		"a hub without its port":     {agentChart, "hub.addresses={hub.example.com}", "/hub/addresses/0"},
 		"a token without a hub":      {agentChart, "hub.joinToken=secret", "need hub.addresses"},
+		"namespaces without a hub":   {agentChart, "hub.namespaces={games}", "need hub.addresses"},
 		"a port that cannot be":      {agentChart, "gameServers.maxPort=70000", "/gameServers/maxPort"},
 		"names without an issuer":    {agentChart, "allocator.dnsNames={example.com}", "need certManager.enabled"},
 		"a host with a port":         {hubChart, "hosts={hub.example.com:443}", "/hosts/0"},

@@ -30,8 +30,8 @@ hub-ca-file: /etc/regatta/hub-ca/ca.crt
 {{- end }}
 placement-namespaces: {{ join "," $v.hub.namespaces | quote }}
 ping-endpoint: {{ join "," $v.ping.endpoints | quote }}
-{{- else if or $v.hub.joinToken $v.hub.joinTokenSecret $v.hub.tlsSecret $v.hub.caSecret $v.ping.endpoints }}
-{{- fail "hub.joinToken, hub.joinTokenSecret, hub.tlsSecret, hub.caSecret and ping.endpoints need hub.addresses" }}
+{{- else if or $v.hub.joinToken $v.hub.joinTokenSecret $v.hub.tlsSecret $v.hub.caSecret $v.hub.namespaces $v.ping.endpoints }}
+{{- fail "hub.joinToken, hub.joinTokenSecret, hub.tlsSecret, hub.caSecret, hub.namespaces and ping.endpoints need hub.addresses" }}
 {{- end }}
 {{- if $v.allocator.enabled }}
 allocator-listen: ":8445"
