@@ -34,7 +34,7 @@ type Config struct {
 type PodConfig struct {
 	// Namespace and Name are those of the GameServer.
 	Namespace, Name string
-	// AgentAddresses are tried in order.
+	// AgentAddresses are tried in order, but a name that is not found within a second goes last.
 	AgentAddresses []string
 	// AgentServerName is the name on the agent's certificate.
 	AgentServerName string

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,13 +20,13 @@ import (
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
-// dialTimeout is short enough that a dead name server leaves time to try the Service's IP.
+// dialTimeout is short enough that a dead address leaves time to try the next.
 const dialTimeout = 8 * time.Second
 
 // Dialer reaches the agent over TLS. It reads the Pod's files on each use,
 // because the kubelet renews them.
 type Dialer struct {
-	// Addresses are tried in order.
+	// Addresses are tried in order, but a name that is not found promptly goes last.
 	Addresses []string
 	// ServerName is the name on the agent's certificate.
 	ServerName string
@@ -55,7 +56,7 @@ func (d Dialer) Connect(ctx context.Context) (Stream, error) {
 		return nil, fmt.Errorf("read the agent's CA: %s holds no certificate", path)
 	}
 	var errs []error
-	for _, address := range d.Addresses {
+	for _, address := range resolve(ctx, d.Addresses, net.DefaultResolver.LookupHost) {
 		stream, err := open(ctx, address, config)
 		if err == nil {
 			return stream, nil
