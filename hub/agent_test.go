@@ -45,6 +45,8 @@ type testAgent struct {
 	placements int
 	// mute sends nothing at all; stall keeps up its heartbeat, and holds its results.
 	mute, stall bool
+	// busy refuses every call unread.
+	busy bool
 }
 
 type testServer struct {
@@ -203,6 +205,8 @@ func (a *testAgent) receive(s *agentStream, message *uplinkv1.HubMessage) {
 		server := a.attempts[call.GetAttempt()]
 		result := &uplinkv1.Result{Id: call.GetId(), Outcome: uplinkv1.Result_ENDED}
 		switch {
+		case a.busy:
+			result.Outcome = uplinkv1.Result_OVERLOADED
 		case call.GetAllocate() != nil && server == nil:
 			result = a.allocate(call)
 		case call.GetTakeBack() != nil && server == nil:

@@ -59,6 +59,20 @@ func TestRetriesAtASlowClusterTakeNoSecondServer(t *testing.T) {
 	}
 }
 
+func TestARetryThatABusyClusterRefusesLeavesTheFirstTryItsServer(t *testing.T) {
+	t.Parallel()
+	h := startHub(t)
+	eu := h.join("eu", fleets{"arena": 3})
+	loseReply(t, h, eu, withID(arena(), "match"))
+
+	eu.do(func() { eu.busy = true })
+	h.mustFail(withID(arena(), "match"), hubv1.Reason_OUTCOME_UNKNOWN)
+	eu.do(func() { eu.busy = false })
+	if got := h.mustAllocate(withID(arena(), "match")).GetGameServerName(); got != "eu-1" {
+		t.Errorf("got %s, want eu-1, which the first try took", got)
+	}
+}
+
 func TestAClusterThatDoesNotComeBackIsSilentAfterTheGrace(t *testing.T) {
 	t.Parallel()
 	h := startHub(t, func(cfg *hub.Config) { cfg.HandoverGrace = time.Second })

@@ -95,6 +95,9 @@ func (j *job) ask(ctx context.Context, attempt ledger.Attempt, t terms) outcome 
 	default:
 		o.refusal, o.knownEmpty = unanswered, false
 	}
+	if attempt.Shared && (o.refusal == overloaded || o.refusal == silent) {
+		o.knownEmpty = false // the cluster did not look, so an earlier sending may still hold a server
+	}
 	return o
 }
 
