@@ -81,6 +81,22 @@ func TestABuildThatNeverBecomesReadyHaltsInTheFirstWave(t *testing.T) {
 	rig.Eventually(t, g.has("ap: v2 Ready 1; eu: v2 Ready 1; us: v1 Allocated 1, v2 Ready 1"))
 }
 
+func TestAPausedRolloutStartsNoWaveUntilItIsResumed(t *testing.T) {
+	t.Parallel()
+	g := newGame(t)
+	const oneWave = "capacity: {buffer: 1, maxReplicas: 30}, placement: {regions: {eu: 1}}, rollout: {waves: [{clusterSelector: {matchLabels: {region: eu}}}]}"
+	g.apply("v1", oneWave)
+	rig.Eventually(t, g.reads("Ready"))
+
+	sandbox.CLI(t, "rollout", "pause", "arena", "-n", g.ns)
+	g.apply("v2", oneWave)
+	rig.Eventually(t, g.reads("Updating", "RolloutPaused", "waits for wave 1"))
+	rig.Eventually(t, g.has("eu: v1 Ready 1"))
+
+	sandbox.CLI(t, "rollout", "resume", "arena", "-n", g.ns)
+	rig.Eventually(t, g.has("eu: v2 Ready 1"))
+}
+
 func TestUnschedulablePodsOverflowToTheNextTier(t *testing.T) {
 	t.Parallel()
 	g := newGame(t)
