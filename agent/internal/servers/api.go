@@ -57,7 +57,7 @@ func (a *api) create(ctx context.Context, gs *agonesv1.GameServer) (*agonesv1.Ga
 	if err != nil {
 		return nil, fmt.Errorf("encode a GameServer: %w", err)
 	}
-	created, err := a.one(ctx, a.rest.Post().Namespace(gs.Namespace).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
+	created, err := a.one(ctx, unchecked(a.rest.Post()).Namespace(gs.Namespace).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
 	if err != nil {
 		return nil, fmt.Errorf("create a GameServer in %s: %w", gs.Namespace, err)
 	}
@@ -65,7 +65,7 @@ func (a *api) create(ctx context.Context, gs *agonesv1.GameServer) (*agonesv1.Ga
 }
 
 func (a *api) patch(ctx context.Context, key types.NamespacedName, patch []byte) (*agonesv1.GameServer, error) {
-	gs, err := a.one(ctx, a.rest.Patch(types.MergePatchType).Namespace(key.Namespace).Name(key.Name).Body(patch))
+	gs, err := a.one(ctx, unchecked(a.rest.Patch(types.MergePatchType)).Namespace(key.Namespace).Name(key.Name).Body(patch))
 	if err != nil {
 		return nil, fmt.Errorf("update GameServer %s: %w", key, err)
 	}
@@ -105,6 +105,11 @@ func (a *api) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interfa
 	}
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
 	return watch.NewStreamWatcher(&eventDecoder{body: body, json: json.NewDecoder(body), servers: a.decode}, reporter), nil
+}
+
+// unchecked spares the API server its search for misspelt fields, which typed code cannot send.
+func unchecked(request *rest.Request) *rest.Request {
+	return request.Param("fieldValidation", metav1.FieldValidationIgnore)
 }
 
 func withOptions(request *rest.Request, opts metav1.ListOptions) *rest.Request {
