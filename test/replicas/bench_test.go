@@ -21,6 +21,7 @@ func BenchmarkLoss(b *testing.B) {
 			for b.Loop() {
 				strike, mend := loss.prepare(b)
 				m := newMatchmaker(b, readyFleet(b, requests), time.Second)
+				m.stays = true
 				given, took := make([]string, requests), make([]time.Duration, requests)
 				var callers sync.WaitGroup
 				for n := range requests {

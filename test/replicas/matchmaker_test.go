@@ -31,6 +31,9 @@ type matchmaker struct {
 	tryFor           time.Duration
 	// clients each know every replica, and prefer the one of their own index.
 	clients []hubv1.AllocatorClient
+	// stays repeats a first OUTCOME_UNKNOWN where it was given: that replica works,
+	// and the next may be the one that hangs.
+	stays bool
 
 	mu sync.Mutex
 	// failures counts the tries that were repeated, by what they were told.
@@ -72,13 +75,16 @@ func (m *matchmaker) try(ctx context.Context, replica int, id string, limit time
 func (m *matchmaker) allocate(ctx context.Context, replica int, id string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
 	defer cancel()
-	for try := 0; ; try, replica = try+1, replica+1 {
+	for try := 0; ; try++ {
 		replica = m.firstFrom(replica)
 		server, err := m.try(ctx, replica, id, m.tryFor<<min(try, 4))
 		if code := status.Code(err); ctx.Err() != nil || (code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.ResourceExhausted) {
 			return server, err
 		}
 		m.noteFailure(replica, err)
+		if !m.stays || try > 0 || hubv1.ReasonOf(err) != hubv1.Reason_OUTCOME_UNKNOWN {
+			replica++
+		}
 		time.Sleep(25 * time.Millisecond << min(try, 4))
 	}
 }
