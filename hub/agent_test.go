@@ -43,7 +43,8 @@ type testAgent struct {
 	demand     int32
 	asked      int
 	placements int
-	// mute sends nothing at all; stall keeps up its heartbeat, and holds its results.
+	// mute sends nothing at all; stall keeps up its heartbeat, and holds its results until
+	// a take-back, whose own result the hub awaits for only a few seconds.
 	mute, stall bool
 	// busy refuses every call unread.
 	busy bool
@@ -213,7 +214,7 @@ func (a *testAgent) receive(s *agentStream, message *uplinkv1.HubMessage) {
 			a.attempts[call.GetAttempt()] = &testServer{ended: true}
 		case server == nil || server.ended:
 		case call.GetTakeBack() != nil:
-			server.ended, result.Outcome = true, uplinkv1.Result_TAKEN_BACK
+			server.ended, result.Outcome, a.stall = true, uplinkv1.Result_TAKEN_BACK, false
 		case call.GetAwaitConfirmation() != nil:
 			s.awaiting = append(s.awaiting, call)
 			continue

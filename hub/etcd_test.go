@@ -33,6 +33,7 @@ func startEtcd(t *testing.T) *testEtcd {
 	e := &testEtcd{cfg: embed.NewConfig()}
 	e.cfg.Dir, e.cfg.TickMs, e.cfg.ElectionMs = filepath.Join(dir, "data"), 20, 200
 	e.cfg.ListenPeerUrls, e.cfg.ListenClientUrls = nil, []url.URL{{Scheme: "unix", Path: filepath.Join(dir, "socket")}}
+	e.cfg.UnsafeNoFsync = true // a busy disk must not look like an outage
 	e.cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 	e.start()
 	t.Cleanup(func() {
