@@ -121,7 +121,8 @@ func (t *trial) timeBursts(ctx context.Context, m *matchmaker, l *life, n int) e
 		return err
 	}
 	for round := range burstRounds {
-		if err := m.release(ctx, t.Callers); err != nil {
+		// The pause keeps the statuses that trail a release from slowing the baseline.
+		if err := errors.Join(m.release(ctx, t.Callers), sleep(ctx, aftermath)); err != nil {
 			return err
 		}
 		if err := beside(); err != nil {
