@@ -134,6 +134,7 @@ func (a *agent) addAllocatorService(ctx context.Context) (err error) {
 		return errors.Join(err, listener.Close())
 	}
 	a.adopt(ctx, server.Web)
+	context.AfterFunc(ctx, server.Shed)
 	return a.mgr.Add(server)
 }
 

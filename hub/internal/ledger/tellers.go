@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// maxTellers bounds a record's size, and the writes that the repeats of one id cost.
+	// maxTellers bounds a record's size.
 	maxTellers = 8
 	// nameLength gives 60 random bits, to tell apart the calls of one id.
 	nameLength = 12

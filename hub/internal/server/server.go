@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/proto/port"
 )
 
 const (
@@ -126,18 +127,18 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 				rest.ServeHTTP(w, r)
 			}
 		}),
-		ReadHeaderTimeout: handshakeTimeout,
+		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelDebug),
 	}
-	port := newPort(listener, s.opts.TLS)
+	shared := port.New(listener, s.opts.TLS)
 
 	// These serve in-memory listeners, and so fail only by being stopped.
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = s.grpc.Serve(inner) })
-	serving.Go(func() { _ = s.grpc.Serve(port.grpc) })
-	serving.Go(func() { _ = web.Serve(port.web) })
-	err = port.run(ctx)
+	serving.Go(func() { _ = s.grpc.Serve(shared.GRPC()) })
+	serving.Go(func() { _ = web.Serve(shared.Web()) })
+	err = shared.Run(ctx)
 	s.drain(ctx, web)
 	serving.Wait()
 	return err

@@ -44,7 +44,7 @@ func bothEnds(t *testing.T) (server, client *tls.Config) {
 func TestOnePortServesEveryKindOfClient(t *testing.T) {
 	serverTLS, clientTLS := bothEnds(t)
 	throughWeb := make(chan bool, 1)
-	_, address, _ := serve(t, service.Options{UnallocatedStatus: http.StatusTooManyRequests, Allocator: observed(func(ctx context.Context) {
+	server, address, _ := serve(t, service.Options{UnallocatedStatus: http.StatusTooManyRequests, Allocator: observed(func(ctx context.Context) {
 		throughWeb <- ctx.Value(http.ServerContextKey) != nil
 	})}, serverTLS)
 
@@ -75,6 +75,12 @@ func TestOnePortServesEveryKindOfClient(t *testing.T) {
 			t.Fatalf("REST over HTTP/%d got %s over %s", version, reply.Status, reply.Proto)
 		}
 		<-throughWeb
+	}
+
+	server.Shed()
+	client := allocationpb.NewAllocationServiceClient(dial(t, address, credentials.NewTLS(clientTLS)))
+	if _, err := client.Allocate(t.Context(), &allocationpb.AllocationRequest{}); err != nil || !<-throughWeb {
+		t.Errorf("a gRPC client that came after the others were shed got %v, or not net/http", err)
 	}
 }
 

@@ -1,4 +1,6 @@
-package server
+// Package port shares one TLS port between gRPC's own server and net/http, as the
+// hub and the agent's allocator both do.
+package port
 
 import (
 	"context"
@@ -9,30 +11,33 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"google.golang.org/grpc/credentials"
-
-	"github.com/regatta-dev/regatta/hub/internal/auth"
 )
 
 const handshakeTimeout = 10 * time.Second
 
-// port shares one listener between gRPC's own server and net/http. A client
-// that cannot speak HTTP/1.1 is taken for a gRPC client and gets gRPC's server,
-// which is much faster than gRPC through net/http. Any other client gets
-// net/http, which serves both.
-type port struct {
+// Port sorts connections by their handshake. A client that cannot speak HTTP/1.1 is taken
+// for a gRPC client and gets gRPC's server, which is much faster than gRPC through
+// net/http. Any other client gets net/http, which should serve both.
+type Port struct {
 	listener  net.Listener
 	tls       func(*tls.ClientHelloInfo) (*tls.Config, error)
 	grpc, web *handoff
 }
 
-func newPort(listener net.Listener, config func(*tls.ClientHelloInfo) (*tls.Config, error)) *port {
-	return &port{listener: listener, tls: config, grpc: newHandoff(listener.Addr()), web: newHandoff(listener.Addr())}
+// New returns a port that owns listener. Each call of config must return a value of its own.
+func New(listener net.Listener, config func(*tls.ClientHelloInfo) (*tls.Config, error)) *Port {
+	return &Port{listener: listener, tls: config, grpc: newHandoff(listener.Addr()), web: newHandoff(listener.Addr())}
 }
 
-// run accepts connections until ctx ends.
-func (p *port) run(ctx context.Context) error {
+// GRPC yields the connections of gRPC clients, each a *tls.Conn that has shaken hands.
+// Once it is closed, they go to Web.
+func (p *Port) GRPC() net.Listener { return p.grpc }
+
+// Web yields all other connections, likewise.
+func (p *Port) Web() net.Listener { return p.web }
+
+// Run accepts connections until ctx ends.
+func (p *Port) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { _ = p.listener.Close() })()
 	var handshakes sync.WaitGroup
 	defer handshakes.Wait()
@@ -51,7 +56,7 @@ func (p *port) run(ctx context.Context) error {
 	}
 }
 
-func (p *port) sort(ctx context.Context, raw net.Conn) {
+func (p *Port) sort(ctx context.Context, raw net.Conn) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	to := p.web
@@ -74,9 +79,7 @@ func (p *port) sort(ctx context.Context, raw net.Conn) {
 		_ = raw.Close()
 		return
 	}
-	select {
-	case to.conns <- conn:
-	case <-ctx.Done():
+	if !to.offer(ctx, conn) && !p.web.offer(ctx, conn) {
 		_ = conn.Close()
 	}
 }
@@ -93,6 +96,17 @@ func newHandoff(addr net.Addr) *handoff {
 	return &handoff{addr: addr, conns: make(chan net.Conn), closed: make(chan struct{})}
 }
 
+// offer reports whether the listener's server took the connection.
+func (h *handoff) offer(ctx context.Context, conn net.Conn) bool {
+	select {
+	case h.conns <- conn:
+		return true
+	case <-h.closed:
+	case <-ctx.Done():
+	}
+	return false
+}
+
 func (h *handoff) Addr() net.Addr { return h.addr }
 
 func (h *handoff) Accept() (net.Conn, error) {
@@ -107,26 +121,4 @@ func (h *handoff) Accept() (net.Conn, error) {
 func (h *handoff) Close() error {
 	h.once.Do(func() { close(h.closed) })
 	return nil
-}
-
-// handshaken tells gRPC of the handshake that the port has done. The only
-// connections without TLS are the gateway's, in memory.
-type handshaken struct {
-	credentials.TransportCredentials
-}
-
-func (handshaken) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	secure, ok := conn.(*tls.Conn)
-	if !ok {
-		return conn, auth.Gateway{}, nil
-	}
-	info := &auth.Connection{TLSInfo: credentials.TLSInfo{
-		State:          secure.ConnectionState(),
-		CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity},
-	}}
-	return &metered{Conn: secure, info: info}, info, nil
-}
-
-func (handshaken) Info() credentials.ProtocolInfo {
-	return credentials.ProtocolInfo{SecurityProtocol: "tls"}
 }
