@@ -140,7 +140,13 @@ func TestAClusterThatHasLostItsAPIServerIsSilent(t *testing.T) {
 		t.Error("the agent did not say why it left the hub")
 	}
 	sandbox.Start(t, "apiserver-ap")
-	g.allocate(g.request("match"))
+	// After a long outage Kubernetes holds the nodes for lost until they report again. While
+	// its watches are still backing off it can do so a second time, in the midst of another test.
+	sandbox.Kill(t, "controller-manager-ap")
+	sandbox.Start(t, "controller-manager-ap")
+	request := g.request("match")
+	request.Wait = durationpb.New(time.Minute)
+	g.allocate(request)
 }
 
 func TestARemovedClusterJoinsAgainWithANewToken(t *testing.T) {
