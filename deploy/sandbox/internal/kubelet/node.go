@@ -25,6 +25,8 @@ const (
 	LostAfter = 5 * heartbeatPeriod
 	// apiTimeout bounds each call, so that a hung one is tried again.
 	apiTimeout = 30 * time.Second
+	// watchBackoff is the longest that a watch stays away after the API server is back.
+	watchBackoff = time.Minute
 )
 
 // node is one Node's kubelet.
@@ -81,9 +83,11 @@ func (n *node) powered() context.Context {
 func (n *node) heartbeat() {
 	tick := time.NewTicker(heartbeatPeriod)
 	defer tick.Stop()
+	var failedAt time.Time
 	for n.awake.Pass(n.ctx) == nil {
-		if err := n.report(); err != nil && !apierrors.IsConflict(err) {
+		if err := n.report(time.Since(failedAt) < watchBackoff); err != nil && !apierrors.IsConflict(err) {
 			n.Log.Debug("heartbeat failed", "error", err)
+			failedAt = time.Now()
 		}
 		select {
 		case <-n.ctx.Done():
@@ -94,7 +98,8 @@ func (n *node) heartbeat() {
 }
 
 // report renews the lease, and writes the status only if it is not Ready already.
-func (n *node) report() error {
+// While the watch may be behind it reads the Node, as a kubelet always does.
+func (n *node) report(watchBehind bool) (err error) {
 	ctx, cancel := context.WithTimeout(n.ctx, apiTimeout)
 	defer cancel()
 	n.mu.Lock()
@@ -103,12 +108,17 @@ func (n *node) report() error {
 	if err := n.renewLease(ctx, object); err != nil {
 		return fmt.Errorf("renew the lease of %s: %w", object.Name, err)
 	}
+	if watchBehind {
+		if object, err = n.Client.Nodes().Get(ctx, object.Name, metav1.GetOptions{}); err != nil {
+			return fmt.Errorf("read the node: %w", err)
+		}
+	}
 	if IsReady(object) && object.Status.DaemonEndpoints.KubeletEndpoint.Port == n.LogPort {
 		return nil
 	}
 	object = object.DeepCopy()
 	n.describe(&object.Status)
-	_, err := n.Client.Nodes().UpdateStatus(ctx, object, metav1.UpdateOptions{})
+	_, err = n.Client.Nodes().UpdateStatus(ctx, object, metav1.UpdateOptions{})
 	return err
 }
 
