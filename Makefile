@@ -127,8 +127,10 @@ $(NODE_TOOLS)/bin/helm:
 	$(CONDA) create --yes --quiet --prefix $(NODE_TOOLS) --override-channels --channel conda-forge \
 		$(foreach part,server node client,kubernetes-$(part)=$(NODE_KUBERNETES)) kubernetes-helm=$(NODE_HELM) coredns=$(NODE_COREDNS)
 
+# The linter's cache names files by their full paths. Shared with a checkout
+# that has since been removed, it reports findings in generated code.
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
-	$(GOLANGCI_LINT) run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run
 	go vet -tags browser,kubelet,node,prometheus ./...
 
 generate: generate-api generate-proto generate-rules ## Regenerate CRDs, deep copies, the policy schema, protobuf code and the charts' rules
