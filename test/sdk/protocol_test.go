@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -17,6 +18,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
+	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
 // session speaks the sidecar's protocol by hand.
@@ -171,6 +173,24 @@ func TestAReadyLosesToAnAllocationItHadNotSeen(t *testing.T) {
 		seen = sidecar.latest.GetAllocation()
 	}
 	must(t, sidecar.call(ready(4, seen)), inState(agonesv1.StateReady)(s.get()))
+}
+
+func TestAReturningSidecarLearnsTheAgeOfTheAllocationThatItMissed(t *testing.T) {
+	t.Parallel()
+	s := launch(t, sandbox.Namespace(t), "arena", vacant(t))
+	pod := &awaitPods(t, s.Namespace, 1)[0]
+	s.await(inState(agonesv1.StateScheduled))
+	cluster().Kubectl(t, "patch", "gs", s.Name, "--namespace="+s.Namespace, "--type=merge", fmt.Sprintf(
+		`--patch={"metadata": {"annotations": {%q: %q}}, "status": {"state": "Allocated"}}`,
+		agonesv1.AnnotationLastAllocated, time.Now().Add(-time.Hour).Format(time.RFC3339)))
+
+	token := tokenOf(t, pod, audience)
+	rig.Eventually(t, func() error {
+		if age := time.Duration(mustOpen(t, pod, token).latest.GetAllocationAgeMillis()) * time.Millisecond; age.Truncate(time.Hour) != time.Hour {
+			return fmt.Errorf("the allocation is said to be %s old, want an hour", age)
+		}
+		return nil
+	})
 }
 
 func TestAServerWhoseSidecarIsAwayIsAllocatedLast(t *testing.T) {

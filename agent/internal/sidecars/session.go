@@ -144,6 +144,7 @@ func (s *session) greet(hello *sidecarv1.Hello) error {
 	hello.Credential = nil // It would be held for as long as the stream.
 	greeting := s.update()
 	greeting.Ticket = s.Key.issue(s.inbox.who)
+	greeting.AllocationAgeMillis = allocationAge(s.server, time.Now()).Milliseconds()
 	return s.stream.Send(greeting)
 }
 

@@ -40,6 +40,15 @@ func latestAllocation(gs *agonesv1.GameServer) string {
 	return cmp.Or(stamp, "unstamped") // A client may write the state and nothing else.
 }
 
+// allocationAge is the time since latestAllocation, or zero if that has no stamp.
+func allocationAge(gs *agonesv1.GameServer, now time.Time) time.Duration {
+	at, err := time.Parse(time.RFC3339Nano, latestAllocation(gs))
+	if err != nil {
+		return 0
+	}
+	return now.Sub(at)
+}
+
 func checkLive(call string, gs *agonesv1.GameServer) error {
 	switch {
 	case gs.DeletionTimestamp != nil:

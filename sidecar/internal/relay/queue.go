@@ -63,6 +63,16 @@ func (q *queue) push(call *sidecarv1.Call) {
 	q.bytes += proto.Size(call)
 }
 
+// replace puts the call in the place of the one with its sequence, if that is still queued.
+func (q *queue) replace(call *sidecarv1.Call) {
+	for i, queued := range q.calls {
+		if queued.GetSequence() == call.GetSequence() {
+			q.bytes += proto.Size(call) - proto.Size(queued)
+			q.calls[i] = call
+		}
+	}
+}
+
 // settle drops the calls up to and including the sequence.
 func (q *queue) settle(sequence uint64) {
 	q.drop(func(call *sidecarv1.Call) bool { return call.GetSequence() <= sequence })

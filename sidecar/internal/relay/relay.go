@@ -45,6 +45,8 @@ type Relay struct {
 	latest  *sidecarv1.Update // nil until the agent has been heard, by this run or an earlier one
 	view    change.View       // latest, with the queue applied
 	queue   queue
+	// lastReady is the latest Ready, whether or not it is still queued.
+	lastReady readyCall
 	// sequence is the highest that any call is known to have had.
 	sequence uint64
 	// outcomes has an entry for each awaited call, which takes exactly one value.
@@ -162,6 +164,9 @@ func (r *Relay) enqueue(call *sidecarv1.Call, outcome chan error) (change.View, 
 	}
 	r.view = view
 	r.queue.push(call)
+	if call.GetReady() != nil {
+		r.lastReady = readyCall{sequence: call.GetSequence(), at: time.Now()}
+	}
 	if awaited(call) {
 		r.outcomes[call.GetSequence()] = outcome
 	} else {

@@ -128,6 +128,7 @@ func (r *Relay) greet(ctx context.Context, agent Agent) (Stream, error) {
 		return nil, err
 	}
 	r.receive(update)
+	r.edit(func() { r.catchUp(update) })
 	return stream, nil
 }
 

@@ -491,8 +491,9 @@ func (*Call_List) isCall_Change() {}
 // Ready offers the server for allocation.
 type Ready struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Update.allocation as it was when the game called. The call is refused if
-	// the server has been allocated since.
+	// Update.allocation as it was when the game called, or a later one whose
+	// match was over by then. The call is refused if the server has been
+	// allocated since.
 	Allocation    string `protobuf:"bytes,1,opt,name=allocation,proto3" json:"allocation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -870,9 +871,12 @@ type Update struct {
 	// The largest capacity that a list may be given.
 	MaxListCapacity int64 `protobuf:"varint,6,opt,name=max_list_capacity,json=maxListCapacity,proto3" json:"max_list_capacity,omitempty"`
 	// Set in a stream's first Update. Good for as long as the Pod exists.
-	Ticket        string `protobuf:"bytes,7,opt,name=ticket,proto3" json:"ticket,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ticket string `protobuf:"bytes,7,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// Set in a stream's first Update: how long ago that allocation was made, or
+	// zero if that is not known.
+	AllocationAgeMillis int64 `protobuf:"varint,8,opt,name=allocation_age_millis,json=allocationAgeMillis,proto3" json:"allocation_age_millis,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Update) Reset() {
@@ -952,6 +956,13 @@ func (x *Update) GetTicket() string {
 		return x.Ticket
 	}
 	return ""
+}
+
+func (x *Update) GetAllocationAgeMillis() int64 {
+	if x != nil {
+		return x.AllocationAgeMillis
+	}
+	return 0
 }
 
 // Refusal says why a call did not take full effect.
@@ -1120,7 +1131,7 @@ const file_regatta_sidecar_v1_sidecar_proto_rawDesc = "" +
 	"\x06values\x18\x01 \x03(\tR\x06valuesB\v\n" +
 	"\t_capacityB\t\n" +
 	"\a_removeB\x06\n" +
-	"\x04_add\"\xa9\x02\n" +
+	"\x04_add\"\xdd\x02\n" +
 	"\x06Update\x12;\n" +
 	"\vgame_server\x18\x01 \x01(\v2\x1a.agones.dev.sdk.GameServerR\n" +
 	"gameServer\x12\"\n" +
@@ -1131,7 +1142,8 @@ const file_regatta_sidecar_v1_sidecar_proto_rawDesc = "" +
 	"allocation\x12!\n" +
 	"\fgame_started\x18\x05 \x01(\bR\vgameStarted\x12*\n" +
 	"\x11max_list_capacity\x18\x06 \x01(\x03R\x0fmaxListCapacity\x12\x16\n" +
-	"\x06ticket\x18\a \x01(\tR\x06ticket\"=\n" +
+	"\x06ticket\x18\a \x01(\tR\x06ticket\x122\n" +
+	"\x15allocation_age_millis\x18\b \x01(\x03R\x13allocationAgeMillis\"=\n" +
 	"\aRefusal\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason2_\n" +
