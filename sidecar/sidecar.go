@@ -26,6 +26,9 @@ type Config struct {
 	// Timeout ends a Local or Test run. Zero means never.
 	Timeout time.Duration
 
+	// Probe serves nothing, and only checks that the Pod's sidecar does.
+	Probe bool
+
 	// Pod configures a sidecar in a cluster.
 	Pod PodConfig
 }
@@ -55,6 +58,9 @@ type PodConfig struct {
 
 // Run serves the SDK until ctx ends.
 func Run(ctx context.Context, config Config, log *slog.Logger) error {
+	if config.Probe {
+		return probe(ctx, config.Pod)
+	}
 	if config.File != "" && !config.Local {
 		return errors.New("a file is served only in local mode: add --local")
 	}

@@ -93,6 +93,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.IntVar(&config.HTTPPort, "http-port", 9358, "port of the REST API")
 	flags.StringVar(&pod.HealthAddress, "health-address", "", "in a Pod, host that answers probes; empty for every interface")
 	flags.IntVar(&pod.HealthPort, "health-port", 9359, "in a Pod, port that answers probes")
+	flags.BoolVar(&config.Probe, "probe", false, "in a Pod, exit with 1 unless its sidecar answers on the health port")
 	flags.StringVar(&pod.Name, "gameserver-name", "", "in a Pod, the GameServer's name")
 	flags.StringVar(&pod.Namespace, "pod-namespace", "", "in a Pod, the GameServer's namespace")
 	flags.DurationVar(&pod.WriteDelay, "request-rate-limit", 500*time.Millisecond, "in a Pod, how long metadata, counter and list calls wait to share a write")

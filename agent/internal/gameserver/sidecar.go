@@ -2,6 +2,7 @@ package gameserver
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -18,12 +19,21 @@ const (
 	// annotationCA carries the agent's CA into the Pod, through the downward API.
 	annotationCA = "regatta.dev/agent-ca"
 
+	// annotationMeshBypass lists the outbound ports that Istio leaves alone.
+	annotationMeshBypass = "traffic.sidecar.istio.io/excludeOutboundPorts"
+
 	identityVolume = "regatta-identity"
 	identityDir    = "/var/run/regatta"
 	stateVolume    = "regatta-state"
 	stateDir       = "/var/lib/regatta"
 	// accountDir is where Kubernetes would mount an API token, unless something else is there.
 	accountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+	// imageUser is the user of the sidecar's image.
+	imageUser = 65532
+	// gameHealthPath is where a sidecar answers for its game: Agones's does so on agonesHealthPort.
+	gameHealthPath   = "/gshealthz"
+	agonesHealthPort = 8080
 )
 
 // Sidecar describes the SDK server that every Pod gets.
@@ -45,6 +55,8 @@ func HasOwnSidecar(pod *corev1.Pod) bool { return pod.Annotations[annotationCA] 
 func (s *Sidecar) addTo(pod *corev1.Pod, gs *agonesv1.GameServer) {
 	pod.Annotations[agonesv1.AnnotationSDKVersion] = s.Version
 	pod.Annotations[annotationCA] = string(s.AgentCA())
+	s.bypassMesh(pod)
+	redirectGameProbes(&pod.Spec)
 	pod.Spec.InitContainers = slices.Insert(pod.Spec.InitContainers, 0, s.container(gs))
 	pod.Spec.Volumes = append(pod.Spec.Volumes, sidecarVolumes()...)
 
@@ -52,10 +64,32 @@ func (s *Sidecar) addTo(pod *corev1.Pod, gs *agonesv1.GameServer) {
 	for i := range pod.Spec.Containers {
 		if game := &pod.Spec.Containers[i]; game.Name == gs.Spec.Container && game.LivenessProbe == nil && !health.Disabled {
 			game.LivenessProbe = &corev1.Probe{
-				ProbeHandler:        askSidecar("/gshealthz"),
+				ProbeHandler:        askSidecar(gameHealthPath),
 				InitialDelaySeconds: health.InitialDelaySeconds,
 				PeriodSeconds:       health.PeriodSeconds,
 				FailureThreshold:    health.FailureThreshold,
+			}
+		}
+	}
+}
+
+// bypassMesh keeps the stream to the agent out of Istio's proxy, which may start after the sidecar and stop before it.
+func (s *Sidecar) bypassMesh(pod *corev1.Pod) {
+	ports := strings.FieldsFunc(pod.Annotations[annotationMeshBypass], func(r rune) bool { return r == ',' || r == ' ' })
+	for _, address := range s.AgentAddresses {
+		if _, port, err := net.SplitHostPort(address); err == nil && !slices.Contains(ports, port) {
+			ports = append(ports, port)
+		}
+	}
+	pod.Annotations[annotationMeshBypass] = strings.Join(ports, ",")
+}
+
+// redirectGameProbes points at this sidecar the probes that were written for Agones's. Left alone, they would kill the game.
+func redirectGameProbes(spec *corev1.PodSpec) {
+	for _, container := range containers(spec) {
+		for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+			if probe != nil && probe.HTTPGet != nil && probe.HTTPGet.Path == gameHealthPath && probe.HTTPGet.Port.IntVal == agonesHealthPort {
+				probe.HTTPGet.Port = intstr.FromInt32(agonesv1.SidecarHealthPort)
 			}
 		}
 	}
@@ -66,6 +100,9 @@ func (s *Sidecar) container(gs *agonesv1.GameServer) corev1.Container {
 	if h := gs.Spec.Health; !h.Disabled {
 		health = fmt.Sprintf("%d,%d,%d", h.InitialDelaySeconds, h.PeriodSeconds, h.FailureThreshold)
 	}
+	healthPort := fmt.Sprintf("--health-port=%d", agonesv1.SidecarHealthPort)
+	// Istio sends every network probe through its proxy, which may be a container that starts only after this one has.
+	selfProbe := corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"regatta-sidecar", "--probe", healthPort}}}
 	return corev1.Container{
 		Name:          agonesv1.SidecarContainer,
 		Image:         s.Image,
@@ -74,7 +111,7 @@ func (s *Sidecar) container(gs *agonesv1.GameServer) corev1.Container {
 		Args: []string{
 			fmt.Sprintf("--grpc-port=%d", sdk.GRPCPort),
 			fmt.Sprintf("--http-port=%d", sdk.HTTPPort),
-			fmt.Sprintf("--health-port=%d", agonesv1.SidecarHealthPort),
+			healthPort,
 		},
 		Env: []corev1.EnvVar{
 			{Name: "GAMESERVER_NAME", Value: gs.Name},
@@ -92,17 +129,26 @@ func (s *Sidecar) container(gs *agonesv1.GameServer) corev1.Container {
 			{Name: stateVolume, MountPath: stateDir},
 		},
 		// The kubelet holds the game back until this passes, so the SDK's ports are open when it starts.
-		StartupProbe:  &corev1.Probe{ProbeHandler: askSidecar("/healthz"), PeriodSeconds: 1, FailureThreshold: 60},
-		LivenessProbe: &corev1.Probe{ProbeHandler: askSidecar("/healthz"), PeriodSeconds: 10, TimeoutSeconds: 3},
+		StartupProbe: &corev1.Probe{ProbeHandler: selfProbe, PeriodSeconds: 1, TimeoutSeconds: 10, FailureThreshold: 60},
+		// Each probe starts a process, so they are far apart.
+		LivenessProbe: &corev1.Probe{ProbeHandler: *selfProbe.DeepCopy(), PeriodSeconds: 60, TimeoutSeconds: 10, FailureThreshold: 2},
 		SecurityContext: &corev1.SecurityContext{
 			RunAsNonRoot:             new(true),
-			RunAsUser:                new(int64(1000)),
+			RunAsUser:                sidecarUser(gs.Spec.Template.Spec.SecurityContext),
 			AllowPrivilegeEscalation: new(false),
 			ReadOnlyRootFilesystem:   new(true),
 			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 	}
+}
+
+// sidecarUser names no user, so that a platform such as OpenShift may assign one, unless the sidecar would inherit root.
+func sidecarUser(pod *corev1.PodSecurityContext) *int64 {
+	if pod != nil && pod.RunAsUser != nil && *pod.RunAsUser == 0 {
+		return new(int64(imageUser))
+	}
+	return nil
 }
 
 func sidecarVolumes() []corev1.Volume {

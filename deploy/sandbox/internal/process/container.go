@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/kubelet"
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/proc"
 )
 
@@ -22,22 +24,32 @@ type container struct {
 	*proc.Group
 	spec    *corev1.Container
 	network *network
+	// run returns a command that runs the container's program again, with other arguments.
+	run func(ctx context.Context, arguments []string) *exec.Cmd
 }
 
 func (c *container) ExitCode() int32 { return int32(c.Wait().Code) }
 
 func (c *container) Probe(ctx context.Context, probe *corev1.Probe) error {
 	switch {
+	case !runnable(c.spec, probe):
+		return nil // see noteOmissions
+	case probe.Exec != nil:
+		return c.run(ctx, probe.Exec.Command[1:]).Run()
 	case probe.HTTPGet != nil:
 		return get(ctx, c.address(probe.HTTPGet.Port), probe.HTTPGet)
-	case probe.TCPSocket != nil:
+	default:
 		connection, err := new(net.Dialer).DialContext(ctx, "tcp", c.address(probe.TCPSocket.Port))
 		if err != nil {
 			return err
 		}
 		return connection.Close()
 	}
-	return nil // see noteOmissions
+}
+
+// runnable admits only the sidecar's exec probes, which run its own program.
+func runnable(spec *corev1.Container, probe *corev1.Probe) bool {
+	return probe.HTTPGet != nil || probe.TCPSocket != nil || probe.Exec != nil && spec.Name == kubelet.SidecarName
 }
 
 func (c *container) address(port intstr.IntOrString) string {
@@ -77,7 +89,7 @@ func get(ctx context.Context, address string, action *corev1.HTTPGetAction) erro
 func noteOmissions(spec *corev1.Container, logFile string) error {
 	var notes string
 	if slices.ContainsFunc([]*corev1.Probe{spec.StartupProbe, spec.LivenessProbe, spec.ReadinessProbe},
-		func(p *corev1.Probe) bool { return p != nil && p.HTTPGet == nil && p.TCPSocket == nil }) {
+		func(p *corev1.Probe) bool { return p != nil && !runnable(spec, p) }) {
 		notes += "sandbox: exec and gRPC probes are not run, and count as passed\n"
 	}
 	if hooks := spec.Lifecycle; hooks != nil && (hooks.PostStart != nil || hooks.PreStop != nil && hooks.PreStop.Sleep == nil) {

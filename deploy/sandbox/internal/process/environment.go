@@ -59,10 +59,9 @@ func (p *pod) localise(spec *corev1.Container, variables map[string]string) {
 	}
 }
 
-// arguments leaves out the first word of the container's command, which names
-// a program inside the image: the image's stand-in takes its place.
-func (p *pod) arguments(spec *corev1.Container, variables map[string]string) []string {
-	arguments := slices.Concat(spec.Command[min(1, len(spec.Command)):], spec.Args)
+// localArguments expands the variables in a container's arguments, and moves their ports and paths.
+func (p *pod) localArguments(spec *corev1.Container, given []string, variables map[string]string) []string {
+	arguments := slices.Clone(given)
 	for i, argument := range arguments {
 		arguments[i] = p.relocate(spec, expand(argument, variables))
 		if flag, port, ok := portFlag(argument); ok && spec.Name == kubelet.SidecarName {

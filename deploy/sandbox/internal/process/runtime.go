@@ -108,11 +108,17 @@ func (p *pod) Start(ctx context.Context, spec *corev1.Container, _ int) (kubelet
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(command[0], slices.Concat(command[1:], p.arguments(spec, variables))...) //nolint:noctx // the kubelet ends it
-	cmd.Env = slices.Clone(p.Environment)
+	environment := slices.Clone(p.Environment)
 	for name, value := range variables {
-		cmd.Env = append(cmd.Env, name+"="+value)
+		environment = append(environment, name+"="+value)
 	}
+	inside := func(ctx context.Context, arguments []string) *exec.Cmd {
+		cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], p.localArguments(spec, arguments, variables))...)
+		cmd.Env = environment
+		return cmd
+	}
+	// The first word names a program inside the image, and the image's stand-in takes its place.
+	cmd := inside(context.WithoutCancel(ctx), slices.Concat(spec.Command[min(1, len(spec.Command)):], spec.Args))
 	logFile := filepath.Join(p.logDir, spec.Name+".log")
 	if err := noteOmissions(spec, logFile); err != nil {
 		return nil, err
@@ -121,7 +127,7 @@ func (p *pod) Start(ctx context.Context, spec *corev1.Container, _ int) (kubelet
 	if err != nil {
 		return nil, &kubelet.ReasonError{Reason: "RunContainerError", Message: err.Error()}
 	}
-	return &container{Group: group, spec: spec, network: p.network}, nil
+	return &container{Group: group, spec: spec, network: p.network, run: inside}, nil
 }
 
 func (p *pod) Close() {
