@@ -1,14 +1,10 @@
 package placer
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -112,52 +108,6 @@ func (p *Placer) resign(ctx context.Context, session *concurrency.Session) {
 	_, _ = p.Etcd.Client.Revoke(ctx, session.Lease()) // else the lease runs out
 }
 
-// round decides on every GlobalFleet, and saves what has changed.
-func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
-	if w.Policies.Restoring {
-		return
-	}
-	if p.Hears != nil && slices.ContainsFunc(w.Clusters, func(c *view.Cluster) bool { return !c.Up }) {
-		unheard, err := p.Unheard(ctx)
-		if err != nil {
-			return // without etcd nothing could be saved either
-		}
-		w.Partial = len(unheard) > 0
-	}
-	for _, key := range w.Policies.Fleets.Keys() {
-		before, next := w.Policies.Placements[key], Decide(w, key, rand.Text)
-		if (next != nil && next.Equal(before)) || p.viewLags(ctx, w, before) {
-			continue
-		}
-		switch err := p.Policies.SavePlacement(ctx, fence, w.Policies, key, next); {
-		case errors.Is(err, policystore.ErrStale) || ctx.Err() != nil:
-			return // whatever changed starts another round
-		case err != nil:
-			p.Log.Error("could not save a placement", "error", err)
-		case next != nil:
-			p.announce(key, before, next)
-		}
-	}
-}
-
-// viewLags reports whether a placement names a cluster that the view lacks, but
-// that may not have been removed. Clusters and policies come through watches of
-// their own, so a restore's placements can arrive before its clusters.
-func (p *Placer) viewLags(ctx context.Context, w World, placement *policystore.Placement) bool {
-	if placement == nil {
-		return false
-	}
-	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(placement.Clusters)), maps.Keys(placement.Diverged)) {
-		if _, seen := slices.BinarySearchFunc(w.Clusters, name, func(c *view.Cluster, name string) int { return cmp.Compare(c.Name, name) }); seen {
-			continue
-		}
-		if enrolled, err := p.Enrolled(ctx, name); enrolled || err != nil {
-			return true
-		}
-	}
-	return false
-}
-
 // Unheard returns the replicas that hold a lease in etcd, and whose views this one
 // lacks. Gossip cannot tell those from dead ones, and a silent cluster may be talking to one.
 func (p *Placer) Unheard(ctx context.Context) ([]string, error) {
@@ -169,25 +119,6 @@ func (p *Placer) Unheard(ctx context.Context) ([]string, error) {
 		}
 	}
 	return unheard, err
-}
-
-// announce logs the decisions that an operator would want to find later.
-func (p *Placer) announce(key view.Key, before, next *policystore.Placement) {
-	if before == nil {
-		before = &policystore.Placement{}
-	}
-	log := p.Log.With("namespace", key.Namespace, "globalfleet", key.Name)
-	if len(next.Diverged) > len(before.Diverged) {
-		log.Warn("clusters hold placements that this hub never issued; waiting for the policy to be applied again", "revisions", next.Diverged)
-	}
-	if next.Rollout.Halted != "" && before.Rollout.Halted == "" {
-		log.Warn("the rollout has halted", "wave", next.Rollout.Started, "reason", next.Rollout.Halted)
-	}
-	for cluster, a := range next.Clusters {
-		if was := before.Clusters[cluster]; was != nil && was.Lost != a.Lost {
-			log.Warn("moving capacity", "cluster", cluster, "lost", a.Lost)
-		}
-	}
 }
 
 // Observe returns the world as it is now. It reads the clusters first, so that

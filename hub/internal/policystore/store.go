@@ -4,8 +4,6 @@ package policystore
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -16,7 +14,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/hub/internal/store"
-	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
 const (
@@ -31,10 +28,6 @@ const (
 	opsPerGroup   = 64
 	maxOps        = 60 * opsPerGroup
 )
-
-// ErrStale says that a placement was not saved because the policies, the
-// placement or the elected placer have changed since it was decided.
-var ErrStale = errors.New("the placement was decided on an outdated snapshot")
 
 // Store is safe for concurrent use.
 type Store struct {
@@ -123,26 +116,6 @@ func (s *Store) Update(ctx context.Context, change func(draft *Snapshot) error) 
 			return nil
 		}
 	}
-}
-
-// SavePlacement stores what was decided on seen, provided that fence holds. A nil
-// placement ends a deleted GlobalFleet.
-func (s *Store) SavePlacement(ctx context.Context, fence clientv3.Cmp, seen *Snapshot, key view.Key, placement *Placement) error {
-	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
-	defer cancel()
-	stored := storedKey("placements", key)
-	ops := []clientv3.Op{clientv3.OpDelete(stored), clientv3.OpDelete(storedKey("fleets", key)), bumpVersion()}
-	if placement != nil {
-		ops = []clientv3.Op{clientv3.OpPut(stored, store.Encode(placement))}
-	}
-	notSince := clientv3.Compare(clientv3.ModRevision(stored), "<", seen.revision+1)
-	done, err := s.commit(ctx, []clientv3.Cmp{fence, seen.unchanged(), notSince}, ops)
-	if err != nil {
-		return fmt.Errorf("save the placement of %s/%s: %w", key.Namespace, key.Name, err)
-	} else if !done {
-		return ErrStale
-	}
-	return nil
 }
 
 // latest returns a snapshot that has every change of policy made so far.

@@ -99,31 +99,6 @@ func TestAnUpdateIsAllOrNothing(t *testing.T) {
 	}
 }
 
-func TestAPlacementIsSavedOnlyBehindItsFenceAndOnFreshGrounds(t *testing.T) {
-	etcd := openEtcd(t)
-	s := replicaOf(t, etcd)
-	elected, deposed := store.Absent("nobody"), store.Unchanged("nobody", 1)
-	expect := func(what string, got, want error) {
-		t.Helper()
-		if !errors.Is(got, want) {
-			t.Fatalf("%s: got %v, want %v", what, got, want)
-		}
-	}
-	ctx, placement := t.Context(), &policystore.Placement{}
-
-	seen := s.Snapshot()
-	expect("update", s.Update(ctx, bump), nil)
-	expect("after the policy changed", s.SavePlacement(ctx, elected, seen, arena, placement), policystore.ErrStale)
-	seen = s.Snapshot()
-	expect("by a deposed placer", s.SavePlacement(ctx, deposed, seen, arena, placement), policystore.ErrStale)
-	expect("by the elected one", s.SavePlacement(ctx, elected, seen, arena, placement), nil)
-	expect("after the placement changed", s.SavePlacement(ctx, elected, seen, arena, placement), policystore.ErrStale)
-	expect("the end of a deletion", s.SavePlacement(ctx, elected, s.Snapshot(), arena, nil), nil)
-	if got := s.Snapshot(); len(got.Fleets)+len(got.Placements) > 0 {
-		t.Errorf("a finished deletion left %d fleets and %d placements", len(got.Fleets), len(got.Placements))
-	}
-}
-
 func TestWithoutEtcdPoliciesAreReadButNotChanged(t *testing.T) {
 	ctx := t.Context()
 	etcd, err := store.Open(ctx, store.Config{Dir: t.TempDir()}, quiet)
