@@ -64,10 +64,11 @@ func (f *FleetSpec) check(c *checker, path *field.Path) bool {
 }
 
 // validateFleet runs a cluster's admission checks, with paths as in a policy.
+// A policy is refused for what a cluster would only warn of.
 func validateFleet(spec *agonesv1.FleetSpec) field.ErrorList {
 	fleet := agonesv1.Fleet{Spec: *spec}
 	fleet.Default()
-	errs := fleet.Validate()
+	errs := slices.Concat(fleet.Validate(), fleet.Warnings())
 	for _, err := range errs {
 		err.Field = "spec.fleet" + strings.TrimPrefix(err.Field, "spec")
 	}

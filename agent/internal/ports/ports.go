@@ -171,21 +171,27 @@ func held(gs *agonesv1.GameServer) []int32 {
 	if _, dev := gs.DevAddress(); dev {
 		return nil
 	}
-	var numbers []int32
+	var numbers, unopened []int32
 	for _, port := range gs.Spec.Ports {
 		switch {
-		case port.PortPolicy == agonesv1.PortPolicyNone:
+		case !opensHostPort(port):
+			unopened = append(unopened, port.ContainerPort)
 		case port.HostPort != 0:
 			numbers = append(numbers, port.HostPort)
-		default:
-			// Applying a manifest again takes the number out of the spec, but not out of use.
-			for _, published := range gs.Status.Ports {
-				numbers = append(numbers, published.Port)
-			}
+		}
+	}
+	// An edit can take a number out of the spec, but not out of use.
+	for _, published := range gs.Status.Ports {
+		if !slices.Contains(unopened, published.Port) {
+			numbers = append(numbers, published.Port)
 		}
 	}
 	slices.Sort(numbers)
 	return slices.DeleteFunc(slices.Compact(numbers), func(n int32) bool { return n < 1 || n > math.MaxUint16 })
+}
+
+func opensHostPort(port agonesv1.GameServerPort) bool {
+	return port.PortPolicy != agonesv1.PortPolicyNone && (port.PortPolicy != agonesv1.PortPolicyStatic || port.HostPort != 0)
 }
 
 // Published returns the ports as the status shows them.
@@ -193,7 +199,7 @@ func Published(ports []agonesv1.GameServerPort) []agonesv1.GameServerStatusPort 
 	var published []agonesv1.GameServerStatusPort
 	for _, port := range ports {
 		number := port.HostPort
-		if port.PortPolicy == agonesv1.PortPolicyNone {
+		if !opensHostPort(port) {
 			number = port.ContainerPort
 		}
 		published = append(published, agonesv1.GameServerStatusPort{Name: port.Name, Port: number})

@@ -47,12 +47,14 @@ func TestEveryPolicyAndProtocolIsPublished(t *testing.T) {
 		{Name: "admin", PortPolicy: agonesv1.PortPolicyStatic, HostPort: 7000, ContainerPort: 80, Protocol: corev1.ProtocolTCP},
 		{Name: "voice", PortPolicy: agonesv1.PortPolicyPassthrough, Range: "voice", Protocol: corev1.ProtocolUDP},
 		{Name: "direct", PortPolicy: agonesv1.PortPolicyNone, ContainerPort: 555, Protocol: agonesv1.ProtocolTCPUDP},
+		{Name: "proxied", PortPolicy: agonesv1.PortPolicyStatic, ContainerPort: 666, Protocol: corev1.ProtocolUDP},
 	})
 	want := []agonesv1.GameServerStatusPort{
 		{Name: "game-tcp", Port: 7001},
 		{Name: "admin", Port: 7000},
 		{Name: "voice", Port: 9000},
 		{Name: "direct-tcp", Port: 555},
+		{Name: "proxied", Port: 666},
 		{Name: "game-udp", Port: 7001},
 		{Name: "direct-udp", Port: 555},
 	}
@@ -67,12 +69,18 @@ func TestEveryPolicyAndProtocolIsPublished(t *testing.T) {
 	}
 }
 
-func TestAPortStaysHeldWhenAManifestIsAppliedAgain(t *testing.T) {
-	pool, reapplied := poolHolding(7001), serverWith(portList{{ContainerPort: 26000}})
-	reapplied.Status.Ports = []agonesv1.GameServerStatusPort{{Port: 7000}}
-	pool.Observe(nil, reapplied)
-	if got := mustAssign(t, pool, portList{dynamic}).Ports[0].HostPort; got != 7002 {
-		t.Errorf("drew %d, want the only free port, 7002", got)
+func TestAPortStaysHeldWhateverAnEditDoesToTheSpec(t *testing.T) {
+	for name, spec := range map[string]portList{
+		"the manifest is applied again": {{ContainerPort: 26000}},
+		"the port is renumbered":        {{PortPolicy: agonesv1.PortPolicyStatic, ContainerPort: 26000, HostPort: 80}},
+		"the port is taken out":         nil,
+	} {
+		pool, edited := poolHolding(7001), serverWith(spec)
+		edited.Status.Ports = []agonesv1.GameServerStatusPort{{Port: 7000}}
+		pool.Observe(nil, edited)
+		if got := mustAssign(t, pool, portList{dynamic}).Ports[0].HostPort; got != 7002 {
+			t.Errorf("%s: drew %d, want the only free port, 7002", name, got)
+		}
 	}
 }
 

@@ -35,11 +35,11 @@ type Usage struct {
 }
 
 // Buffer returns the size that leaves the policy's buffer spare once every
-// waiting request has its server.
+// waiting request has its server. The maximum wins over the buffer and the minimum.
 func Buffer(policy *autoscalingv1.BufferPolicy, usage Usage) Size {
 	used := float64(usage.Allocated) + float64(usage.Waiting)
 	want := used + bufferFor(policy.BufferSize, used)
-	if ceiling := float64(policy.MaxReplicas) + float64(usage.Lost); want > ceiling {
+	if ceiling := float64(policy.MaxReplicas) + float64(usage.Lost); max(want, float64(policy.MinReplicas)) > ceiling {
 		return Size{Replicas: replicas(ceiling), Limit: AtMaximum}
 	}
 	if want < float64(policy.MinReplicas) {
@@ -62,8 +62,7 @@ func bufferFor(size intstr.IntOrString, used float64) float64 {
 	return math.Ceil(100*used/(100-percentOf(size))) - used
 }
 
-// percentOf reads "25%". Admission allows 1 to 99; the nearest of those stands
-// in for a value that was stored without it.
+// percentOf reads "25%". The nearest of 1 to 99 stands in for any other value.
 func percentOf(value intstr.IntOrString) float64 {
 	percent, _ := strconv.Atoi(strings.TrimSuffix(value.StrVal, "%"))
 	return float64(min(max(percent, 1), 99))

@@ -62,9 +62,9 @@ func (c Capacity) Size() (Size, error) {
 	}
 	have := c.pool()
 	buffer := bufferFor(c.Policy.BufferSize, have.allocatedCount)
-	least, most := float64(c.Policy.MinCapacity), float64(c.Policy.MaxCapacity)
+	least, most := c.least(), float64(c.Policy.MaxCapacity)
 	switch {
-	case c.Policy.BufferSize.Type == intstr.String && have.allocatedServers == 0 && fresh.Capacity >= c.Policy.MinCapacity:
+	case c.Policy.BufferSize.Type == intstr.String && have.allocatedServers == 0 && float64(fresh.Capacity) >= least:
 		return Size{Replicas: 1, Limit: AtMinimum}, nil
 	case have.capacity < least && fresh.Capacity == 0:
 		return Size{}, fmt.Errorf("cannot reach minCapacity: the template's %s has no capacity", c.gauge())
@@ -82,6 +82,9 @@ func (c Capacity) Size() (Size, error) {
 		return c.shrinkToBuffer(have, buffer), nil
 	}
 }
+
+// least is the minimum capacity, over which the maximum wins.
+func (c Capacity) least() float64 { return float64(min(c.Policy.MinCapacity, c.Policy.MaxCapacity)) }
 
 func (c Capacity) gauge() Gauge { return Gauge{Type: c.Type, Key: c.Policy.Key} }
 
@@ -132,7 +135,7 @@ func (c Capacity) shrinkToMaximum(have pool) Size {
 // shrinkToBuffer removes, on paper, the servers that the Fleet would remove, for
 // as long as the buffer and the minimum hold.
 func (c Capacity) shrinkToBuffer(have pool, buffer float64) Size {
-	least := float64(c.Policy.MinCapacity)
+	least := c.least()
 	for _, gs := range c.Order.Idle(c.Servers) {
 		fill, hasKey := c.fillOf(gs)
 		after := have.without(fill)

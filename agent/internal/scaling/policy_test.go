@@ -25,6 +25,8 @@ func TestBuffer(t *testing.T) {
 	}{
 		"the buffer sits above the matches":        {"5", 0, 20, Usage{Allocated: 8}, Size{13, ""}},
 		"the maximum wins over the buffer":         {"5", 0, 20, Usage{Allocated: 18}, Size{20, AtMaximum}},
+		"the maximum wins over the minimum":        {"5", 30, 20, Usage{}, Size{20, AtMaximum}},
+		"a buffer above the minimum wins":          {"5", 2, 20, Usage{}, Size{5, ""}},
 		"reaching the maximum exactly is no limit": {"5", 0, 20, Usage{Allocated: 15}, Size{20, ""}},
 		"a percentage is of the whole, rounded up": {"30%", 2, 20, Usage{Allocated: 8}, Size{12, ""}},
 		"an exact percentage is not rounded up":    {"30%", 2, 20, Usage{Allocated: 7}, Size{10, ""}},
@@ -63,6 +65,7 @@ func TestCapacity(t *testing.T) {
 		want     Size
 	}{
 		"an empty Fleet grows to the minimum":              {"15", 25, 100, nil, Size{3, AtMinimum}},
+		"the maximum wins over the minimum":                {"15", 90, 30, nil, Size{3, AtMinimum}},
 		"servers are added until the buffer is free":       {"15", 20, 100, busy(3, 9), Size{5, ""}},
 		"the maximum cuts the growth":                      {"15", 20, 45, busy(3, 9), Size{4, AtMaximum}},
 		"a percentage is taken from the allocated count":   {"40%", 20, 100, busy(3, 9), Size{5, ""}},

@@ -178,6 +178,16 @@ type SDKServer struct {
 	HTTPPort int32 `json:"httpPort,omitempty"`
 }
 
+// HealthPort is where the SDK server answers probes: the first port, from
+// SidecarHealthPort up, that the SDK itself does not use.
+func (s SDKServer) HealthPort() int32 {
+	port := int32(SidecarHealthPort)
+	for port == s.GRPCPort || port == s.HTTPPort {
+		port++
+	}
+	return port
+}
+
 // Eviction says when Kubernetes may evict a server's Pod.
 type Eviction struct {
 	// Safe is Never (the default), OnUpgrade or Always.

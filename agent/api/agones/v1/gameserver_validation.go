@@ -64,7 +64,6 @@ func validateServer(annotations map[string]string, spec *GameServerSpec, root *f
 	}
 	return slices.Concat(errs,
 		validateMetadata(spec.Template.Labels, spec.Template.Annotations, path.Child("template", "metadata")),
-		spec.validateCounters(path),
 		spec.validateLists(path),
 		validateDuration(annotations, AnnotationStartDeadline, annotationsPath),
 		validateDuration(annotations, AnnotationTTLAfterFailed, annotationsPath),
@@ -104,11 +103,8 @@ func (s *GameServerSpec) validatePorts(path *field.Path) field.ErrorList {
 		case !passthrough && port.ContainerPort == 0:
 			errs = append(errs, field.Required(at.Child("containerPort"), fmt.Sprintf("ContainerPort must be defined for the %s PortPolicy", port.PortPolicy)))
 		}
-		switch {
-		case port.Drawn() && port.HostPort != 0:
+		if port.Drawn() && port.HostPort != 0 {
 			errs = append(errs, field.Forbidden(at.Child("hostPort"), "HostPort cannot be specified with a Dynamic or Passthrough PortPolicy"))
-		case port.PortPolicy == PortPolicyStatic && port.HostPort == 0:
-			errs = append(errs, field.Required(at.Child("hostPort"), "HostPort must be defined for the Static PortPolicy"))
 		}
 		if s.Container != "" && !canListen(&s.Template.Spec, port.Container) {
 			errs = append(errs, field.Invalid(at.Child("container"), port.Container, "Container must be empty or the name of a container in the pod template"))
@@ -153,18 +149,10 @@ func (s *GameServerSpec) validatePod(path *field.Path) field.ErrorList {
 }
 
 func (s SDKServer) validate(path *field.Path) field.ErrorList {
-	const taken = "is the port on which the SDK server answers probes"
-	var errs field.ErrorList
-	if s.GRPCPort == SidecarHealthPort {
-		errs = append(errs, field.Invalid(path.Child("grpcPort"), s.GRPCPort, taken))
+	if s.HTTPPort == s.GRPCPort {
+		return field.ErrorList{field.Invalid(path.Child("httpPort"), s.HTTPPort, "must differ from grpcPort")}
 	}
-	switch s.HTTPPort {
-	case SidecarHealthPort:
-		errs = append(errs, field.Invalid(path.Child("httpPort"), s.HTTPPort, taken))
-	case s.GRPCPort:
-		errs = append(errs, field.Invalid(path.Child("httpPort"), s.HTTPPort, "must differ from grpcPort"))
-	}
-	return errs
+	return nil
 }
 
 func validatePodContainer(c *corev1.Container, path *field.Path) field.ErrorList {
@@ -199,24 +187,10 @@ func validateResources(r corev1.ResourceRequirements, path *field.Path) field.Er
 	return errs
 }
 
-func (s *GameServerSpec) validateCounters(path *field.Path) field.ErrorList {
-	var errs field.ErrorList
-	for _, name := range slices.Sorted(maps.Keys(s.Counters)) {
-		if c := s.Counters[name]; c.Count > c.Capacity {
-			errs = append(errs, field.Invalid(path.Child("counters").Key(name).Child("count"), c.Count,
-				fmt.Sprintf("must not exceed the capacity of %d", c.Capacity)))
-		}
-	}
-	return errs
-}
-
 func (s *GameServerSpec) validateLists(path *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	for _, name := range slices.Sorted(maps.Keys(s.Lists)) {
 		list, at := s.Lists[name], path.Child("lists").Key(name).Child("values")
-		if int64(len(list.Values)) > list.Capacity {
-			errs = append(errs, field.TooMany(at, len(list.Values), int(list.Capacity)))
-		}
 		seen := make(map[string]bool, len(list.Values))
 		for i, value := range list.Values {
 			if seen[value] {

@@ -25,7 +25,7 @@ func causes(errs field.ErrorList) []string {
 func TestGameServerValidation(t *testing.T) {
 	for name, tc := range map[string]struct {
 		metadata, spec string
-		want           []string
+		want, warned   []string
 	}{
 		"every policy, used rightly": {spec: oneContainer + `, ports: [{containerPort: 1}, {portPolicy: Passthrough},
 			{portPolicy: Static, containerPort: 1, hostPort: 2}, {portPolicy: None, containerPort: 3, protocol: TCPUDP}]`},
@@ -39,8 +39,9 @@ func TestGameServerValidation(t *testing.T) {
 			spec: oneContainer + `, ports: [{hostPort: 1}, {portPolicy: Passthrough, containerPort: 1}, {portPolicy: Static, containerPort: 1}, {portPolicy: None}]`,
 			want: []string{
 				"Required spec.ports[0].containerPort", "Forbidden spec.ports[0].hostPort", "Required spec.ports[1].containerPort",
-				"Required spec.ports[2].hostPort", "Required spec.ports[3].containerPort",
+				"Required spec.ports[3].containerPort",
 			},
+			warned: []string{"Required spec.ports[2].hostPort"},
 		},
 		"a port on an init container that ends": {
 			spec: `template: {spec: {containers: [{name: game}], initContainers: [{name: once}, {name: voice, restartPolicy: Always}]}},
@@ -61,12 +62,13 @@ func TestGameServerValidation(t *testing.T) {
 			want: []string{"Invalid spec.template.metadata.labels", "Invalid spec.template.metadata.annotations"},
 		},
 		"first values that do not fit": {
-			spec: oneContainer + `, counters: {rooms: {count: 2, capacity: 1}}, lists: {players: {capacity: 1, values: [a, a]}}`,
-			want: []string{"Invalid spec.counters[rooms].count", "TooMany spec.lists[players].values", "Duplicate spec.lists[players].values[1]"},
+			spec:   oneContainer + `, counters: {rooms: {count: 2, capacity: 1}}, lists: {players: {capacity: 1, values: [a, a]}}`,
+			want:   []string{"Duplicate spec.lists[players].values[1]"},
+			warned: []string{"Invalid spec.counters[rooms].count", "Invalid spec.lists[players].values"},
 		},
 		"one port for both SDK protocols":  {spec: oneContainer + ", sdkServer: {grpcPort: 9358}", want: []string{"Invalid spec.sdkServer.httpPort"}},
-		"gRPC on the sidecar's probe port": {spec: oneContainer + ", sdkServer: {grpcPort: 9359}", want: []string{"Invalid spec.sdkServer.grpcPort"}},
-		"REST on the sidecar's probe port": {spec: oneContainer + ", sdkServer: {httpPort: 9359}", want: []string{"Invalid spec.sdkServer.httpPort"}},
+		"gRPC on the sidecar's probe port": {spec: oneContainer + ", sdkServer: {grpcPort: 9359}", warned: []string{"Invalid spec.sdkServer"}},
+		"REST on the sidecar's probe port": {spec: oneContainer + ", sdkServer: {httpPort: 9359}", warned: []string{"Invalid spec.sdkServer"}},
 		"a development server needs no container": {
 			metadata: "annotations: {agones.dev/dev-address: 192.0.2.1}", spec: `ports: [{portPolicy: Static, hostPort: 1}]`,
 		},
@@ -88,7 +90,22 @@ func TestGameServerValidation(t *testing.T) {
 			if diff := cmp.Diff(tc.want, causes(gs.Validate())); diff != "" {
 				t.Errorf("causes (-want +got):\n%s", diff)
 			}
+			if diff := cmp.Diff(tc.warned, causes(gs.Warnings())); diff != "" {
+				t.Errorf("warnings (-want +got):\n%s", diff)
+			}
 		})
+	}
+}
+
+func TestProbesGiveWayToTheSDKsPorts(t *testing.T) {
+	for sdk, want := range map[agonesv1.SDKServer]int32{
+		{GRPCPort: 9357, HTTPPort: 9358}: 9359,
+		{GRPCPort: 9357, HTTPPort: 9359}: 9360,
+		{GRPCPort: 9360, HTTPPort: 9359}: 9361,
+	} {
+		if got := sdk.HealthPort(); got != want {
+			t.Errorf("%+v: HealthPort() = %d, want %d", sdk, got, want)
+		}
 	}
 }
 

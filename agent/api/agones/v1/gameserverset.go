@@ -2,6 +2,9 @@ package v1
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -53,6 +56,22 @@ type GameServerSetSpec struct {
 	Priorities []Priority `json:"priorities,omitempty"`
 	// Template describes the servers. It cannot be changed.
 	Template GameServerTemplateSpec `json:"template"`
+}
+
+// AnnotationTemplateHash, on a set, is the Hash of the Fleet's template that the set was made from.
+const AnnotationTemplateHash = "regatta.dev/template-hash"
+
+// Hash identifies a template as it is written.
+func (t *GameServerTemplateSpec) Hash() string {
+	text, _ := json.Marshal(t) // what was decoded always encodes
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
+// MadeFrom reports whether the set stands for a Fleet's template: it has that
+// template, or was given it and a mutating webhook of the cluster changed it.
+func (s *GameServerSet) MadeFrom(template *GameServerTemplateSpec) bool {
+	return equality.Semantic.DeepEqual(&s.Spec.Template, template) || s.Annotations[AnnotationTemplateHash] == template.Hash()
 }
 
 // Default fills in what the set leaves out.

@@ -53,12 +53,15 @@ func (s *GameServerAllocationSpec) Validate(path *field.Path) field.ErrorList {
 	for i, priority := range s.Priorities {
 		errs = append(errs, validatePriority(priority, path.Child("priorities").Index(i))...)
 	}
-	return slices.Concat(errs,
+	errs = slices.Concat(errs,
 		validateEach(s.Counters, path.Child("counters"), CounterAction.validate),
 		validateEach(s.Lists, path.Child("lists"), ListAction.validate),
 		s.Metadata.validate(path.Child("metadata")),
-		validateLabelSelector(&s.MultiClusterSetting.PolicySelector, path.Child("multiClusterSetting", "policySelector")),
 	)
+	if setting := &s.MultiClusterSetting; setting.Enabled {
+		errs = append(errs, validateLabelSelector(&setting.PolicySelector, path.Child("multiClusterSetting", "policySelector"))...)
+	}
+	return errs
 }
 
 func (s *GameServerAllocationSpec) validateSize(path *field.Path) field.ErrorList {

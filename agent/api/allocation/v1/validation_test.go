@@ -70,7 +70,8 @@ func TestValidate(t *testing.T) {
 		"a negative capacity":                     {`lists: {l: {capacity: -1}}`, "spec.lists[l].capacity"},
 		"a label that Kubernetes would refuse":    {`metadata: {labels: {a: "b c"}}`, "spec.metadata.labels"},
 		"one of Regatta's own keys":               {`metadata: {annotations: {regatta.dev/reason: x}}`, "spec.metadata.annotations[regatta.dev/reason]"},
-		"a bad policy selector":                   {`multiClusterSetting: {policySelector: {matchLabels: {"a b": c}}}`, "spec.multiClusterSetting.policySelector.matchLabels"},
+		"a bad policy selector":                   {`multiClusterSetting: {enabled: true, policySelector: {matchLabels: {"a b": c}}}`, "spec.multiClusterSetting.policySelector.matchLabels"},
+		"an unused one does no harm":              {`multiClusterSetting: {policySelector: {matchLabels: {"a b": c}}}`, ""},
 		"too many selectors hide their faults":    {`selectors: ` + repeat("{gameServerState: Busy}", allocationv1.MaxSelectors+1), "spec.selectors"},
 		"too many values":                         {`lists: {l: {addValues: ` + repeat("v", allocationv1.MaxValues+1) + `}}`, "spec.lists[l].addValues"},
 	} {

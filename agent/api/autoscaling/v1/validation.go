@@ -14,23 +14,32 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// maxChainEntries bounds the work, and the webhook calls, of one run.
-const maxChainEntries = 100
+// findings is what a look at an autoscaler turns up. It is refused for what Agones
+// refuses, and for what would give a wrong size. Other mistakes are warnings.
+type findings struct{ refusals, warnings field.ErrorList }
 
-// Validate lists what is wrong with a defaulted autoscaler.
-func (a *FleetAutoscaler) Validate() field.ErrorList {
-	spec := field.NewPath("spec")
-	errs := a.validateAnnotations()
-	errs = append(errs, a.Spec.Policy.validate(spec.Child("policy"))...)
+func (f *findings) refuse(errs ...*field.Error) { f.refusals = append(f.refusals, errs...) }
+
+func (f *findings) warn(errs ...*field.Error) { f.warnings = append(f.warnings, errs...) }
+
+// Validate lists what is wrong with an autoscaler that has its defaults.
+func (a *FleetAutoscaler) Validate() field.ErrorList { return a.inspect().refusals }
+
+// Warnings lists what looks mistaken, but is accepted, in an autoscaler that has its defaults.
+func (a *FleetAutoscaler) Warnings() field.ErrorList { return a.inspect().warnings }
+
+func (a *FleetAutoscaler) inspect() *findings {
+	f, spec := &findings{refusals: a.validateAnnotations()}, field.NewPath("spec")
+	a.Spec.Policy.inspect(f, spec.Child("policy"))
 	if sync := a.Spec.Sync; sync != nil {
 		if sync.Type != SyncFixedInterval {
-			errs = append(errs, field.NotSupported(spec.Child("sync", "type"), sync.Type, []SyncType{SyncFixedInterval}))
+			f.refuse(field.NotSupported(spec.Child("sync", "type"), sync.Type, []SyncType{SyncFixedInterval}))
 		}
 		if seconds := sync.FixedInterval.Seconds; seconds <= 0 {
-			errs = append(errs, field.Invalid(spec.Child("sync", "fixedInterval", "seconds"), seconds, "must be at least 1"))
+			f.refuse(field.Invalid(spec.Child("sync", "fixedInterval", "seconds"), seconds, "must be at least 1"))
 		}
 	}
-	return errs
+	return f
 }
 
 func (a *FleetAutoscaler) validateAnnotations() field.ErrorList {
@@ -60,64 +69,64 @@ func (p *Policy) hasBuffer() bool {
 	return isBuffer(ChainEntry{Rule: p.Rule, Schedule: p.Schedule})
 }
 
-func (p *Policy) validate(path *field.Path) field.ErrorList {
+func (p *Policy) inspect(f *findings, path *field.Path) {
 	switch p.Type {
 	case PolicyChain:
-		return validateChain(p.Chain, path.Child("chain"))
+		inspectChain(f, p.Chain, path.Child("chain"))
 	case PolicySchedule:
-		return p.Schedule.validate(path.Child("schedule"))
+		p.Schedule.inspect(f, path.Child("schedule"))
 	default:
-		return p.Rule.validate(path, PolicySchedule, PolicyChain)
+		f.refuse(p.Rule.inspect(f, path, PolicySchedule, PolicyChain)...)
 	}
 }
 
-func validateChain(chain []ChainEntry, path *field.Path) field.ErrorList {
+func inspectChain(f *findings, chain []ChainEntry, path *field.Path) {
 	if len(chain) == 0 {
-		return field.ErrorList{field.Required(path, "a chain needs at least one entry")}
+		f.refuse(field.Required(path, "a chain needs at least one entry"))
 	}
-	if len(chain) > maxChainEntries {
-		return field.ErrorList{field.TooMany(path, len(chain), maxChainEntries)}
-	}
-	var errs field.ErrorList
 	seen := map[string]bool{}
 	for i, entry := range chain {
-		if entry.ID != "" && seen[entry.ID] {
-			errs = append(errs, field.Duplicate(path.Index(i).Child("id"), entry.ID))
+		// An id that is its entry's index may be the default, which is nobody's mistake.
+		if entry.ID != strconv.Itoa(i) {
+			if seen[entry.ID] {
+				f.refuse(field.Duplicate(path.Index(i).Child("id"), entry.ID))
+			}
+			seen[entry.ID] = true
 		}
-		seen[entry.ID] = true
 		if entry.Type == PolicySchedule {
-			errs = append(errs, entry.Schedule.validate(path.Index(i).Child("schedule"))...)
+			entry.Schedule.inspect(f, path.Index(i).Child("schedule"))
 		} else {
-			errs = append(errs, entry.validate(path.Index(i), PolicySchedule)...)
+			f.refuse(entry.inspect(f, path.Index(i), PolicySchedule)...)
 		}
 	}
-	return errs
 }
 
-// validate checks a rule that stands where the types in others are allowed too.
-func (r *Rule) validate(path *field.Path, others ...PolicyType) field.ErrorList {
+// inspect checks a rule that stands where the types in others are allowed too.
+// It returns the mistakes that a run survives, for the caller to refuse or warn of.
+func (r *Rule) inspect(f *findings, path *field.Path, others ...PolicyType) (mistakes field.ErrorList) {
 	switch r.Type {
 	case PolicyBuffer:
-		return r.Buffer.validate(path.Child("buffer"))
+		return r.Buffer.inspect(f, path.Child("buffer"))
 	case PolicyWebhook:
-		return r.Webhook.validate(path.Child("webhook"))
+		return r.Webhook.inspect(f, path.Child("webhook"))
 	case PolicyCounter:
-		return r.Counter.validate(path.Child("counter"))
+		return r.Counter.inspect(f, path.Child("counter"))
 	case PolicyList:
-		return r.List.validate(path.Child("list"))
+		return r.List.inspect(f, path.Child("list"))
 	case PolicyWasm:
-		return field.ErrorList{field.Forbidden(path.Child("type"), "Regatta does not offer the Wasm policy; serve the same logic from a Webhook policy")}
+		f.refuse(field.Forbidden(path.Child("type"), "Regatta does not offer the Wasm policy; serve the same logic from a Webhook policy"))
 	default:
 		supported := append([]PolicyType{PolicyBuffer, PolicyWebhook, PolicyCounter, PolicyList}, others...)
-		return field.ErrorList{field.NotSupported(path.Child("type"), r.Type, supported)}
+		f.refuse(field.NotSupported(path.Child("type"), r.Type, supported))
 	}
+	return nil
 }
 
 func missingSettings(path *field.Path) field.ErrorList {
 	return field.ErrorList{field.Required(path, "the policy's type needs these settings")}
 }
 
-func (b *BufferPolicy) validate(path *field.Path) field.ErrorList {
+func (b *BufferPolicy) inspect(f *findings, path *field.Path) field.ErrorList {
 	if b == nil {
 		return missingSettings(path)
 	}
@@ -125,10 +134,10 @@ func (b *BufferPolicy) validate(path *field.Path) field.ErrorList {
 		buffer: b.BufferSize,
 		min:    int64(b.MinReplicas), minName: "minReplicas",
 		max: int64(b.MaxReplicas), maxName: "maxReplicas",
-	}.validate(path)
+	}.inspect(f, path)
 }
 
-func (c *CapacityPolicy) validate(path *field.Path) field.ErrorList {
+func (c *CapacityPolicy) inspect(f *findings, path *field.Path) field.ErrorList {
 	if c == nil {
 		return missingSettings(path)
 	}
@@ -136,7 +145,7 @@ func (c *CapacityPolicy) validate(path *field.Path) field.ErrorList {
 		buffer: c.BufferSize, least: 1,
 		min: c.MinCapacity, minName: "minCapacity",
 		max: c.MaxCapacity, maxName: "maxCapacity",
-	}.validate(path)
+	}.inspect(f, path)
 	if c.Key == "" {
 		errs = append(errs, field.Required(path.Child("key"), "name a counter or list of the Fleet's template"))
 	}
@@ -151,72 +160,84 @@ type bounds struct {
 	least            int64 // the smallest buffer and maximum allowed
 }
 
-func (b bounds) validate(path *field.Path) field.ErrorList {
-	var errs field.ErrorList
-	require := func(ok bool, name string, value int64, rule string) {
-		if !ok {
-			errs = append(errs, field.Invalid(path.Child(name), value, rule))
+func (b bounds) inspect(f *findings, path *field.Path) (mistakes field.ErrorList) {
+	expect := func(ok bool, name string, value int64, rule string) {
+		switch at := path.Child(name); {
+		case ok:
+		case value < 0: // no size could be right
+			f.refuse(field.Invalid(at, value, rule))
+		default:
+			mistakes = append(mistakes, field.Invalid(at, value, rule))
 		}
 	}
 	atLeast := fmt.Sprintf("must be at least %d", b.least)
-	require(b.max >= b.least, b.maxName, b.max, atLeast)
-	require(b.min >= 0, b.minName, b.min, "must be at least 0")
-	require(b.min <= b.max, b.minName, b.min, "must not exceed "+b.maxName)
+	withinMax := fmt.Sprintf("must not exceed %s, which wins", b.maxName)
+	expect(b.max >= b.least, b.maxName, b.max, atLeast)
+	expect(b.min >= 0, b.minName, b.min, "must be at least 0")
+	expect(b.min <= b.max, b.minName, b.min, withinMax)
 
 	// A maximum of 0 parks the Fleet, whatever its buffer.
 	parked := b.max == 0
 	if b.buffer.Type == intstr.Int {
 		size := int64(b.buffer.IntVal)
-		require(size >= b.least, "bufferSize", size, atLeast)
-		require(parked || size <= b.max, "bufferSize", size, "must not exceed "+b.maxName)
-		require(b.min <= 0 || b.min >= size, b.minName, b.min, "must be 0, or at least bufferSize")
-		return errs
+		expect(size >= b.least, "bufferSize", size, atLeast)
+		expect(parked || size <= b.max, "bufferSize", size, withinMax)
+		expect(b.min <= 0 || b.min >= size, b.minName, b.min, "must be 0, or at least bufferSize; the larger wins")
+		return mistakes
 	}
-	require(parked || b.min != 0, b.minName, b.min, "must be at least 1 when bufferSize is a percentage")
+	expect(parked || b.min != 0, b.minName, b.min, "must be at least 1 when bufferSize is a percentage")
+	outOfRange := field.Invalid(path.Child("bufferSize"), b.buffer.StrVal, "must be an integer, or a percentage between 1% and 99%")
 	digits, isPercentage := strings.CutSuffix(b.buffer.StrVal, "%")
-	if percent, err := strconv.Atoi(digits); !isPercentage || err != nil || percent < 1 || percent > 99 {
-		errs = append(errs, field.Invalid(path.Child("bufferSize"), b.buffer.StrVal, "must be an integer, or a percentage between 1% and 99%"))
+	switch percent, err := strconv.Atoi(digits); {
+	case !isPercentage || err != nil || percent < 0:
+		f.refuse(outOfRange)
+	case percent < 1 || percent > 99: // the nearest of those stands in
+		mistakes = append(mistakes, outOfRange)
 	}
-	return errs
+	return mistakes
 }
 
-func (w *WebhookPolicy) validate(path *field.Path) field.ErrorList {
+// inspect only warns of an address that cannot be called, since a chain passes over it.
+func (w *WebhookPolicy) inspect(f *findings, path *field.Path) (mistakes field.ErrorList) {
 	if w == nil {
 		return missingSettings(path)
 	}
-	var errs field.ErrorList
 	switch {
 	case w.URL == nil && w.Service == nil:
-		errs = append(errs, field.Required(path.Child("url"), "give either url or service"))
+		mistakes = append(mistakes, field.Required(path.Child("url"), "give either url or service"))
 	case w.URL != nil && w.Service != nil:
-		errs = append(errs, field.Forbidden(path.Child("url"), "give either url or service, not both"))
+		mistakes = append(mistakes, field.Forbidden(path.Child("url"), "give either url or service, not both; the url wins"))
 	case w.Service != nil:
-		errs = w.Service.validate(path.Child("service"))
+		f.warn(w.Service.warnings(path.Child("service"))...)
 	default:
-		if u, err := url.Parse(*w.URL); err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
-			errs = append(errs, field.Invalid(path.Child("url"), *w.URL, "must be an http or https URL with a host"))
+		const rule = "must be an http or https URL with a host"
+		if u, err := url.Parse(*w.URL); err != nil {
+			mistakes = append(mistakes, field.Invalid(path.Child("url"), *w.URL, rule))
+		} else if u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+			f.warn(field.Invalid(path.Child("url"), *w.URL, rule+", or every call fails"))
 		}
 	}
 	if len(w.CABundle) > 0 && !x509.NewCertPool().AppendCertsFromPEM(w.CABundle) {
-		errs = append(errs, field.Invalid(path.Child("caBundle"), field.OmitValueType{}, "must hold a PEM certificate"))
+		mistakes = append(mistakes, field.Invalid(path.Child("caBundle"), field.OmitValueType{}, "must hold a PEM certificate"))
 	}
-	return errs
+	return mistakes
 }
 
-func (s *ServiceReference) validate(path *field.Path) field.ErrorList {
-	var errs field.ErrorList
-	for _, problem := range validation.IsDNS1123Label(s.Name) {
-		errs = append(errs, field.Invalid(path.Child("name"), s.Name, problem))
+func (s *ServiceReference) warnings(path *field.Path) field.ErrorList {
+	var found field.ErrorList
+	// A dotted name reaches one Pod of a headless Service.
+	for _, problem := range validation.IsDNS1123Subdomain(s.Name) {
+		found = append(found, field.Invalid(path.Child("name"), s.Name, problem))
 	}
 	if s.Namespace != "" {
 		for _, problem := range validation.IsDNS1123Label(s.Namespace) {
-			errs = append(errs, field.Invalid(path.Child("namespace"), s.Namespace, problem))
+			found = append(found, field.Invalid(path.Child("namespace"), s.Namespace, problem))
 		}
 	}
 	if s.Port != nil {
 		for _, problem := range validation.IsValidPortNum(int(*s.Port)) {
-			errs = append(errs, field.Invalid(path.Child("port"), *s.Port, problem))
+			found = append(found, field.Invalid(path.Child("port"), *s.Port, problem))
 		}
 	}
-	return errs
+	return found
 }

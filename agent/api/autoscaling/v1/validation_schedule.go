@@ -50,34 +50,36 @@ func (a *FleetAutoscaler) scheduleEnds() iter.Seq2[*field.Path, time.Time] {
 	}
 }
 
-func (s *SchedulePolicy) validate(path *field.Path) field.ErrorList {
+func (s *SchedulePolicy) inspect(f *findings, path *field.Path) {
 	if s == nil {
-		return missingSettings(path)
+		f.refuse(missingSettings(path)...)
+		return
 	}
-	var errs field.ErrorList
 	if end := s.Between.End; !end.IsZero() && end.Before(&s.Between.Start) {
-		errs = append(errs, field.Invalid(path.Child("between", "end"), end.UTC().Format(time.RFC3339), "must not be before start"))
+		f.refuse(field.Invalid(path.Child("between", "end"), end.UTC().Format(time.RFC3339), "must not be before start"))
 	}
-	errs = append(errs, s.ActivePeriod.validate(path.Child("activePeriod"))...)
-	return append(errs, s.Policy.validate(path.Child("policy"))...)
+	s.ActivePeriod.inspect(f, path.Child("activePeriod"))
+	// Agones does not look inside a schedule, and manifests rely on that.
+	f.warn(s.Policy.inspect(f, path.Child("policy"))...)
 }
 
-func (p ActivePeriod) validate(path *field.Path) field.ErrorList {
-	var errs field.ErrorList
+func (p ActivePeriod) inspect(f *findings, path *field.Path) {
 	if _, err := time.LoadLocation(p.Timezone); err != nil {
-		errs = append(errs, field.Invalid(path.Child("timezone"), p.Timezone, "must be an IANA time zone, such as Europe/Paris"))
+		f.refuse(field.Invalid(path.Child("timezone"), p.Timezone, "must be an IANA time zone, such as Europe/Paris"))
 	}
 	if strings.Contains(p.StartCron, "TZ") {
-		errs = append(errs, field.Invalid(path.Child("startCron"), p.StartCron, "must not name a time zone; use timezone"))
+		f.refuse(field.Invalid(path.Child("startCron"), p.StartCron, "must not name a time zone; use timezone"))
 	} else if p.StartCron != "" {
 		if _, err := cron.ParseStandard(p.StartCron); err != nil {
-			errs = append(errs, field.Invalid(path.Child("startCron"), p.StartCron, err.Error()))
+			f.refuse(field.Invalid(path.Child("startCron"), p.StartCron, err.Error()))
 		}
 	}
-	if p.Duration != "" {
-		if duration, err := time.ParseDuration(p.Duration); err != nil || duration <= 0 {
-			errs = append(errs, field.Invalid(path.Child("duration"), p.Duration, "must be a positive duration, such as 2h30m"))
-		}
+	if p.Duration == "" {
+		return
 	}
-	return errs
+	if duration, err := time.ParseDuration(p.Duration); err != nil {
+		f.refuse(field.Invalid(path.Child("duration"), p.Duration, "must be a duration, such as 2h30m"))
+	} else if duration <= 0 {
+		f.warn(field.Invalid(path.Child("duration"), p.Duration, "is not positive, so each period is over when its cron fires"))
+	}
 }
