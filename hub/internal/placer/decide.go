@@ -37,7 +37,9 @@ type decision struct {
 	next     *policystore.Placement
 	sites    []*site
 	schedule string // the one in force, or ""
-	specs    *renderer
+	// inForce is the same for each timetable that an order has, once it has been asked for.
+	inForce map[string]string
+	specs   *renderer
 	// soleSizes are the Sizes of the orders that have no schedules.
 	soleSizes map[division.Size]map[string]division.Size
 	// borrowed is how far shrinking sites reach past their maxima, to keep Ready servers meanwhile.
@@ -67,9 +69,10 @@ type site struct {
 }
 
 // Decide returns the placement that follows the stored one, or nil once a deleted
-// GlobalFleet is gone from every cluster. It changes nothing that it is given.
+// GlobalFleet is gone from every cluster that may come back. It changes nothing that it is given.
 func Decide(w World, key view.Key, newRevision func() string) *policystore.Placement {
 	d := newDecision(w, key)
+	d.noteDepartures(w.Policies.Placements[key])
 	if d.reconcileRevisions(); len(d.next.Diverged) > 0 {
 		return d.untouched(w.Policies.Placements[key])
 	}
@@ -81,7 +84,7 @@ func Decide(w World, key view.Key, newRevision func() string) *policystore.Place
 	d.addBeforeRemoving()
 	d.keepUnderMaximum()
 	d.issue(newRevision)
-	if d.fleet.Deletion != "" && len(d.next.Clusters) == 0 {
+	if d.fleet.Deletion != "" && len(d.next.Clusters)+len(d.next.Departed) == 0 {
 		return nil
 	}
 	return d.next
@@ -95,10 +98,14 @@ func newDecision(w World, key view.Key) *decision {
 		before = &policystore.Placement{}
 	}
 	*d.next = *before
+	if before.PolicyUID != fleet.UID {
+		d.next.Rollout = policystore.Rollout{} // the builds of a deleted policy are not this one's to fall back on
+	}
 	d.next.PolicyUID, d.next.Generation = fleet.UID, fleet.Generation
 	d.next.Specs, d.next.Timetables = copyOf(before.Specs), copyOf(before.Timetables)
 	d.next.Clusters, d.next.Diverged = make(map[string]*policystore.Assignment, len(before.Clusters)), map[string]string{}
-	d.schedule = activeSchedule(d.spec.Capacity.Schedules, w.Now)
+	d.next.Departed = copyOf(before.Departed)
+	d.schedule, d.inForce = activeSchedule(d.spec.Capacity.Schedules, w.Now), map[string]string{}
 	d.specs, d.soleSizes = newRenderer(d.spec), map[division.Size]map[string]division.Size{}
 
 	// A cluster that has been removed from the hub drops out here.

@@ -1,6 +1,7 @@
 package placer
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -25,13 +26,11 @@ const vanished = "(none)"
 // Foreign returns, by cluster, the revisions of a GlobalFleet that this hub never issued.
 func Foreign(w World, key view.Key) map[string]string {
 	foreign := map[string]string{}
-	var assignments map[string]*policystore.Assignment
-	if placement, ok := w.Policies.Placements[key]; ok {
-		maps.Copy(foreign, placement.Diverged)
-		assignments = placement.Clusters
-	}
+	placement := cmp.Or(w.Policies.Placements[key], &policystore.Placement{})
+	maps.Copy(foreign, placement.Diverged)
 	for _, cluster := range w.Clusters {
-		if held := heldAgainst(assignments[cluster.Name], cluster.Placements[key]); cluster.Up && !recognises(assignments[cluster.Name], held) {
+		a := placement.Clusters[cluster.Name]
+		if held := heldAgainst(a, cluster.Placements[key]); cluster.Up && !recognises(a, held) && !departed(placement, held) {
 			foreign[cluster.Name] = held
 		}
 	}
@@ -74,6 +73,8 @@ func (d *decision) reconcileRevisions() {
 		switch a := s.assigned; {
 		case held == vanished && d.fleet.Reclaimed[s.Name] == held:
 			d.assign(s, policystore.Assignment{})
+		case !recognises(a, held) && departed(d.next, held):
+			d.rejoin(s, held)
 		case !recognises(a, held) && d.fleet.Reclaimed[s.Name] == held:
 			d.assign(s, policystore.Assignment{Revision: held})
 		case !recognises(a, held):
@@ -122,6 +123,7 @@ func (d *decision) issue(newRevision func() string) {
 		}
 		a.PriorMax, a.Allocated = d.ceiling(s), s.allocated()
 		a.Order, a.Revision, a.Replaces = s.order, newRevision(), heldRevision(s.status)
+		a.Rejoined = false
 	}
 	d.dropUnused()
 }

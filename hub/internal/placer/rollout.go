@@ -20,7 +20,7 @@ func SameBuild(a, b *policies.GlobalFleetSpec) bool { return hashOf(BuildOf(a)) 
 // UndoTarget returns the build that ran before the policy's, or nil if none did.
 func UndoTarget(fleet *policystore.Fleet, placement *policystore.Placement) *policystore.Build {
 	switch {
-	case placement == nil || placement.Rollout.Stable == nil:
+	case placement == nil || placement.PolicyUID != fleet.UID || placement.Rollout.Stable == nil:
 		return nil
 	case hashOf(placement.Rollout.Stable) != hashOf(BuildOf(&fleet.Policy.Spec)):
 		return placement.Rollout.Stable
@@ -200,10 +200,11 @@ func (d *decision) mustProveBuild(s *site) bool {
 // chooseTemplate leaves a site whose wave has not come on the template that it has.
 func (d *decision) chooseTemplate(s *site, stable *renderer) {
 	r, spec := &d.next.Rollout, d.specs.render(s)
+	rejoined := s.assigned != nil && s.assigned.Rejoined
 	// What a reclaimed site runs is unknown, and may be newer than the stable build.
-	reclaimed := s.assigned != nil && s.assigned.Order.Action == ""
+	reclaimed := s.assigned != nil && s.assigned.Order.Action == "" && !rejoined
 	if wave := d.waveOf(s); r.Active && wave > r.Started && !reclaimed {
-		if !s.placed() {
+		if !s.placed() || rejoined {
 			spec = stable.render(s)
 		} else if current := s.assigned.Order; current.Template != spec.template {
 			spec = rendered{hash: current.Spec, template: current.Template, json: d.next.Specs[current.Spec]}

@@ -131,3 +131,23 @@ func TestALostClusterCatchesUpWhenItReturns(t *testing.T) {
 	s.wait(2 * time.Second)
 	s.expectImages("ap v2, eu v2, us v2")
 }
+
+func TestAPolicyAppliedDuringItsDeletionStartsOnlyItsOwnBuild(t *testing.T) {
+	for name, between := range map[string]time.Duration{"at once": 0, "with one match left": time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			s := settled(t, inWaves, "ap", "eu", "us")
+			s.play("eu", 1)
+			s.change(func(f *policystore.Fleet) { f.Deletion = policystore.Remove })
+			s.wait(between)
+			s.apply("v2", inWaves)
+			s.always = func() {
+				s.expectImages("ap v2, eu v2, us v2")
+				if build := UndoTarget(s.stored.Fleets[arena], s.stored.Placements[arena]); build != nil {
+					t.Fatalf("an undo would go to %v", build)
+				}
+			}
+			s.wait(time.Minute)
+			s.expectState("Ready")
+		})
+	}
+}

@@ -56,7 +56,10 @@ func (s *script) apply(image, spec string) {
 		s.t.Fatalf("%v", err)
 	}
 	s.change(func(f *policystore.Fleet) {
-		f.Policy, f.Deletion, f.Undone, f.Reclaimed = set.GlobalFleets[0], "", false, Foreign(s.world(), arena)
+		if f.Deletion != "" {
+			*f = policystore.Fleet{UID: f.UID + "+", Generation: f.Generation}
+		}
+		f.Policy, f.Undone, f.Reclaimed = set.GlobalFleets[0], false, Foreign(s.world(), arena)
 	})
 }
 

@@ -138,7 +138,12 @@ func (d *decision) issued(s *site) division.Size {
 		return division.Size{}
 	}
 	order := s.assigned.Order
-	return order.Sizes[activeSchedule(d.next.Timetables[order.Timetable], d.now)]
+	schedule, known := d.inForce[order.Timetable]
+	if !known {
+		schedule = activeSchedule(d.next.Timetables[order.Timetable], d.now)
+		d.inForce[order.Timetable] = schedule
+	}
+	return order.Sizes[schedule]
 }
 
 // spare returns the Ready servers that a size calls for at the site, as far as they fit.

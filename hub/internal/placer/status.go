@@ -15,7 +15,9 @@ import (
 func (w World) GlobalFleets() []view.Key {
 	keys := map[view.Key]bool{}
 	for key := range w.Policies.Fleets {
-		keys[key] = true
+		if !w.Gone(key) {
+			keys[key] = true
+		}
 	}
 	for _, cluster := range w.Clusters {
 		for key, placement := range cluster.Placements {

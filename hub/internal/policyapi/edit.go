@@ -125,15 +125,17 @@ func (e *edit) applyFleet(policy *policies.GlobalFleet, by author) {
 	key := keyOf(policy.Metadata)
 	fleet := policystore.Fleet{UID: rand.Text()}
 	var old *policystore.Applied[policies.GlobalFleet]
-	if stored, ok := e.Policies.Fleets[key]; ok {
-		fleet = *stored
+	switch stored, ok := e.Policies.Fleets[key]; {
+	case !ok:
+	case stored.Deletion != "":
+		// This is a new policy. It counts on, so that the old placement is not taken for its own.
+		fleet.Generation = stored.Generation
+	default:
+		fleet, old = *stored, &stored.Applied
 		fleet.Undone = stored.Undone && placer.SameBuild(&stored.Policy.Spec, &policy.Spec)
-		if stored.Deletion == "" {
-			old = &stored.Applied
-		}
 	}
 	applied, result := revise(old, policy, by)
-	fleet.Applied, fleet.Deletion = *applied, ""
+	fleet.Applied = *applied
 	// Only a person may overrule placements that this hub does not know.
 	if by == byUser && e.reclaim(key, &fleet) {
 		result = reclaimed
@@ -187,7 +189,7 @@ func (e *edit) deleteFleet(key view.Key, action policystore.Action) error {
 	switch {
 	case !ok && len(placer.Foreign(e.World, key)) > 0:
 		return status.Errorf(codes.FailedPrecondition, "%s runs in clusters but is unknown to this hub: apply it, then delete it", fleetID(key))
-	case !ok:
+	case !ok || e.Gone(key):
 		e.note(fleetID(key), absent)
 		return nil
 	}

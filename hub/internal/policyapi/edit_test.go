@@ -2,6 +2,7 @@ package policyapi
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -153,5 +154,18 @@ func TestSelectingClusters(t *testing.T) {
 		if got := fmt.Sprint(names, " ", status.Code(err)); got != tc.want {
 			t.Errorf("%s: got %s, want %s", name, got, tc.want)
 		}
+	}
+}
+
+func TestApplyingOverADeletionMakesANewPolicy(t *testing.T) {
+	e := newEdit()
+	e.expectApply(t, fleetText("arena", "v1"), byUser, created)
+	if err := errors.Join(e.controlRollout(arena, hubv1.ControlRolloutRequest_ACTION_PAUSE), e.deleteFleet(arena, policystore.Remove)); err != nil {
+		t.Fatal(err)
+	}
+	deleted := e.Policies.Fleets[arena]
+	e.expectApply(t, fleetText("arena", "v2"), byUser, created)
+	if got := e.Policies.Fleets[arena]; got.UID == deleted.UID || got.Paused || got.Deletion != "" || got.Generation <= deleted.Generation {
+		t.Errorf("after %+v came %+v, want a new UID, a later generation, and no pause", deleted, got)
 	}
 }

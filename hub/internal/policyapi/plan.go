@@ -93,7 +93,7 @@ func plan(now placer.World, set policies.Set, req *hubv1.PlanRequest, canSee fun
 	reply, inFiles := &hubv1.PlanResponse{Changes: e.changes}, idsOf(set)
 	for _, key := range e.Policies.Fleets.Keys() {
 		_, asked := inFiles[fleetID(key)]
-		if !asked && (len(set.Clusters) == 0 || !canSee(key.Namespace)) {
+		if !asked && (len(set.Clusters) == 0 || !canSee(key.Namespace) || now.Gone(key)) {
 			continue
 		}
 		fleet := placer.Plan(e.World, key)

@@ -38,11 +38,12 @@ const (
 type Fleet struct {
 	Applied[policies.GlobalFleet]
 
+	// UID is new whenever the policy is created, also over one that is being deleted.
 	UID string `json:"uid"`
 	// Generation counts every change to this record.
 	Generation int64 `json:"generation"`
 	// Deletion is Remove or Orphan once the policy is deleted. The record stays
-	// until every cluster has let go.
+	// until every cluster has let go, and its placement has no Departed revisions.
 	Deletion Action `json:"deletion,omitempty"`
 	// Reclaimed holds, by cluster, the foreign revisions that a user has agreed to replace.
 	Reclaimed map[string]string `json:"reclaimed,omitempty"`
@@ -67,6 +68,9 @@ type Placement struct {
 	// Diverged holds, by cluster, revisions that this hub never issued. While there
 	// are any, nothing else changes.
 	Diverged map[string]string `json:"diverged,omitempty"`
+	// Departed holds the revisions that clusters may have taken with them when they were
+	// removed from the hub, and when that was. One that comes back with its revision has not diverged.
+	Departed map[string]time.Time `json:"departed,omitempty"`
 	// Frozen says that most clusters fell silent together, or that the placer
 	// lacks a replica's view. Silence before ThawedAt does not count.
 	Frozen   bool      `json:"frozen,omitempty"`
@@ -75,7 +79,7 @@ type Placement struct {
 
 // Order is everything that one revision tells an agent.
 type Order struct {
-	// Action is empty if the revision is a reclaimed one, whose content is unknown.
+	// Action is empty if the revision is a reclaimed or departed one, whose content is unknown.
 	Action Action `json:"action,omitempty"`
 	// Spec and Timetable are keys in the placement. Template is the hash of Spec's template.
 	Spec      string `json:"spec,omitempty"`
@@ -105,6 +109,9 @@ type Assignment struct {
 
 	// Restored says that this came from a backup, and has yet to be compared with the cluster.
 	Restored bool `json:"restored,omitempty"`
+
+	// Rejoined says that the cluster came back with a departed revision, and has had no order since.
+	Rejoined bool `json:"rejoined,omitempty"`
 
 	Lost bool `json:"lost,omitempty"`
 	// GrowTo is set while others wait for this cluster to bring up a larger share:
