@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,6 +29,8 @@ const (
 	scope = "github.com/regatta-dev/regatta"
 	// flushTimeout is how long a stopping server waits for a collector.
 	flushTimeout = 2 * time.Second
+	// maxQueued is the most spans that may be set to wait for export.
+	maxQueued = 1 << 20
 
 	protocolGRPC = "grpc"
 	protocolHTTP = "http/protobuf"
@@ -42,9 +45,23 @@ type Service struct {
 	Name, Instance string
 }
 
-// FromEnvironment returns the Tracer that the OTEL_ variables ask for, which
-// is nil unless they name an endpoint or an exporter. Close it.
+// New returns the Tracer that the OTEL_ variables ask for, which is nil unless they
+// name an endpoint or an exporter. Close it. Platforms set these variables for every
+// Pod, so one that cannot be honoured costs the traces and nothing more.
+func New(ctx context.Context, service Service, log *slog.Logger) *Tracer {
+	tracer, err := fromEnvironment(ctx, service, log)
+	if err != nil {
+		log.Error("running without traces", "error", err)
+	}
+	return tracer
+}
+
+// FromEnvironment is New. It never fails.
 func FromEnvironment(ctx context.Context, service Service, log *slog.Logger) (*Tracer, error) {
+	return New(ctx, service, log), nil
+}
+
+func fromEnvironment(ctx context.Context, service Service, log *slog.Logger) (*Tracer, error) {
 	protocol, err := protocolOf(os.Getenv)
 	if protocol == "" {
 		return nil, err
@@ -104,6 +121,12 @@ func protocolOf(getenv func(string) string) (string, error) {
 		return "", errors.New("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL such as http://collector:4318, or https:// for TLS")
 	case !slices.Contains(propagators, "tracecontext"):
 		return "", errors.New("OTEL_PROPAGATORS must include tracecontext, the only format that Regatta reads and writes")
+	}
+	// The library makes its buffers from these unchecked, and panics.
+	for _, name := range []string{"OTEL_BSP_MAX_QUEUE_SIZE", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE"} {
+		if spans, err := strconv.Atoi(getenv(name)); err == nil && (spans < 0 || spans > maxQueued) {
+			return "", fmt.Errorf("%s is %d, and must be from 0 to %d", name, spans, maxQueued)
+		}
 	}
 	return protocol, nil
 }

@@ -59,6 +59,26 @@ func TestTheEnvironmentChoosesTheProtocol(t *testing.T) {
 	}
 }
 
+func TestAVariableThatCannotBeHonouredCostsOnlyTheTraces(t *testing.T) {
+	for name, value := range map[string]string{
+		"OTEL_EXPORTER_OTLP_ENDPOINT":    "collector:4317",
+		"OTEL_PROPAGATORS":               "b3",
+		"OTEL_RESOURCE_ATTRIBUTES":       "no-value",
+		"OTEL_BSP_MAX_QUEUE_SIZE":        "9000000000000000000",
+		"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "-1",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("OTEL_TRACES_EXPORTER", "otlp")
+			t.Setenv(name, value)
+			var output bytes.Buffer
+			tracer := New(t.Context(), Service{Name: "regatta-agent"}, newLog(&output, "error"))
+			if tracer != nil || !strings.Contains(output.String(), name) {
+				t.Errorf("got the tracer %v and the log %q; want none, and an error that names the variable", tracer, output.String())
+			}
+		})
+	}
+}
+
 // allocate does what a hub does for one request, and returns what it would send to the agent.
 func allocate(ctx context.Context, tracer *Tracer, log *slog.Logger, ended Allocation) string {
 	ctx, span := tracer.Serve(ctx, "allocate")
@@ -129,10 +149,7 @@ func TestSpansReachACollectorOverHTTPWhateverACallerWrote(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.URL)
 	t.Setenv("OTEL_SERVICE_NAME", "renamed")
 	log := newLog(io.Discard, "info")
-	tracer, err := FromEnvironment(t.Context(), Service{Name: "regatta-hub", Instance: "hub-1"}, log)
-	if err != nil {
-		t.Fatal(err)
-	}
+	tracer := New(t.Context(), Service{Name: "regatta-hub", Instance: "hub-1"}, log)
 	_, span := tracer.Serve(t.Context(), "allocate")
 	span.Finish(t.Context(), log, Allocation{RequestID: "x" + strings.Repeat("é", 1<<20), Err: errors.New("bad \xff")})
 	if err := tracer.provider.Shutdown(t.Context()); err != nil {
