@@ -12,8 +12,14 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
 
-// TokenAudience is the audience of the token with which a sidecar proves its Pod.
-const TokenAudience = "regatta.dev/agent"
+const (
+	// TokenAudience is the audience of the token with which a sidecar proves its Pod.
+	TokenAudience = "regatta.dev/agent"
+	// GameHealthPath is where a sidecar answers the kubelet for its game.
+	GameHealthPath = "/gshealthz"
+	// AgonesHealthPort is where Agones's sidecar answers probes.
+	AgonesHealthPort = 8080
+)
 
 const (
 	// annotationCA carries the agent's CA into the Pod, through the downward API.
@@ -31,9 +37,6 @@ const (
 
 	// imageUser is the user of the sidecar's image.
 	imageUser = 65532
-	// gameHealthPath is where a sidecar answers for its game: Agones's does so on agonesHealthPort.
-	gameHealthPath   = "/gshealthz"
-	agonesHealthPort = 8080
 )
 
 // Sidecar describes the SDK server that every Pod gets.
@@ -56,7 +59,8 @@ func (s *Sidecar) addTo(pod *corev1.Pod, gs *agonesv1.GameServer) {
 	pod.Annotations[agonesv1.AnnotationSDKVersion] = s.Version
 	pod.Annotations[annotationCA] = string(s.AgentCA())
 	s.bypassMesh(pod)
-	redirectGameProbes(&pod.Spec)
+	healthPort := intstr.FromInt32(gs.Spec.SDKServer.HealthPort())
+	redirectGameProbes(&pod.Spec, healthPort)
 	pod.Spec.InitContainers = slices.Insert(pod.Spec.InitContainers, 0, s.container(gs))
 	pod.Spec.Volumes = append(pod.Spec.Volumes, sidecarVolumes()...)
 
@@ -64,7 +68,7 @@ func (s *Sidecar) addTo(pod *corev1.Pod, gs *agonesv1.GameServer) {
 	for i := range pod.Spec.Containers {
 		if game := &pod.Spec.Containers[i]; game.Name == gs.Spec.Container && game.LivenessProbe == nil && !health.Disabled {
 			game.LivenessProbe = &corev1.Probe{
-				ProbeHandler:        askSidecar(gameHealthPath),
+				ProbeHandler:        corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: GameHealthPath, Port: healthPort}},
 				InitialDelaySeconds: health.InitialDelaySeconds,
 				PeriodSeconds:       health.PeriodSeconds,
 				FailureThreshold:    health.FailureThreshold,
@@ -85,11 +89,11 @@ func (s *Sidecar) bypassMesh(pod *corev1.Pod) {
 }
 
 // redirectGameProbes points at this sidecar the probes that were written for Agones's. Left alone, they would kill the game.
-func redirectGameProbes(spec *corev1.PodSpec) {
+func redirectGameProbes(spec *corev1.PodSpec, healthPort intstr.IntOrString) {
 	for _, container := range containers(spec) {
 		for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
-			if probe != nil && probe.HTTPGet != nil && probe.HTTPGet.Path == gameHealthPath && probe.HTTPGet.Port.IntVal == agonesHealthPort {
-				probe.HTTPGet.Port = intstr.FromInt32(agonesv1.SidecarHealthPort)
+			if probe != nil && probe.HTTPGet != nil && probe.HTTPGet.Path == GameHealthPath && probe.HTTPGet.Port.IntVal == AgonesHealthPort {
+				probe.HTTPGet.Port = healthPort
 			}
 		}
 	}
@@ -100,7 +104,7 @@ func (s *Sidecar) container(gs *agonesv1.GameServer) corev1.Container {
 	if h := gs.Spec.Health; !h.Disabled {
 		health = fmt.Sprintf("%d,%d,%d", h.InitialDelaySeconds, h.PeriodSeconds, h.FailureThreshold)
 	}
-	healthPort := fmt.Sprintf("--health-port=%d", agonesv1.SidecarHealthPort)
+	healthPort := fmt.Sprintf("--health-port=%d", sdk.HealthPort())
 	// Istio sends every network probe through its proxy, which may be a container that starts only after this one has.
 	selfProbe := corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"regatta-sidecar", "--probe", healthPort}}}
 	return corev1.Container{
@@ -163,8 +167,4 @@ func sidecarVolumes() []corev1.Volume {
 		{Name: identityVolume, VolumeSource: corev1.VolumeSource{Projected: identity}},
 		{Name: stateVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 	}
-}
-
-func askSidecar(path string) corev1.ProbeHandler {
-	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(agonesv1.SidecarHealthPort)}}
 }

@@ -60,3 +60,7 @@ func TestTheSidecarsStreamBypassesIstio(t *testing.T) {
 		}
 	}
 }
+
+func askSidecar(path string) corev1.ProbeHandler {
+	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(9359)}}
+}
