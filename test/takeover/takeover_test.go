@@ -129,6 +129,8 @@ func TestTheCheckAndTheAgentRefuseAClusterThatAgonesStillHolds(t *testing.T) {
   webhooks: [{name: validations.agones.dev, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: none, name: agones-controller-service}}}]}`)
 	store(t, ns, `{apiVersion: multicluster.agones.dev/v1, kind: GameServerAllocationPolicy, metadata: {name: far},
   spec: {priority: 1, weight: 1, connectionInfo: {namespace: default, secretName: client}}}`)
+	store(t, ns, `{apiVersion: agones.dev/v1, kind: Fleet, metadata: {name: windows},
+  spec: {template: {spec: {template: {spec: {nodeSelector: {kubernetes.io/os: windows}, containers: [{name: game, image: game}]}}}}}}`)
 	cluster.Kubectl(t, "annotate", "crd", "fleets.agones.dev", "meta.helm.sh/release-name=games", "meta.helm.sh/release-namespace="+ns)
 
 	report, err := sandbox.TryCLI(t, "migrate", "check")
@@ -137,6 +139,7 @@ func TestTheCheckAndTheAgentRefuseAClusterThatAgonesStillHolds(t *testing.T) {
 	}
 	for _, want := range []string{
 		"does not offer the Wasm policy", "Helm release " + ns + "/games", ns + "/agones-controller-1",
+		"BLOCKS  These run on Windows", "Fleet " + ns + "/windows",
 		"agones-validation-webhook", "allocationPolicies.namespaces={" + ns + "}",
 	} {
 		if !strings.Contains(report, want) {
@@ -155,7 +158,7 @@ func TestTheCheckAndTheAgentRefuseAClusterThatAgonesStillHolds(t *testing.T) {
 			cluster.Kubectl(t, strings.Fields(command)...)
 		}
 	}
-	cluster.Kubectl(t, "delete", "fas", "plugin", "-n", ns)
+	cluster.Kubectl(t, "delete", "fas/plugin", "fleet/windows", "-n", ns)
 	if err := cluster.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(ns), client.GracePeriodSeconds(0)); err != nil {
 		t.Fatal(err)
 	}

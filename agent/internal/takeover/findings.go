@@ -9,7 +9,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
@@ -17,47 +16,51 @@ import (
 
 // Finding is one thing to see to, and how.
 type Finding struct {
-	// Blocking findings must be gone before the agent starts. The others say how to configure it.
+	// Blocking findings must be gone before the agent starts. The others say how to configure it, or what will differ.
 	Blocking bool   `json:"blocking"`
 	Problem  string `json:"problem"`
 	Remedy   string `json:"remedy"`
+	// Objects are those that the problem speaks of, each as "Kind namespace/name".
+	Objects []string `json:"objects,omitempty"`
+}
+
+// about returns the finding for the given objects, or nothing if there are none.
+func (f Finding) about(objects []string) []Finding {
+	if len(objects) == 0 {
+		return nil
+	}
+	f.Objects = slices.Compact(slices.Sorted(slices.Values(objects)))
+	return []Finding{f}
+}
+
+func describe(kind string, object metav1.Object) string {
+	return kind + " " + object.GetNamespace() + "/" + object.GetName()
+}
+
+// inFleetOrSet reports whether a Fleet or a set made the object, from a template of its own.
+func inFleetOrSet(object metav1.Object) bool {
+	owner := metav1.GetControllerOf(object)
+	return owner != nil && owner.APIVersion == agonesv1.GroupVersion.String()
 }
 
 // Findings returns what the survey shows, in the order in which to deal with it.
 func (s *Survey) Findings() []Finding {
-	return slices.Concat(s.unsupported(), s.helmReleases(), s.controllers(), s.webhooks(), s.sidecars(), s.policySecrets(), s.portRanges())
+	return slices.Concat(
+		s.autopilot(), s.admission(), s.differences(), s.room(), // while Agones runs
+		s.helmReleases(), s.gitOps(), s.controllers(), s.webhooks(), // to stop it
+		s.hostNetwork(), s.sidecars(), s.policySecrets(), s.portRanges(), // to install the agent
+	)
 }
 
-// unsupported finds the objects that the agent would not admit.
-func (s *Survey) unsupported() []Finding {
-	var findings []Finding
-	report := func(kind string, obj *metav1.ObjectMeta, faults field.ErrorList) {
-		if len(faults) > 0 {
-			findings = append(findings, Finding{
-				Blocking: true,
-				Problem:  fmt.Sprintf("%s %s/%s is not valid under Regatta: %v", kind, obj.Namespace, obj.Name, faults.ToAggregate()),
-				Remedy:   "Change it while Agones still runs.",
-			})
-		}
+func (s *Survey) autopilot() []Finding {
+	if !slices.ContainsFunc(s.pods.Items, func(pod corev1.Pod) bool { return pod.Annotations["autopilot.gke.io/host-port-assignment"] != "" }) {
+		return nil
 	}
-	for i := range s.fleets.Items {
-		fleet := s.fleets.Items[i].DeepCopy()
-		fleet.Default()
-		report("Fleet", &fleet.ObjectMeta, fleet.Validate())
-	}
-	for i := range s.autoscalers.Items {
-		autoscaler := s.autoscalers.Items[i].DeepCopy()
-		autoscaler.Default()
-		report("FleetAutoscaler", &autoscaler.ObjectMeta, autoscaler.Validate())
-	}
-	if slices.ContainsFunc(s.pods.Items, func(pod corev1.Pod) bool { return pod.Annotations["autopilot.gke.io/host-port-assignment"] != "" }) {
-		findings = append(findings, Finding{
-			Blocking: true,
-			Problem:  "GKE Autopilot assigns the host ports here, which Regatta does not offer.",
-			Remedy:   "Move the fleets to a cluster whose nodes you manage.",
-		})
-	}
-	return findings
+	return []Finding{{
+		Blocking: true,
+		Problem:  "GKE Autopilot assigns the host ports here, which Regatta does not offer.",
+		Remedy:   "Move the fleets to a cluster whose nodes you manage.",
+	}}
 }
 
 // helmReleases finds the releases whose removal would delete the CRDs, and with them every server.
@@ -83,15 +86,32 @@ func (s *Survey) helmReleases() []Finding {
 	return findings
 }
 
+// gitOps finds CRDs whose tool would start Agones again, or prune them along with every server.
+func (s *Survey) gitOps() []Finding {
+	var names []string
+	for _, crd := range s.crds.Items {
+		tracked := crd.Annotations["argocd.argoproj.io/tracking-id"] != "" || crd.Labels["argocd.argoproj.io/instance"] != "" ||
+			crd.Labels["helm.toolkit.fluxcd.io/name"] != "" || crd.Labels["kustomize.toolkit.fluxcd.io/name"] != ""
+		if tracked && isAgonesGroup(crd.Name) && crd.Labels["app.kubernetes.io/part-of"] != "regatta" {
+			names = append(names, "CustomResourceDefinition "+crd.Name)
+		}
+	}
+	return Finding{
+		Problem: "Argo CD or Flux manages these. It would start Agones again, and pruning them would delete every game server.",
+		Remedy:  "Before you stop Agones, delete its Application without cascading, or suspend its Flux object and then delete that.",
+	}.about(names)
+}
+
 func isAgonesGroup(name string) bool { return strings.HasSuffix("."+name, ".agones.dev") }
 
 func (s *Survey) controllers() []Finding {
-	if len(s.agonesPods) == 0 {
+	running := agonesAmong(s.pods.Items)
+	if len(running) == 0 {
 		return nil
 	}
 	return []Finding{{
 		Blocking: true,
-		Problem:  "Agones is running: " + strings.Join(s.agonesPods, ", ") + ".",
+		Problem:  "Agones is running: " + strings.Join(running, ", ") + ".",
 		Remedy:   "Scale its controller, extensions and allocator Deployments to 0.",
 	}}
 }
@@ -131,7 +151,7 @@ func (s *Survey) webhooks() []Finding {
 func (s *Survey) sidecars() []Finding {
 	count, namespaces := 0, map[string]bool{}
 	for i := range s.pods.Items {
-		if pod := &s.pods.Items[i]; !gameserver.HasOwnSidecar(pod) {
+		if pod := &s.pods.Items[i]; pod.Labels[agonesv1.LabelRole] == agonesv1.RoleGameServer && !gameserver.HasOwnSidecar(pod) {
 			count++
 			namespaces[pod.Namespace] = true
 		}

@@ -7,6 +7,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,16 +16,20 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
+	"github.com/regatta-dev/regatta/agent/internal/budget"
 )
 
 // Survey is all that the findings depend on.
 type Survey struct {
-	agonesPods  []string
 	crds        metav1.PartialObjectMetadataList
 	releases    metav1.PartialObjectMetadataList // Helm's Secrets, without their content
 	mutating    admissionv1.MutatingWebhookConfigurationList
 	validating  admissionv1.ValidatingWebhookConfigurationList
-	pods        corev1.PodList
+	nodes       corev1.NodeList
+	pods        corev1.PodList                   // every one that is unfinished
+	accounts    corev1.ServiceAccountList        // agones-sdk, in each namespace that has it
+	budgets     metav1.PartialObjectMetadataList // the servers' disruption budget, likewise
+	sets        agonesv1.GameServerSetList
 	servers     agonesv1.GameServerList
 	fleets      agonesv1.FleetList
 	autoscalers autoscalingv1.FleetAutoscalerList
@@ -36,10 +41,7 @@ func Read(ctx context.Context, c client.Reader) (*Survey, error) {
 	s := &Survey{}
 	s.crds.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinitionList"})
 	s.releases.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
-	var err error
-	if s.agonesPods, err = RunningAgones(ctx, c); err != nil {
-		return nil, err
-	}
+	s.budgets.SetGroupVersionKind(policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudgetList"))
 	list := func(what string, into client.ObjectList, options ...client.ListOption) error {
 		// A kind that is not installed has no objects.
 		if err := c.List(ctx, into, options...); err != nil && !meta.IsNoMatchError(err) {
@@ -52,7 +54,11 @@ func Read(ctx context.Context, c client.Reader) (*Survey, error) {
 		list("Helm releases", &s.releases, client.MatchingLabels{"owner": "helm"}),
 		list("mutating webhooks", &s.mutating),
 		list("validating webhooks", &s.validating),
-		list("game Pods", &s.pods, client.MatchingLabels{agonesv1.LabelRole: agonesv1.RoleGameServer}),
+		list("Nodes", &s.nodes),
+		list("Pods", &s.pods, unfinished),
+		list("service accounts", &s.accounts, client.MatchingFields{"metadata.name": "agones-sdk"}),
+		list("disruption budgets", &s.budgets, client.MatchingFields{"metadata.name": budget.Name}),
+		list("GameServerSets", &s.sets),
 		list("GameServers", &s.servers),
 		list("Fleets", &s.fleets),
 		list("FleetAutoscalers", &s.autoscalers),

@@ -23,8 +23,8 @@ func newMigrateCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "List what stands between a cluster and the agent",
-		Long: `List what stands between a cluster that Agones has run and the agent, with the remedy
-for each. It changes nothing, and exits with 1 while anything blocks the move.`,
+		Long: `List what stands between a cluster that Agones has run and the agent, and every object
+that will behave differently, each with its remedy. It changes nothing, and exits with 1 while anything blocks the move.`,
 		Example: "  regatta migrate check --context eu",
 		Args:    cobra.NoArgs,
 	}
@@ -60,7 +60,11 @@ func printFindings(w io.Writer, format output, findings []agent.Finding) error {
 		if finding.Blocking {
 			kind = "BLOCKS"
 		}
-		fmt.Fprintf(w, "%-7s %s\n        %s\n", kind, printable(finding.Problem), printable(finding.Remedy))
+		fmt.Fprintf(w, "%-7s %s\n", kind, printable(finding.Problem))
+		for _, object := range finding.Objects {
+			fmt.Fprintf(w, "          %s\n", printable(object))
+		}
+		fmt.Fprintf(w, "        %s\n", printable(finding.Remedy))
 	}
 	if len(findings) == 0 {
 		fmt.Fprintln(w, "Nothing stands in the way.")
