@@ -16,6 +16,8 @@ import (
 
 const inAgonesNamespace = "--namespace=agones-system"
 
+const podsWithRegattasSidecar = `{range .items[?(@.metadata.annotations.regatta\.dev/agent-ca)]}{.metadata.namespace}/{.metadata.name}{"\n"}{end}`
+
 // oldMatch is a server in play. Its sidecar is in local mode, so it is a stranger to the agent as Agones's is.
 const oldMatch = `{apiVersion: agones.dev/v1, kind: GameServer, metadata: {name: old, finalizers: [agones.dev/controller]},
   spec: {container: game, scheduling: Packed, eviction: {safe: Never}, template: {spec: {containers: [{name: game, image: game}]}},
@@ -67,7 +69,7 @@ func (c *cluster) moveFromAgones(t *testing.T) {
 
 	run(t, "kubectl", "delete", "secret", inAgonesNamespace, "--selector=owner=helm,name=agones")
 	run(t, "kubectl", "scale", "deployment", inAgonesNamespace, "agones-controller", "agones-extensions", "agones-allocator", "--replicas=0")
-	run(t, "kubectl", "delete", "mutatingwebhookconfiguration", "agones-mutation-webhook")
+	run(t, "kubectl", "delete", "mutatingwebhookconfiguration", "agones-mutation-webhook", "zzz-agones-mutation-webhook")
 	run(t, "kubectl", "delete", "validatingwebhookconfiguration", "agones-validation-webhook")
 	until(t, "regatta", "migrate", "check")
 	run(t, "helm", "install", "regatta-agent", agentChart, inAgonesNamespace, "--values=test/node/testdata/agones-names.yaml",
@@ -81,9 +83,15 @@ func (c *cluster) moveFromAgones(t *testing.T) {
 
 func (c *cluster) moveBackToAgones(t *testing.T) {
 	run(t, "helm", "uninstall", "regatta-agent", inAgonesNamespace)
-	run(t, "helm", "install", "agones", agonesChart(t), inAgonesNamespace, "--take-ownership", "--force-conflicts")
+	manifests := run(t, "helm", "template", "agones", agonesChart(t), inAgonesNamespace, "--show-only=templates/objects.yaml")
+	if _, err := try(t, manifests, "kubectl", "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--filename=-"); err == nil || !strings.Contains(err.Error(), "duplicate entries") {
+		t.Errorf("applied server-side, the stand-in gave %v; want it refused, as Agones's chart is", err)
+	}
+	run(t, "helm", "install", "agones", agonesChart(t), inAgonesNamespace, "--server-side=false", "--take-ownership")
 	run(t, "kubectl", inAgonesNamespace, "wait", "--for=jsonpath={.status.readyReplicas}=1", "deployment/agones-controller", "--timeout="+rig.Patience.String())
-	run(t, "kubectl", "delete", "gs", "--all-namespaces", "--field-selector=status.state=Ready")
+	if left := run(t, "kubectl", "get", "pods", "--all-namespaces", "--output=jsonpath="+podsWithRegattasSidecar); !strings.Contains(left, "default/new") || strings.Contains(left, "default/old") {
+		t.Errorf("the Pods with Regatta's sidecar are %q, want the new match and not the old", left)
+	}
 
 	c.wantOldMatch(t)
 	say(t, addressOf(c.await(t, c.game("new"), "Allocated", "")), "still there?")

@@ -8,7 +8,8 @@ spec:
   selector: {matchLabels: { {{ $role }}: {{ $name }} }}
   template:
     metadata: {labels: { {{ $role }}: {{ $name }} }}
-    spec: {containers: [{name: {{ $name }}, image: "idle:test"}]}
+    # Agones's chart cannot be applied server-side. A repeated variable gives this one that trait.
+    spec: {containers: [{name: {{ $name }}, image: "idle:test", env: [{name: TWICE, value: "1"}, {name: TWICE, value: "1"}]}]}
 {{- end }}
 ---
 apiVersion: v1
@@ -49,6 +50,17 @@ webhooks:
     # Nothing answers, so it leaves alone the GameServer that the test stores.
     rules: [{apiGroups: [agones.dev], apiVersions: [v1], resources: [fleets], operations: [CREATE, UPDATE]}]
 {{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: zzz-agones-mutation-webhook}
+webhooks:
+  - name: mutations.agones.dev
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig: {service: {namespace: {{ .Release.Namespace }}, name: agones-controller-service}}
+    objectSelector: {matchLabels: {agones.dev/port: autopilot-passthrough}}
+    rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
 ---
 apiVersion: v1
 kind: ServiceAccount
