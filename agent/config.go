@@ -56,6 +56,8 @@ type Config struct {
 	PortRanges []string
 	// MaxListItems is the largest capacity of a list.
 	MaxListItems int64
+	// DrainTaints are the keys of taints that count as a cordon, beyond the well-known ones.
+	DrainTaints []string
 
 	Hub        HubConfig
 	Placement  PlacementConfig

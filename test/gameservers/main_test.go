@@ -19,8 +19,10 @@ import (
 
 var sandbox *rig.Sandbox
 
+const ownDrainTaint = "example.com/retiring"
+
 func TestMain(m *testing.M) {
-	rig.Main(m, &sandbox, rig.Options{AgentArgs: []string{"--port-range=ten=1100-1109", "--port-range=pair=1200-1201"}})
+	rig.Main(m, &sandbox, rig.Options{AgentArgs: []string{"--port-range=ten=1100-1109", "--port-range=pair=1200-1201", "--drain-taints=" + ownDrainTaint}})
 }
 
 // place is one test's namespace.

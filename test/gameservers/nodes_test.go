@@ -171,26 +171,3 @@ func TestTheBudgetIsRepairedAndSparesWhatIsSafeToEvict(t *testing.T) {
 	p.must(evict("on-upgrade"))
 	p.await("on-upgrade", agonesv1.StateUnhealthy, "PodDeleted: ")
 }
-
-func TestAServerFollowsItsNodesAddressOnlyUntilItIsReady(t *testing.T) {
-	t.Parallel()
-	p := newPlace(t)
-	addresses := []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}, {Type: corev1.NodeExternalDNS, Address: "old.example"}}
-	node := p.PrivateNode(t, rig.Node{Addresses: addresses})
-	p.server("starting", on(node), behaving(rig.ReadyAfter, "never"))
-	p.server("ready", on(node))
-	p.await("starting", agonesv1.StateScheduled)
-	if got := p.await("ready", agonesv1.StateReady).Status.Address; got != "old.example" {
-		t.Fatalf("the address is %s, want old.example", got)
-	}
-
-	rename := client.RawPatch(types.JSONPatchType, []byte(`[{"op":"replace","path":"/status/addresses/1/address","value":"new.example"}]`))
-	p.must(p.Status().Patch(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}, rename))
-	p.await("ready", agonesv1.StateUnhealthy, "AddressChanged: ")
-	rig.Eventually(t, func() error {
-		if got := p.await("starting", agonesv1.StateScheduled).Status.Address; got != "new.example" {
-			return fmt.Errorf("the address is %s, want new.example", got)
-		}
-		return nil
-	})
-}

@@ -83,7 +83,7 @@ func (a *Allocator) serve(ctx context.Context, c *call) (*agonesv1.GameServer, e
 		} else if err != nil {
 			return nil, err
 		}
-		return gs, a.answer(ctx, c.key)
+		return a.answer(ctx, c.key, gs)
 	}
 	return nil, ErrUnconfirmed
 }
@@ -123,7 +123,7 @@ func (a *Allocator) preview(r *Request) (*agonesv1.GameServer, error) {
 	if !ok {
 		return nil, ErrNoCapacity
 	}
-	gs, _ := change{&r.Spec, a.maxListCapacity}.apply(choice.Server, time.Now())
+	gs, _ := change{&r.Spec, a.maxListCapacity}.apply(a.readdressed(choice.Server), time.Now())
 	return gs, nil
 }
 

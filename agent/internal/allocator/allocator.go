@@ -14,12 +14,14 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
+	"github.com/regatta-dev/regatta/agent/internal/nodes"
 )
 
 // Store is what the allocator needs of servers.Store.
@@ -51,6 +53,8 @@ type Options struct {
 	Log    *slog.Logger
 	// OnStored, if set, is told of each allocation. It must be quick, and not call the allocator.
 	OnStored func(Stored)
+	// DrainTaints add to the taints that count as a cordon.
+	DrainTaints nodes.DrainTaints
 
 	// IDWindow is how long a repeat of a request gets the same server.
 	IDWindow time.Duration
@@ -83,6 +87,7 @@ type Allocator struct {
 	onStored             func(Stored)
 	idWindow, retryGrace time.Duration
 	maxListCapacity      int64
+	drainTaints          nodes.DrainTaints
 
 	active, patient *gate
 	writes          *turns
@@ -97,6 +102,7 @@ type Allocator struct {
 	index    *index.Index
 	random   *rand.Rand
 	servers  map[types.UID]*server
+	nodes    map[string]*corev1.Node
 	settled  map[types.UID]bool // the servers whose sidecar is connected and flushed
 	records  map[string]*record // by key
 	flights  map[string]*flight // by key
@@ -119,6 +125,8 @@ func New(o Options) *Allocator {
 		writes:          newTurns(cmp.Or(o.MaxWrites, DefaultMaxWrites)),
 		index:           index.New(),
 		random:          rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		drainTaints:     o.DrainTaints,
+		nodes:           map[string]*corev1.Node{},
 		servers:         map[types.UID]*server{},
 		settled:         map[types.UID]bool{},
 		records:         map[string]*record{},
@@ -164,18 +172,6 @@ func (a *Allocator) Check() error {
 
 // serving needs the lock.
 func (a *Allocator) serving() bool { return a.term != nil && a.term.Err() == nil }
-
-// SetNode says whether the servers on a node may be handed out. Those on a
-// node never mentioned may not.
-func (a *Allocator) SetNode(name string, usable bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.index.SetNode(name, usable) && usable {
-		for namespace := range a.lines {
-			a.serveLine(namespace, nil)
-		}
-	}
-}
 
 // SetSidecarSettled says whether a server's sidecar is connected and has
 // nothing queued. A server is allocated last until it is: a Shutdown may be on its way.

@@ -18,6 +18,7 @@ type batch struct {
 	at       time.Time
 	deadline time.Time // the earliest of its jobs'
 	seen     *agonesv1.GameServer
+	base     *agonesv1.GameServer // seen, with its node's present addresses
 	steps    []step
 	ledger   ledger.Ledger
 }
@@ -30,7 +31,7 @@ type step struct {
 }
 
 func newBatch(seen *agonesv1.GameServer, now time.Time) *batch {
-	b := &batch{token: newToken(), at: now, seen: seen}
+	b := &batch{token: newToken(), at: now, seen: seen, base: seen}
 	if seen != nil {
 		b.ledger = ledger.Of(seen)
 	}
@@ -40,7 +41,7 @@ func newBatch(seen *agonesv1.GameServer, now time.Time) *batch {
 // latest returns the server as the steps so far leave it.
 func (b *batch) latest() *agonesv1.GameServer {
 	if len(b.steps) == 0 {
-		return b.seen
+		return b.base
 	}
 	return b.steps[len(b.steps)-1].after
 }

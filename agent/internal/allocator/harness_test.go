@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -174,12 +175,23 @@ func (c *cluster) restart() {
 	c.stop()
 	c.options.Store, c.options.Events, c.options.Log = c.store, noEvents{}, slog.New(slog.DiscardHandler)
 	a := New(c.options)
-	a.SetNode("node", true)
+	a.SetNode("node", nodeAt(nodeIP))
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { _ = a.Start(ctx) })
 	c.Allocator, c.stop = a, func() { cancel(); running.Wait() }
 	synctest.Wait()
+}
+
+const nodeIP = "192.0.2.1"
+
+// nodeAt returns a Ready node with an internal address, and any external ones.
+func nodeAt(internal string, external ...string) *corev1.Node {
+	node := parse[*corev1.Node](`status: {conditions: [{type: Ready, status: "True"}], addresses: [{type: InternalIP, address: ` + internal + `}]}`)
+	for _, address := range external {
+		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: address})
+	}
+	return node
 }
 
 func (c *cluster) add(name, fleet string) {

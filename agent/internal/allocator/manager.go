@@ -7,8 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-
-	"github.com/regatta-dev/regatta/agent/internal/nodes"
 )
 
 // Add returns an allocator that follows the manager's nodes, and serves while it leads.
@@ -20,7 +18,7 @@ func Add(ctx context.Context, mgr manager.Manager, o Options) (*Allocator, error
 	}
 	set := func(obj any) {
 		if node, ok := obj.(*corev1.Node); ok {
-			a.SetNode(node.Name, !nodes.Closed(node))
+			a.SetNode(node.Name, node)
 		}
 	}
 	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
@@ -28,7 +26,7 @@ func Add(ctx context.Context, mgr manager.Manager, o Options) (*Allocator, error
 		UpdateFunc: func(_, obj any) { set(obj) },
 		DeleteFunc: func(obj any) {
 			if name, err := toolscache.DeletionHandlingObjectToName(obj); err == nil {
-				a.SetNode(name.Name, false)
+				a.SetNode(name.Name, nil)
 			}
 		},
 	})

@@ -82,19 +82,19 @@ func (a *Allocator) repeat(c *call) (*agonesv1.GameServer, error) {
 
 // answer is the last step before a server is returned: from here on, nobody
 // can prove that the caller was not told.
-func (a *Allocator) answer(ctx context.Context, key string) error {
+func (a *Allocator) answer(ctx context.Context, key string, gs *agonesv1.GameServer) (*agonesv1.GameServer, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if err := ctx.Err(); err != nil {
-		return unknownOutcome(err)
+		return nil, unknownOutcome(err)
 	}
 	if rec := a.records[key]; rec != nil {
 		if rec.ended {
-			return ErrEnded
+			return nil, ErrEnded
 		}
 		rec.unanswered = false
 	}
-	return nil
+	return a.readdressed(gs), nil
 }
 
 // Lookup returns the server that a key was given, as it is now. It waits for a
@@ -107,7 +107,7 @@ func (a *Allocator) Lookup(ctx context.Context, k Key) (allocationv1.GameServerA
 	defer a.leave(&call{Request: Request{ID: k.ID, Attempt: k.Attempt}, key: key})
 	gs, err := a.await(ctx, key, (*server).answerable)
 	if err == nil {
-		err = a.answer(ctx, key)
+		gs, err = a.answer(ctx, key, gs)
 	}
 	return statusOf(gs, err)
 }

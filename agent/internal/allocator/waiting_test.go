@@ -67,11 +67,11 @@ func TestOneNewServerSeatsAllTheWaitingPlayersThatFit(t *testing.T) {
 
 func TestAClosedNodesServersAreWaitedFor(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
-		c.SetNode("node", false)
+		c.SetNode("node", nil)
 		p := c.send(fromFleet("arena", time.Minute))
 		time.Sleep(time.Second)
 		p.waits()
-		c.SetNode("node", true)
+		c.SetNode("node", nodeAt(nodeIP))
 		p.gets("gs-00")
 	})
 }

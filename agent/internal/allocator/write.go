@@ -53,6 +53,9 @@ func (a *Allocator) plan(s *server) *batch {
 	defer a.mu.Unlock()
 	b := newBatch(s.stored, time.Now())
 	usable := a.serving() && s.stored != nil && a.index.OnUsableNode(s.stored)
+	if usable {
+		b.base = a.readdressed(s.stored)
+	}
 	before := len(s.queue)
 	var displaced []*job
 	for len(s.queue) > 0 && b.hasRoomFor(s.queue[0]) {

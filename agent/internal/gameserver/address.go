@@ -17,6 +17,9 @@ const (
 	rushFrom = 32
 	// addressPatience is how long an address waits, in a rush, for a write that it can share.
 	addressPatience = 5 * time.Second
+	// addressFlap is how long a node's addresses may differ from a started server's before
+	// they are stored. A flap then costs no write. Allocation reads the node, and does not wait.
+	addressFlap = 5 * time.Second
 )
 
 // putsOffAddress lets a game that starts quickly store its address and its Ready
@@ -67,12 +70,30 @@ func (p *plan) locate(s snapshot) {
 			p.want.SetReason(agonesv1.Reason{})
 		}
 		p.normal(MessagePlaced)
-	case moved(s):
+	case migrated(s):
 		publish(p.want, s.pod, s.node)
-		p.warn("Address updated due to Node migration")
-	case status.State != agonesv1.StateScheduled: // then they ride on the write that makes it Ready
-		AddPodIPs(p.want, s.pod)
+		p.warn(messageReaddressed)
+	default:
+		p.followNode(s)
+		if status.State != agonesv1.StateScheduled { // then they ride on the write that makes it Ready
+			AddPodIPs(p.want, s.pod)
+		}
 	}
+}
+
+const messageReaddressed = "Address updated due to Node migration"
+
+// followNode stores a change in the node's addresses. It is no reason to end a game: cloud
+// controllers drop an address and restore it while the players stay connected.
+func (p *plan) followNode(s snapshot) {
+	latest, changed := nodes.Readdress(p.want.Status, s.node)
+	if !changed || !latest.State.Starting() && !p.due(s.outdatedAt.Add(addressFlap), s.now) {
+		return
+	}
+	if latest.Address != p.want.Status.Address {
+		p.warn(messageReaddressed)
+	}
+	p.want.Status = latest
 }
 
 func publish(gs *agonesv1.GameServer, pod *corev1.Pod, node *corev1.Node) {

@@ -29,12 +29,12 @@ var now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 type option func(*snapshot)
 
-// server returns a server, an hour old, whose game runs on a healthy node, changed by the options.
+// server returns a set's server, an hour old, whose game runs on a healthy node, changed by the options.
 func server(state agonesv1.GameServerState, options ...option) snapshot {
 	born := metav1.NewTime(now.Add(-time.Hour))
 	address := []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: nodeIP}}
 	s := snapshot{
-		now: now, othersReadySince: born.Time,
+		now: now, set: &agonesv1.GameServerSet{}, othersReadySince: born.Time,
 		server: &agonesv1.GameServer{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "games", Name: "a", CreationTimestamp: born, Annotations: map[string]string{}},
 			Spec: agonesv1.GameServerSpec{
@@ -94,7 +94,41 @@ func orphaning(s *snapshot) {
 }
 
 func toleratesAll(s *snapshot) {
-	s.server.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	s.pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+}
+
+func single(s *snapshot)      { s.set = nil }
+func namesNode(s *snapshot)   { s.set.Spec.Template.Spec.Template.Spec.NodeName = "node-1" }
+func onOtherNode(s *snapshot) { s.server.Status.NodeName = "node-0" }
+
+func restartPolicy(policy corev1.RestartPolicy) option {
+	return func(s *snapshot) { s.pod.Spec.RestartPolicy = policy }
+}
+
+func withNode(change func(*corev1.Node)) option {
+	return func(s *snapshot) {
+		if s.node != nil {
+			change(s.node)
+		}
+	}
+}
+
+func tainted(key string) option {
+	return withNode(func(node *corev1.Node) {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	})
+}
+
+func nodeDeleting(s *snapshot) {
+	withNode(func(node *corev1.Node) { node.DeletionTimestamp = &metav1.Time{Time: now} })(s)
+}
+
+func nodeWithoutAddress(s *snapshot) {
+	withNode(func(node *corev1.Node) { node.Status.Addresses = nil })(s)
+}
+
+func outdatedFor(d time.Duration) option {
+	return func(s *snapshot) { s.outdatedAt = now.Add(-d) }
 }
 
 func cordoned(s *snapshot) {

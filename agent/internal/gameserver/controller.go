@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/census"
 	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/nodes"
@@ -35,6 +38,8 @@ import (
 const (
 	workers    = 32
 	podsByNode = "gameserver.nodeName"
+	// nodesToAvoid indexes the nodes that new Pods are kept off by name; see avoid.go.
+	nodesToAvoid = "gameserver.avoid"
 	// cacheRecheck is how long a server waits for the cache to show its Pod.
 	cacheRecheck = 5 * time.Second
 )
@@ -47,6 +52,8 @@ type Options struct {
 	Ports   *ports.Pool
 	Events  events.Recorder
 	Sidecar *Sidecar
+	// DrainTaints add to the taints that count as a cordon.
+	DrainTaints nodes.DrainTaints
 }
 
 type reconciler struct {
@@ -61,6 +68,9 @@ type reconciler struct {
 
 // Add registers the controller.
 func Add(ctx context.Context, mgr control.Manager, opts Options) error {
+	if err := opts.DrainTaints.Validate(); err != nil {
+		return fmt.Errorf("read --drain-taints: %w", err)
+	}
 	r := &reconciler{
 		Options: opts,
 		client:  mgr.GetClient(),
@@ -73,6 +83,13 @@ func Add(ctx context.Context, mgr control.Manager, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("index Pods by node: %w", err)
 	}
+	err = mgr.GetFieldIndexer().IndexField(ctx, &corev1.Node{}, nodesToAvoid, func(node client.Object) []string {
+		drain, draining := opts.DrainTaints.Drain(node.(*corev1.Node))
+		return []string{strconv.FormatBool(draining && drain.Schedulable())}
+	})
+	if err != nil {
+		return fmt.Errorf("index the nodes to avoid: %w", err)
+	}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("gameserver").
 		WithOptions(control.Measured(mgr, controller.Options{
@@ -83,7 +100,7 @@ func Add(ctx context.Context, mgr control.Manager, opts Options) error {
 		Watches(&corev1.Pod{}, &handler.EnqueueRequestForObject{}). // a Pod has its server's name
 		WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Node{},
 			handler.TypedEnqueueRequestsFromMapFunc(r.serversOn),
-			predicate.TypedFuncs[*corev1.Node]{UpdateFunc: mattersToServers})).
+			predicate.TypedFuncs[*corev1.Node]{UpdateFunc: r.mattersToServers})).
 		Complete(r)
 }
 
@@ -97,9 +114,11 @@ func (r *reconciler) observe(old, latest *agonesv1.GameServer) []ctrl.Request {
 	return []ctrl.Request{{NamespacedName: servers.Key(cmp.Or(latest, old))}}
 }
 
-func mattersToServers(e ctrlevent.TypedUpdateEvent[*corev1.Node]) bool {
+func (r *reconciler) mattersToServers(e ctrlevent.TypedUpdateEvent[*corev1.Node]) bool {
 	old, latest := e.ObjectOld, e.ObjectNew
-	return nodes.Lost(old) != nodes.Lost(latest) || old.Spec.Unschedulable != latest.Spec.Unschedulable ||
+	before, _ := r.DrainTaints.Drain(old)
+	after, _ := r.DrainTaints.Drain(latest)
+	return nodes.Lost(old) != nodes.Lost(latest) || !reflect.DeepEqual(before, after) ||
 		!slices.Equal(old.Status.Addresses, latest.Status.Addresses)
 }
 
@@ -142,7 +161,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapshot, error) {
 	notes := r.memory.of(gs)
-	s := snapshot{server: gs, podCreated: notes.podCreated, rush: r.starting.Load() > rushFrom, now: time.Now()}
+	s := snapshot{server: gs, drainTaints: r.DrainTaints, podCreated: notes.podCreated, rush: r.starting.Load() > rushFrom, now: time.Now()}
 	if _, dev := gs.DevAddress(); dev && gs.DeletionTimestamp == nil {
 		return s, nil
 	}
@@ -167,28 +186,72 @@ func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapsho
 			return s, errCacheBehind
 		}
 	}
+	if s.set, err = r.setOf(ctx, gs); err != nil {
+		return s, err
+	}
 	if s.pod == nil || s.pod.Spec.NodeName == "" {
-		return s, nil
+		s.nodesToAvoid, err = r.nodesToAvoid(ctx)
+	} else {
+		err = r.readNode(ctx, &s, notes)
 	}
-	if notes.boundAt.IsZero() {
-		notes.boundAt = s.now
-	}
-	s.boundAt = notes.boundAt
+	return s, err
+}
+
+// readNode fills in what a snapshot says of the node that its Pod is bound to.
+func (r *reconciler) readNode(ctx context.Context, s *snapshot, notes *notes) error {
 	var node corev1.Node
 	switch err := r.client.Get(ctx, client.ObjectKey{Name: s.pod.Spec.NodeName}, &node, client.UnsafeDisableDeepCopy); {
 	case err == nil:
 		s.node = &node
 	case !apierrors.IsNotFound(err):
-		return s, fmt.Errorf("read node %s: %w", s.pod.Spec.NodeName, err)
+		return fmt.Errorf("read node %s: %w", s.pod.Spec.NodeName, err)
 	}
+	if _, outdated := nodes.Readdress(s.server.Status, s.node); outdated && !s.server.Status.State.Starting() {
+		notes.outdatedAt = cmp.Or(notes.outdatedAt, s.now)
+	} else {
+		notes.outdatedAt = time.Time{}
+	}
+	notes.boundAt = cmp.Or(notes.boundAt, s.now)
+	s.boundAt, s.outdatedAt = notes.boundAt, notes.outdatedAt
 	if s.node != nil && nodes.Lost(s.node) {
 		var all corev1.NodeList
 		if err := r.client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
-			return s, fmt.Errorf("list the nodes: %w", err)
+			return fmt.Errorf("list the nodes: %w", err)
 		}
 		s.othersReadySince = nodes.AnyReadySince(all.Items)
 	}
-	return s, nil
+	return nil
+}
+
+func (r *reconciler) nodesToAvoid(ctx context.Context) ([]string, error) {
+	var found corev1.NodeList
+	if err := r.client.List(ctx, &found, client.MatchingFields{nodesToAvoid: "true"}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list the nodes to avoid: %w", err)
+	}
+	names := make([]string, len(found.Items))
+	for i := range found.Items {
+		names[i] = found.Items[i].Name
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// setOf returns the set that would replace a server, or nil. One that is being
+// deleted would not, and may be about to leave the server an orphan.
+func (r *reconciler) setOf(ctx context.Context, gs *agonesv1.GameServer) (*agonesv1.GameServerSet, error) {
+	owner := census.SetOf(gs)
+	if owner == nil {
+		return nil, nil
+	}
+	var set agonesv1.GameServerSet
+	switch err := r.client.Get(ctx, client.ObjectKey{Namespace: gs.Namespace, Name: owner.Name}, &set, client.UnsafeDisableDeepCopy); {
+	case apierrors.IsNotFound(err), err == nil && (set.UID != owner.UID || set.DeletionTimestamp != nil):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read GameServerSet %s/%s: %w", gs.Namespace, owner.Name, err)
+	default:
+		return &set, nil
+	}
 }
 
 // podOf returns the Pod that a server owns, or nil. It must not be modified.

@@ -25,6 +25,13 @@ type snapshot struct {
 	// othersReadySince is since when any node has been Ready, or zero if none is.
 	// It is filled in only while node is not Ready.
 	othersReadySince time.Time
+	drainTaints      nodes.DrainTaints
+	// nodesToAvoid are being drained, and yet schedulable. It is filled in only while the server has no node.
+	nodesToAvoid []string
+	// set would replace the server. It is nil for a single server.
+	set *agonesv1.GameServerSet
+	// outdatedAt is when this process saw the node's addresses begin to differ from the server's.
+	outdatedAt time.Time
 	// podCreated is true if this process has created a Pod for the server.
 	podCreated bool
 	// boundAt is when this process first saw the Pod on a node.
@@ -47,6 +54,7 @@ const (
 	stepAssignPorts
 	stepCreatePod
 	stepMovePorts
+	stepDiscardPod
 	stepDeletePod
 	stepDeleteServer
 )

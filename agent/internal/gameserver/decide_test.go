@@ -113,7 +113,7 @@ func TestHealth(t *testing.T) {
 		"a Pod deleted before it had a node":   {server(starting, noAddress, noPod, podWasCreated), failed(agonesv1.CausePodDeleted)},
 		"an idle server's Pod is stopping":     {server(ready, podDeleting), failed(agonesv1.CausePodDeleted)},
 		"a match runs while its Pod stops":     {server(allocated, podDeleting), outcome{State: allocated}},
-		"a new address after Ready":            {server(ready, readdressed), failed(agonesv1.CauseAddressChanged)},
+		"a Pod on another node":                {server(allocated, onOtherNode), failed(agonesv1.CauseAddressChanged)},
 		"a new address before Ready":           {server(scheduled, readdressed), outcome{State: scheduled, Cause: agonesv1.CauseWaitingForReady}},
 		"a node that only just fell silent":    {server(ready, nodeSilentFor(4*time.Second)), outcome{State: ready, Recheck: 6 * time.Second}},
 		"an idle server on a silent node":      {server(ready, nodeSilentFor(time.Minute)), failed(agonesv1.CauseNodeLost)},
@@ -208,6 +208,7 @@ func TestAfterPodCreation(t *testing.T) {
 func harmless() []option {
 	return []option{
 		cordoned, nodeGone, nodeSilentFor(time.Hour), podDeleting, podAge(0), noPorts, noAddress,
+		readdressed, nodeWithoutAddress, nodeDeleting, tainted("karpenter.sh/disrupted"), single,
 		annotated(agonesv1.AnnotationStartDeadline, "1s"), annotated(agonesv1.AnnotationTTLAfterFailed, "0"),
 	}
 }
@@ -223,7 +224,7 @@ func TestAServerInUseOutlivesAllThatDoesNotStopItsGame(t *testing.T) {
 }
 
 func TestEveryServerSettlesAndNoneRecovers(t *testing.T) {
-	trouble := append(harmless(), gameExited(0), gameExited(1), podFailed("Evicted"), readdressed, deleting, development,
+	trouble := append(harmless(), gameExited(0), gameExited(1), podFailed("Evicted"), onOtherNode, deleting, development,
 		gameWaiting("ErrImagePull"), unschedulable("full"), reservedFor(0), restartedAgo(time.Second))
 	rapid.Check(t, func(t *rapid.T) {
 		s := server(rapid.SampledFrom(agonesv1.States()).Draw(t, "state"), rapid.SliceOfN(rapid.SampledFrom(trouble), 0, 4).Draw(t, "trouble")...)

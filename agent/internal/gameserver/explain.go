@@ -31,6 +31,8 @@ func (p *plan) explain(s snapshot) {
 		}
 	case why.Cause == agonesv1.CauseImagePullFailed && p.want.Reason().Cause == why.Cause:
 		return // the kubelet's message alternates between the error and its back-off
+	case why.Cause == agonesv1.CauseUnschedulable && p.avoidsNeedlessly(s):
+		p.step = stepDiscardPod
 	case why.Cause == agonesv1.CauseUnschedulable && strings.Contains(why.Detail, "free ports"):
 		p.step = stepMovePorts
 	}
@@ -39,8 +41,9 @@ func (p *plan) explain(s snapshot) {
 
 // explainRunning says when a server that is left alone has lost its node, and unsays it.
 func (p *plan) explainRunning(s snapshot) {
+	kept := p.want.Status.State.InUse() || !s.replaceableElsewhere()
 	switch {
-	case p.want.Status.State.InUse() && s.server.Status.NodeName != "" && s.pod.Spec.NodeName != "" && nodes.Lost(s.node):
+	case kept && s.server.Status.NodeName != "" && s.pod.Spec.NodeName != "" && nodes.Lost(s.node):
 		p.want.SetReason(agonesv1.Reason{
 			Cause:  agonesv1.CauseNodeLost,
 			Detail: "node " + s.pod.Spec.NodeName + " is gone or not Ready; the server is kept for as long as its Pod",
@@ -77,7 +80,7 @@ func obstacle(pod *corev1.Pod) (agonesv1.Reason, bool) {
 
 // ordinaryWait names the stage that a start with nothing wrong has reached.
 func ordinaryWait(s snapshot) agonesv1.Reason {
-	game := s.server.Spec.Container
+	game := s.pod.Annotations[agonesv1.AnnotationContainer]
 	switch {
 	case s.pod.Spec.NodeName == "":
 		return agonesv1.Reason{Cause: agonesv1.CauseWaitingForNode, Detail: "no scheduler has placed the Pod"}

@@ -9,16 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/nodes"
 )
-
-// lostNodeGrace is how long a node may be not Ready before its idle servers are
-// given up. It rides out a kubelet's restart; allocation avoids the node at once.
-const lostNodeGrace = 10 * time.Second
-
-// blackoutGrace replaces lostNodeGrace while no node at all is Ready. That is how
-// healthy nodes look after an outage of the API server, until they report again.
-const blackoutGrace = 2 * time.Minute
 
 // annotationReadyContainer is left by an Agones that lets a game restart until it is
 // Ready. It holds the ID of the container that got there.
@@ -52,12 +43,12 @@ func (p *plan) end(e end, now time.Time) {
 }
 
 // findEnd looks for a reason to end a live server. One that is in use ends only
-// on proof that its game has, or that players can no longer reach it.
+// on proof that its game has.
 func (p *plan) findEnd(s snapshot) (end, bool) {
 	if e, ok := podEnd(s); ok {
 		return e, !e.clean || !p.awaitsPhase(s)
 	}
-	if e, ok := addressEnd(s); ok {
+	if e, ok := migrationEnd(s); ok {
 		return e, true
 	}
 	if s.server.Status.State.InUse() {
@@ -66,7 +57,7 @@ func (p *plan) findEnd(s snapshot) (end, bool) {
 	if e, ok := p.deadlineEnd(s); ok {
 		return e, true
 	}
-	return p.idleEnd(s)
+	return p.retire(s)
 }
 
 func podEnd(s snapshot) (end, bool) {
@@ -76,8 +67,11 @@ func podEnd(s snapshot) (end, bool) {
 		return e, s.expectsPod()
 	}
 	status, exit := &s.pod.Status, gameExit(s.server, s.pod)
+	if exit != nil && awaitsRestart(s, exit) {
+		exit = nil
+	}
 	eviction := slices.IndexFunc(status.Conditions, isKubeletEviction)
-	stopped := exit != nil || status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed
+	stopped := exit != nil || finished(s.pod)
 	switch {
 	case s.pod.DeletionTimestamp != nil && (stopped || !s.server.Status.State.InUse()):
 		return unhealthy(podIssue, agonesv1.CausePodDeleted, "the Pod was deleted or evicted")
@@ -92,10 +86,29 @@ func podEnd(s snapshot) (end, bool) {
 		if status.Phase == corev1.PodFailed {
 			event = "Pod has failed"
 		}
-		return unhealthy(event, agonesv1.CauseCrashed, describeExit(s.server.Spec.Container, exit))
+		return unhealthy(event, agonesv1.CauseCrashed, describeExit(gameStatus(s.pod).Name, exit))
 	default:
 		return end{clean: true, event: "Pod is in Succeeded state"}, true
 	}
+}
+
+// awaitsRestart reports whether an exit is left to the kubelet, because the user asked for
+// a restart and no set would replace the server. Where Agones noted the container that
+// became Ready, the Pod's policy is only a default, and a later exit was always an end.
+func awaitsRestart(s snapshot, exit *corev1.ContainerStateTerminated) bool {
+	_, noted := s.server.Annotations[annotationReadyContainer]
+	return s.set == nil && !noted && restarts(s.pod, exit)
+}
+
+// restarts reports whether the kubelet runs the game again after an exit.
+func restarts(pod *corev1.Pod, exit *corev1.ContainerStateTerminated) bool {
+	policy := pod.Spec.RestartPolicy
+	return pod.DeletionTimestamp == nil && !finished(pod) &&
+		(policy == corev1.RestartPolicyAlways || policy == corev1.RestartPolicyOnFailure && exit.ExitCode != 0)
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // isKubeletEviction matches the only mark of an eviction whose game exits
@@ -163,24 +176,18 @@ func describeExit(container string, exit *corev1.ContainerStateTerminated) strin
 	return text
 }
 
-// addressEnd ends a server whose published address has become wrong. Before Ready
-// nobody has been given it, so locate corrects it instead.
-func addressEnd(s snapshot) (end, bool) {
-	if s.server.Status.State.Starting() || !moved(s) {
+// migrationEnd ends a server whose Pod is on another node than before, and so is another
+// Pod. Before Ready nobody has been sent to the first, so locate corrects the status instead.
+func migrationEnd(s snapshot) (end, bool) {
+	if s.server.Status.State.Starting() || !migrated(s) {
 		return end{}, false
 	}
 	return unhealthy("Node migration occurred", agonesv1.CauseAddressChanged,
-		fmt.Sprintf("node %s does not have the address %s", s.node.Name, s.server.Status.Address))
+		fmt.Sprintf("the Pod is on node %s, and no longer on %s", s.node.Name, s.server.Status.NodeName))
 }
 
-// moved reports whether the server is known to be somewhere else than its status says.
-func moved(s snapshot) bool {
-	status := &s.server.Status
-	if status.Address == "" || s.node == nil || nodes.Address(s.node) == "" {
-		return false
-	}
-	return status.NodeName != s.node.Name ||
-		!slices.ContainsFunc(s.node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Address == status.Address })
+func migrated(s snapshot) bool {
+	return s.server.Status.NodeName != "" && s.node != nil && s.node.Name != s.server.Status.NodeName
 }
 
 func (p *plan) deadlineEnd(s snapshot) (end, bool) {
@@ -196,42 +203,4 @@ func (p *plan) deadlineEnd(s snapshot) (end, bool) {
 		detail += " (" + waited.String() + ")"
 	}
 	return unhealthy("Start deadline exceeded", agonesv1.CauseStartDeadlineExceeded, detail)
-}
-
-// idleEnd gives up a server with no match whose node is lost or being drained.
-func (p *plan) idleEnd(s snapshot) (end, bool) {
-	// Until the server has been seen on its node, a missing node may just be a new one.
-	// The cached Pod may also be older than the server, and not yet bound.
-	if s.pod == nil || s.pod.Spec.NodeName == "" || s.node == nil && s.server.Status.NodeName == "" {
-		return end{}, false
-	}
-	name := s.pod.Spec.NodeName
-	if since, lost := nodes.LostSince(s.node); lost && p.due(giveUpAt(since, s), s.now) {
-		return unhealthy("Node is lost", agonesv1.CauseNodeLost, "node "+name+" is gone or not Ready")
-	}
-	if s.node.Spec.Unschedulable && !ignoresCordon(&s.server.Spec.Template.Spec) {
-		why := agonesv1.Reason{Cause: agonesv1.CauseNodeCordoned, Detail: "node " + name + " is cordoned"}
-		return end{clean: true, why: why, event: "Node is cordoned"}, true
-	}
-	return end{}, false
-}
-
-// giveUpAt returns when to give up on a lost node. In a blackout it returns no more
-// than a grace ahead, because the return of another node wakes none of this one's servers.
-func giveUpAt(lostSince time.Time, s snapshot) time.Time {
-	from := s.othersReadySince
-	if from.IsZero() {
-		from = s.now
-	}
-	delay := min(max(from.Sub(lostSince), 0), blackoutGrace-lostNodeGrace)
-	return lostSince.Add(delay + lostNodeGrace)
-}
-
-// ignoresCordon reports whether a replacement could land on the same cordoned
-// node, which would make retiring the server an endless loop.
-func ignoresCordon(pod *corev1.PodSpec) bool {
-	return pod.NodeName != "" || slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule) &&
-			(t.Key == corev1.TaintNodeUnschedulable || t.Key == "" && t.Operator == corev1.TolerationOpExists)
-	})
 }

@@ -10,8 +10,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
 
-// notes are what the controller remembers of a server, to save calls. They matter
-// only until it has a node and once it is deleted, so losing them can cost no match.
+// notes are what the controller remembers of a server, to save calls. Losing them can cost no match.
 type notes struct {
 	uid        types.UID
 	podCreated bool
@@ -23,6 +22,8 @@ type notes struct {
 	stoppedPod types.UID
 	// boundAt is when the Pod was first seen on a node.
 	boundAt time.Time
+	// outdatedAt is when the node's addresses began to differ from the server's; zero while they agree.
+	outdatedAt time.Time
 	// portMoves counts the times that the server was given other ports.
 	portMoves int
 }

@@ -35,6 +35,8 @@ func (r *reconciler) carryOut(ctx context.Context, s snapshot, p plan) (recheckA
 		retryAt, err = r.createPod(ctx, s)
 	case stepMovePorts:
 		retryAt, err = s.now.Add(portRecheck), r.movePorts(ctx, s)
+	case stepDiscardPod:
+		err = r.discardPod(ctx, s)
 	case stepDeletePod:
 		err = r.stopPod(ctx, s)
 	case stepDeleteServer:
@@ -78,7 +80,9 @@ func (r *reconciler) assignPorts(ctx context.Context, s snapshot) error {
 }
 
 func (r *reconciler) createPod(ctx context.Context, s snapshot) (retryAt time.Time, err error) {
-	outcome := r.client.Create(ctx, buildPod(s.server, r.Sidecar))
+	pod := buildPod(s.server, r.Sidecar)
+	avoid(pod, s.nodesToAvoid)
+	outcome := r.client.Create(ctx, pod)
 	if apierrors.IsAlreadyExists(outcome) {
 		// It is ours if an earlier attempt went through unanswered.
 		pod, err := r.podOf(ctx, r.live, s.server)

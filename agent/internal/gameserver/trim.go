@@ -11,9 +11,13 @@ import (
 
 // TrimPod cuts a game Pod down to what the agent reads of it, because the cache holds one for every server.
 func TrimPod(pod *corev1.Pod) {
-	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName}
+	pod.Spec = corev1.PodSpec{
+		NodeName:      pod.Spec.NodeName,
+		RestartPolicy: pod.Spec.RestartPolicy,
+		Tolerations:   append([]corev1.Toleration(nil), slices.DeleteFunc(pod.Spec.Tolerations, onEveryPod)...),
+	}
 	pod.Labels = only(pod.Labels, agonesv1.LabelRole)
-	pod.Annotations = only(pod.Annotations, agonesv1.AnnotationContainer, annotationPorts, annotationCA)
+	pod.Annotations = only(pod.Annotations, agonesv1.AnnotationContainer, annotationPorts, annotationCA, annotationAvoided)
 	if ca, ok := pod.Annotations[annotationCA]; ok {
 		pod.Annotations[annotationCA] = unique.Make(ca).Value()
 	}
@@ -28,6 +32,11 @@ func TrimPod(pod *corev1.Pod) {
 			c.Image, c.ImageID, c.Resources, c.AllocatedResources, c.VolumeMounts, c.User = "", "", nil, nil, nil, nil
 		}
 	}
+}
+
+// onEveryPod matches the tolerations that Kubernetes adds by default, which say nothing of drains.
+func onEveryPod(t corev1.Toleration) bool {
+	return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
 }
 
 // only returns the entries with the given keys.

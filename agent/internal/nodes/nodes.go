@@ -2,7 +2,6 @@
 package nodes
 
 import (
-	"net/netip"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,29 +40,4 @@ func AnyReadySince(all []corev1.Node) (earliest time.Time) {
 		}
 	}
 	return earliest
-}
-
-// Closed reports whether a node should get no new match, being lost or cordoned.
-func Closed(node *corev1.Node) bool {
-	return Lost(node) || node.Spec.Unschedulable
-}
-
-// Address returns the address at which players best reach a node, or "" if it has none.
-func Address(node *corev1.Node) string {
-	for _, kind := range []corev1.NodeAddressType{corev1.NodeExternalDNS, corev1.NodeExternalIP, corev1.NodeInternalDNS, corev1.NodeInternalIP} {
-		for _, candidate := range node.Status.Addresses {
-			if candidate.Type == kind && usable(candidate) {
-				return candidate.Address
-			}
-		}
-	}
-	return ""
-}
-
-func usable(address corev1.NodeAddress) bool {
-	if address.Type == corev1.NodeExternalIP || address.Type == corev1.NodeInternalIP {
-		_, err := netip.ParseAddr(address.Address)
-		return err == nil
-	}
-	return address.Address != ""
 }

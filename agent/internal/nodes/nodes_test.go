@@ -35,8 +35,11 @@ func TestAddress(t *testing.T) {
 func TestLostAndClosed(t *testing.T) {
 	node := func(ready corev1.ConditionStatus, cordoned bool) *corev1.Node {
 		return &corev1.Node{
-			Spec:   corev1.NodeSpec{Unschedulable: cordoned},
-			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
+			Spec: corev1.NodeSpec{Unschedulable: cordoned},
+			Status: corev1.NodeStatus{
+				Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}},
+				Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}},
+			},
 		}
 	}
 	for name, tc := range map[string]struct {
@@ -50,7 +53,7 @@ func TestLostAndClosed(t *testing.T) {
 		"gone":           {lost: true, closed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if lost, closed := nodes.Lost(tc.node), nodes.Closed(tc.node); lost != tc.lost || closed != tc.closed {
+			if lost, closed := nodes.Lost(tc.node), nodes.DrainTaints(nil).Closed(tc.node); lost != tc.lost || closed != tc.closed {
 				t.Errorf("lost, closed = %t, %t, want %t, %t", lost, closed, tc.lost, tc.closed)
 			}
 		})

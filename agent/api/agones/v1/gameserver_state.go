@@ -203,6 +203,6 @@ const (
 	CauseNodeLost = "NodeLost"
 	// CauseNodeCordoned means that an idle server made way for a drain.
 	CauseNodeCordoned = "NodeCordoned"
-	// CauseAddressChanged means that the server is no longer at the address it published.
+	// CauseAddressChanged means that the server's Pod is on another node than the one it published.
 	CauseAddressChanged = "AddressChanged"
 )

@@ -45,6 +45,7 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.Int32Var(&cfg.MaxPort, "max-port", cfg.MaxPort, "last host port of the default range")
 	flags.StringSliceVar(&cfg.PortRanges, "port-range", nil, "a further range of host ports, as `NAME=MIN-MAX`; repeatable")
 	flags.Int64Var(&cfg.MaxListItems, "max-list-items", cfg.MaxListItems, "largest capacity of a server's list")
+	flags.StringSliceVar(&cfg.DrainTaints, "drain-taints", nil, "`keys` of further node taints that count as a cordon, beside those of Karpenter, the cluster autoscaler and spot nodes")
 
 	flags.StringSliceVar(&cfg.Hub.Addresses, "hub", nil, "the hub's replicas, as `HOST:PORT,...`; with none, the cluster stands alone")
 	flags.StringVar(&cfg.ClusterName, "cluster-name", "", "this cluster's `name` at the hub (default: the one in the join token)")
