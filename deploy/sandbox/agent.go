@@ -55,10 +55,10 @@ func (c *cluster) addAgent(n int, portRange []string) error {
 		c.sup.Regatta, "agent", "--kubeconfig=" + c.agentKubeconfig(), fmt.Sprint("--replica-name=agent-", n),
 		"--api-listen={address:api}", "--sidecar-listen={address:sidecar}", "--http-listen={address:http}",
 	}
-	var gate *link.Gate
+	var end *link.End
 	if c.sup.hubs != nil {
-		gate = new(link.Gate)
-		addresses, err := c.sup.hubs.linksFrom(gate)
+		end = new(link.End)
+		addresses, err := c.sup.hubs.linksFrom(end)
 		if err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (c *cluster) addAgent(n int, portRange []string) error {
 		name += fmt.Sprint("-", n)
 	}
 	agent, err := c.sup.newComponent(name, slices.Concat(command, portRange, c.sup.AgentArgs)...)
-	agent.gate, agent.revive = gate, c.apiServer.ready
+	agent.set, agent.end, agent.revive = "agent-"+c.name, end, c.apiServer.ready
 	agent.ready = func(ctx context.Context) error { return c.checkAgent(ctx, agent) }
 	c.agents = append(c.agents, agent)
 	return err

@@ -53,6 +53,7 @@ type Component struct {
 	Name      string            `json:"name"`
 	State     string            `json:"state"`
 	Cut       bool              `json:"cut,omitempty"`
+	Delay     Delay             `json:"delay,omitzero"`
 	PID       int               `json:"pid,omitempty"`
 	Addresses map[string]string `json:"addresses,omitempty"` // by purpose: api, http, sidecar…
 	Detail    string            `json:"detail,omitempty"`
@@ -98,6 +99,19 @@ func (s *Sandbox) Status(ctx context.Context) (*Status, error) {
 // Inflict does something to a component. Doing it twice is the same as once.
 func (s *Sandbox) Inflict(ctx context.Context, fault Fault, component string) error {
 	_, err := s.request(ctx, "POST /faults?"+url.Values{"fault": {string(fault)}, "component": {component}}.Encode())
+	return err
+}
+
+// SetDelay slows a component's links, in place of any delay that they had. The zero Delay undoes it.
+func (s *Sandbox) SetDelay(ctx context.Context, component string, delay Delay) error {
+	if err := delay.validate(); err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(delay)
+	if err != nil {
+		return err
+	}
+	_, err = s.request(ctx, "POST /delays?"+url.Values{"delay": {string(encoded)}, "component": {component}}.Encode())
 	return err
 }
 

@@ -36,10 +36,11 @@ var addressPlaceholder = regexp.MustCompile(`\{address:([\w-]+)\}`)
 type component struct {
 	sup       *supervisor
 	name      string
+	set       string // the name for it and its fellow replicas together, if any
 	command   []string
 	addresses map[string]string
 	ready     func(context.Context) error // nil if it is ready once it runs
-	gate      *link.Gate                  // nil if it has no link to cut
+	end       *link.End                   // nil if it has no link to cut or slow
 	data      string                      // the folder that Wipe removes, if any
 	// revive, if set, has the component restarted when it gives up after
 	// having been ready. It passes when a restart has a chance.
@@ -206,7 +207,10 @@ func hasEnded(group *proc.Group) bool {
 func (c *component) describe() Component {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	status := Component{Name: c.name, State: Killed, Cut: c.gate != nil && c.gate.Shut(), Addresses: c.addresses}
+	status := Component{Name: c.name, State: Killed, Addresses: c.addresses}
+	if c.end != nil {
+		status.Cut, status.Delay = c.end.Shut(), describeDelay(c.end.Delay())
+	}
 	switch {
 	case c.isRunning():
 		status.State, status.PID = Running, c.group.PID()

@@ -11,6 +11,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // serveControl answers the sandbox's commands. Only the folder's owner can reach the socket.
@@ -21,6 +23,14 @@ func (s *supervisor) serveControl() error {
 	})
 	mux.HandleFunc("POST /faults", func(w http.ResponseWriter, r *http.Request) {
 		if err := s.inflict(Fault(r.FormValue("fault")), r.FormValue("component")); err != nil {
+			http.Error(w, err.Error(), http.StatusConflict)
+		}
+	})
+	mux.HandleFunc("POST /delays", func(w http.ResponseWriter, r *http.Request) {
+		var delay Delay
+		if err := json.Unmarshal([]byte(r.FormValue("delay")), &delay); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+		} else if err := s.setDelay(r.FormValue("component"), delay); err != nil {
 			http.Error(w, err.Error(), http.StatusConflict)
 		}
 	})
@@ -65,12 +75,12 @@ func (s *supervisor) inflict(fault Fault, name string) error {
 	ctx, cancel := context.WithTimeout(s.ctx, startTimeout)
 	defer cancel()
 	s.log.Info("fault", "fault", fault, "component", name)
-	var names []string
-	for _, c := range s.components {
-		if c.name == name {
-			return c.inflict(ctx, fault)
+	if named := s.named(name); len(named) > 0 {
+		var group errgroup.Group
+		for _, c := range named {
+			group.Go(func() error { return c.inflict(ctx, fault) })
 		}
-		names = append(names, c.name)
+		return group.Wait()
 	}
 	var unreachable []error
 	for _, c := range s.clusters {
@@ -80,6 +90,28 @@ func (s *supervisor) inflict(fault Fault, name string) error {
 		}
 		unreachable = append(unreachable, err)
 	}
-	unknown := fmt.Errorf("cannot %s %q: name a node, or one of %s", fault, name, strings.Join(names, ", "))
+	unknown := fmt.Errorf("cannot %s %q: name a node, or one of %s", fault, name, listNames(s.components))
 	return errors.Join(unknown, errors.Join(unreachable...))
+}
+
+// named returns the component of that name, or else the set of replicas.
+func (s *supervisor) named(name string) []*component {
+	var set []*component
+	for _, c := range s.components {
+		if c.name == name {
+			return []*component{c}
+		}
+		if c.set != "" && c.set == name {
+			set = append(set, c)
+		}
+	}
+	return set
+}
+
+func listNames(components []*component) string {
+	var names []string
+	for _, c := range components {
+		names = append(names, c.name)
+	}
+	return strings.Join(names, ", ")
 }

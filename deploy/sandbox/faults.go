@@ -25,10 +25,10 @@ func (c *component) inflict(ctx context.Context, fault Fault) error {
 	case Pause, Resume:
 		return c.setPaused(fault == Pause)
 	case Cut, Heal:
-		if c.gate == nil {
+		if c.end == nil {
 			return fmt.Errorf("%s has no link to a hub, so there is none to %s: use kill and start", c.name, fault)
 		}
-		c.gate.Set(fault == Cut)
+		c.end.Set(fault == Cut)
 		return nil
 	}
 	return fmt.Errorf("there is no fault called %q", fault)

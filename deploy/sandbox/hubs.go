@@ -50,7 +50,7 @@ func newHubs(s *supervisor) (*hubs, error) {
 	if h.etcd, err = s.newComponent("etcd", s.Regatta, "sandbox", "etcd", "--dir="+s.dir, "{address:api}"); err != nil {
 		return nil, err
 	}
-	h.etcd.gate = new(link.Gate)
+	h.etcd.end = new(link.End)
 	h.etcd.ready = func(ctx context.Context) error { return checkEtcd(ctx, h.etcd.addresses[apiAddress], client) }
 	h.etcd.data = filepath.Join(s.hubEtcdDir(), "member")
 	var addresses []string
@@ -76,8 +76,8 @@ func newHubs(s *supervisor) (*hubs, error) {
 }
 
 func (h *hubs) newReplica(n int, client pki.Identity) (*component, error) {
-	gate := new(link.Gate)
-	store, err := h.sup.link(gate, h.etcd)
+	end := new(link.End)
+	store, err := h.sup.link(end, h.etcd)
 	if err != nil {
 		return nil, err
 	}
@@ -90,15 +90,15 @@ func (h *hubs) newReplica(n int, client pki.Identity) (*component, error) {
 		command = append(command, "--replica-name="+hubName(n), "--gossip-listen={address:gossip}")
 	}
 	replica, err := h.sup.newComponent(hubName(n), slices.Concat(command, h.sup.HubArgs)...)
-	replica.gate, replica.ready = gate, replica.checkReady
+	replica.end, replica.ready = end, replica.checkReady
 	return replica, err
 }
 
 // linksFrom returns an agent's addresses for the replicas.
-func (h *hubs) linksFrom(gate *link.Gate) ([]string, error) {
+func (h *hubs) linksFrom(end *link.End) ([]string, error) {
 	var addresses []string
 	for _, replica := range h.replicas {
-		address, err := h.sup.link(gate, replica)
+		address, err := h.sup.link(end, replica)
 		if err != nil {
 			return nil, err
 		}

@@ -3,14 +3,16 @@ package sandbox
 import (
 	"fmt"
 	"net"
+	"slices"
 
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/link"
+	"github.com/regatta-dev/regatta/deploy/sandbox/internal/proc"
 )
 
-// link returns an address that leads to a component for as long as neither end is cut.
-func (s *supervisor) link(from *link.Gate, to *component) (string, error) {
+// link returns an address that leads to a component with the cuts and delays of both ends.
+func (s *supervisor) link(from *link.End, to *component) (string, error) {
 	address, err := s.openRelay(func(net.Conn) link.Path {
-		return link.Path{Targets: []string{to.addresses[apiAddress]}, Gates: []*link.Gate{from, to.gate}}
+		return link.Path{Targets: []string{to.addresses[apiAddress]}, From: from, To: to.end}
 	})
 	if err != nil {
 		return "", fmt.Errorf("open a link to %s: %w", to.name, err)
@@ -26,4 +28,22 @@ func (s *supervisor) openRelay(route func(net.Conn) link.Path) (string, error) {
 	}
 	s.background.Go(func() { link.Switch(s.ctx, listener, route) })
 	return listener.Addr().String(), nil
+}
+
+// routeAmong leads to one of a set of peers. It has to ask the kernel which of
+// them is calling, since a peer has one address for all the others.
+func routeAmong(peers []*component, to *component, purpose string) func(net.Conn) link.Path {
+	return func(caller net.Conn) link.Path {
+		socket := proc.FarEnd(caller)
+		from := endOf(peers, func(c *component) bool { return socket.HeldBy(c.describe().PID) })
+		return link.Path{Targets: []string{to.addresses[purpose]}, From: from, To: to.end}
+	}
+}
+
+// endOf returns the end of the first component that matches, or else one that has no faults.
+func endOf(components []*component, matches func(*component) bool) *link.End {
+	if i := slices.IndexFunc(components, matches); i >= 0 {
+		return components[i].end
+	}
+	return new(link.End)
 }

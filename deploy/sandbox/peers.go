@@ -10,7 +10,6 @@ import (
 
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/link"
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/ports"
-	"github.com/regatta-dev/regatta/deploy/sandbox/internal/proc"
 )
 
 func (h *hubs) dataDir(n int) string {
@@ -47,7 +46,7 @@ func (h *hubs) introduce() error {
 	}
 	var peers []string
 	for _, replica := range h.replicas {
-		api, err := h.sup.openRelay(h.routeTo(replica, apiAddress))
+		api, err := h.sup.openRelay(routeAmong(h.replicas, replica, apiAddress))
 		if err != nil {
 			return fmt.Errorf("open a link to %s: %w", replica.name, err)
 		}
@@ -81,30 +80,14 @@ func (h *hubs) relayGossip(to *component) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	s.background.Go(func() { link.Switch(s.ctx, listener, h.routeTo(to, gossipAddress)) })
+	s.background.Go(func() { link.Switch(s.ctx, listener, routeAmong(h.replicas, to, gossipAddress)) })
 	socket, err := new(net.ListenConfig).ListenPacket(s.ctx, "udp", port.Address())
 	if err != nil {
 		return "", err
 	}
-	admit := func(sender net.Addr) bool {
-		return !slices.ContainsFunc(h.replicas, func(c *component) bool {
-			return c.gate.Shut() && (c == to || c.addresses[gossipAddress] == sender.String())
-		})
+	from := func(sender net.Addr) *link.End {
+		return endOf(h.replicas, func(c *component) bool { return c.addresses[gossipAddress] == sender.String() })
 	}
-	s.background.Go(func() { link.FilteredUDP(s.ctx, socket, to.addresses[gossipAddress], admit) })
+	s.background.Go(func() { link.UDPBetween(s.ctx, socket, to.addresses[gossipAddress], from, to.end) })
 	return port.Address(), nil
-}
-
-// routeTo has to ask the kernel who is calling, since a replica has one address for all its peers.
-func (h *hubs) routeTo(to *component, purpose string) func(net.Conn) link.Path {
-	return func(caller net.Conn) link.Path {
-		path := link.Path{Targets: []string{to.addresses[purpose]}, Gates: []*link.Gate{to.gate}}
-		socket := proc.FarEnd(caller)
-		for _, replica := range h.replicas {
-			if socket.HeldBy(replica.describe().PID) {
-				path.Gates = append(path.Gates, replica.gate)
-			}
-		}
-		return path
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -94,10 +95,22 @@ func TestAPolicyBecomesAPlayedMatch(t *testing.T) {
 	rig.Eventually(t, func() error { return has(box.Metrics(t, "hub-1"), `regatta_cluster_up{clustername="eu"} 0`) })
 	contains(t, box.CLI(t, "allocate", "--fleet=arena", "--latency=eu=20ms,us=90ms,ap=180ms", "-o", "json"), `"us"`)
 
+	t.Log("A slow link shows in the status, and slows the hub's calls to that cluster.")
+	contains(t, u.fails("sandbox", "delay", "scheduler-us", "150ms"), `cannot delay "scheduler-us"`, "agent-us")
+	contains(t, u.fails("sandbox", "delay", "agent-us", "150"), `the delay is "150"`)
+	u.run("sandbox", "delay", "agent-us", "150ms")
+	began := time.Now()
+	contains(t, box.CLI(t, "allocate", "--fleet=arena", "--latency=us=20ms", "-o", "json"), `"us"`)
+	if took := time.Since(began); took < 300*time.Millisecond {
+		t.Errorf("an allocation took %s, which is less than the round trip", took)
+	}
+	u.run("sandbox", "delay", "agent-us", "150ms", "--late-one-in=50")
+	contains(t, u.run("sandbox", "status"), "running, delayed", "150ms each way, 1 segment in 50 late by 500ms")
+
 	t.Log("Run again, the demo undoes such faults and leaves that match alone.")
 	box.Kill(t, "hub-1")
 	box.Kill(t, "etcd")
-	contains(t, u.demo(), "already up", "< ACK: EXIT")
+	contains(t, u.demo(), "already up", "agent-us has no delay", "< ACK: EXIT")
 	contains(t, u.shell("kubectl --context us get gs"), "Allocated")
 
 	t.Log("Down leaves no process.")

@@ -24,6 +24,7 @@ type status struct {
 type component struct {
 	Name, State, Detail string
 	Cut                 bool
+	Delay               json.RawMessage // absent if there is none
 	Addresses           map[string]string
 }
 
@@ -54,7 +55,7 @@ func (d *demo) start(ctx context.Context) error {
 	}
 	d.config = s.CLIConfig
 	for _, cure := range cures(s.Components) {
-		if err := d.display(ctx, "sandbox", cure[0], cure[1]); err != nil {
+		if err := d.display(ctx, append([]string{"sandbox"}, cure...)...); err != nil {
 			return err
 		}
 	}
@@ -63,16 +64,19 @@ func (d *demo) start(ctx context.Context) error {
 
 // cures undoes the faults that a user has tried. Links come first, because a
 // hub cannot start while it is cut off from its etcd.
-func cures(components []component) [][2]string {
-	var heal, start [][2]string
+func cures(components []component) [][]string {
+	var heal, start [][]string
 	for _, c := range components {
 		if c.Cut {
-			heal = append(heal, [2]string{"heal", c.Name})
+			heal = append(heal, []string{"heal", c.Name})
+		}
+		if c.Delay != nil {
+			heal = append(heal, []string{"delay", c.Name, "0"})
 		}
 		if c.State == "paused" {
-			heal = append(heal, [2]string{"resume", c.Name})
+			heal = append(heal, []string{"resume", c.Name})
 		} else if c.State != "running" {
-			start = append(start, [2]string{"start", c.Name})
+			start = append(start, []string{"start", c.Name})
 		}
 	}
 	return append(heal, start...)

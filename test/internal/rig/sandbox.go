@@ -84,6 +84,15 @@ func (s *Sandbox) Cut(t testing.TB, name string) { t.Helper(); s.inflict(t, sand
 // Heal undoes Cut.
 func (s *Sandbox) Heal(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Heal, name) }
 
+// Delay is how slow a component's links are.
+type Delay = sandbox.Delay
+
+// Delay slows the links that Cut holds, in place of any delay that they had. The zero Delay undoes it.
+func (s *Sandbox) Delay(t testing.TB, name string, delay Delay) {
+	t.Helper()
+	must(t, s.control.SetDelay(contextOf(t), name, delay))
+}
+
 // Stop sends a component SIGTERM, and waits until it has ended.
 func (s *Sandbox) Stop(t testing.TB, name string) { t.Helper(); s.inflict(t, sandbox.Stop, name) }
 

@@ -34,6 +34,7 @@ listens on loopback only. Several can run at once, each with its own --dir.`,
 		newSandboxFaultCommand(sandbox.Heal, "Let a cut component's traffic pass again"),
 		newSandboxFaultCommand(sandbox.Pause, "Freeze a component, with its connections open"),
 		newSandboxFaultCommand(sandbox.Resume, "Let a paused component go on"),
+		newSandboxDelayCommand(),
 	)
 	cmd.AddCommand(newSandboxProcessCommands()...)
 	return asGroup(cmd)

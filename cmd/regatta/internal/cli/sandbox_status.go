@@ -53,6 +53,10 @@ func printSandboxComponents(w io.Writer, components []sandbox.Component) error {
 			c.State += ", cut"
 		}
 		var details []string
+		if c.Delay != (sandbox.Delay{}) {
+			c.State += ", delayed"
+			details = append(details, "("+c.Delay.String()+")")
+		}
 		for _, purpose := range slices.Sorted(maps.Keys(c.Addresses)) {
 			details = append(details, purpose+"="+c.Addresses[purpose])
 		}

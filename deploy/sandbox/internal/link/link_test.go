@@ -31,8 +31,10 @@ func TestACutLinkIsSilentAndLosesNothing(t *testing.T) {
 	var config net.ListenConfig
 	front, back := must(config.Listen(t.Context(), "tcp", "127.0.0.1:0")), must(config.Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	defer back.Close()
-	var near, far Gate
-	background(t, func() { TCP(t.Context(), front, back.Addr().String(), &near, &far) })
+	var near, far End
+	background(t, func() {
+		Switch(t.Context(), front, func(net.Conn) Path { return Path{Targets: []string{back.Addr().String()}, From: &near, To: &far} })
+	})
 	caller := must(new(net.Dialer).DialContext(t.Context(), "tcp", front.Addr().String()))
 	callee := must(back.Accept())
 	defer callee.Close()
@@ -94,15 +96,17 @@ func TestAConnectionGoesToTheFirstTargetThatAcceptsIt(t *testing.T) {
 	}
 }
 
-func TestTheDatagramsOfASenderWhoIsNotAdmittedAreDropped(t *testing.T) {
+func TestTheDatagramsOfACutSenderAreDropped(t *testing.T) {
 	var config net.ListenConfig
 	front, back := must(config.ListenPacket(t.Context(), "udp", "127.0.0.1:0")), must(config.ListenPacket(t.Context(), "udp", "127.0.0.1:0"))
 	defer back.Close()
 	cut, whole := must(new(net.Dialer).DialContext(t.Context(), "udp", front.LocalAddr().String())), must(new(net.Dialer).DialContext(t.Context(), "udp", front.LocalAddr().String()))
 	defer cut.Close()
 	defer whole.Close()
+	ends := map[string]*End{cut.LocalAddr().String(): {}, whole.LocalAddr().String(): {}}
+	ends[cut.LocalAddr().String()].Set(true)
 	background(t, func() {
-		FilteredUDP(t.Context(), front, back.LocalAddr().String(), func(sender net.Addr) bool { return sender.String() != cut.LocalAddr().String() })
+		UDPBetween(t.Context(), front, back.LocalAddr().String(), func(sender net.Addr) *End { return ends[sender.String()] }, new(End))
 	})
 	must(cut.Write([]byte("cut")))
 	must(whole.Write([]byte("whole")))

@@ -1,28 +1,31 @@
-// Package link relays traffic between the sandbox's processes, and can stop it.
+// Package link relays traffic between the sandbox's processes, and can stop or slow it.
 package link
 
 import (
 	"context"
+	"io"
 	"net"
 	"sync"
+	"time"
 )
 
 // Path is where one connection goes.
 type Path struct {
 	Targets []string // the first that accepts it has it
-	Gates   []*Gate
+	// From is the caller's end and To the callee's. Both are nil on a path that takes no faults.
+	From, To *End
 }
 
 // TCP relays the listener's connections to target until ctx ends.
-func TCP(ctx context.Context, listener net.Listener, target string, gates ...*Gate) {
-	Switch(ctx, listener, func(net.Conn) Path { return Path{Targets: []string{target}, Gates: gates} })
+func TCP(ctx context.Context, listener net.Listener, target string) {
+	Switch(ctx, listener, func(net.Conn) Path { return Path{Targets: []string{target}} })
 }
 
 // Switch relays each of the listener's connections along a path of its own, until ctx ends.
 //
-// While a gate is shut nothing passes, not even a close, and nobody is told.
-// What was sent meanwhile arrives once all are open, as TCP's retransmissions
-// would deliver it after a partition.
+// While an end is shut nothing passes, not even a close, and nobody is told.
+// What was sent meanwhile arrives once both are open, as TCP's retransmissions
+// would deliver it after a partition. The delays of the two ends add up.
 func Switch(ctx context.Context, listener net.Listener, route func(caller net.Conn) Path) {
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
 	var relays sync.WaitGroup
@@ -38,7 +41,8 @@ func Switch(ctx context.Context, listener net.Listener, route func(caller net.Co
 
 func relay(ctx context.Context, caller net.Conn, path Path) {
 	defer caller.Close()
-	if pass(ctx, path.Gates) != nil {
+	out, back := way{from: path.From, to: path.To}, way{from: path.To, to: path.From}
+	if out.handshake(ctx) != nil {
 		return
 	}
 	callee := dialFirst(ctx, path.Targets)
@@ -51,8 +55,8 @@ func relay(ctx context.Context, caller net.Conn, path Path) {
 		callee.Close()
 	})()
 	var directions sync.WaitGroup
-	directions.Go(func() { pump(ctx, caller, callee, path.Gates) })
-	pump(ctx, callee, caller, path.Gates)
+	directions.Go(func() { out.pump(ctx, caller, callee) })
+	back.pump(ctx, callee, caller)
 	directions.Wait()
 }
 
@@ -65,36 +69,74 @@ func dialFirst(ctx context.Context, targets []string) net.Conn {
 	return nil
 }
 
-// pump copies one direction, and passes its end on as a half close.
-func pump(ctx context.Context, from, to net.Conn, gates []*Gate) {
-	buffer := make([]byte, 32<<10)
-	for {
-		n, readErr := from.Read(buffer)
-		if pass(ctx, gates) != nil {
-			return
-		}
-		if _, err := to.Write(buffer[:n]); err != nil {
-			from.Close()
-			return
-		}
-		if readErr != nil {
-			if half, ok := to.(*net.TCPConn); !ok || half.CloseWrite() != nil {
-				to.Close()
-			}
-			return
-		}
+// way is one direction of a Path.
+type way struct{ from, to *End }
+
+func (w way) takesFaults() bool { return w.from != nil }
+
+// handshake takes the round trip with which TCP opens a connection.
+func (w way) handshake(ctx context.Context) error {
+	if !w.takesFaults() {
+		return ctx.Err()
 	}
+	if err := sleep(ctx, 2*w.latency()); err != nil {
+		return err
+	}
+	return w.pass(ctx)
 }
 
-// pass returns once every gate is open at the same time.
-func pass(ctx context.Context, gates []*Gate) error {
-	for _, gate := range gates {
-		if gate.Shut() {
-			if err := gate.Pass(ctx); err != nil {
-				return err
-			}
-			return pass(ctx, gates)
+// latency is how long a segment takes unless it is late.
+func (w way) latency() time.Duration { return w.from.Delay().EachWay + w.to.Delay().EachWay }
+
+func (w way) shut() bool { return w.from.Shut() || w.to.Shut() }
+
+// pass returns once both ends are open at the same time.
+func (w way) pass(ctx context.Context) error {
+	for w.shut() {
+		if w.from.Pass(ctx) != nil || w.to.Pass(ctx) != nil {
+			break
 		}
 	}
 	return ctx.Err()
+}
+
+// pump copies one direction, and passes its end on as a half close.
+func (w way) pump(ctx context.Context, source, sink net.Conn) {
+	if w.takesFaults() {
+		w.carry(ctx, source, sink)
+	} else if _, err := io.Copy(sink, source); err != nil {
+		source.Close()
+	}
+	if half, ok := sink.(*net.TCPConn); !ok || half.CloseWrite() != nil {
+		sink.Close()
+	}
+}
+
+// carry copies through a line. The end of the source travels on it too, as an empty segment.
+func (w way) carry(ctx context.Context, source, sink net.Conn) {
+	ctx, cancel := context.WithCancel(ctx)
+	l := newLine()
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		defer l.close()
+		buffer := make([]byte, 32<<10)
+		for {
+			n, err := source.Read(buffer)
+			if l.put(ctx, buffer[:n], w.from.send()+w.to.receive()) != nil || err != nil {
+				return
+			}
+		}
+	})
+	defer reading.Wait()
+	defer cancel()
+	err := l.drain(ctx, func(data []byte) error {
+		if err := w.pass(ctx); err != nil {
+			return err
+		}
+		_, err := sink.Write(data)
+		return err
+	})
+	if err != nil {
+		source.Close() // ends the read, and tells the sender
+	}
 }

@@ -1,30 +1,38 @@
 package link
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	maxDatagram = 64 << 10
 	maxFlows    = 1024            // senders at once; datagrams from more are dropped
 	flowIdle    = 2 * time.Minute // as long as the kernel tracks a UDP stream
+	maxUnderWay = 1024            // delayed datagrams at once; more are dropped
 )
 
 // UDP relays the socket's datagrams to target, and the answers back, until ctx
 // ends. Each sender reaches the target from a port of its own.
 func UDP(ctx context.Context, socket net.PacketConn, target string) {
-	FilteredUDP(ctx, socket, target, func(net.Addr) bool { return true })
+	open := new(End)
+	UDPBetween(ctx, socket, target, func(net.Addr) *End { return open }, open)
 }
 
-// FilteredUDP is UDP, but drops the datagrams from and to a sender while it is not admitted.
-func FilteredUDP(ctx context.Context, socket net.PacketConn, target string, admit func(sender net.Addr) bool) {
+// UDPBetween is UDP between the end of each sender and that of the target.
+// Datagrams are dropped while either is shut, and are delayed but never late.
+func UDPBetween(ctx context.Context, socket net.PacketConn, target string, from func(sender net.Addr) *End, to *End) {
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	r := &udpRelay{socket: socket, target: target, admit: admit, flows: map[string]net.Conn{}}
+	r := &udpRelay{socket: socket, target: target, from: from, to: to, flows: map[string]net.Conn{}}
+	r.underWay.SetLimit(maxUnderWay)
+	defer r.underWay.Wait() //nolint:errcheck // a datagram that fails is lost
 	defer r.answering.Wait()
 	buffer := make([]byte, maxDatagram)
 	for {
@@ -32,18 +40,39 @@ func FilteredUDP(ctx context.Context, socket net.PacketConn, target string, admi
 		if err != nil {
 			return
 		}
-		if flow := r.flowOf(ctx, sender); flow != nil && admit(sender) {
-			// UDP promises nothing, so a datagram that fails is one more that was lost.
+		if flow := r.flowOf(ctx, sender); flow != nil {
 			_ = flow.SetReadDeadline(time.Now().Add(flowIdle))
-			_, _ = flow.Write(buffer[:n])
+			r.forward(ctx, sender, buffer[:n], flow.Write)
 		}
+	}
+}
+
+// forward passes on a datagram from or to a sender. UDP promises nothing, so
+// one that fails is one more that was lost.
+func (r *udpRelay) forward(ctx context.Context, sender net.Addr, datagram []byte, write func([]byte) (int, error)) {
+	w := way{from: r.from(sender), to: r.to}
+	switch latency := w.latency(); {
+	case w.shut():
+	case latency == 0:
+		_, _ = write(datagram)
+	default:
+		datagram = bytes.Clone(datagram)
+		r.underWay.TryGo(func() error {
+			if err := sleep(ctx, latency); err != nil {
+				return err
+			}
+			_, err := write(datagram)
+			return err
+		})
 	}
 }
 
 type udpRelay struct {
 	socket    net.PacketConn
 	target    string
-	admit     func(sender net.Addr) bool
+	from      func(sender net.Addr) *End
+	to        *End
+	underWay  errgroup.Group
 	answering sync.WaitGroup
 
 	mu    sync.Mutex
@@ -63,7 +92,7 @@ func (r *udpRelay) flowOf(ctx context.Context, sender net.Addr) net.Conn {
 	r.flows[sender.String()] = flow
 	r.answering.Go(func() {
 		defer context.AfterFunc(ctx, func() { flow.Close() })()
-		r.answer(flow, sender)
+		r.answer(ctx, flow, sender)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.flows, sender.String())
@@ -72,7 +101,7 @@ func (r *udpRelay) flowOf(ctx context.Context, sender net.Addr) net.Conn {
 	return flow
 }
 
-func (r *udpRelay) answer(flow net.Conn, sender net.Addr) {
+func (r *udpRelay) answer(ctx context.Context, flow net.Conn, sender net.Addr) {
 	buffer := make([]byte, maxDatagram)
 	for {
 		n, err := flow.Read(buffer)
@@ -83,8 +112,6 @@ func (r *udpRelay) answer(flow net.Conn, sender net.Addr) {
 			return
 		}
 		_ = flow.SetReadDeadline(time.Now().Add(flowIdle))
-		if r.admit(sender) {
-			_, _ = r.socket.WriteTo(buffer[:n], sender)
-		}
+		r.forward(ctx, sender, buffer[:n], func(datagram []byte) (int, error) { return r.socket.WriteTo(datagram, sender) })
 	}
 }
