@@ -202,7 +202,7 @@ func (s *Survey) overruled() []Finding {
 func (s *Survey) drainingNodes() []Finding {
 	draining := map[string]bool{}
 	for i, node := range s.nodes.Items {
-		draining[node.Name] = nodes.Closed(&s.nodes.Items[i])
+		draining[node.Name] = nodes.DrainTaints{}.Closed(&s.nodes.Items[i])
 	}
 	var names []string
 	for _, gs := range s.servers.Items {
@@ -211,7 +211,7 @@ func (s *Survey) drainingNodes() []Finding {
 		}
 	}
 	return Finding{
-		Problem: "These are Ready on a node that is cordoned or not Ready. They will get no match, and those of a set will be replaced.",
+		Problem: "These are Ready on a node that is cordoned, being removed or not Ready. They will get no match, and those of a set will be replaced.",
 		Remedy:  "Uncordon the node if it should go on serving.",
 	}.about(names)
 }

@@ -31,6 +31,7 @@ func plainCluster() *Survey {
 	s.accounts.Items = []corev1.ServiceAccount{{ObjectMeta: named("agones-sdk")}}
 	s.nodes.Items = []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "node"}, Status: corev1.NodeStatus{
 		Allocatable: cpu("1"),
+		Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}},
 		Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 	}}}
 	return s

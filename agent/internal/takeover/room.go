@@ -40,7 +40,7 @@ func admitsAgent(node *corev1.Node) bool {
 	repels := func(taint corev1.Taint) bool {
 		return taint.Key != systemPoolTaint && taint.Effect != corev1.TaintEffectPreferNoSchedule
 	}
-	return !nodes.Closed(node) && node.Labels[corev1.LabelOSStable] != string(corev1.Windows) && !slices.ContainsFunc(node.Spec.Taints, repels)
+	return !nodes.DrainTaints{}.Closed(node) && node.Labels[corev1.LabelOSStable] != string(corev1.Windows) && !slices.ContainsFunc(node.Spec.Taints, repels)
 }
 
 func hasRoom(node *corev1.Node, occupants []corev1.Container) bool {
