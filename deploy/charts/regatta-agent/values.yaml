@@ -30,6 +30,8 @@ gameServers:
   # Further ranges, such as {voice: [9000, 9100]}.
   portRanges: {}
   maxListItems: 1000
+  # Keys of taints that mean a node is going away, besides those of Karpenter, the cluster autoscaler and the clouds.
+  drainTaints: []
 
 sidecar:
   resources:
@@ -76,19 +78,45 @@ ping:
     rate: 20
     service: {type: LoadBalancer, port: 50000, annotations: {}, externalTrafficPolicy: Local}
 
+# For a cluster whose API server cannot reach Pods, such as EKS with an overlay network. Each replica needs a node of its own.
+hostNetwork: false
+# The ports that the Pods listen on. Those of the Services stay as they are. The defaults are:
+#                       api    sidecars  allocator  http  pingHTTP  pingUDP
+#   on the Pod network  10250  8444      8445       8080  8081      8082
+#   with hostNetwork    8443   8444      8445       8446  8447      8448
+ports: {}
+
+# How long a Pod that is being deleted goes on serving. Null means 5, or 120 if one of the Services is a LoadBalancer.
+shutdownDelaySeconds: null
+
 replicas: 2
 logLevel: info
 resources:
   requests: {cpu: 100m, memory: 128Mi}
 # Empty means a class that the chart makes, which goes ahead of waiting games and evicts none.
 priorityClassName: ""
-nodeSelector: {}
-tolerations: []
-affinity: {}
+nodeSelector: {kubernetes.io/os: linux}
+# The node pool that Agones's guides set apart is used if there is one, but not to put replicas on one node.
+tolerations:
+  - {key: agones.dev/agones-system, operator: Equal, value: "true", effect: NoExecute}
+affinity:
+  nodeAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 1
+        preference:
+          matchExpressions: [{key: agones.dev/agones-system, operator: Exists}]
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+          labelSelector: {matchLabels: {app.kubernetes.io/name: regatta-agent}}
+          matchLabelKeys: [pod-template-hash]
 podAnnotations: {}
-podLabels: {}
-# Laid over the restricted profile. Set runAsUser to null where the platform assigns one.
-podSecurityContext: {runAsUser: 65532}
+# The agent stays out of Istio's mesh: it has TLS of its own, and the API server, which calls it, is in no mesh.
+podLabels: {sidecar.istio.io/inject: "false", istio.io/dataplane-mode: none}
+# Laid over the restricted profile. The user is the image's, 65532, unless the platform assigns one.
+podSecurityContext: {}
 # Further flags and variables of `regatta agent`.
 extraArgs: []
 extraEnv: []

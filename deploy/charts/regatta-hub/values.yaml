@@ -13,6 +13,9 @@ hosts: []
 
 # Whatever stands in front of the hub must pass TLS through.
 service: {type: ClusterIP, port: 443, annotations: {}}
+# How long a Pod that is being deleted goes on serving. Null means 120 for replicas behind a LoadBalancer,
+# and otherwise 5, or 0 with the embedded etcd.
+shutdownDelaySeconds: null
 
 # The Secret with the CA, the admin token and the gossip key. The hub makes it if there is none, and an uninstall leaves it.
 keysSecret: regatta-hub-keys
@@ -61,13 +64,28 @@ resources:
 keysResources:
   requests: {cpu: 10m, memory: 32Mi}
 priorityClassName: ""
-nodeSelector: {}
-tolerations: []
-affinity: {}
+nodeSelector: {kubernetes.io/os: linux}
+# The node pool that Agones's guides set apart is used if there is one, but not to put replicas on one node.
+tolerations:
+  - {key: agones.dev/agones-system, operator: Equal, value: "true", effect: NoExecute}
+affinity:
+  nodeAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 1
+        preference:
+          matchExpressions: [{key: agones.dev/agones-system, operator: Exists}]
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+          labelSelector: {matchLabels: {app.kubernetes.io/name: regatta-hub}}
 podAnnotations: {}
-podLabels: {}
-# Laid over the restricted profile. Set runAsUser and fsGroup to null where the platform assigns them.
-podSecurityContext: {runAsUser: 65532, fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
+# The hub stays out of Istio's mesh: it has TLS of its own, and fetches its keys before a proxy would have started.
+podLabels: {sidecar.istio.io/inject: "false", istio.io/dataplane-mode: none}
+# Laid over the restricted profile. The user is the image's, 65532, unless the platform assigns one.
+# This fsGroup lets it write to its volume, and is left out on OpenShift, which assigns that too.
+podSecurityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
 # Further flags, variables and volumes of `regatta hub`.
 extraArgs: []
 extraEnv: []

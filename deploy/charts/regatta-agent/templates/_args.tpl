@@ -1,13 +1,16 @@
 {{/* The flags of `regatta agent`, as a map. Those that are empty are left out. */}}
 {{- define "agent.flags" -}}
 {{- $v := .Values -}}
+{{- $ports := include "agent.ports" . | fromYaml -}}
 namespace: {{ .Release.Namespace | quote }}
 log-level: {{ $v.logLevel }}
-# For the kubelet's probes, and for Prometheus.
-http-listen: ":8080"
+api-listen: ":{{ $ports.api }}"
+# The other replica dials this address. The brackets suit IPv4 and IPv6 alike.
+sidecar-listen: "[$(POD_IP)]:{{ $ports.sidecars }}"
+# For the kubelet's probes, and for Prometheus. It takes no token, so it keeps off a node's other addresses.
+http-listen: "{{ if $v.hostNetwork }}[$(POD_IP)]{{ end }}:{{ $ports.http }}"
 allow-plaintext-http: "true"
-# Services take a moment to stop sending to a Pod that is being deleted.
-shutdown-delay: 5s
+shutdown-delay: {{ include "agent.shutdownDelay" . }}s
 cluster-name: {{ $v.clusterName | quote }}
 sidecar-image: {{ include "agent.image" (list . "regatta-sidecar") | quote }}
 sidecar-requests: {{ include "agent.quantities" $v.sidecar.resources.requests | quote }}
@@ -16,6 +19,7 @@ min-port: "{{ int $v.gameServers.minPort }}"
 max-port: "{{ int $v.gameServers.maxPort }}"
 port-range: "{{ range $i, $name := keys $v.gameServers.portRanges | sortAlpha }}{{ if $i }},{{ end }}{{ $name }}={{ get $v.gameServers.portRanges $name | join "-" }}{{ end }}"
 max-list-items: "{{ int $v.gameServers.maxListItems }}"
+drain-taints: {{ join "," $v.gameServers.drainTaints | quote }}
 {{- if $v.certManager.enabled }}
 tls-dir: /etc/regatta/tls
 {{- end }}
@@ -34,7 +38,7 @@ ping-endpoint: {{ join "," $v.ping.endpoints | quote }}
 {{- fail "hub.joinToken, hub.joinTokenSecret, hub.tlsSecret, hub.caSecret, hub.namespaces and ping.endpoints need hub.addresses" }}
 {{- end }}
 {{- if $v.allocator.enabled }}
-allocator-listen: ":8445"
+allocator-listen: ":{{ $ports.allocator }}"
 allocator-security: {{ $v.allocator.security }}
 allocator-unallocated-status: "{{ int $v.allocator.unallocatedStatus }}"
 {{- if ne $v.allocator.security "none" }}
@@ -45,11 +49,11 @@ allocator-client-ca-dir: /etc/regatta/allocator-clients
 {{- end }}
 {{- end }}
 {{- if $v.ping.http.enabled }}
-ping-http-listen: ":8081"
+ping-http-listen: ":{{ $ports.pingHTTP }}"
 ping-http-response: {{ $v.ping.http.response | quote }}
 {{- end }}
 {{- if $v.ping.udp.enabled }}
-ping-udp-listen: ":8082"
+ping-udp-listen: ":{{ $ports.pingUDP }}"
 ping-udp-rate: "{{ int $v.ping.udp.rate }}"
 {{- end }}
 {{- end }}

@@ -24,6 +24,16 @@ helm.sh/resource-policy: keep
 argocd.argoproj.io/sync-options: Delete=false
 {{- end }}
 
+{{/* The Pods' annotations. A lone replica has no other to cover for it, so node autoscalers are asked not to move it. */}}
+{{- define "agent.podAnnotations" -}}
+{{- $port := (include "agent.ports" . | fromYaml).http | toString }}
+{{- $annotations := dict "prometheus.io/scrape" "true" "prometheus.io/port" $port "prometheus.io/path" "/metrics" }}
+{{- if eq (int .Values.replicas) 1 }}
+{{- $annotations = merge $annotations (dict "karpenter.sh/do-not-disrupt" "true" "cluster-autoscaler.kubernetes.io/safe-to-evict" "false") }}
+{{- end }}
+{{- mergeOverwrite $annotations (.Values.podAnnotations | default dict) | toYaml }}
+{{- end }}
+
 {{/* Takes a list of the top context and a program. */}}
 {{- define "agent.image" -}}
 {{- $top := first . -}}

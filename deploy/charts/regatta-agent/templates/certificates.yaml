@@ -14,8 +14,8 @@ spec:
   isCA: true
   commonName: Regatta agent CA
   secretName: regatta-agent-root
-  duration: 87600h
-  # A running sidecar trusts the key that its Pod was made with.
+  duration: 87600h0m0s
+  # With the same key, a renewal needs no running sidecar to learn a new CA.
   privateKey: {algorithm: ECDSA, rotationPolicy: Never}
   issuerRef: {name: regatta-agent-root}
 ---

@@ -1,21 +1,36 @@
 {{- $secrets := include "agent.secrets" . | fromYaml }}
+{{- $ports := include "agent.ports" . | fromYaml }}
+{{- $delay := include "agent.shutdownDelay" . | int }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "agent.metadata" (list . "regatta-agent") }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    # An old Pod makes way first, since there may be no room for a new one beside it: on a full
+    # cluster, or at a node's ports. Only a lone replica on the Pod network waits for its successor.
+    rollingUpdate:
+      maxSurge: {{ if .Values.hostNetwork }}0{{ else }}1{{ end }}
+      maxUnavailable: {{ if or .Values.hostNetwork (gt (int .Values.replicas) 1) }}1{{ else }}0{{ end }}
+  {{- with $delay }}
+  # What is slow to forget an old Pod is as slow to find a new one.
+  minReadySeconds: {{ . }}
+  {{- end }}
   selector:
     matchLabels: {{- include "agent.selector" . | nindent 6 }}
   template:
     metadata:
       labels: {{- merge (include "agent.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" "prometheus.io/path" "/metrics" }}
-      annotations: {{- mergeOverwrite $scrape (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+      annotations: {{- include "agent.podAnnotations" . | nindent 8 }}
     spec:
       serviceAccountName: regatta-agent
       priorityClassName: {{ .Values.priorityClassName | default "regatta-agent" | quote }}
+      terminationGracePeriodSeconds: {{ add $delay 30 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      # Autoscalers' webhooks, and perhaps the hub, go by the names of Services.
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       # A Service named regatta-... would set variables that read as flags.
       enableServiceLinks: false
       securityContext:
@@ -48,8 +63,6 @@ spec:
           args:
             - agent
             - --replica-name=$(POD_NAME)
-            # The other replica dials this address. The brackets suit IPv4 and IPv6 alike.
-            - "--sidecar-listen=[$(POD_IP)]:8444"
             {{- range $flag, $value := include "agent.flags" . | fromYaml }}
             {{- if $value }}
             - {{ printf "--%s=%s" $flag $value | quote }}
@@ -59,23 +72,23 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
-            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
-            - {name: api, containerPort: 8443}
-            - {name: sidecars, containerPort: 8444}
-            - {name: http, containerPort: 8080}
+            - {name: api, containerPort: {{ $ports.api }}, protocol: TCP}
+            - {name: sidecars, containerPort: {{ $ports.sidecars }}, protocol: TCP}
+            - {name: http, containerPort: {{ $ports.http }}, protocol: TCP}
             {{- if .Values.allocator.enabled }}
-            - {name: allocator, containerPort: 8445}
+            - {name: allocator, containerPort: {{ $ports.allocator }}, protocol: TCP}
             {{- end }}
             {{- if .Values.ping.http.enabled }}
-            - {name: ping-http, containerPort: 8081}
+            - {name: ping-http, containerPort: {{ $ports.pingHTTP }}, protocol: TCP}
             {{- end }}
             {{- if .Values.ping.udp.enabled }}
-            - {name: ping-udp, containerPort: 8082, protocol: UDP}
+            - {name: ping-udp, containerPort: {{ $ports.pingUDP }}, protocol: UDP}
             {{- end }}
           startupProbe:
             httpGet: {path: /live, port: http}
@@ -122,5 +135,6 @@ metadata:
   labels: {{- include "agent.labels" . | nindent 4 }}
 description: The agent is scheduled ahead of waiting games, and never evicts a running one.
 value: 1000000
+# To make room, the scheduler would end a match as readily as an idle server, whatever the disruption budget says.
 preemptionPolicy: Never
 {{- end }}

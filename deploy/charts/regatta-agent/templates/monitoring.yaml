@@ -11,12 +11,13 @@ spec:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}
       honorLabels: true
-      # Dashboards made for Agones find its processes by these.
+      # Dashboards made for Agones find its processes by these. The CRD would fill in the action,
+      # which Argo CD would take for drift.
       relabelings:
-        - {targetLabel: app, replacement: agones}
-        - {targetLabel: agones_dev_role, replacement: controller}
-        - {targetLabel: multicluster_agones_dev_role, replacement: allocator}
-        - {targetLabel: kubernetes_pod_name, sourceLabels: [__meta_kubernetes_pod_name], replacement: agones-controller-$1}
+        - {action: replace, targetLabel: app, replacement: agones}
+        - {action: replace, targetLabel: agones_dev_role, replacement: controller}
+        - {action: replace, targetLabel: multicluster_agones_dev_role, replacement: allocator}
+        - {action: replace, targetLabel: kubernetes_pod_name, sourceLabels: [__meta_kubernetes_pod_name], replacement: agones-controller-$1}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

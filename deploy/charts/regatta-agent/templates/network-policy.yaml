@@ -9,23 +9,26 @@ spec:
   ingress:
     # No selector can name the API server, or clients outside the cluster.
     - ports:
-        - port: api
+        - {port: api, protocol: TCP}
         {{- if .Values.allocator.enabled }}
-        - port: allocator
+        - {port: allocator, protocol: TCP}
         {{- end }}
         {{- if .Values.ping.http.enabled }}
-        - port: ping-http
+        - {port: ping-http, protocol: TCP}
         {{- end }}
         {{- if .Values.ping.udp.enabled }}
         - {port: ping-udp, protocol: UDP}
         {{- end }}
-    - ports: [{port: sidecars}]
+    - ports: [{port: sidecars, protocol: TCP}]
+      {{- /* No selector can name a replica on the host network either. Whoever calls this port must prove itself. */}}
+      {{- if not .Values.hostNetwork }}
       from:
         - namespaceSelector: {}
           podSelector: {matchLabels: {agones.dev/role: gameserver}}
         - podSelector:
             matchLabels: {{- include "agent.selector" . | nindent 14 }}
-    - ports: [{port: http}]
+      {{- end }}
+    - ports: [{port: http, protocol: TCP}]
       from: {{ .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" dict)) | toJson }}
   # The API server, the hub, autoscalers' webhooks and other clusters may be anywhere.
   egress: [{}]

@@ -23,9 +23,10 @@ kind: Service
 spec:
   selector: {{- include "agent.selector" . | nindent 4 }}
   ports:
-    - {name: api, port: 443, targetPort: api}
-    - {name: sidecars, port: 8444, targetPort: sidecars}
-    - {name: metrics, port: 8080, targetPort: http}
+    - {name: api, port: 443, targetPort: api, protocol: TCP, appProtocol: tls}
+    # They know this port too, so no value changes it.
+    - {name: sidecars, port: 8444, targetPort: sidecars, protocol: TCP, appProtocol: tls}
+    - {name: metrics, port: 8080, targetPort: http, protocol: TCP, appProtocol: http}
 {{- $ping := ternary "agones-ping-%s-service" "regatta-ping-%s" .Values.agones.names }}
 {{- if .Values.allocator.enabled }}
 {{- include "agent.publicService" (dict "top" . "name" (include "agent.allocatorService" .) "values" .Values.allocator.service "portName" "https" "target" "allocator") }}

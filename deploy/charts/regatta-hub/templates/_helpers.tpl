@@ -18,6 +18,35 @@ metadata:
   labels: {{- include "hub.labels" $top | nindent 4 }}
 {{- end }}
 
+{{/* The Pods' annotations. A lone replica has no other to cover for it, so node autoscalers are asked not to move it. */}}
+{{- define "hub.podAnnotations" -}}
+{{- $annotations := dict "kubectl.kubernetes.io/default-container" "hub" }}
+{{- if eq (int .Values.replicas) 1 }}
+{{- $annotations = merge $annotations (dict "karpenter.sh/do-not-disrupt" "true" "cluster-autoscaler.kubernetes.io/safe-to-evict" "false") }}
+{{- end }}
+{{- mergeOverwrite $annotations (.Values.podAnnotations | default dict) | toYaml }}
+{{- end }}
+
+{{/* OpenShift gives each namespace its own range of ids, and refuses a Pod that names one outside it. */}}
+{{- define "hub.podSecurityContext" -}}
+{{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- $context := mergeOverwrite $restricted (.Values.podSecurityContext | default dict) }}
+{{- if and (.Capabilities.APIVersions.Has "security.openshift.io/v1") (eq (int $context.fsGroup) 65532) }}
+{{- $context = omit $context "fsGroup" }}
+{{- end }}
+{{- toYaml $context }}
+{{- end }}
+
+{{/*
+For how many seconds new connections may come to a Pod that is being deleted. Nodes hear of it in a
+moment, but a cloud's load balancer can take two minutes. For a lone hub that wait would only add to the outage.
+*/}}
+{{- define "hub.shutdownDelay" -}}
+{{- $seconds := empty .Values.etcd.endpoints | ternary 0 5 }}
+{{- if and (gt (int .Values.replicas) 1) (eq .Values.service.type "LoadBalancer") }}{{ $seconds = 120 }}{{ end }}
+{{- kindIs "invalid" .Values.shutdownDelaySeconds | ternary $seconds (int .Values.shutdownDelaySeconds) }}
+{{- end }}
+
 {{/* What the hub's containers share. */}}
 {{- define "hub.container" -}}
 image: "{{ with .Values.image.registry }}{{ trimSuffix "/" . }}/{{ end }}regatta:{{ .Values.image.tag | default .Chart.AppVersion }}"

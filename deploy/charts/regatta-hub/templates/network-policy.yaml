@@ -7,15 +7,15 @@ spec:
     matchLabels: {{- include "hub.selector" . | nindent 6 }}
   policyTypes: [Ingress, Egress]
   ingress:
-    - ports: [{port: api}]
+    - ports: [{port: api, protocol: TCP}]
       {{- with .Values.networkPolicy.apiFrom }}
       from: {{ toJson . }}
       {{- end }}
-    - ports: [{port: api}, {port: 7946}, {port: 7946, protocol: UDP}]
+    - ports: [{port: api, protocol: TCP}, {port: 7946, protocol: TCP}, {port: 7946, protocol: UDP}]
       from:
         - podSelector:
             matchLabels: {{- include "hub.selector" . | nindent 14 }}
-    - ports: [{port: http}]
+    - ports: [{port: http, protocol: TCP}]
       from: {{ .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" dict)) | toJson }}
   # The API server and etcd may be anywhere.
   egress: [{}]

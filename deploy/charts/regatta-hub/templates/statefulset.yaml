@@ -1,5 +1,6 @@
 {{- $etcd := .Values.etcd }}
 {{- $secrets := include "hub.secrets" . | fromYaml }}
+{{- $delay := include "hub.shutdownDelay" . | int }}
 {{- if and (gt (int .Values.replicas) 1) (not $etcd.endpoints) }}{{ fail "more than one replica needs etcd.endpoints" }}{{ end }}
 {{- if and (or $etcd.tlsSecret $etcd.allowPlaintext) (not $etcd.endpoints) }}{{ fail "etcd.tlsSecret or etcd.allowPlaintext needs etcd.endpoints" }}{{ end }}
 {{- if and (contains "http://" (join "," $etcd.endpoints)) (not $etcd.allowPlaintext) }}{{ fail "etcd.endpoints with http:// need etcd.allowPlaintext" }}{{ end }}
@@ -19,16 +20,15 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "hub.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      annotations: {{- merge (dict "kubectl.kubernetes.io/default-container" "hub") .Values.podAnnotations | toYaml | nindent 8 }}
+      annotations: {{- include "hub.podAnnotations" . | nindent 8 }}
     spec:
       serviceAccountName: regatta-hub
+      terminationGracePeriodSeconds: {{ add $delay 30 }}
       # Only the containers that fetch the keys talk to Kubernetes.
       automountServiceAccountToken: false
       # A Service named regatta-... would set variables that read as flags.
       enableServiceLinks: false
-      securityContext:
-        {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-        {{- mergeOverwrite $restricted (.Values.podSecurityContext | default dict) | toYaml | nindent 8 }}
+      securityContext: {{- include "hub.podSecurityContext" . | nindent 8 }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
@@ -96,23 +96,28 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
-            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}}
             # For `kubectl exec regatta-hub-0 -- regatta ...`.
             - {name: REGATTA_CONFIG, value: /etc/regatta/cli/config.yaml}
             - {name: REGATTA_JOIN_ADDRESS, value: {{ include "hub.address" . | quote }}}
-            - {name: REGATTA_IMAGE_REGISTRY, value: {{ .Values.image.registry | quote }}}
-            - {name: REGATTA_IMAGE_TAG, value: {{ .Values.image.tag | quote }}}
+            {{- with .Values.image.registry }}
+            - {name: REGATTA_IMAGE_REGISTRY, value: {{ quote . }}}
+            {{- end }}
+            {{- with .Values.image.tag }}
+            - {name: REGATTA_IMAGE_TAG, value: {{ quote . }}}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
-            - {name: api, containerPort: 7443}
-            - {name: http, containerPort: 7080}
+            - {name: api, containerPort: 7443, protocol: TCP}
+            - {name: http, containerPort: 7080, protocol: TCP}
           {{- if $etcd.endpoints }}
-            - {name: gossip, containerPort: 7946}
-            - {name: gossip-udp, containerPort: 7946, protocol: UDP}
-          # New connections come until every node has heard that this Pod is going.
-          lifecycle: {preStop: {sleep: {seconds: 5}}}
+            # Also over UDP. That goes unlisted, since a patch would merge two ports of one number.
+            - {name: gossip, containerPort: 7946, protocol: TCP}
+          {{- end }}
+          {{- with $delay }}
+          lifecycle: {preStop: {sleep: {seconds: {{ . }}}}}
           {{- end }}
           startupProbe:
             httpGet: {path: /live, port: http}
@@ -145,7 +150,7 @@ spec:
         - name: kubernetes
           projected:
             sources:
-              - serviceAccountToken: {path: token}
+              - serviceAccountToken: {path: token, expirationSeconds: 3600}
               - configMap: {name: kube-root-ca.crt}
         {{- range $folder, $secret := $secrets }}
         - {name: {{ $folder }}, secret: {secretName: {{ quote $secret }}}}
@@ -165,6 +170,7 @@ spec:
       metadata: {name: data}
       spec:
         accessModes: [ReadWriteOnce]
+        volumeMode: Filesystem
         resources: {requests: {storage: {{ .Values.persistence.size | quote }}}}
         {{- if kindIs "string" .Values.persistence.storageClassName }}
         storageClassName: {{ .Values.persistence.storageClassName | quote }}
