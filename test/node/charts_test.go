@@ -3,10 +3,10 @@
 package node
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -19,34 +19,52 @@ func everyOption(chart string) string {
 	return "--values=test/node/testdata/every-option-" + strings.TrimPrefix(chart, "deploy/charts/regatta-") + ".yaml"
 }
 
+// render returns the documents that `helm template` makes of its arguments.
+func render(t *testing.T, args ...string) []string {
+	t.Helper()
+	var documents []string
+	for document := range strings.SplitSeq(run(t, "helm", append([]string{"template"}, args...)...), "\n---\n") {
+		if strings.Contains(document, "\nkind: ") { // some hold only comments
+			documents = append(documents, document+"\n")
+		}
+	}
+	return documents
+}
+
+// renderOne returns the first document of a kind.
+func renderOne[T any](t *testing.T, kind string, args ...string) *T {
+	t.Helper()
+	documents := render(t, args...)
+	i := slices.IndexFunc(documents, func(document string) bool { return strings.Contains(document, "\nkind: "+kind+"\n") })
+	if i < 0 {
+		t.Fatalf("%v renders no %s", args, kind)
+	}
+	object := new(T)
+	must(t, yaml.Unmarshal([]byte(documents[i]), object))
+	return object
+}
+
 func TestChartsRenderTheSameTwiceInAnyNamespace(t *testing.T) {
 	for _, chart := range []string{agentChart, hubChart} {
 		run(t, "helm", "lint", "--strict", chart)
-		render := func() string { return run(t, "helm", "template", chart, "--namespace=elsewhere", everyOption(chart)) }
-		first := render()
-		if first != render() {
+		first := render(t, chart, "--namespace=elsewhere", everyOption(chart))
+		if !slices.Equal(first, render(t, chart, "--namespace=elsewhere", everyOption(chart))) {
 			t.Errorf("two renderings of %s differ", chart)
 		}
-		if strings.Contains(first, "regatta-system") {
+		if strings.Contains(strings.Join(first, ""), "regatta-system") {
 			t.Errorf("%s names regatta-system in another namespace", chart)
 		}
 	}
 }
 
 func TestChartsPassOnlyFlagsThatExist(t *testing.T) {
-	for chart, template := range map[string]string{agentChart: "deployment", hubChart: "statefulset"} {
-		commands := 0
-		rendered := run(t, "helm", "template", chart, everyOption(chart), "--show-only=templates/"+template+".yaml")
-		for document := range strings.SplitSeq(rendered, "\n---\n") {
-			var workload appsv1.Deployment // a StatefulSet has its template in the same place
-			must(t, yaml.Unmarshal([]byte(document), &workload))
-			for _, container := range append(workload.Spec.Template.Spec.InitContainers, workload.Spec.Template.Spec.Containers...) {
-				run(t, "regatta", append(container.Args, "--help")...) // flags are parsed before the help is shown
-				commands++
-			}
-		}
-		if commands == 0 {
+	for _, chart := range []string{agentChart, hubChart} {
+		pod := renderPod(t, chart, everyOption(chart)).Spec
+		if len(pod.Containers) == 0 {
 			t.Errorf("%s runs nothing", chart)
+		}
+		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+			run(t, "regatta", append(container.Args, "--help")...) // flags are parsed before the help is shown
 		}
 	}
 }
@@ -58,6 +76,10 @@ func TestChartsRefuseValuesThatWouldBeIgnored(t *testing.T) {
 		"a token without a hub":      {agentChart, "hub.joinToken=secret", "need hub.addresses"},
 		"namespaces without a hub":   {agentChart, "hub.namespaces={games}", "need hub.addresses"},
 		"a port that cannot be":      {agentChart, "gameServers.maxPort=70000", "/gameServers/maxPort"},
+		"a port that nothing has":    {agentChart, "ports.webhooks=9443", "webhooks"},
+		"one port for two uses":      {agentChart, "ports.sidecars=8080", "taken by ports.http"},
+		"the kubelet's own port":     {agentChart, "hostNetwork=true,ports.api=10250", "taken by the kubelet"},
+		"a delay with a unit":        {hubChart, "shutdownDelaySeconds=2m", "/shutdownDelaySeconds"},
 		"names without an issuer":    {agentChart, "allocator.dnsNames={example.com}", "need certManager.enabled"},
 		"a host with a port":         {hubChart, "hosts={hub.example.com:443}", "/hosts/0"},
 		"etcd's keys without etcd":   {hubChart, "etcd.tlsSecret=etcd", "needs etcd.endpoints"},
@@ -79,18 +101,4 @@ func TestChartsRefuseValuesThatWouldBeIgnored(t *testing.T) {
 func afterFirstLine(text string) string {
 	_, rest, _ := strings.Cut(text, "\n")
 	return rest
-}
-
-func (c *cluster) acceptEveryOption(t *testing.T) {
-	c.addNamespace(t, "dry-run", "restricted")
-	for _, chart := range []string{agentChart, hubChart} {
-		var builtIn []string
-		for document := range strings.SplitSeq(run(t, "helm", "template", chart, "--namespace=dry-run", everyOption(chart)), "\n---\n") {
-			if !strings.Contains(document, "apiVersion: cert-manager.io/") && !strings.Contains(document, "apiVersion: monitoring.coreos.com/") {
-				builtIn = append(builtIn, document)
-			}
-		}
-		_, err := try(t, strings.Join(builtIn, "\n---\n"), "kubectl", "create", "--dry-run=server", "--warnings-as-errors", "--filename=-")
-		must(t, err)
-	}
 }

@@ -35,6 +35,7 @@ func (c *cluster) standAlone(t *testing.T) {
 	c.addNamespace(t, "regatta-system", "restricted")
 	run(t, "helm", "install", "regatta-agent", agentChart, inAgentNamespace)
 	c.awaitAgent(t, inAgentNamespace)
+	run(t, "kubectl", "wait", "--for=condition=Dangling=False", "flowschemas", "regatta-agent", "regatta-agent-lease", "regatta-allocations", "--timeout="+rig.Patience.String())
 	c.firstMatch = c.startMatch(t, c.game("first"))
 	say(t, addressOf(c.firstMatch), "hello")
 	if may(t, "default:agones-sdk", "patch", "gameservers") {
@@ -66,7 +67,8 @@ func (c *cluster) uninstall(t *testing.T) {
 	run(t, "helm", "uninstall", "regatta-agent", inAgentNamespace, "--wait")
 	run(t, "kubectl", inAgentNamespace, "wait", "--for=delete", "pods", "--all", "--timeout="+rig.Patience.String())
 	left := run(t, "kubectl", "get", "--output=name",
-		"mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,apiservices,clusterroles,clusterrolebindings,priorityclasses")
+		"mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,apiservices,clusterroles,clusterrolebindings,priorityclasses,"+
+			"flowschemas,prioritylevelconfigurations")
 	if found := regexp.MustCompile(`.*(regatta|allocation\.agones|agones-sdk).*`).FindAllString(left, -1); found != nil {
 		t.Errorf("the uninstall left %v", found)
 	}
@@ -140,27 +142,30 @@ func (c *cluster) callAgonesNames(t *testing.T, namespace string) {
 	roots, err := cert.NewPool(c.allocator.cert)
 	must(t, err)
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}}}
-	post := func(url, body string) string {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
-		must(t, err)
-		request.Header.Set("Regatta-Wait", leaderLag.String())
-		response, err := web.Do(request)
-		must(t, err)
-		defer response.Body.Close()
-		answer, err := io.ReadAll(response.Body)
-		must(t, err)
-		return string(answer)
-	}
 
 	gs := c.launch(t, c.game("wanted"))
 	const request = `{"namespace": "default", "gameServerSelectors": [{"matchLabels": {"name": "wanted"}}]}`
-	if answer := post("https://"+address("agones-allocator")+"/gameserverallocation", request); !strings.Contains(answer, gs.Status.Address) {
+	if answer := post(t, web, "https://"+address("agones-allocator")+"/gameserverallocation", request); !strings.Contains(answer, gs.Status.Address) {
 		t.Errorf("the allocator answered %s", answer)
 	}
-	if answer := post("http://"+address("agones-ping-http-service"), ""); answer != "ok" {
+	if answer := post(t, web, "http://"+address("agones-ping-http-service"), ""); answer != "ok" {
 		t.Errorf("ping over HTTP answered %q", answer)
 	}
 	if answer := rig.Exchange(t, address("agones-ping-udp-service"), "ping"); answer != "ping" {
 		t.Errorf("ping over UDP answered %q", answer)
 	}
+}
+
+// post returns the body of the answer.
+func post(t *testing.T, web *http.Client, url, body string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
+	must(t, err)
+	request.Header.Set("Regatta-Wait", leaderLag.String())
+	response, err := web.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	must(t, err)
+	return string(answer)
 }

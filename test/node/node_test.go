@@ -15,7 +15,8 @@ func TestARealNode(t *testing.T) {
 		name string
 		run  func(*testing.T)
 	}{
-		{"the API server accepts every option under the restricted profile", c.acceptEveryOption},
+		{"the API server accepts every option under the restricted profile, and stores it with no drift", c.acceptEveryOption},
+		{"replicas prefer Agones's node pool, and keep apart and off Windows", c.schedule},
 		{"the agent works with its defaults and no hub", c.standAlone},
 		{"an uninstall keeps the match and the CRDs and leaves no hook", c.uninstall},
 		{"the line that the hub prints joins the cluster", c.join},
@@ -38,8 +39,10 @@ func TestARealNode(t *testing.T) {
 				})
 			}
 		}},
-		{"an upgrade of the agent ends no match and fails no allocation", c.upgradeAgent},
+		{"an upgrade of the agent on a full cluster ends no match and fails no allocation", c.upgradeAgent},
 		{"an upgrade of the hub keeps its keys and its answers", c.upgradeHub},
+		{"the agent works on the host network, and upgrades there", c.useHostNetwork},
+		{"the hub, the agent and a game run under assigned ids", c.runUnderAssignedIDs},
 		{"a backup moves the hub to three replicas on an etcd of their own", c.growHub},
 		{"an upgrade of three replicas fails no allocation", c.upgradeReplicas},
 		{"the CA is replaced with no restart", c.rotateCA},

@@ -58,6 +58,8 @@ func (c *cluster) upgradeReplicas(t *testing.T) {
 	stop := keepCalling(t, map[string]func(context.Context) error{"allocation through the hub": c.joinThroughHub(t, match)})
 	defer stop()
 	run(t, "helm", "upgrade", "regatta-hub", hubChart, inHubNamespace, "--reset-then-reuse-values", "--set=image.tag=next")
+	// The Pods alone would look upgraded while the last is gone and not yet made again.
+	run(t, "kubectl", inHubNamespace, "rollout", "status", "statefulset/regatta-hub", "--timeout="+rig.Patience.String())
 	c.awaitOnlyImage(t, "regatta-hub", "regatta:next")
 }
 

@@ -78,6 +78,7 @@ func (c *cluster) joinThroughHub(t *testing.T, match *agonesv1.GameServer) func(
 func (c *cluster) upgradeAgent(t *testing.T) {
 	chart := c.nextRelease(t)
 	match := c.startMatch(t, c.game("upgrade"))
+	c.fillNode(t)
 	stop := keepCalling(t, map[string]func(context.Context) error{
 		"allocation through the hub":    c.joinThroughHub(t, match),
 		"allocation through Kubernetes": func(ctx context.Context) error { return c.allocate(ctx, match, "Allocated", 0) },
@@ -92,14 +93,7 @@ func (c *cluster) upgradeAgent(t *testing.T) {
 	stop()
 
 	say(t, address, "EXIT")
-	// By the old sidecar, to the new agent. A Ready loses until the sidecar has heard of the last join.
-	rig.Eventually(t, func() error {
-		say(t, addressOf(match), "READY")
-		if must(t, c.Get(t.Context(), client.ObjectKeyFromObject(match), match)); match.Status.State != agonesv1.StateReady {
-			return fmt.Errorf("%s is %s", match.Name, match.Status.State)
-		}
-		return nil
-	})
+	c.endMatch(t, match) // by the old sidecar, at the new agent
 	if names := run(t, "kubectl", "get", "crd/fleets.agones.dev", "--output=jsonpath={.spec.names.shortNames}"); !strings.Contains(names, "nextfleet") {
 		t.Errorf("the CRD was not upgraded: its short names are %s", names)
 	}
@@ -109,6 +103,18 @@ func (c *cluster) upgradeAgent(t *testing.T) {
 	if !may(t, "regatta-system:regatta-agent", "get", "secrets") {
 		t.Error("the agent may not read the Secrets of a namespace with allocation policies")
 	}
+}
+
+// endMatch succeeds only if the match's sidecar reaches an agent.
+func (c *cluster) endMatch(t *testing.T, match *agonesv1.GameServer) {
+	t.Helper()
+	rig.Eventually(t, func() error {
+		say(t, addressOf(match), "READY") // it loses until the sidecar has heard of the last join
+		if must(t, c.Get(t.Context(), client.ObjectKeyFromObject(match), match)); match.Status.State != agonesv1.StateReady {
+			return fmt.Errorf("%s is %s", match.Name, match.Status.State)
+		}
+		return nil
+	})
 }
 
 // awaitOnlyImage waits until every Pod of a namespace is ready, and runs the image.

@@ -6,6 +6,7 @@ certManager: {enabled: true, dnsNames: [hub.example.com], issuerRef: {kind: Clus
 callerRootsSecret: callers
 agentRootsSecret: agents
 replicas: 3
+shutdownDelaySeconds: 60
 policies: {configMap: policies, prune: true}
 agentNamespaces: [default]
 priorityClassName: important
