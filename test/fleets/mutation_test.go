@@ -18,11 +18,13 @@ import (
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
-// mutateSets has a webhook change the template of each new set in the namespace, until stop is called.
-func (f *fleet) mutateSets() (stop func()) {
+// mutateSets has a webhook label the template of each new set in the namespace,
+// and make any further changes, until stop is called.
+func (f *fleet) mutateSets(further ...jsonpatch.Operation) (stop func()) {
 	f.t.Helper()
 	server := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
-		return admission.Patched("", jsonpatch.NewOperation("add", "/spec/template/metadata", map[string]map[string]string{"labels": {"team": "ops"}}))
+		label := jsonpatch.NewOperation("add", "/spec/template/metadata", map[string]map[string]string{"labels": {"team": "ops"}})
+		return admission.Patched("", append([]jsonpatch.Operation{label}, further...)...)
 	})})
 	f.t.Cleanup(server.Close)
 	configuration := &registrationv1.MutatingWebhookConfiguration{
@@ -52,10 +54,22 @@ func (f *fleet) mutateSets() (stop func()) {
 	return func() { must(f.t, cluster().Delete(f.t.Context(), configuration)) }
 }
 
-func TestAWebhookThatChangesSetsIsNamedAndCausesNoFlood(t *testing.T) {
+func TestAFleetRunsAndUpdatesUnderAWebhookThatChangesItsSets(t *testing.T) {
 	t.Parallel()
 	f := noFleetYet(t)
-	stop := f.mutateSets()
+	defer f.mutateSets()()
+	f.create(2)
+	f.awaitCount(2, ready, func(gs *agonesv1.GameServer) bool { return gs.Labels["team"] == "ops" })
+	f.edit(build("v1"))
+	f.awaitCondition("Drained=True")
+	f.await(counts{Ready: 2})
+	f.wantCreated(4)
+}
+
+func TestAWebhookThatHidesASetsOriginIsNamedAndCausesNoFlood(t *testing.T) {
+	t.Parallel()
+	f := noFleetYet(t)
+	stop := f.mutateSets(jsonpatch.NewOperation("add", "/metadata/annotations", map[string]string{}))
 	f.create(2)
 	wantMention(t, f.awaitCondition("ReplicaFailure=True/CreateFailed"), "mutating webhook")
 	stop()

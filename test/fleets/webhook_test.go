@@ -88,11 +88,10 @@ func TestANonsensicalReplyChangesNothing(t *testing.T) {
 	generation := f.get().Generation
 
 	for text, want := range map[string]string{
-		scaleTo(-1):            "-1 replicas",
-		scaleTo(2_000_000_000): "2000000000 replicas",
-		"<html>":               "not JSON",
-		strings.Replace(scaleTo(0), "UID", "another", 1): "uid",
-		scaleTo(0) + strings.Repeat(" ", 2<<20):          "over 1 MiB",
+		scaleTo(-1):                             "-1 replicas",
+		scaleTo(2_000_000_000):                  "2000000000 replicas",
+		"<html>":                                "not JSON",
+		scaleTo(0) + strings.Repeat(" ", 2<<20): "over 1 MiB",
 	} {
 		w.text.Store(&text)
 		rig.Eventually(t, func() error {
@@ -112,6 +111,14 @@ func TestANonsensicalReplyChangesNothing(t *testing.T) {
 	f.awaitAutoscaler("AbleToScale=True")
 	f.edit(replicas(2), build("v1", rig.ReadyAfter, "never"))
 	rig.Consistently(t, quiet, func() error { return f.sized(2) })
+}
+
+func TestAReplyWithoutTheUIDIsObeyedWithAWarning(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 0)
+	f.autoscale(newWebhook(t, httptest.NewServer, `{"response": {"scale": true, "replicas": 1}}`).policy())
+	f.await(counts{Ready: 1})
+	f.awaitEvent("WebhookReply", "uid")
 }
 
 func TestSlowWebhooksDelayNoOtherAutoscaler(t *testing.T) {

@@ -42,8 +42,10 @@ type reconciler struct {
 // pass is one run of all the autoscalers of one Fleet.
 type pass struct {
 	*reconciler
-	key   types.NamespacedName
-	view  *fleetview.View // nil if there is no such Fleet
+	key  types.NamespacedName
+	view *fleetview.View // nil if there is no such Fleet
+	// size is what the Fleet had before this run. Its spec may hold a stale figure instead.
+	size  int32
 	notes *fleetNotes
 	now   time.Time
 	alarm control.Alarm
@@ -74,6 +76,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	p.notes.keepOnly(autoscalers)
 	if len(autoscalers) == 0 {
 		r.memory.Forget(p.key)
+		r.fleets.Decisions.Forget(p.key)
 		return reconcile.Result{}, nil
 	}
 	if p.now.Before(p.notes.nextRun) {
@@ -86,8 +89,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil && !apierrors.IsNotFound(err) {
 		return reconcile.Result{}, err
 	}
-	if p.view != nil && p.view.Fleet.DeletionTimestamp != nil {
-		return reconcile.Result{}, nil
+	if p.view != nil {
+		if p.view.Fleet.DeletionTimestamp != nil {
+			return reconcile.Result{}, nil
+		}
+		p.size = r.fleets.Decisions.Replicas(p.view, autoscalers)
 	}
 	return p.alarm.Result(p.run(ctx, autoscalers))
 }
@@ -98,7 +104,7 @@ func (p *pass) run(ctx context.Context, autoscalers []autoscalingv1.FleetAutosca
 	var decider string
 	for i := range autoscalers {
 		a := &autoscalers[i]
-		n := p.notes.of(a, p.view)
+		n := p.notes.of(a, p.view, p.size)
 		p.alarm.Set(p.now.Add(a.Interval()))
 
 		var result outcome
@@ -118,6 +124,11 @@ func (p *pass) run(ctx context.Context, autoscalers []autoscalingv1.FleetAutosca
 			if err := p.scale(ctx, a, n, &result); err != nil {
 				return errors.Join(errs, err)
 			}
+		default:
+			// Before the status, whose change is what wakes the Fleet controller.
+			if decider == "" && i == len(autoscalers)-1 {
+				p.abstain()
+			}
 		}
 		errs = errors.Join(errs, p.report(ctx, a, n, result))
 	}
@@ -126,24 +137,36 @@ func (p *pass) run(ctx context.Context, autoscalers []autoscalingv1.FleetAutosca
 
 // scale gives the Fleet the outcome's size, once that has settled.
 func (p *pass) scale(ctx context.Context, a *autoscalingv1.FleetAutoscaler, n *notes, result *outcome) error {
-	falls := result.settle(&n.window, p.replicas(), p.now, a.ScaleDownDelay())
+	falls := result.settle(&n.window, p.size, p.now, a.ScaleDownDelay())
 	if !falls.IsZero() {
 		// Matches that ended within a second of each other share a write.
 		p.alarm.Set(falls.Truncate(time.Second).Add(time.Second))
 	}
-	if from, to := p.replicas(), result.size.Replicas; from != to {
+	from, to := p.replicas(), result.size.Replicas
+	decision := fleetview.Decision{Fleet: p.view.Fleet.UID, By: a.UID, Size: p.size, Writing: to}
+	if from != to {
+		// The Fleet controller may see the write before it returns.
+		p.fleets.Decisions.Record(p.key, decision)
 		if err := p.writeReplicas(ctx, to); err != nil {
+			if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
+				p.abstain()
+			}
 			p.events.Warning(a, "AutoScalingFleetError", fmt.Sprintf("Cannot scale Fleet %s: %v", p.key.Name, err))
 			return fmt.Errorf("scale the Fleet to %d: %w", to, err)
 		}
 		n.scaledAt = p.now
 		p.events.Normal(a, "AutoScalingFleet", fmt.Sprintf("Scaling Fleet %s from %d to %d", p.key.Name, from, to))
 	}
+	decision.Size = to
+	p.fleets.Decisions.Record(p.key, decision)
 	if result.hook != nil {
 		result.hook.applied()
 	}
 	return nil
 }
+
+// abstain leaves the Fleet's size to its spec.
+func (p *pass) abstain() { p.fleets.Decisions.Record(p.key, fleetview.Decision{}) }
 
 // replicas is the Fleet's spec.replicas, counting a write that the cache has yet to show.
 func (p *pass) replicas() int32 {

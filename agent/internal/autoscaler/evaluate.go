@@ -39,6 +39,8 @@ type outcome struct {
 	entry scaling.Entry
 	size  scaling.Size
 	hook  *hook // the webhook that gave the size, if one did
+	// warning says what looked mistaken in that webhook's reply.
+	warning string
 }
 
 // buffer returns the Buffer policy that gave the size, if one did.
@@ -86,7 +88,9 @@ func (p *pass) evaluate(ctx context.Context, a *autoscalingv1.FleetAutoscaler, n
 		switch rule := entry.Rule; {
 		case err != nil:
 		case rule.Type == autoscalingv1.PolicyWebhook && rule.Webhook != nil:
-			result.hook, result.size, err = p.ask(a, n, i, rule.Webhook)
+			var latest answer
+			result.hook, latest = p.ask(a, n, i, rule.Webhook)
+			result.size.Replicas, result.warning, err = latest.size(p.size, p.replicas()), latest.warning, latest.err
 		default:
 			result.size, err = p.compute(ctx, rule)
 		}
@@ -112,7 +116,7 @@ func (p *pass) compute(ctx context.Context, rule autoscalingv1.Rule) (scaling.Si
 		return p.capacity(agonesv1.PriorityList, rule.List)
 	case rule.Type == autoscalingv1.PolicyWasm:
 		return scaling.Size{}, errors.New("the Wasm policy is not offered")
-	default: // stored without admission
+	default:
 		return scaling.Size{}, fmt.Errorf("the policy of type %q is unknown or lacks its settings", rule.Type)
 	}
 }
@@ -131,12 +135,12 @@ func (p *pass) capacity(kind agonesv1.PriorityType, policy *autoscalingv1.Capaci
 
 // ask returns the latest answer of the webhook of the given entry, and calls it
 // again in the background if it is time.
-func (p *pass) ask(a *autoscalingv1.FleetAutoscaler, n *notes, entry int, policy *autoscalingv1.WebhookPolicy) (*hook, scaling.Size, error) {
+func (p *pass) ask(a *autoscalingv1.FleetAutoscaler, n *notes, entry int, policy *autoscalingv1.WebhookPolicy) (*hook, answer) {
 	h := n.hooks[entry]
 	if h == nil {
 		endpoint, err := newEndpoint(policy, a.Namespace)
 		if err != nil {
-			return nil, scaling.Size{}, err
+			return nil, answer{err: err}
 		}
 		h = p.calls.newHook(endpoint, p.key, a.Interval())
 		if n.hooks == nil {
@@ -146,8 +150,5 @@ func (p *pass) ask(a *autoscalingv1.FleetAutoscaler, n *notes, entry int, policy
 	}
 	latest, nextCall := h.poll(p.now, func() question { return questionAbout(p.view) })
 	p.alarm.Set(nextCall)
-	if !latest.scale {
-		latest.replicas = p.replicas()
-	}
-	return h, scaling.Size{Replicas: latest.replicas}, latest.err
+	return h, latest
 }

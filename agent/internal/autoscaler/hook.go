@@ -99,7 +99,7 @@ func (h *hook) await(q question) {
 }
 
 // applied records that the Fleet has the size that poll returned. From then on
-// that answer leaves the size alone.
+// that answer keeps whatever size the Fleet has.
 func (h *hook) applied() {
 	h.mu.Lock()
 	defer h.mu.Unlock()

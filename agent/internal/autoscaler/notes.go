@@ -40,7 +40,7 @@ type notes struct {
 
 // of returns the notes on an autoscaler. An edit of its spec clears the window,
 // because whoever made it expects it to take effect; a restart must not.
-func (f *fleetNotes) of(a *autoscalingv1.FleetAutoscaler, view *fleetview.View) *notes {
+func (f *fleetNotes) of(a *autoscalingv1.FleetAutoscaler, view *fleetview.View, size int32) *notes {
 	var fleet types.UID
 	if view != nil {
 		fleet = view.Fleet.UID
@@ -48,9 +48,8 @@ func (f *fleetNotes) of(a *autoscalingv1.FleetAutoscaler, view *fleetview.View) 
 	n := f.autoscalers[a.UID]
 	if n == nil {
 		n = &notes{generation: a.Generation, fleet: fleet}
-		edited := a.Status.ObservedGeneration != 0 && a.Status.ObservedGeneration != a.Generation
-		if view != nil && a.Status.AbleToScale && !edited {
-			n.window.Settle(view.Fleet.Spec.Replicas, time.Time{}, 0)
+		if view != nil && a.Status.AbleToScale && !a.Edited() {
+			n.window.Settle(size, time.Time{}, 0)
 		}
 		if f.autoscalers == nil {
 			f.autoscalers = map[types.UID]*notes{}

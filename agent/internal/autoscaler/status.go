@@ -41,7 +41,7 @@ func (p *pass) status(a *autoscalingv1.FleetAutoscaler, before *autoscalingv1.Fl
 		Buffer:             result.buffer(),
 		ObservedGeneration: a.Generation,
 	}
-	able := control.Condition{Type: autoscalingv1.ConditionAbleToScale, True: status.AbleToScale, Reason: string(result.reason)}
+	able := control.Condition{Type: autoscalingv1.ConditionAbleToScale, True: status.AbleToScale, Reason: string(result.reason), Message: result.warning}
 	if result.err != nil {
 		able.Message = result.err.Error()
 	} else {
@@ -67,7 +67,9 @@ func (p *pass) announce(a *autoscalingv1.FleetAutoscaler, before, after *autosca
 	}
 	able := news(before, after, autoscalingv1.ConditionAbleToScale)
 	switch {
-	case able == nil || after.AbleToScale:
+	case able == nil || able.Message == "":
+	case after.AbleToScale:
+		p.events.Warning(a, "WebhookReply", able.Message)
 	case able.Reason != string(reasonFailed):
 		p.events.Warning(a, able.Reason, able.Message)
 	default:

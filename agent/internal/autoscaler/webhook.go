@@ -52,9 +52,24 @@ type response struct {
 
 // answer is a checked response, or why there is none.
 type answer struct {
-	scale    bool
+	scale    bool // to replicas, which has yet to be done
 	replicas int32
+	declined bool // the webhook wants no change
+	warning  string
 	err      error
+}
+
+// size is what the answer makes of a Fleet of the current size, whose spec has the written one.
+// A webhook that wants no change lets a user add servers, but not a stale figure remove them.
+func (a answer) size(current, written int32) int32 {
+	switch {
+	case a.scale:
+		return a.replicas
+	case a.declined:
+		return max(current, written)
+	default:
+		return current
+	}
 }
 
 // questionAbout gives the counts as they are now, which the stored status may trail.
@@ -87,12 +102,7 @@ func newEndpoint(policy *autoscalingv1.WebhookPolicy, namespace string) (*endpoi
 			return nil, errors.New("the webhook's caBundle holds no certificate")
 		}
 	}
-	e := &endpoint{client: &http.Client{
-		Transport: transport,
-		Timeout:   callTimeout,
-		// The question goes to the address in the policy, and nowhere else.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	e := &endpoint{client: &http.Client{Transport: transport, Timeout: callTimeout}}
 	switch {
 	case policy.URL != nil:
 		e.url = *policy.URL
@@ -171,16 +181,27 @@ func readAnswer(reply []byte, uid types.UID) answer {
 		problem = `is not JSON of the form {"response": {"uid": "…", "scale": true, "replicas": 7}}`
 	case review.Response == nil:
 		problem = "has no response"
-	case review.Response.UID != uid:
-		problem = "does not repeat the request's uid"
-	case !review.Response.Scale:
-		return answer{}
-	case review.Response.Replicas == nil:
-		problem = "asks to scale and gives no replicas"
-	case *review.Response.Replicas < 0 || *review.Response.Replicas > maxWebhookReplicas:
-		problem = fmt.Sprintf("asks for %d replicas, which is outside 0 to %d", *review.Response.Replicas, maxWebhookReplicas)
 	default:
-		return answer{scale: true, replicas: int32(*review.Response.Replicas)}
+		return review.Response.answer(uid)
 	}
 	return answer{err: errors.New("the webhook's reply " + problem)}
+}
+
+// answer reads a response as Agones does. HTTP has tied it to its request
+// already, and many encoders leave out a 0.
+func (r *response) answer(uid types.UID) answer {
+	a := answer{scale: r.Scale, declined: !r.Scale}
+	if r.UID != uid {
+		a.warning = "The webhook's reply does not repeat the request's uid"
+	}
+	switch {
+	case !r.Scale:
+	case r.Replicas == nil:
+		a.warning = "The webhook's reply asks to scale and gives no replicas, which means 0"
+	case *r.Replicas < 0 || *r.Replicas > maxWebhookReplicas:
+		return answer{err: fmt.Errorf("the webhook's reply asks for %d replicas, which is outside 0 to %d", *r.Replicas, maxWebhookReplicas)}
+	default:
+		a.replicas = int32(*r.Replicas)
+	}
+	return a
 }

@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -20,19 +21,25 @@ func TestReadAnswer(t *testing.T) {
 		reply   string
 		want    answer
 		problem string
+		warning string
 	}{
-		"a size is taken":                  {reply: reply(`"uid": "u", "scale": true, "replicas": 7`), want: answer{scale: true, replicas: 7}},
-		"so is a size of 0":                {reply: reply(`"uid": "u", "scale": true, "replicas": 0`), want: answer{scale: true}},
-		"without scale, a size is ignored": {reply: reply(`"uid": "u", "replicas": -3`)},
-		"a missing size is not 0":          {reply: reply(`"uid": "u", "scale": true`), problem: "no replicas"},
-		"a size does not wrap around":      {reply: reply(`"uid": "u", "scale": true, "replicas": 4294967297`), problem: "outside 0 to"},
-		"a size is whole":                  {reply: reply(`"uid": "u", "scale": true, "replicas": 1.5`), problem: "not JSON"},
-		"the uid is required":              {reply: reply(`"scale": true, "replicas": 7`), problem: "uid"},
-		"an echo has no response":          {reply: `{"request": {"uid": "u"}, "response": null}`, problem: "no response"},
-		"deep nesting is refused":          {reply: strings.Repeat("[", 1<<19), problem: "not JSON"},
+		"a size is taken":                     {reply: reply(`"uid": "u", "scale": true, "replicas": 7`), want: answer{scale: true, replicas: 7}},
+		"so is a size of 0":                   {reply: reply(`"uid": "u", "scale": true, "replicas": 0`), want: answer{scale: true}},
+		"without scale, a size is ignored":    {reply: reply(`"uid": "u", "replicas": -3`), want: answer{declined: true}},
+		"a missing size is 0, with a warning": {reply: reply(`"uid": "u", "scale": true`), want: answer{scale: true}, warning: "no replicas"},
+		"a size does not wrap around":         {reply: reply(`"uid": "u", "scale": true, "replicas": 4294967297`), problem: "outside 0 to"},
+		"a size is whole":                     {reply: reply(`"uid": "u", "scale": true, "replicas": 1.5`), problem: "not JSON"},
+		"a missing uid is only a warning":     {reply: reply(`"scale": true, "replicas": 7`), want: answer{scale: true, replicas: 7}, warning: "uid"},
+		"an echo has no response":             {reply: `{"request": {"uid": "u"}, "response": null}`, problem: "no response"},
+		"deep nesting is refused":             {reply: strings.Repeat("[", 1<<19), problem: "not JSON"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := readAnswer([]byte(tc.reply), "u")
+			if tc.warning != "" && strings.Contains(got.warning, tc.warning) {
+				tc.want.warning = got.warning
+			} else if tc.warning != "" {
+				t.Errorf("the warning is %q, want one of %q", got.warning, tc.warning)
+			}
 			if tc.problem == "" && got != tc.want || tc.problem != "" && (got.scale || !strings.Contains(fmt.Sprint(got.err), tc.problem)) {
 				t.Errorf("readAnswer = %+v, want %+v or the problem %q", got, tc.want, tc.problem)
 			}
@@ -56,7 +63,7 @@ func TestServiceURL(t *testing.T) {
 func TestACallIsBounded(t *testing.T) {
 	for want, handler := range map[string]http.HandlerFunc{
 		"status 500": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) },
-		"status 307": func(w http.ResponseWriter, r *http.Request) {
+		"10 redirects": func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
 		},
 		"over 1 MiB": func(w http.ResponseWriter, _ *http.Request) {
@@ -76,6 +83,26 @@ func TestACallIsBounded(t *testing.T) {
 				t.Errorf("call = %+v, want an error with %q", got, want)
 			}
 		})
+	}
+}
+
+func TestARedirectIsFollowedWithTheQuestion(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.Handle("/scale", http.RedirectHandler("/scale/", http.StatusTemporaryRedirect))
+	mux.HandleFunc("POST /scale/", func(w http.ResponseWriter, r *http.Request) {
+		var review struct{ Request question }
+		if err := json.NewDecoder(r.Body).Decode(&review); err == nil {
+			fmt.Fprintf(w, `{"response": {"uid": %q, "scale": true, "replicas": 7}}`, review.Request.UID)
+		}
+	})
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	to, err := newEndpoint(&autoscalingv1.WebhookPolicy{URL: new(server.URL + "/scale")}, "games")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := to.call(t.Context(), question{UID: "u"}), (answer{scale: true, replicas: 7}); got != want {
+		t.Errorf("call = %+v, want %+v", got, want)
 	}
 }
 

@@ -20,6 +20,10 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 )
 
+// overruledRecheck is how often a Fleet whose replicas an autoscaler overrules is
+// looked at. The autoscaler may come round to that figure, which takes no write.
+const overruledRecheck = time.Second
+
 type reconciler struct {
 	client client.Client
 	api    client.Reader // uncached
@@ -83,6 +87,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	var alarm control.Alarm
+	if p.rollout.Replicas != view.Fleet.Spec.Replicas {
+		alarm.Set(time.Now().Add(overruledRecheck))
+	}
 	if p.current != nil {
 		n.refusal = control.Refusal{}
 	}
@@ -100,5 +107,9 @@ func (r *reconciler) plan(ctx context.Context, view *fleetview.View) (*plan, err
 	if err != nil {
 		return nil, err
 	}
-	return newPlan(view, allowance), nil
+	autoscalers, err := r.fleets.Autoscalers(ctx, client.ObjectKeyFromObject(view.Fleet))
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(view, r.fleets.Decisions.Replicas(view, autoscalers), allowance), nil
 }

@@ -23,14 +23,14 @@ type plan struct {
 
 // newPlan knows the current set by its template alone, so a set is adopted
 // whoever created it, and reused when an update is undone.
-func newPlan(view *fleetview.View, allowance scaling.Allowance) *plan {
+func newPlan(view *fleetview.View, replicas int32, allowance scaling.Allowance) *plan {
 	spec := &view.Fleet.Spec
-	p := &plan{View: view, rollout: scaling.Rollout{Replicas: spec.Replicas, Strategy: spec.Strategy, Spare: allowance.Spare}}
+	p := &plan{View: view, rollout: scaling.Rollout{Replicas: replicas, Strategy: spec.Strategy, Spare: allowance.Spare}}
 	for i, set := range view.Sets {
 		size := scaling.Set{Replicas: set.Spec.Replicas, States: set.Tally.States}
 		switch {
 		case set.DeletionTimestamp != nil:
-		case p.current == nil && equality.Semantic.DeepEqual(&set.Spec.Template, &spec.Template):
+		case p.current == nil && set.MadeFrom(&spec.Template):
 			p.current, p.rollout.Current = &view.Sets[i], size
 		default:
 			p.old, p.rollout.Old = append(p.old, set), append(p.rollout.Old, size)
@@ -98,5 +98,6 @@ func (p *plan) newSet() *agonesv1.GameServerSet {
 		Spec: p.specFor(fleet.Spec.Template, p.targets.Current),
 	}
 	metav1.SetMetaDataLabel(&set.ObjectMeta, agonesv1.LabelFleet, fleet.Name)
+	metav1.SetMetaDataAnnotation(&set.ObjectMeta, agonesv1.AnnotationTemplateHash, fleet.Spec.Template.Hash())
 	return set
 }

@@ -35,7 +35,7 @@ func (m moment) plan() *plan {
 		view.Sets = append(view.Sets, fleetview.Set{GameServerSet: set, Tally: tally})
 		view.Total.Merge(&tally)
 	}
-	return newPlan(view, scaling.NoAutoscaler())
+	return newPlan(view, view.Fleet.Spec.Replicas, scaling.NoAutoscaler())
 }
 
 func TestConditions(t *testing.T) {

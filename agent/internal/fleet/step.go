@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -88,7 +87,7 @@ func (r *reconciler) freshPlan(ctx context.Context, fleet *agonesv1.Fleet, known
 
 func (r *reconciler) createSet(ctx context.Context, p *plan, n *notes) error {
 	set := p.newSet()
-	if err := r.createUnchanged(ctx, set); err != nil {
+	if err := r.createRecognizable(ctx, set); err != nil {
 		if n.refusal.Err == nil {
 			r.events.Warning(p.Fleet, agonesv1.ReasonCreateFailed, "Cannot create a GameServerSet: "+err.Error())
 		}
@@ -103,15 +102,15 @@ func (r *reconciler) createSet(ctx context.Context, p *plan, n *notes) error {
 	return nil
 }
 
-// createUnchanged refuses a set whose template would not be stored as it is.
+// createRecognizable refuses a set that, as stored, would not stand for its template.
 // That set would count as old at once, and be followed by others without end.
-func (r *reconciler) createUnchanged(ctx context.Context, set *agonesv1.GameServerSet) error {
+func (r *reconciler) createRecognizable(ctx context.Context, set *agonesv1.GameServerSet) error {
 	trial := set.DeepCopy()
 	if err := r.client.Create(ctx, trial, client.DryRunAll); err != nil {
 		return err
 	}
-	if !equality.Semantic.DeepEqual(&trial.Spec.Template, &set.Spec.Template) {
-		return errors.New("a mutating webhook or policy changes its template; have that change Fleets or Pods instead")
+	if !trial.MadeFrom(&set.Spec.Template) {
+		return errors.New("a mutating webhook or policy changes its template and drops its annotation " + agonesv1.AnnotationTemplateHash)
 	}
 	return r.client.Create(ctx, set)
 }

@@ -30,6 +30,8 @@ const byFleet = "fleetview.fleet"
 type Reader struct {
 	Servers *servers.Store
 	Census  *census.Census
+	// Decisions are recorded by the autoscaler controller, for the Fleet controller.
+	Decisions Decisions
 
 	cache  cache.Cache
 	demand *demand.Demand

@@ -138,6 +138,11 @@ func (a *FleetAutoscaler) Default() {
 	}
 }
 
+// Edited reports whether the status describes an earlier spec. Agones's does not say.
+func (a *FleetAutoscaler) Edited() bool {
+	return a.Status.ObservedGeneration != 0 && a.Status.ObservedGeneration != a.Generation
+}
+
 // Interval is the time between timed runs.
 func (a *FleetAutoscaler) Interval() time.Duration {
 	if a.Spec.Sync == nil || a.Spec.Sync.FixedInterval.Seconds <= 0 {

@@ -1,0 +1,79 @@
+package fleetview
+
+import (
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+)
+
+// Decision is the result of the latest run of a Fleet's autoscalers.
+type Decision struct {
+	Fleet types.UID
+	// By is the autoscaler that gave a size, or empty if none did.
+	By   types.UID
+	Size int32
+	// Writing is the size being written into the Fleet, which counts once it
+	// is there. Between writes it equals Size.
+	Writing int32
+}
+
+// Decisions holds each Fleet's Decision. The zero value is empty.
+type Decisions struct {
+	mu      sync.Mutex
+	byFleet map[types.NamespacedName]*Decision
+}
+
+// Record replaces the decision on a Fleet.
+func (d *Decisions) Record(fleet types.NamespacedName, decision Decision) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.byFleet == nil {
+		d.byFleet = map[types.NamespacedName]*Decision{}
+	}
+	d.byFleet[fleet] = &decision
+}
+
+// Forget drops the decision on a Fleet that has no autoscaler left.
+func (d *Decisions) Forget(fleet types.NamespacedName) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.byFleet, fleet)
+}
+
+// Replicas is the size that a Fleet should have. While an autoscaler works, that is
+// the size it gave, whatever a re-applied manifest has since put in spec.replicas.
+func (d *Decisions) Replicas(view *View, autoscalers []autoscalingv1.FleetAutoscaler) int32 {
+	d.mu.Lock()
+	latest := d.byFleet[client.ObjectKeyFromObject(view.Fleet)]
+	d.mu.Unlock()
+	if latest == nil {
+		return storedReplicas(view, InCharge(autoscalers))
+	}
+	stands := latest.Fleet == view.Fleet.UID &&
+		slices.ContainsFunc(autoscalers, func(a autoscalingv1.FleetAutoscaler) bool { return a.UID == latest.By })
+	if written := view.Fleet.Spec.Replicas; !stands || written == latest.Writing {
+		return written
+	}
+	return latest.Size
+}
+
+// storedReplicas stands in for a decision from this process's start to its first.
+func storedReplicas(view *View, inCharge *autoscalingv1.FleetAutoscaler) int32 {
+	if inCharge == nil || len(view.Sets) == 0 {
+		return view.Fleet.Spec.Replicas
+	}
+	// A lone set shows the size last acted on, and not a figure written since.
+	size := view.Fleet.Spec.Replicas
+	if len(view.Sets) == 1 {
+		size = view.Sets[0].Spec.Replicas
+	}
+	if inCharge.Edited() { // its status may be of another Fleet
+		return size
+	}
+	// Either can trail the last growth.
+	return max(size, inCharge.Status.DesiredReplicas)
+}
