@@ -127,13 +127,33 @@ func TestAnEditOfThePolicyDoesNotWaitForTheWindow(t *testing.T) {
 	f.await(counts{Allocated: 1})
 }
 
+func TestAScheduledMinimumUnderTheBufferIsAcceptedWithAWarningAndTheLargerWins(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 0)
+	apply := func(policy string, flags ...string) error {
+		manifest := "apiVersion: autoscaling.agones.dev/v1\nkind: FleetAutoscaler\nmetadata: {name: arena}\nspec: {fleetName: arena, policy: {" + policy + "}}"
+		_, err := cluster().TryKubectl(t, manifest, append([]string{"apply", "-n", f.namespace, "-f", "-"}, flags...)...)
+		return err
+	}
+	const noBuffer = "type: Buffer, buffer: {minReplicas: 4, maxReplicas: 9}"
+	wantMention(t, fmt.Sprint(apply(noBuffer)), "spec.policy.buffer.bufferSize")
+
+	// kubectl fails for the warning only after the object is stored.
+	err := apply(scheduled("", "type: Buffer, buffer: {bufferSize: 3, minReplicas: 1, maxReplicas: 9}"), "--warnings-as-errors")
+	wantMention(t, fmt.Sprint(err), "the larger wins")
+	f.await(counts{Ready: 3})
+
+	must(t, apply(scheduled("", noBuffer)))
+	f.await(counts{Ready: 4})
+}
+
 func TestAdmissionRefusesABadAutoscalerAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	f := noFleetYet(t)
 	for text, want := range map[string]string{
 		"type: Wasm, wasm: {from: {url: {url: 'https://registry.example/scale.wasm'}}}": "does not offer the Wasm policy",
-		"type: Chain":               "spec.policy.chain",
-		scheduled("", buffer(9, 1)): "spec.policy.schedule.policy.buffer.bufferSize",
+		"type: Chain": "spec.policy.chain",
+		buffer(9, 1):  "spec.policy.buffer.bufferSize",
 		scheduled("end: "+in(-time.Hour), buffer(1, 1)): "must not be in the past",
 	} {
 		err := cluster().Create(t.Context(), f.newAutoscaler(text))

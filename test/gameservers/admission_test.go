@@ -1,15 +1,22 @@
 package gameservers_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/test/internal/rig"
@@ -68,45 +75,213 @@ func TestCountersAndListsStartFromTheSpec(t *testing.T) {
 	}
 }
 
-func TestUpdatesThatCannotWorkAreRefusedAndOthersAreNot(t *testing.T) {
+// heard collects the API server's warnings.
+type heard []string
+
+func (h *heard) HandleWarningHeader(_ int, _, text string) { *h = append(*h, text) }
+
+// warningsOf makes a request that must succeed, and returns its warnings.
+func (p place) warningsOf(request func(client.Client) error) string {
+	p.t.Helper()
+	var warnings heard
+	config := rest.CopyConfig(p.Config)
+	config.WarningHandler, config.WarningHandlerWithContext = &warnings, nil
+	c, err := client.New(config, client.Options{Scheme: p.Scheme(), Mapper: p.RESTMapper()})
+	p.must(err)
+	p.must(request(c))
+	return strings.Join(warnings, "\n")
+}
+
+func (p place) parse(manifest string) *unstructured.Unstructured {
+	p.t.Helper()
+	obj := &unstructured.Unstructured{}
+	p.must(yaml.Unmarshal([]byte(manifest), obj))
+	obj.SetNamespace(p.ns)
+	return obj
+}
+
+func TestMistakesThatAgonesAcceptsAreStoredWithAWarning(t *testing.T) {
+	t.Parallel()
+	const game = "template: {spec: {containers: [{name: game, image: game}]}}"
+	p := newPlace(t)
+	for name, tc := range map[string]struct{ spec, want string }{
+		"static":  {game + ", ports: [{portPolicy: Static, containerPort: 7654}]", "spec.ports[0].hostPort"},
+		"full":    {game + ", counters: {rooms: {count: 2, capacity: 1}}", "spec.counters[rooms].count"},
+		"unknown": {"template: {spec: {containers: [{name: game, image: game, imagee: game}]}}", "imagee"},
+	} {
+		obj := p.parse(manifest("GameServer", tc.spec))
+		obj.SetName(name)
+		if got := p.warningsOf(func(c client.Client) error { return c.Create(t.Context(), obj) }); !strings.Contains(got, tc.want) {
+			t.Errorf("%s: the warnings are %q, want one of %s", name, got, tc.want)
+		}
+		p.await(name, agonesv1.StateReady)
+	}
+	if ports := p.await("static", agonesv1.StateReady).Status.Ports; ports[0].Port != 7654 {
+		t.Errorf("a Static port with no host port is published as %v, want its container port", ports)
+	}
+}
+
+func TestWhatIsStoredAlreadyStaysEditable(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t)
+	fleet := func(image, more string) string {
+		return manifest("Fleet", "players: {initialCapacity: 4}, ports: [{containerPort: 1, range: lost}], "+
+			"template: {spec: {containers: [{name: game, novel: true, image: "+image+more+"}]}}")
+	}
+	// Admission passes over the agent's account, so this is stored as Agones might have left it.
+	_, err := p.TryKubectl(t, fleet("v1", ""), "create", "-n", p.ns, "--as=system:serviceaccount:regatta-system:regatta-agent", "-f", "-")
+	p.must(err)
+	p.Apply(t, p.ns, fleet("v2", ""))
+	_, err = p.TryKubectl(t, fleet("v2", ", imagee: v3"), "apply", "-n", p.ns, "-f", "-")
+	if err == nil || !strings.Contains(err.Error(), "imagee: Forbidden") {
+		t.Errorf("an edit that adds a fault: %v, want it refused", err)
+	}
+}
+
+// missingFrom names each part of written that stored lacks, or has otherwise.
+func missingFrom(stored, written any, path string) error {
+	switch written := written.(type) {
+	case map[string]any:
+		if fields, ok := stored.(map[string]any); ok {
+			var errs error
+			for key, value := range written {
+				errs = errors.Join(errs, missingFrom(fields[key], value, path+"."+key))
+			}
+			return errs
+		}
+	case []any:
+		if items, ok := stored.([]any); ok && len(items) == len(written) {
+			var errs error
+			for i, item := range written {
+				errs = errors.Join(errs, missingFrom(items[i], item, fmt.Sprintf("%s[%d]", path, i)))
+			}
+			return errs
+		}
+	default:
+		if stored == written {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s was written as %#v and is stored as %#v", path, written, stored)
+}
+
+func TestWhatWasWrittenIsStoredAsWritten(t *testing.T) {
+	t.Parallel()
+	const server = `health: {disabled: false, initialDelaySeconds: 0, failureThreshold: 0}, sdkServer: {}, counters: {}, lists: {players: {values: []}},
+  template: {metadata: {labels: {}}, spec: {hostNetwork: false, tolerations: [], nodeSelector: {}, containers: [
+    {name: game, image: game, args: [], env: [{name: EMPTY, value: ""}], resources: {limits: {cpu: 1000m, memory: 1024Mi}, requests: {cpu: 0.01}}}]}}`
+	const template = `template: {metadata: {annotations: {}}, spec: {ports: [{containerPort: 7654, hostPort: 0, protocol: ""}], ` + server + `}}`
+	manifests := []string{
+		`{apiVersion: agones.dev/v1, kind: GameServer, metadata: {name: a}, spec: {ports: [{containerPort: 7654}], ` + server + `}}`,
+		`{apiVersion: agones.dev/v1, kind: GameServerSet, metadata: {name: a}, spec: {replicas: 1, priorities: [], ` + template + `}}`,
+		`{apiVersion: agones.dev/v1, kind: Fleet, metadata: {name: a}, spec: {priorities: [{type: List, key: players}], allocationOverflow: {labels: {}}, ` + template + `}}`,
+		`{apiVersion: autoscaling.agones.dev/v1, kind: FleetAutoscaler, metadata: {name: a}, spec: {fleetName: a, sync: {fixedInterval: {seconds: 0}}, policy: {type: Chain, chain: [
+  {type: Schedule, schedule: {between: {start: "2100-01-01T09:00:00+09:00"}, activePeriod: {timezone: ""}, policy: {type: Webhook, webhook: {url: "http://127.0.0.1:1", caBundle: ""}}}},
+  {type: Buffer, buffer: {bufferSize: 1, minReplicas: 0, maxReplicas: 2}}]}}}`,
+	}
+	for name, flags := range map[string][]string{"client-side": nil, "server-side": {"--server-side", "--force-conflicts"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newPlace(t)
+			for range 2 { // a create, and then an update
+				_, err := p.TryKubectl(t, "---\n"+strings.Join(manifests, "\n---\n"), append([]string{"apply", "-n", p.ns, "-f", "-"}, flags...)...)
+				p.must(err)
+				p.awaitReady(3, anywhere) // by now the agent has drawn ports, scaled and written status
+				for _, manifest := range manifests {
+					written := p.parse(manifest)
+					stored := written.DeepCopy()
+					p.must(p.Get(t.Context(), p.key("a"), stored))
+					p.must(missingFrom(stored.Object["spec"], written.Object["spec"], written.GetKind()))
+				}
+			}
+			if sets := p.Kubectl(t, "get", "gss", "-n", p.ns, "-o", "name"); strings.Count(sets, "\n") != 2 {
+				t.Errorf("the sets are %q, want the lone one and one of the Fleet", sets)
+			}
+			if delay := p.pod("a").Spec.Containers[0].LivenessProbe.InitialDelaySeconds; delay != 5 {
+				t.Errorf("a delay of 0 became %d in the Pod, want the default of 5", delay)
+			}
+		})
+	}
+}
+
+func TestAnEditOfARunningServerIsStoredWithAWarningAndDisturbsNothing(t *testing.T) {
 	t.Parallel()
 	p := newPlace(t)
 	given := manifest("GameServer", `ports: [{containerPort: 7654, protocol: TCPUDP}], health: {initialDelaySeconds: 0, periodSeconds: 9},
   template: {spec: {containers: [{name: game, image: "game:1", env: [{name: EMPTY, value: ""}], resources: {limits: {cpu: 1000m}}}]}}`)
 	p.Apply(t, p.ns, given)
 	p.startMatch("a")
-	before := p.await("a", agonesv1.StateAllocated)
+	before, pod := p.await("a", agonesv1.StateAllocated), p.pod("a")
 
+	_, err := p.TryKubectl(t, given, "apply", "-n", p.ns, "--warnings-as-errors", "-f", "-")
+	p.must(err)
+	for _, spec := range []string{
+		`{"template":{"spec":{"containers":[{"name":"renamed","image":"game:2"}]}}}`,
+		`{"template":{"spec":{"nodeSelector":{"pool":"new"}}}}`,
+		`{"template":{"metadata":{"labels":{"build":"2"}}}}`,
+		`{"ports":[{"containerPort":1,"portPolicy":"Static","hostPort":2}]}`,
+		`{"ports":null}`,
+		`{"health":{"disabled":true}}`,
+		`{"health":{"disabled":false}}`,
+		`{"sdkServer":{"grpcPort":1234}}`,
+		`{"eviction":{"safe":"Always"}}`,
+		`{"container":"renamed"}`,
+		`{"counters":{"rooms":{}}}`,
+	} {
+		warnings := p.warningsOf(func(c client.Client) error {
+			return c.Patch(t.Context(), &agonesv1.GameServer{ObjectMeta: p.meta("a")}, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`)))
+		})
+		if !strings.Contains(warnings, "the running Pod is unchanged") {
+			t.Errorf("edit %s: the warnings are %q", spec, warnings)
+		}
+	}
+
+	p.AwaitAgent(t)
+	after := p.await("a", agonesv1.StateAllocated)
+	if diff := cmp.Diff(before.Status, after.Status); diff != "" || p.pod("a").UID != pod.UID {
+		t.Errorf("the Pod was %s and is %s; the status (-before +after):\n%s", pod.UID, p.pod("a").UID, diff)
+	}
+	if image := after.Spec.Template.Spec.Containers[0].Image; image != "game:2" {
+		t.Errorf("the stored image is %s, want game:2", image)
+	}
+	// The game is still known by the name that its Pod has for it.
+	p.Annotate(t, p.ns, "a", rig.Exit, "3")
+	p.await("a", agonesv1.StateUnhealthy, agonesv1.CauseCrashed)
+}
+
+func TestUpdatesThatWouldLoseOrReviveAServerAreRefused(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t)
+	p.server("a")
+	p.startMatch("a")
 	for patch, want := range map[string]string{
 		`{"status":{"state":"Sleeping"}}`: "status.state",
 		`{"status":null}`:                 "status.state",
-		`{"spec":{"template":{"spec":{"containers":[{"name":"game","image":"game:2"}]}}}}`: "spec.template",
-		`{"spec":{"ports":[{"containerPort":1}]}}`:                                         "spec.ports",
-		`{"spec":{"health":{"disabled":true}}}`:                                            "health",
-		`{"metadata":{"annotations":{"regatta.dev/ttl-after-failed":"soon"}}}`:             "durations",
-		`{"metadata":{"annotations":{"agones.dev/dev-address":"192.0.2.1"}}}`:              "cannot be added",
+		`{"metadata":{"annotations":{"regatta.dev/ttl-after-failed":"soon"}}}`: "durations",
+		`{"metadata":{"annotations":{"agones.dev/dev-address":"192.0.2.1"}}}`:  "cannot be added",
 	} {
 		if err := p.patch("a", patch); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("patch %s: %v, want Invalid with %q", patch, err, want)
 		}
 	}
 
-	p.Apply(t, p.ns, given)
-	rig.Eventually(t, func() error {
-		gs := p.await("a", agonesv1.StateAllocated)
-		gs.Labels = map[string]string{"mode": "ranked"}
-		return p.Update(t.Context(), gs)
-	})
-	if after := p.await("a", agonesv1.StateAllocated); !slices.Equal(after.Status.Ports, before.Status.Ports) {
-		t.Errorf("the ports went from %v to %v", before.Status.Ports, after.Status.Ports)
-	}
-
+	p.must(p.patch("a", `{"status":{"state":"Error"}}`))
 	p.must(p.patch("a", `{"status":{"state":"Unhealthy"}}`))
 	if err := p.patch("a", `{"status":{"state":"Ready"}}`); err == nil || !strings.Contains(err.Error(), "Unhealthy cannot become Ready") {
 		t.Errorf("reviving a failed server: %v", err)
 	}
 	p.must(p.patch("a", `{"status":{"state":"Shutdown"}}`))
 	p.awaitGone("a")
+}
+
+func TestADevelopmentServerCanComeBackFromAFailure(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t)
+	p.server("dev", annotated(agonesv1.AnnotationDevAddress, "192.0.2.1"), withPorts())
+	p.await("dev", agonesv1.StateReady)
+	p.must(p.patch("dev", `{"status":{"state":"Unhealthy"}}`))
+	p.must(p.patch("dev", `{"status":{"state":"RequestReady"}}`))
+	p.await("dev", agonesv1.StateReady)
 }
 
 func TestAnUpdateIsJudgedByTheAnnotationsThatItChanges(t *testing.T) {

@@ -17,12 +17,12 @@ type object interface {
 	client.Object
 	Default()
 	Validate() field.ErrorList
+	Warnings() field.ErrorList
 }
 
-// decode reads an object strictly. The API server has checked all of it but the
-// Pod template, which has no schema.
-func decode(kind string, raw []byte) (object, field.ErrorList) {
-	var obj object
+// decode reads an object, and lists the unknown fields of its Pod template.
+// That has no schema, and is all that the API server has not checked.
+func decode(kind string, raw []byte) (obj object, unknown, errs field.ErrorList) {
 	unchecked := field.NewPath("spec")
 	switch kind {
 	case "GameServer":
@@ -34,18 +34,17 @@ func decode(kind string, raw []byte) (object, field.ErrorList) {
 	case "FleetAutoscaler":
 		obj = &autoscalingv1.FleetAutoscaler{}
 	default:
-		return nil, field.ErrorList{field.Invalid(field.NewPath("kind"), kind, "is not a kind that the agent admits")}
+		return nil, nil, field.ErrorList{field.Invalid(field.NewPath("kind"), kind, "is not a kind that the agent admits")}
 	}
 
-	unknown, err := strictjson.UnmarshalStrict(raw, obj, strictjson.DisallowUnknownFields)
+	strictErrs, err := strictjson.UnmarshalStrict(raw, obj, strictjson.DisallowUnknownFields)
 	if err != nil {
-		return nil, field.ErrorList{field.Invalid(unchecked, field.OmitValueType{}, strings.TrimPrefix(err.Error(), "json: "))}
+		return nil, nil, field.ErrorList{field.Invalid(unchecked, field.OmitValueType{}, strings.TrimPrefix(err.Error(), "json: "))}
 	}
-	var errs field.ErrorList
-	for _, err := range unknown {
+	for _, err := range strictErrs {
 		if at, ok := errors.AsType[strictjson.FieldError](err); ok && strings.HasPrefix(at.FieldPath(), unchecked.String()) {
-			errs = append(errs, field.Forbidden(field.NewPath(at.FieldPath()), "unknown field"))
+			unknown = append(unknown, field.Forbidden(field.NewPath(at.FieldPath()), "unknown field"))
 		}
 	}
-	return obj, errs
+	return obj, unknown, nil
 }

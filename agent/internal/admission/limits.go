@@ -42,6 +42,9 @@ func (l Limits) Validate(given *agonesv1.GameServerSpec, path *field.Path) field
 			errs = append(errs, field.Invalid(path.Child("lists").Key(name).Child("capacity"), capacity,
 				fmt.Sprintf("must be less than or equal to %d", l.MaxListItems)))
 		}
+		if length := len(spec.Lists[name].Values); int64(length) > l.MaxListItems {
+			errs = append(errs, field.TooMany(path.Child("lists").Key(name).Child("values"), length, int(l.MaxListItems)))
+		}
 	}
 	return errs
 }

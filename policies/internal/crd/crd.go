@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -21,7 +22,7 @@ import (
 
 var fleetSchema = sync.OnceValues(FleetSchema)
 
-// FleetSchema returns the schema of a Fleet's spec.
+// FleetSchema returns the schema of a Fleet's spec in a policy.
 func FleetSchema() (*spec.Schema, error) {
 	data, err := fs.ReadFile(deploy.AgentManifests(), "crds/agones.dev_fleets.yaml")
 	if err != nil {
@@ -37,7 +38,25 @@ func FleetSchema() (*spec.Schema, error) {
 	if err := yaml.Unmarshal(data, &crd); err != nil {
 		return nil, fmt.Errorf("read the Fleet CRD: %w", err)
 	}
-	return new(crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]), nil
+	fleet := new(crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"])
+	refuseBlanks("", fleet)
+	return fleet, nil
+}
+
+// refuseBlanks takes away the 0 and the "" that a cluster accepts for a field
+// that is left out. Manifests made for Agones have them, and a policy need not.
+func refuseBlanks(name string, schema *spec.Schema) {
+	schema.Enum = slices.DeleteFunc(schema.Enum, func(value any) bool { return value == "" })
+	if strings.HasSuffix(name, "Port") || name == "failureThreshold" {
+		schema.Minimum = new(1.0)
+	}
+	for name, property := range schema.Properties {
+		refuseBlanks(name, &property)
+		schema.Properties[name] = property
+	}
+	if schema.Items != nil {
+		refuseBlanks("", schema.Items.Schema)
+	}
 }
 
 // CheckFleet checks the Fleet spec at a path in a decoded document.

@@ -89,9 +89,9 @@ type AllocationOverflow struct {
 // Priority orders servers by the free capacity of one counter or list.
 type Priority struct {
 	// Type is Counter or List.
-	Type PriorityType `json:"type"`
+	Type PriorityType `json:"type,omitempty"`
 	// Key names the counter or list.
-	Key string `json:"key"`
+	Key string `json:"key,omitempty"`
 	// Order is Ascending (the default), which puts the least free first, or Descending.
 	Order PriorityOrder `json:"order,omitempty"`
 }

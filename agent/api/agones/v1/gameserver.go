@@ -45,6 +45,8 @@ type GameServerTemplateSpec struct {
 	Spec GameServerSpec `json:"spec"`
 }
 
+// A spec is stored as written, so its schema allows the 0 or "" that stands for "left out".
+
 // GameServerSpec describes a server. It is read once, when the Pod is built.
 type GameServerSpec struct {
 	// Container names the game container. It is needed when the Pod has several.
@@ -94,15 +96,15 @@ type GameServerPort struct {
 	// Container names the container that listens. It defaults to the game container.
 	Container string `json:"container,omitempty"`
 	// ContainerPort is the port that the container listens on.
-	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=65535
 	ContainerPort int32 `json:"containerPort,omitempty"`
 	// HostPort is the port on the node. Give it only with the Static policy.
-	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=65535
 	HostPort int32 `json:"hostPort,omitempty"`
 	// Protocol is UDP (the default), TCP, or TCPUDP for both on one number.
-	// +kubebuilder:validation:Enum=UDP;TCP;TCPUDP
+	// +kubebuilder:validation:Enum="";UDP;TCP;TCPUDP
 	Protocol corev1.Protocol `json:"protocol,omitempty"`
 }
 
@@ -113,7 +115,7 @@ func (p GameServerPort) Drawn() bool {
 
 // PortPolicy says where a port's number on the node comes from.
 //
-// +kubebuilder:validation:Enum=Dynamic;Static;Passthrough;None
+// +kubebuilder:validation:Enum="";Dynamic;Static;Passthrough;None
 type PortPolicy string
 
 // The port policies.
@@ -146,13 +148,13 @@ type Health struct {
 	// +kubebuilder:validation:Minimum=0
 	PeriodSeconds int32 `json:"periodSeconds,omitempty"`
 	// FailureThreshold is how many periods in a row may pass without a ping. The default is 3.
-	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Minimum=0
 	FailureThreshold int32 `json:"failureThreshold,omitempty"`
 }
 
 // SchedulingStrategy says how servers are spread over nodes.
 //
-// +kubebuilder:validation:Enum=Packed;Distributed
+// +kubebuilder:validation:Enum="";Packed;Distributed
 type SchedulingStrategy string
 
 // The scheduling strategies.
@@ -166,14 +168,14 @@ const (
 // SDKServer configures the sidecar.
 type SDKServer struct {
 	// LogLevel is Error, Info (the default), Debug or Trace.
-	// +kubebuilder:validation:Enum=Error;Info;Debug;Trace
+	// +kubebuilder:validation:Enum="";Error;Info;Debug;Trace
 	LogLevel string `json:"logLevel,omitempty"`
 	// GRPCPort is where the game reaches the SDK over gRPC. The default is 9357.
-	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=65535
 	GRPCPort int32 `json:"grpcPort,omitempty"`
 	// HTTPPort is where the game reaches the SDK over REST. The default is 9358.
-	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=65535
 	HTTPPort int32 `json:"httpPort,omitempty"`
 }
@@ -196,7 +198,7 @@ type Eviction struct {
 
 // EvictionSafe names who may evict a Pod.
 //
-// +kubebuilder:validation:Enum=Always;OnUpgrade;Never
+// +kubebuilder:validation:Enum="";Always;OnUpgrade;Never
 type EvictionSafe string
 
 // The eviction settings.

@@ -51,11 +51,7 @@ func (s *GameServerSpec) Default() {
 		port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolUDP)
 		port.Container = cmp.Or(port.Container, s.Container)
 	}
-	if health := &s.Health; !health.Disabled {
-		health.InitialDelaySeconds = cmp.Or(health.InitialDelaySeconds, 5)
-		health.PeriodSeconds = cmp.Or(health.PeriodSeconds, 5)
-		health.FailureThreshold = cmp.Or(health.FailureThreshold, 3)
-	}
+	s.Health = s.Health.WithDefaults()
 	s.Scheduling = cmp.Or(s.Scheduling, Packed)
 	s.SDKServer.LogLevel = cmp.Or(s.SDKServer.LogLevel, "Info")
 	s.SDKServer.GRPCPort = cmp.Or(s.SDKServer.GRPCPort, 9357)
@@ -64,6 +60,16 @@ func (s *GameServerSpec) Default() {
 		s.Eviction = &Eviction{}
 	}
 	s.Eviction.Safe = cmp.Or(s.Eviction.Safe, EvictionSafeNever)
+}
+
+// WithDefaults returns the settings in force. A 0 is stored as written, and means the default.
+func (h Health) WithDefaults() Health {
+	if !h.Disabled {
+		h.InitialDelaySeconds = cmp.Or(h.InitialDelaySeconds, 5)
+		h.PeriodSeconds = cmp.Or(h.PeriodSeconds, 5)
+		h.FailureThreshold = cmp.Or(h.FailureThreshold, 3)
+	}
+	return h
 }
 
 // defaultAsSchema applies the only defaults that a template is stored with, so

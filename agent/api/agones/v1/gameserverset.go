@@ -81,7 +81,7 @@ func (s *GameServerSet) Default() {
 	s.Spec.Template.Spec.defaultAsSchema()
 }
 
-// Validate lists what is wrong with a new set that has its defaults.
+// Validate lists what is wrong with a set that has its defaults.
 func (s *GameServerSet) Validate() field.ErrorList {
 	spec := field.NewPath("spec")
 	return slices.Concat(
@@ -93,9 +93,8 @@ func (s *GameServerSet) Validate() field.ErrorList {
 
 // ValidateUpdate lists what is wrong with changing old into s.
 func (s *GameServerSet) ValidateUpdate(old *GameServerSet) field.ErrorList {
-	errs := validateName(s.Name)
 	if !equality.Semantic.DeepEqual(s.Spec.Template, old.Spec.Template) {
-		errs = append(errs, field.Invalid(field.NewPath("spec", "template"), field.OmitValueType{}, "GameServerSet template cannot be updated"))
+		return field.ErrorList{field.Invalid(field.NewPath("spec", "template"), field.OmitValueType{}, "GameServerSet template cannot be updated")}
 	}
-	return errs
+	return nil
 }

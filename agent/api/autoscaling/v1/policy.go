@@ -25,6 +25,8 @@ const (
 // own: a Policy may hold a chain, a ChainEntry a schedule, and a Rule neither.
 
 // Policy is a Rule, a schedule or a chain.
+//
+// +kubebuilder:validation:XValidation:rule="self.type != 'Buffer' || !has(self.buffer) || has(self.buffer.bufferSize)",message="is required",fieldPath=".buffer.bufferSize",reason=FieldValueRequired
 type Policy struct {
 	Rule `json:",inline"`
 
@@ -34,6 +36,8 @@ type Policy struct {
 }
 
 // ChainEntry is a Rule or a schedule in a chain.
+//
+// +kubebuilder:validation:XValidation:rule="self.type != 'Buffer' || !has(self.buffer) || has(self.buffer.bufferSize)",message="is required",fieldPath=".buffer.bufferSize",reason=FieldValueRequired
 type ChainEntry struct {
 	// ID is unique in the chain. It defaults to the entry's index.
 	ID   string `json:"id,omitempty"`
@@ -57,6 +61,8 @@ type Rule struct {
 // BufferPolicy keeps spare servers beside the Allocated ones.
 type BufferPolicy struct {
 	// BufferSize is a number of spare servers, or their percentage of the Fleet.
+	// Only inside a schedule may it be left out, and is then 0.
+	// +optional
 	BufferSize intstr.IntOrString `json:"bufferSize"`
 	// +optional
 	MinReplicas int32 `json:"minReplicas"`
@@ -79,7 +85,9 @@ type WebhookPolicy struct {
 	URL     *string           `json:"url,omitempty"`
 	Service *ServiceReference `json:"service,omitempty"`
 	// CABundle is PEM that replaces the system's roots. With it, a Service is
-	// called over HTTPS.
+	// called over HTTPS. It is in base64, and may be empty.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
 	CABundle []byte `json:"caBundle,omitempty"`
 }
 

@@ -1,7 +1,6 @@
-# Guards updates to a GameServer inside the API server, so that they need no webhook.
+# Both policies judge updates to a GameServer inside the API server, so that those need no webhook.
 #
-# The spec is compared field by field, not whole: typed clients and `kubectl apply`
-# send a spec that differs from the stored one without meaning to change it.
+# This one refuses what would make the agent lose track of a server, or send players to a dead one.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -10,39 +9,23 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: [UPDATE]}
+      - {apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: [UPDATE], scope: "*"}
   matchConditions:
     - name: not-the-agent
       expression: request.userInfo.username != 'system:serviceaccount:regatta-system:regatta-agent'
   variables:
     - {name: from, expression: "oldObject.?status.?state.orValue('')"}
     - {name: to, expression: "object.?status.?state.orValue('')"}
-    - {name: spec, expression: dyn(object.spec)}
-    - {name: stored, expression: dyn(oldObject.spec)}
-    - name: processes
-      expression: >-
-        [variables.spec, variables.stored].map(s, s.?template.?spec.?containers.orValue([]).map(c, [
-          dyn(c.?name.orValue('')), dyn(c.?image.orValue('')), dyn(c.?command.orValue([])), dyn(c.?args.orValue([])),
-          dyn(c.?env.orValue([]).map(e, [e.?name.orValue(''), e.?value.orValue('')]))]))
+    - {name: dev, expression: "oldObject.metadata.?annotations[?'agones.dev/dev-address'].hasValue()"}
   validations:
     - expression: >-
         variables.to == variables.from || variables.to in ['PortAllocation', 'Creating', 'Starting', 'Scheduled',
         'RequestReady', 'Ready', 'Reserved', 'Allocated', 'Unhealthy', 'Error', 'Shutdown']
-      message: "status.state: must be one of the states of a GameServer"
+      message: "status.state: must be one of the states of a GameServer; to edit a running server from a manifest, apply it and do not replace it"
     - expression: >-
-        !(variables.from in ['Unhealthy', 'Error', 'Shutdown']) || variables.to == variables.from || variables.to == 'Shutdown'
+        variables.to == variables.from || variables.to == 'Shutdown' ||
+        (variables.from in ['Unhealthy', 'Error'] ? variables.dev || variables.to in ['Unhealthy', 'Error'] : variables.from != 'Shutdown')
       messageExpression: "'status.state: a server that is ' + variables.from + ' cannot become ' + variables.to"
-    - expression: variables.processes[0] == variables.processes[1]
-      message: "spec.template: the Pod is never rebuilt; create a new GameServer, or use a Fleet"
-    - expression: >-
-        variables.spec.?ports.orValue([]).all(p, variables.stored.?ports.orValue([]).exists(q,
-          ['containerPort', 'hostPort'].all(k, !(k in p) || !(k in q) || p[k] == q[k])))
-      message: "spec.ports: the Pod is never rebuilt; create a new GameServer, or use a Fleet"
-    - expression: >-
-        ['health', 'sdkServer', 'eviction'].all(part, !(part in variables.spec) || !(part in variables.stored) ||
-          variables.spec[part].all(k, variables.spec[part][k] in [dyn(0), dyn(false), dyn('')] ||
-            k in variables.stored[part] && variables.spec[part][k] == variables.stored[part][k]))
-      message: "spec: health, sdkServer and eviction are read once; create a new GameServer, or use a Fleet"
     - expression: >-
         ['regatta.dev/start-deadline', 'regatta.dev/ttl-after-failed'].all(k,
           object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k] ||
@@ -61,3 +44,56 @@ metadata:
 spec:
   policyName: regatta-gameserver-updates
   validationActions: [Deny]
+---
+# This one warns of an edit of the spec, which is stored but rebuilds no Pod.
+#
+# The parts that have defaults are compared field by field: a manifest that is applied
+# again lacks the defaults and the drawn ports, without meaning to change them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: regatta-gameserver-edits
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: [UPDATE], scope: "*"}
+  matchConditions:
+    - name: spec-edited-by-a-user
+      expression: request.userInfo.username != 'system:serviceaccount:regatta-system:regatta-agent' && object.spec != oldObject.spec
+  variables:
+    - {name: spec, expression: dyn(object.spec)}
+    - {name: stored, expression: dyn(oldObject.spec)}
+    - {name: unset, expression: "[dyn(0), dyn(false), dyn('')]"}
+    - name: sameTemplate
+      expression: >-
+        variables.spec.template.?spec.orValue({}) == variables.stored.template.?spec.orValue({}) &&
+        ['labels', 'annotations'].all(k,
+          variables.spec.template.?metadata[?k].orValue({}) == variables.stored.template.?metadata[?k].orValue({}))
+    # The agent splits a TCPUDP port into NAME-tcp and NAME-udp.
+    - name: samePorts
+      expression: >-
+        variables.spec.?ports.orValue([]).all(p, variables.stored.?ports.orValue([]).exists(q,
+          p.all(k, p[k] in variables.unset || k in q && p[k] == q[k] || k in ['name', 'protocol'] && p.?protocol.orValue('') == 'TCPUDP'))) &&
+        variables.stored.?ports.orValue([]).all(q, variables.spec.?ports.orValue([]).exists(p,
+          q.?name.orValue('') in ['', '-tcp', '-udp'].map(suffix, p.?name.orValue('') + suffix)))
+    - name: sameSettings
+      expression: >-
+        variables.spec.?health.?disabled.orValue(false) == variables.stored.?health.?disabled.orValue(false) &&
+        ['health', 'sdkServer', 'eviction'].all(part, !(part in variables.spec) || variables.spec[part].all(k,
+          variables.spec[part][k] in variables.unset ||
+          part in variables.stored && k in variables.stored[part] && variables.spec[part][k] == variables.stored[part][k])) &&
+        ['container', 'scheduling'].all(k,
+          !(k in variables.spec) || variables.spec[k] == '' || k in variables.stored && variables.spec[k] == variables.stored[k]) &&
+        ['counters', 'lists'].all(k, variables.spec[?k].orValue({}) == variables.stored[?k].orValue({}))
+  validations:
+    - expression: variables.sameTemplate && variables.samePorts && variables.sameSettings
+      message: "spec: the edit is stored, but the running Pod is unchanged; create the GameServer again, or use a Fleet"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: regatta-gameserver-edits
+spec:
+  policyName: regatta-gameserver-edits
+  validationActions: [Warn]

@@ -97,9 +97,6 @@ spec:
                       - Counter
                       - List
                       type: string
-                  required:
-                  - key
-                  - type
                   type: object
                 type: array
               replicas:
@@ -112,6 +109,7 @@ spec:
                 description: Scheduling is Packed (the default) or Distributed. It
                   overrides the template's.
                 enum:
+                - ""
                 - Packed
                 - Distributed
                 type: string
@@ -201,6 +199,7 @@ spec:
                             description: Safe is Never (the default), OnUpgrade or
                               Always.
                             enum:
+                            - ""
                             - Always
                             - OnUpgrade
                             - Never
@@ -217,7 +216,7 @@ spec:
                             description: FailureThreshold is how many periods in a
                               row may pass without a ping. The default is 3.
                             format: int32
-                            minimum: 1
+                            minimum: 0
                             type: integer
                           initialDelaySeconds:
                             description: InitialDelaySeconds is the time from the
@@ -282,14 +281,14 @@ spec:
                                 listens on.
                               format: int32
                               maximum: 65535
-                              minimum: 1
+                              minimum: 0
                               type: integer
                             hostPort:
                               description: HostPort is the port on the node. Give
                                 it only with the Static policy.
                               format: int32
                               maximum: 65535
-                              minimum: 1
+                              minimum: 0
                               type: integer
                             name:
                               description: Name identifies the port in the status.
@@ -298,6 +297,7 @@ spec:
                               description: PortPolicy is Dynamic (the default), Static,
                                 Passthrough or None.
                               enum:
+                              - ""
                               - Dynamic
                               - Static
                               - Passthrough
@@ -307,6 +307,7 @@ spec:
                               description: Protocol is UDP (the default), TCP, or
                                 TCPUDP for both on one number.
                               enum:
+                              - ""
                               - UDP
                               - TCP
                               - TCPUDP
@@ -320,6 +321,7 @@ spec:
                       scheduling:
                         description: Scheduling is Packed (the default) or Distributed.
                         enum:
+                        - ""
                         - Packed
                         - Distributed
                         type: string
@@ -331,19 +333,20 @@ spec:
                               over gRPC. The default is 9357.
                             format: int32
                             maximum: 65535
-                            minimum: 1
+                            minimum: 0
                             type: integer
                           httpPort:
                             description: HTTPPort is where the game reaches the SDK
                               over REST. The default is 9358.
                             format: int32
                             maximum: 65535
-                            minimum: 1
+                            minimum: 0
                             type: integer
                           logLevel:
                             description: LogLevel is Error, Info (the default), Debug
                               or Trace.
                             enum:
+                            - ""
                             - Error
                             - Info
                             - Debug

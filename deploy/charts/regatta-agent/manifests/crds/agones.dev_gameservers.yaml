@@ -93,6 +93,7 @@ spec:
                   safe:
                     description: Safe is Never (the default), OnUpgrade or Always.
                     enum:
+                    - ""
                     - Always
                     - OnUpgrade
                     - Never
@@ -108,7 +109,7 @@ spec:
                     description: FailureThreshold is how many periods in a row may
                       pass without a ping. The default is 3.
                     format: int32
-                    minimum: 1
+                    minimum: 0
                     type: integer
                   initialDelaySeconds:
                     description: InitialDelaySeconds is the time from the game's start
@@ -171,14 +172,14 @@ spec:
                         on.
                       format: int32
                       maximum: 65535
-                      minimum: 1
+                      minimum: 0
                       type: integer
                     hostPort:
                       description: HostPort is the port on the node. Give it only
                         with the Static policy.
                       format: int32
                       maximum: 65535
-                      minimum: 1
+                      minimum: 0
                       type: integer
                     name:
                       description: Name identifies the port in the status.
@@ -187,6 +188,7 @@ spec:
                       description: PortPolicy is Dynamic (the default), Static, Passthrough
                         or None.
                       enum:
+                      - ""
                       - Dynamic
                       - Static
                       - Passthrough
@@ -196,6 +198,7 @@ spec:
                       description: Protocol is UDP (the default), TCP, or TCPUDP for
                         both on one number.
                       enum:
+                      - ""
                       - UDP
                       - TCP
                       - TCPUDP
@@ -209,6 +212,7 @@ spec:
               scheduling:
                 description: Scheduling is Packed (the default) or Distributed.
                 enum:
+                - ""
                 - Packed
                 - Distributed
                 type: string
@@ -220,18 +224,19 @@ spec:
                       The default is 9357.
                     format: int32
                     maximum: 65535
-                    minimum: 1
+                    minimum: 0
                     type: integer
                   httpPort:
                     description: HTTPPort is where the game reaches the SDK over REST.
                       The default is 9358.
                     format: int32
                     maximum: 65535
-                    minimum: 1
+                    minimum: 0
                     type: integer
                   logLevel:
                     description: LogLevel is Error, Info (the default), Debug or Trace.
                     enum:
+                    - ""
                     - Error
                     - Info
                     - Debug
@@ -296,6 +301,7 @@ spec:
                   safe:
                     description: Safe is Never (the default), OnUpgrade or Always.
                     enum:
+                    - ""
                     - Always
                     - OnUpgrade
                     - Never

@@ -83,8 +83,9 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: BufferSize is a number of spare servers, or their
-                          percentage of the Fleet.
+                        description: |-
+                          BufferSize is a number of spare servers, or their percentage of the Fleet.
+                          Only inside a schedule may it be left out, and is then 0.
                         x-kubernetes-int-or-string: true
                       maxReplicas:
                         format: int32
@@ -93,7 +94,6 @@ spec:
                         format: int32
                         type: integer
                     required:
-                    - bufferSize
                     - maxReplicas
                     type: object
                   chain:
@@ -110,8 +110,9 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              description: BufferSize is a number of spare servers,
-                                or their percentage of the Fleet.
+                              description: |-
+                                BufferSize is a number of spare servers, or their percentage of the Fleet.
+                                Only inside a schedule may it be left out, and is then 0.
                               x-kubernetes-int-or-string: true
                             maxReplicas:
                               format: int32
@@ -120,7 +121,6 @@ spec:
                               format: int32
                               type: integer
                           required:
-                          - bufferSize
                           - maxReplicas
                           type: object
                         counter:
@@ -224,8 +224,9 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
-                                      description: BufferSize is a number of spare
-                                        servers, or their percentage of the Fleet.
+                                      description: |-
+                                        BufferSize is a number of spare servers, or their percentage of the Fleet.
+                                        Only inside a schedule may it be left out, and is then 0.
                                       x-kubernetes-int-or-string: true
                                     maxReplicas:
                                       format: int32
@@ -234,7 +235,6 @@ spec:
                                       format: int32
                                       type: integer
                                   required:
-                                  - bufferSize
                                   - maxReplicas
                                   type: object
                                 counter:
@@ -306,8 +306,7 @@ spec:
                                     caBundle:
                                       description: |-
                                         CABundle is PEM that replaces the system's roots. With it, a Service is
-                                        called over HTTPS.
-                                      format: byte
+                                        called over HTTPS. It is in base64, and may be empty.
                                       type: string
                                     service:
                                       description: ServiceReference locates a webhook
@@ -353,8 +352,7 @@ spec:
                             caBundle:
                               description: |-
                                 CABundle is PEM that replaces the system's roots. With it, a Service is
-                                called over HTTPS.
-                              format: byte
+                                called over HTTPS. It is in base64, and may be empty.
                               type: string
                             service:
                               description: ServiceReference locates a webhook in the
@@ -380,6 +378,11 @@ spec:
                       required:
                       - type
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .buffer.bufferSize
+                        message: is required
+                        reason: FieldValueRequired
+                        rule: self.type != 'Buffer' || !has(self.buffer) || has(self.buffer.bufferSize)
                     type: array
                   counter:
                     description: CapacityPolicy keeps free room in a counter or list,
@@ -476,8 +479,9 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                description: BufferSize is a number of spare servers,
-                                  or their percentage of the Fleet.
+                                description: |-
+                                  BufferSize is a number of spare servers, or their percentage of the Fleet.
+                                  Only inside a schedule may it be left out, and is then 0.
                                 x-kubernetes-int-or-string: true
                               maxReplicas:
                                 format: int32
@@ -486,7 +490,6 @@ spec:
                                 format: int32
                                 type: integer
                             required:
-                            - bufferSize
                             - maxReplicas
                             type: object
                           counter:
@@ -558,8 +561,7 @@ spec:
                               caBundle:
                                 description: |-
                                   CABundle is PEM that replaces the system's roots. With it, a Service is
-                                  called over HTTPS.
-                                format: byte
+                                  called over HTTPS. It is in base64, and may be empty.
                                 type: string
                               service:
                                 description: ServiceReference locates a webhook in
@@ -605,8 +607,7 @@ spec:
                       caBundle:
                         description: |-
                           CABundle is PEM that replaces the system's roots. With it, a Service is
-                          called over HTTPS.
-                        format: byte
+                          called over HTTPS. It is in base64, and may be empty.
                         type: string
                       service:
                         description: ServiceReference locates a webhook in the cluster.
@@ -631,6 +632,11 @@ spec:
                 required:
                 - type
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .buffer.bufferSize
+                  message: is required
+                  reason: FieldValueRequired
+                  rule: self.type != 'Buffer' || !has(self.buffer) || has(self.buffer.bufferSize)
               sync:
                 description: |-
                   Sync sets how often a webhook is asked, and the default scale-down delay.
@@ -668,8 +674,9 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: BufferSize is a number of spare servers, or their
-                      percentage of the Fleet.
+                    description: |-
+                      BufferSize is a number of spare servers, or their percentage of the Fleet.
+                      Only inside a schedule may it be left out, and is then 0.
                     x-kubernetes-int-or-string: true
                   maxReplicas:
                     format: int32
@@ -678,7 +685,6 @@ spec:
                     format: int32
                     type: integer
                 required:
-                - bufferSize
                 - maxReplicas
                 type: object
               conditions:
