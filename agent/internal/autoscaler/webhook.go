@@ -27,6 +27,8 @@ import (
 const (
 	callTimeout        = 15 * time.Second
 	defaultServicePort = 8000
+	// dialTimeout is shared among a name's addresses, so a dead one leaves time for the next.
+	dialTimeout = 6 * time.Second
 	// maxReplyBytes leaves room for a reply that echoes the request.
 	maxReplyBytes = 1 << 20
 	// maxWebhookReplicas is more than a Kubernetes cluster can hold beside anything else.
@@ -92,6 +94,7 @@ type endpoint struct {
 func newEndpoint(policy *autoscalingv1.WebhookPolicy, namespace string) (*endpoint, error) {
 	transport := &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: maxReplyBytes,

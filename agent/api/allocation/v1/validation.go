@@ -28,6 +28,10 @@ const (
 	MaxValues = 1000
 )
 
+// enoughFaults ends the search of the selectors. They have room for 350,000
+// bad values, and an error for each would take hundreds of megabytes.
+const enoughFaults = 50
+
 // reservedPrefix starts the keys that hold Regatta's own state on a server.
 const reservedPrefix = "regatta.dev/"
 
@@ -44,10 +48,10 @@ func (s *GameServerAllocationSpec) Validate(path *field.Path) field.ErrorList {
 	}
 	errs := oneOf(path.Child("scheduling"), s.Scheduling, agonesv1.Packed, agonesv1.Distributed)
 	errs = append(errs, s.Required.validate(path.Child("required"))...)
-	for i := range s.Preferred {
+	for i := 0; i < len(s.Preferred) && len(errs) < enoughFaults; i++ {
 		errs = append(errs, s.Preferred[i].validate(path.Child("preferred").Index(i))...)
 	}
-	for i := range s.Selectors {
+	for i := 0; i < len(s.Selectors) && len(errs) < enoughFaults; i++ {
 		errs = append(errs, s.Selectors[i].validate(path.Child("selectors").Index(i))...)
 	}
 	for i, priority := range s.Priorities {
@@ -107,7 +111,12 @@ func validateLabelSelector(s *metav1.LabelSelector, path *field.Path) field.Erro
 	if len(errs) > 0 {
 		return errs
 	}
-	return metavalidation.ValidateLabelSelector(s, metavalidation.LabelSelectorValidationOptions{}, path)
+	errs = metavalidation.ValidateLabels(s.MatchLabels, path.Child("matchLabels"))
+	for i := 0; i < len(s.MatchExpressions) && len(errs) < enoughFaults; i++ {
+		at := path.Child("matchExpressions").Index(i)
+		errs = append(errs, metavalidation.ValidateLabelSelectorRequirement(s.MatchExpressions[i], metavalidation.LabelSelectorValidationOptions{}, at)...)
+	}
+	return errs
 }
 
 func (s CounterSelector) validate(path *field.Path) field.ErrorList {

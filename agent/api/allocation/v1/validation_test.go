@@ -88,3 +88,14 @@ func TestValidate(t *testing.T) {
 		})
 	}
 }
+
+func TestTheSearchForFaultsStopsOnceThereAreEnough(t *testing.T) {
+	const values = 100
+	expression := `{key: a, operator: In, values: [` + strings.Repeat(`"!",`, values) + `]},`
+	selector := `{matchExpressions: [` + strings.Repeat(expression, 3) + `]},`
+	a := parse(t, `preferred: [`+strings.Repeat(selector, 3)+`]`)
+	a.Default()
+	if got := len(a.Validate()); got != values {
+		t.Errorf("Validate() found %d faults, want the %d of the first expression", got, values)
+	}
+}
