@@ -33,7 +33,7 @@ type Config struct {
 
 	// APIListen serves admission and the aggregated API, over TLS.
 	APIListen string
-	// SidecarListen serves sidecars, over TLS. The Service must use the same port number.
+	// SidecarListen serves sidecars, over TLS. The Service's port named "sidecars" leads here.
 	SidecarListen string
 	// HTTPListen serves probes and metrics, without TLS.
 	HTTPListen string

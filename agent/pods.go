@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -37,7 +39,8 @@ func (a *agent) describeSidecar(ctx context.Context) (*gameserver.Sidecar, error
 }
 
 // ownAddresses returns where sidecars find the agent: at its Service's name, or
-// at its IP when the cluster's DNS is down or out of their reach.
+// at its IP when the cluster's DNS is down or out of their reach. A Service that
+// lists no port for them is a mere name for the address that the agent listens on.
 func (a *agent) ownAddresses(ctx context.Context) ([]string, error) {
 	_, port, err := net.SplitHostPort(a.cfg.SidecarListen)
 	if err != nil {
@@ -47,6 +50,9 @@ func (a *agent) ownAddresses(ctx context.Context) ([]string, error) {
 	key := client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName}
 	if err := a.direct.Get(ctx, key, &service); err != nil {
 		return nil, fmt.Errorf("read the agent's Service %s: %w", key, err)
+	}
+	if i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == "sidecars" }); i >= 0 {
+		port = strconv.Itoa(int(service.Spec.Ports[i].Port))
 	}
 	addresses := []string{net.JoinHostPort(a.cfg.serviceHost(), port)}
 	if net.ParseIP(service.Spec.ClusterIP) != nil {

@@ -21,6 +21,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/agent/internal/nodes"
 )
 
@@ -103,10 +104,12 @@ type Allocator struct {
 	random   *rand.Rand
 	servers  map[types.UID]*server
 	nodes    map[string]*corev1.Node
-	settled  map[types.UID]bool // the servers whose sidecar is connected and flushed
-	records  map[string]*record // by key
-	flights  map[string]*flight // by key
-	lines    map[string][]*job  // the waiting requests of each namespace, oldest first
+	pods     map[types.UID]gameserver.PodStage // by server
+	sets     map[types.UID]bool                // those that stand
+	settled  map[types.UID]bool                // the servers whose sidecar is connected and flushed
+	records  map[string]*record                // by key
+	flights  map[string]*flight                // by key
+	lines    map[string][]*job                 // the waiting requests of each namespace, oldest first
 	onDemand []func(namespace string)
 }
 
@@ -127,6 +130,8 @@ func New(o Options) *Allocator {
 		random:          rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 		drainTaints:     o.DrainTaints,
 		nodes:           map[string]*corev1.Node{},
+		pods:            map[types.UID]gameserver.PodStage{},
+		sets:            map[types.UID]bool{},
 		servers:         map[types.UID]*server{},
 		settled:         map[types.UID]bool{},
 		records:         map[string]*record{},
@@ -139,7 +144,7 @@ func New(o Options) *Allocator {
 const reclaimers = 4
 
 // Start serves until ctx ends. Call it once, on becoming the leader, when the
-// store has caught up and the nodes have been set.
+// store has caught up and the nodes, Pods and sets have been set.
 func (a *Allocator) Start(ctx context.Context) error {
 	a.reclaims = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[reclaim](firstPause, longestPause))
 	a.store.Subscribe(a.observe)

@@ -23,6 +23,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 )
 
 // These tests run on a simulated clock, over versioned registers, to reach what
@@ -155,6 +156,8 @@ type cluster struct {
 	store   *registers
 	options Options
 	stop    func()
+	// podless names a server whose Pod the next allocator will not find.
+	podless string
 }
 
 // simulate runs a test against a cluster that has the given number of Ready servers, gs-00 and up.
@@ -176,6 +179,13 @@ func (c *cluster) restart() {
 	c.options.Store, c.options.Events, c.options.Log = c.store, noEvents{}, slog.New(slog.DiscardHandler)
 	a := New(c.options)
 	a.SetNode("node", nodeAt(nodeIP))
+	c.store.mu.Lock()
+	for name, gs := range c.store.servers {
+		if name != c.podless {
+			a.SetPod(gs.UID, gameserver.PodRunning)
+		}
+	}
+	c.store.mu.Unlock()
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { _ = a.Start(ctx) })

@@ -2,41 +2,77 @@ package allocator
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 )
 
-// Add returns an allocator that follows the manager's nodes, and serves while it leads.
+// Add returns an allocator that follows the manager's nodes, Pods and sets, and serves while it leads.
 func Add(ctx context.Context, mgr manager.Manager, o Options) (*Allocator, error) {
 	a := New(o)
-	informer, err := mgr.GetCache().GetInformer(ctx, &corev1.Node{})
-	if err != nil {
-		return nil, fmt.Errorf("watch nodes: %w", err)
-	}
-	set := func(obj any) {
-		if node, ok := obj.(*corev1.Node); ok {
-			a.SetNode(node.Name, node)
-		}
-	}
-	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    set,
-		UpdateFunc: func(_, obj any) { set(obj) },
-		DeleteFunc: func(obj any) {
-			if name, err := toolscache.DeletionHandlingObjectToName(obj); err == nil {
-				a.SetNode(name.Name, nil)
-			}
+	nodes, nodesErr := follow(ctx, mgr, &corev1.Node{},
+		func(node *corev1.Node) { a.SetNode(node.Name, node) },
+		func(node *corev1.Node) { a.SetNode(node.Name, nil) })
+	pods, podsErr := follow(ctx, mgr, &corev1.Pod{},
+		func(pod *corev1.Pod) { a.setOwnersPod(pod, gameserver.StageOf(pod)) },
+		func(pod *corev1.Pod) { a.setOwnersPod(pod, noPod) })
+	sets, setsErr := follow(ctx, mgr, &agonesv1.GameServerSet{},
+		func(set *agonesv1.GameServerSet) {
+			a.SetStanding(set.UID, set.DeletionTimestamp == nil || slices.Contains(set.Finalizers, metav1.FinalizerOrphanDependents))
 		},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("watch nodes: %w", err)
+		func(set *agonesv1.GameServerSet) { a.SetStanding(set.UID, false) })
+	if err := errors.Join(nodesErr, podsErr, setsErr); err != nil {
+		return nil, err
 	}
 	return a, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if !toolscache.WaitForCacheSync(ctx.Done(), registration.HasSynced) {
+		if !toolscache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced, sets.HasSynced) {
 			return nil
 		}
 		return a.Start(ctx)
 	}))
+}
+
+func (a *Allocator) setOwnersPod(pod *corev1.Pod, stage gameserver.PodStage) {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		a.SetPod(owner.UID, stage)
+	}
+}
+
+// follow reports each object of a kind as it changes. One that was replaced
+// while the watch was down counts as removed, then added.
+func follow[T client.Object](ctx context.Context, mgr manager.Manager, kind T, changed, removed func(T)) (toolscache.ResourceEventHandlerRegistration, error) {
+	informer, err := mgr.GetCache().GetInformer(ctx, kind)
+	if err != nil {
+		return nil, fmt.Errorf("watch %T: %w", kind, err)
+	}
+	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(obj any) { changed(obj.(T)) },
+		UpdateFunc: func(old, latest any) {
+			if old.(T).GetUID() != latest.(T).GetUID() {
+				removed(old.(T))
+			}
+			changed(latest.(T))
+		},
+		DeleteFunc: func(obj any) {
+			if missed, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
+				obj = missed.Obj
+			}
+			if last, ok := obj.(T); ok {
+				removed(last)
+			}
+		},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("watch %T: %w", kind, err)
+	}
+	return registration, nil
 }

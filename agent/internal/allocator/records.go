@@ -8,6 +8,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 )
 
 // A record is what became of a key. Records are read from the servers'
@@ -89,7 +90,7 @@ func (a *Allocator) answer(ctx context.Context, key string, gs *agonesv1.GameSer
 		return nil, unknownOutcome(err)
 	}
 	if rec := a.records[key]; rec != nil {
-		if rec.ended {
+		if rec.ended || a.pods[gs.UID] == gameserver.PodStopping {
 			return nil, ErrEnded
 		}
 		rec.unanswered = false

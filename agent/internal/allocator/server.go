@@ -26,6 +26,9 @@ type server struct {
 	// foundAt is when this leader began, if the server was then awaiting confirmation.
 	foundAt time.Time
 
+	// expectsPod makes a missing Pod a loss. Until then, it may just be newer than the cache.
+	expectsPod bool
+
 	hasWriter bool
 	writing   *batch // the write under way or unsettled
 	queue     []*job // the claims that follow it, in order
@@ -50,6 +53,7 @@ func (a *Allocator) observe(old, latest *agonesv1.GameServer) {
 	s := a.servers[latest.UID]
 	if s == nil {
 		s = &server{name: types.NamespacedName{Namespace: latest.Namespace, Name: latest.Name}, uid: latest.UID}
+		s.expectsPod = a.term == nil || a.pods[s.uid] != noPod
 		a.servers[s.uid] = s
 	}
 	a.update(s, latest)
@@ -95,17 +99,7 @@ func (a *Allocator) refresh(s *server) {
 	}
 }
 
-func (a *Allocator) reindex(s *server) {
-	rank := index.Last
-	switch {
-	case s.held, s.stuck:
-		// A held server may yet be taken back, which a second request would forbid.
-		rank = index.Withheld
-	case a.settled[s.uid]:
-		rank = index.Preferred
-	}
-	a.index.Put(s.view, rank)
-}
+func (a *Allocator) reindex(s *server) { a.index.Put(s.view, a.rank(s)) }
 
 // project adds a claim to the view, if it still fits.
 func (s *server) project(j *job) {

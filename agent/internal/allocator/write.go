@@ -7,6 +7,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 )
 
 const (
@@ -52,7 +54,7 @@ func (a *Allocator) plan(s *server) *batch {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	b := newBatch(s.stored, time.Now())
-	usable := a.serving() && s.stored != nil && a.index.OnUsableNode(s.stored)
+	usable := a.serving() && s.stored != nil && a.index.OnUsableNode(s.stored) && !a.goingAway(s)
 	if usable {
 		b.base = a.readdressed(s.stored)
 	}
@@ -103,7 +105,13 @@ func (a *Allocator) conclude(s *server, b *batch, err error) (more bool) {
 	var again []*job
 	for _, step := range b.steps {
 		j := step.job
-		if err == nil {
+		switch {
+		case err != nil:
+		case a.pods[s.uid] == gameserver.PodStopping && j.Key().anonymous():
+			// The Pod began to stop during the write. With no id to keep to, another server will do.
+			again = append(again, j)
+			continue
+		default:
 			a.succeed(step)
 			continue
 		}

@@ -114,7 +114,7 @@ func finished(pod *corev1.Pod) bool {
 // isKubeletEviction matches the only mark of an eviction whose game exits
 // with code 0: the kubelet reports that Pod as Succeeded, with no reason.
 func isKubeletEviction(c corev1.PodCondition) bool {
-	return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonTerminationByKubelet
+	return isDisruption(c) && c.Reason == corev1.PodReasonTerminationByKubelet
 }
 
 // awaitsPhase holds back the verdict on a clean exit while the Pod winds down. A

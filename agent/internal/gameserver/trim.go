@@ -24,7 +24,7 @@ func TrimPod(pod *corev1.Pod) {
 	status := &pod.Status
 	status.HostIPs, status.StartTime = nil, nil
 	status.Conditions = slices.Clone(slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type != corev1.PodScheduled && !isKubeletEviction(c)
+		return c.Type != corev1.PodScheduled && !isDisruption(c)
 	}))
 	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
 		for i := range containers {

@@ -32,7 +32,7 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 	flags.IntVar(&cfg.EventRate, "event-rate", cfg.EventRate, "Normal events recorded per second; Warnings are never shed")
 
 	flags.StringVar(&cfg.APIListen, "api-listen", cfg.APIListen, "`address` for admission and the aggregated API (TLS)")
-	flags.StringVar(&cfg.SidecarListen, "sidecar-listen", cfg.SidecarListen, "`address` for sidecars (TLS); the Service uses the same port")
+	flags.StringVar(&cfg.SidecarListen, "sidecar-listen", cfg.SidecarListen, "`address` for sidecars (TLS); the Service's port named sidecars leads here")
 	flags.StringVar(&cfg.HTTPListen, "http-listen", cfg.HTTPListen, "`address` for /live, /ready, /metrics and fleet summaries")
 	flags.BoolVar(&cfg.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on --http-listen, to anyone who can reach it")
 	flags.BoolVar(&cfg.AllowPlaintextHTTP, "allow-plaintext-http", false, "let --http-listen be other than a loopback address")

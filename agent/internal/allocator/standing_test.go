@@ -1,0 +1,89 @@
+package allocator
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+)
+
+func TestNobodyIsSentToAServerThatIsGoingAway(t *testing.T) {
+	for name, leave := range map[string]func(*cluster){
+		"its Pod is stopping":        func(c *cluster) { c.SetPod("gs-00", gameserver.PodStopping) },
+		"its Pod is to be evicted":   func(c *cluster) { c.SetPod("gs-00", gameserver.PodInterrupted) },
+		"its Pod is gone":            func(c *cluster) { c.SetPod("gs-00", noPod) },
+		"it went with no agent near": func(c *cluster) { c.podless = "gs-00"; c.restart() },
+		"its set is deleted": func(c *cluster) {
+			c.SetStanding("set", true)
+			c.edit("gs-00", ownedBySet)
+			c.SetStanding("set", false)
+		},
+	} {
+		t.Run("a Ready server: "+name, func(t *testing.T) {
+			simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+				leave(c)
+				c.send(anyServer()).gets("gs-01")
+				c.send(anyServer()).fails(ErrNoCapacity)
+			})
+		})
+		t.Run("a match: "+name, func(t *testing.T) {
+			simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+				c.send(join("ada")).gets("gs-00")
+				leave(c)
+				c.send(join("bob")).gets("gs-01")
+			})
+		})
+	}
+}
+
+func ownedBySet(gs *agonesv1.GameServer) {
+	gs.OwnerReferences = []metav1.OwnerReference{{Kind: "GameServerSet", UID: "set", Controller: new(true)}}
+}
+
+func TestJoinsUnderWayDoNotEndOnAPodThatHasBegunToStop(t *testing.T) {
+	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+		c.send(join("ada")).gets("gs-00")
+		writing, queued := c.send(join("bob")), c.send(join("cy"))
+		c.SetPod("gs-00", gameserver.PodStopping)
+		writing.gets("gs-01")
+		queued.gets("gs-01")
+	})
+}
+
+func TestARepeatEndsOnlyOnceThePodIsSureToStop(t *testing.T) {
+	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+		c.send(withID("match")).gets("gs-00")
+		c.SetPod("gs-00", gameserver.PodInterrupted)
+		c.send(withID("match")).gets("gs-00")
+		c.SetPod("gs-00", gameserver.PodStopping)
+		c.send(withID("match")).fails(ErrEnded)
+		c.wantStates(allocated, ready)
+	})
+}
+
+func TestAServerThatStaysAfterAllServesThoseWhoWait(t *testing.T) {
+	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+		c.SetPod("gs-00", gameserver.PodInterrupted)
+		c.edit("gs-01", ownedBySet)
+		first, second := c.send(fromFleet("arena", time.Minute)), c.send(fromFleet("arena", time.Minute))
+		first.waits()
+		c.SetPod("gs-00", gameserver.PodRunning)
+		first.gets("gs-00")
+		second.waits()
+		c.edit("gs-01", func(gs *agonesv1.GameServer) { gs.OwnerReferences = nil })
+		second.gets("gs-01")
+	})
+}
+
+func TestAServerThatNoBudgetProtectsYetIsChosenLast(t *testing.T) {
+	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+		c.SetSidecarSettled("gs-00", true)
+		c.SetSidecarSettled("gs-01", true)
+		c.SetPod("gs-00", gameserver.PodPending)
+		c.send(anyServer()).gets("gs-01")
+		c.send(anyServer()).gets("gs-00")
+	})
+}
