@@ -161,9 +161,10 @@ func (a *agent) addGameServers(ctx context.Context) error {
 		return err
 	}
 	return gameserver.Add(ctx, a.mgr, gameserver.Options{
-		Store:   a.store,
-		Ports:   pool,
-		Events:  a.events.Recorder("gameserver-controller"),
-		Sidecar: sidecar,
+		Store:       a.store,
+		Ports:       pool,
+		Events:      a.events.Recorder("gameserver-controller"),
+		Sidecar:     sidecar,
+		DrainTaints: a.cfg.DrainTaints,
 	})
 }

@@ -69,6 +69,7 @@ func (a *agent) addAllocation(ctx context.Context) (err error) {
 		IDWindow:        cfg.RequestIDWindow,
 		RetryGrace:      cfg.RetryGrace,
 		MaxListCapacity: a.cfg.MaxListItems,
+		DrainTaints:     a.cfg.DrainTaints,
 	})
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ func (a *agent) addUplink(ctx context.Context) error {
 		}
 		return nil
 	}
-	tally, err := uplink.FollowCluster(ctx, a.store, a.mgr.GetCache())
+	tally, err := uplink.FollowCluster(ctx, a.store, a.mgr.GetCache(), a.cfg.DrainTaints)
 	if err != nil {
 		return err
 	}

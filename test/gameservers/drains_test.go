@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -87,4 +88,30 @@ func TestAWaitingServerTakesANodeWhoseDrainIsCalledOff(t *testing.T) {
 	replacement := p.awaitUnschedulable()
 	p.Kubectl(t, "taint", "node", node, ownDrainTaint+"-")
 	p.await(replacement, agonesv1.StateReady)
+}
+
+func TestARunningPodIsSparedByKarpenterUntilItsGameHasFailed(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t)
+	p.server("world", withPod(func(pod *corev1.PodSpec) {
+		pod.Containers = append(pod.Containers, corev1.Container{Name: "log-shipper", Image: "shipper"})
+	}))
+	p.startMatch("world")
+	told := func(want string) func() error {
+		return func() error {
+			if got := p.pod("world").Annotations[agonesv1.PodAnnotationDoNotDisrupt]; got != want {
+				return fmt.Errorf("%s is %q, want %q", agonesv1.PodAnnotationDoNotDisrupt, got, want)
+			}
+			return nil
+		}
+	}
+	p.must(told("true")())
+	// Without the annotation, the Pod is as Agones would have made it.
+	p.Kubectl(t, "annotate", "pod", "world", "-n", p.ns, agonesv1.PodAnnotationDoNotDisrupt+"-")
+	rig.Eventually(t, told("true"))
+
+	p.Annotate(t, p.ns, "world", rig.Exit, "1")
+	rig.Eventually(t, told(""))
+	p.must(p.Clientset.PolicyV1().Evictions(p.ns).Evict(t.Context(), &policyv1.Eviction{ObjectMeta: p.meta("world")}))
+	p.await("world", agonesv1.StateUnhealthy, "Crashed: ")
 }

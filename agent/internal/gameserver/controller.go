@@ -90,6 +90,9 @@ func Add(ctx context.Context, mgr control.Manager, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("index the nodes to avoid: %w", err)
 	}
+	if err := (evictionKeeper{client: r.client, store: opts.Store}).add(mgr); err != nil {
+		return fmt.Errorf("keep the Pods' eviction settings: %w", err)
+	}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("gameserver").
 		WithOptions(control.Measured(mgr, controller.Options{

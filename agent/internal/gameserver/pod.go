@@ -70,17 +70,6 @@ func preferOtherServers(spec *corev1.PodSpec) {
 	})
 }
 
-// applyEviction tells the cluster autoscaler and the disruption budget what they
-// may evict, where the template has not.
-func applyEviction(pod *corev1.Pod, safe agonesv1.EvictionSafe) {
-	if _, set := pod.Annotations[agonesv1.PodAnnotationSafeToEvict]; !set {
-		pod.Annotations[agonesv1.PodAnnotationSafeToEvict] = strconv.FormatBool(safe == agonesv1.EvictionSafeAlways)
-	}
-	if _, set := pod.Labels[agonesv1.LabelSafeToEvict]; !set {
-		pod.Labels[agonesv1.LabelSafeToEvict] = strconv.FormatBool(safe != agonesv1.EvictionSafeNever)
-	}
-}
-
 func openPorts(pod *corev1.Pod, all []agonesv1.GameServerPort) {
 	passthrough := map[string][]int{}
 	for _, container := range containers(&pod.Spec) {

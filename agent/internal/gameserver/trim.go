@@ -16,8 +16,9 @@ func TrimPod(pod *corev1.Pod) {
 		RestartPolicy: pod.Spec.RestartPolicy,
 		Tolerations:   append([]corev1.Toleration(nil), slices.DeleteFunc(pod.Spec.Tolerations, onEveryPod)...),
 	}
-	pod.Labels = only(pod.Labels, agonesv1.LabelRole)
-	pod.Annotations = only(pod.Annotations, agonesv1.AnnotationContainer, annotationPorts, annotationCA, annotationAvoided)
+	pod.Labels = only(pod.Labels, agonesv1.LabelRole, agonesv1.LabelSafeToEvict)
+	pod.Annotations = only(pod.Annotations, agonesv1.AnnotationContainer, annotationPorts, annotationCA, annotationAvoided,
+		agonesv1.PodAnnotationSafeToEvict, agonesv1.PodAnnotationDoNotDisrupt)
 	if ca, ok := pod.Annotations[annotationCA]; ok {
 		pod.Annotations[annotationCA] = unique.Make(ca).Value()
 	}

@@ -24,7 +24,10 @@ type fleetTally struct {
 	bySet         map[string]setTally // without zeros
 }
 
-type setTally struct{ ready, allocated int32 }
+type setTally struct {
+	ready, allocated int32
+	withheld         int32 // the part of ready that is on closed nodes
+}
 
 func newFleetTally() *fleetTally {
 	return &fleetTally{templates: map[string]map[string]string{}, buffers: map[string]*autoscalingv1.BufferPolicy{}, bySet: map[string]setTally{}}
@@ -65,6 +68,9 @@ func (f *fleetTally) report(key types.NamespacedName) *hubv1.FleetCounts {
 		return nil
 	}
 	s := f.servers.States
+	for _, set := range f.bySet {
+		s.Ready -= set.withheld
+	}
 	counts := &hubv1.FleetCounts{
 		Namespace: key.Namespace, Name: key.Name, Unschedulable: f.unschedulable,
 		Counts: &hubv1.Counts{
@@ -90,7 +96,7 @@ func (f *fleetTally) revisions() []*hubv1.Revision {
 	var revisions []*hubv1.Revision
 	for _, name := range slices.Sorted(maps.Keys(f.bySet)) {
 		set := f.bySet[name]
-		revisions = append(revisions, &hubv1.Revision{Name: name, Labels: f.templates[name], Ready: set.ready, Allocated: set.allocated})
+		revisions = append(revisions, &hubv1.Revision{Name: name, Labels: f.templates[name], Ready: set.ready - set.withheld, Allocated: set.allocated})
 	}
 	if f.fleet == nil {
 		return revisions

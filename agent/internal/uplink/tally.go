@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -14,6 +15,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	"github.com/regatta-dev/regatta/agent/internal/nodes"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -21,27 +23,38 @@ import (
 // Tally keeps each fleet's counts as things change, so that a report costs the
 // same whether a fleet has ten servers or ten thousand.
 type Tally struct {
-	changed  chan struct{} // holds a value when a fleet has become dirty
-	handlers []toolscache.ResourceEventHandlerRegistration
+	changed     chan struct{} // holds a value when a fleet has become dirty
+	handlers    []toolscache.ResourceEventHandlerRegistration
+	drainTaints nodes.DrainTaints
 
 	mu     sync.Mutex
 	fleets map[types.NamespacedName]*fleetTally // without empty ones
 	dirty  map[types.NamespacedName]bool        // nil without a stream
 	edited time.Time
+	// open holds the nodes whose servers can be handed out, and readyOn the Ready servers of every node.
+	open    map[string]bool
+	readyOn map[string]map[setKey]int32 // without zeros
 }
 
 func newTally() *Tally {
-	return &Tally{changed: make(chan struct{}, 1), fleets: map[types.NamespacedName]*fleetTally{}}
+	return &Tally{
+		changed: make(chan struct{}, 1),
+		fleets:  map[types.NamespacedName]*fleetTally{},
+		open:    map[string]bool{},
+		readyOn: map[string]map[setKey]int32{},
+	}
 }
 
-// FollowCluster returns a tally of the store's servers and the cache's Fleets.
-func FollowCluster(ctx context.Context, store *servers.Store, informers cache.Informers) (*Tally, error) {
+// FollowCluster returns a tally of the store's servers and the cache's Fleets and nodes.
+func FollowCluster(ctx context.Context, store *servers.Store, informers cache.Informers, drainTaints nodes.DrainTaints) (*Tally, error) {
 	t := newTally()
+	t.drainTaints = drainTaints
 	store.Subscribe(t.observeServer)
 	return t, errors.Join(
 		follow(ctx, t, informers, &agonesv1.Fleet{}, t.observeFleet),
 		follow(ctx, t, informers, &agonesv1.GameServerSet{}, t.observeSet),
 		follow(ctx, t, informers, &autoscalingv1.FleetAutoscaler{}, t.observeAutoscaler),
+		follow(ctx, t, informers, &corev1.Node{}, t.observeNode),
 	)
 }
 
@@ -84,8 +97,10 @@ func (t *Tally) observeServer(old, latest *agonesv1.GameServer) {
 	defer t.mu.Unlock()
 	if latest != nil {
 		t.edit(latest.Namespace, latest.Labels[agonesv1.LabelFleet], func(f *fleetTally) { f.count(latest, 1) })
+		t.countOnNode(latest, 1)
 	}
 	if old != nil {
+		t.countOnNode(old, -1)
 		t.edit(old.Namespace, old.Labels[agonesv1.LabelFleet], func(f *fleetTally) { f.count(old, -1) })
 	}
 }

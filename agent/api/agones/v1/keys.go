@@ -55,4 +55,6 @@ const (
 	SidecarHealthPort = 9359
 	// PodAnnotationSafeToEvict is the cluster autoscaler's own eviction setting.
 	PodAnnotationSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// PodAnnotationDoNotDisrupt is Karpenter's own eviction setting.
+	PodAnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
 )

@@ -789,7 +789,8 @@ func (x *FleetCounts) GetAutoscaler() *Autoscaler {
 }
 
 // Counts holds the number of servers in each state. Each server is counted
-// once: one that is being deleted is terminating, whatever its state.
+// once: one that is being deleted is terminating, whatever its state. A Ready
+// server on a node that takes no players is not counted, here or in a Revision.
 type Counts struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	PortAllocation int32                  `protobuf:"varint,1,opt,name=port_allocation,json=portAllocation,proto3" json:"port_allocation,omitempty"`
