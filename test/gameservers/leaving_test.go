@@ -3,6 +3,7 @@ package gameservers_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -56,7 +57,9 @@ func TestAServerMarkedForPreemptionIsWithheldUntilItIsSpared(t *testing.T) {
 	p.server("world")
 	address := p.await("world", agonesv1.StateReady).Status.Address
 	mark := func(status string) {
-		patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"DisruptionTarget","status":%q,"reason":"PreemptionByScheduler"}]}}`, status)
+		// Kubernetes takes off a mark that is two minutes old, or has no time.
+		patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"DisruptionTarget","status":%q,"reason":"PreemptionByScheduler","lastTransitionTime":%q}]}}`,
+			status, time.Now().Format(time.RFC3339))
 		p.must(p.Status().Patch(t.Context(), p.pod("world"), client.RawPatch(types.StrategicMergePatchType, patch)))
 	}
 	mark("True")
