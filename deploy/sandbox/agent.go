@@ -58,7 +58,7 @@ func (c *cluster) addAgent(n int, portRange []string) error {
 	var end *link.End
 	if c.sup.hubs != nil {
 		end = new(link.End)
-		addresses, err := c.sup.hubs.linksFrom(end)
+		addresses, err := c.sup.links(end, c.sup.hubs.replicas)
 		if err != nil {
 			return err
 		}

@@ -33,14 +33,17 @@ type Status struct {
 	Kubeconfig string      `json:"kubeconfig"`
 	Clusters   []string    `json:"clusters"`
 	Components []Component `json:"components"`
-	Storage    Storage     `json:"storage"`
+	// Storage is the etcd of all clusters, which keeps each under /NAME/registry and takes no faults.
+	Storage Storage `json:"storage"`
+	// HubStorage is the first member of the hubs' etcd. Its files are good for the others too.
+	HubStorage Storage `json:"hubStorage,omitzero"`
 	// How to call the hubs, if there are any.
 	CLIConfig string `json:"cliConfig,omitempty"`
 	CAFile    string `json:"caFile,omitempty"`
 	TokenFile string `json:"tokenFile,omitempty"`
 }
 
-// Storage is how to reach the etcd of all clusters, which keeps each under /NAME/registry and takes no faults.
+// Storage is how to reach an etcd.
 type Storage struct {
 	Address  string `json:"address"`
 	CAFile   string `json:"caFile"`
@@ -75,7 +78,7 @@ type Fault string
 const (
 	Kill   Fault = "kill"   // end it at once, as a power cut would
 	Stop   Fault = "stop"   // ask it to end, and wait until it has
-	Wipe   Fault = "wipe"   // kill the hub's etcd, and erase its data
+	Wipe   Fault = "wipe"   // kill the hub's etcd or a member of it, and erase its data
 	Start  Fault = "start"  // start it again, and wait until it is ready
 	Cut    Fault = "cut"    // hold its traffic, and tell nobody
 	Heal   Fault = "heal"   // let its traffic pass again

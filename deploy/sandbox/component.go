@@ -24,6 +24,7 @@ const (
 	apiAddress     = "api"
 	gossipAddress  = "gossip"
 	httpAddress    = "http"
+	peerAddress    = "peer"
 	sidecarAddress = "sidecar"
 )
 
@@ -41,7 +42,6 @@ type component struct {
 	addresses map[string]string
 	ready     func(context.Context) error // nil if it is ready once it runs
 	end       *link.End                   // nil if it has no link to cut or slow
-	data      string                      // the folder that Wipe removes, if any
 	// revive, if set, has the component restarted when it gives up after
 	// having been ready. It passes when a restart has a chance.
 	revive func(context.Context) error
@@ -193,6 +193,12 @@ func (c *component) isServing() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.isRunning() && c.served == c.group && !c.paused && !c.killed
+}
+
+// isReachable reports whether a component with links answers over them.
+func (c *component) isReachable() bool {
+	status := c.describe()
+	return status.State == Running && !status.Cut
 }
 
 func hasEnded(group *proc.Group) bool {

@@ -40,6 +40,7 @@ const (
 type Config struct {
 	Clusters        []string // each NAME or NAME:REGION
 	Hubs            int
+	EtcdMembers     int    // of the hubs' etcd; 0 means 1
 	Agents          int    // replicas in each cluster; 0 means 1
 	Nodes           string // ProcessNodes or SimulatedNodes
 	NodesPerCluster int
@@ -57,6 +58,10 @@ func (c Config) validate() error {
 		return fmt.Errorf("--clusters names %d clusters: give 1 to %d", len(c.Clusters), maxClusters)
 	case c.Hubs < 0 || c.Hubs > maxHubs:
 		return fmt.Errorf("--hubs is %d: give 0 to %d", c.Hubs, maxHubs)
+	case !slices.Contains([]int{0, 1, 3}, c.EtcdMembers):
+		return fmt.Errorf("--etcd-members is %d: give 1 or 3", c.EtcdMembers)
+	case c.Hubs == 0 && c.EtcdMembers > 1:
+		return errors.New("--etcd-members has no hub to serve, because --hubs is 0")
 	case c.Agents < 0 || c.Agents > maxAgents:
 		return fmt.Errorf("--agents is %d: give 1 to %d", c.Agents, maxAgents)
 	case c.Nodes != ProcessNodes && c.Nodes != SimulatedNodes:

@@ -11,8 +11,6 @@ import (
 	"os"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // serveControl answers the sandbox's commands. Only the folder's owner can reach the socket.
@@ -57,11 +55,13 @@ func (s *supervisor) newServer(handler http.Handler) *http.Server {
 func (s *supervisor) status(ctx context.Context) Status {
 	status := Status{Dir: s.dir, Kubeconfig: s.path(kubeconfig), Components: []Component{{Name: supervisorName, State: Running, PID: os.Getpid()}}}
 	status.Storage = s.storage.describe()
-	if s.hubs != nil {
-		status.CLIConfig, status.CAFile, status.TokenFile = s.path(cliConfig), s.hubs.caFile(), s.hubs.tokenFile()
-	}
 	for _, c := range s.components {
 		status.Components = append(status.Components, c.describe())
+	}
+	if s.hubs != nil {
+		status.CLIConfig, status.CAFile, status.TokenFile = s.path(cliConfig), s.hubs.caFile(), s.hubs.tokenFile()
+		status.HubStorage = storage{address: s.hubs.etcd.members[0].addresses[apiAddress], client: s.hubs.etcd.client}.describe()
+		s.hubs.etcd.describeRoles(ctx, status.Components)
 	}
 	for _, c := range s.clusters {
 		status.Clusters = append(status.Clusters, c.name)
@@ -76,11 +76,7 @@ func (s *supervisor) inflict(fault Fault, name string) error {
 	defer cancel()
 	s.log.Info("fault", "fault", fault, "component", name)
 	if named := s.named(name); len(named) > 0 {
-		var group errgroup.Group
-		for _, c := range named {
-			group.Go(func() error { return c.inflict(ctx, fault) })
-		}
-		return group.Wait()
+		return s.inflictOn(ctx, fault, named)
 	}
 	var unreachable []error
 	for _, c := range s.clusters {

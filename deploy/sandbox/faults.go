@@ -3,12 +3,29 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // gracePeriod is Kubernetes's default.
 const gracePeriod = 30 * time.Second
+
+// inflictOn does the same to a component, or to all replicas of a set at once.
+func (s *supervisor) inflictOn(ctx context.Context, fault Fault, components []*component) error {
+	// Whether a member of etcd can start depends on the others.
+	switch isEtcd := components[0].set == etcdName; {
+	case isEtcd && fault == Start:
+		return s.hubs.etcd.start(ctx, components)
+	case isEtcd && fault == Wipe:
+		return s.hubs.etcd.wipe(components)
+	}
+	var group errgroup.Group
+	for _, c := range components {
+		group.Go(func() error { return c.inflict(ctx, fault) })
+	}
+	return group.Wait()
+}
 
 func (c *component) inflict(ctx context.Context, fault Fault) error {
 	switch fault {
@@ -19,7 +36,7 @@ func (c *component) inflict(ctx context.Context, fault Fault) error {
 		c.stop(ctx)
 		return nil
 	case Wipe:
-		return c.wipe()
+		return fmt.Errorf("%s has no data to wipe: only etcd has", c.name)
 	case Start:
 		return c.start(ctx)
 	case Pause, Resume:
@@ -58,14 +75,6 @@ func (c *component) stop(ctx context.Context) {
 	defer cancel()
 	defer context.AfterFunc(ctx, group.Kill)()
 	group.Wait()
-}
-
-func (c *component) wipe() error {
-	if c.data == "" {
-		return fmt.Errorf("%s has no data to wipe: only etcd has", c.name)
-	}
-	c.kill()
-	return os.RemoveAll(c.data)
 }
 
 func (c *component) setPaused(paused bool) error {

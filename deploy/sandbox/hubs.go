@@ -2,8 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509/pkix"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,16 +11,14 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox/internal/etcd"
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/link"
-	"github.com/regatta-dev/regatta/deploy/sandbox/internal/pki"
 )
 
 // hubs is the hub's replicas and their etcd.
 type hubs struct {
 	sup      *supervisor
 	dir      string // the first replica's data, with the keys of all
-	etcd     *component
+	etcd     *hubEtcd
 	replicas []*component
 	started  chan struct{} // closed when all of them first are ready
 }
@@ -32,30 +28,15 @@ func hubName(n int) string { return fmt.Sprint("hub-", n) }
 func (h *hubs) caFile() string    { return filepath.Join(h.dir, "ca.crt") }
 func (h *hubs) tokenFile() string { return filepath.Join(h.dir, "admin.token") }
 
-func (s *Sandbox) hubEtcdDir() string { return s.path(dataDir, "hub-etcd") }
-
-// ServeEtcd is the life of the hub's etcd, a process that the supervisor
-// starts. It is not to be called in any other way.
-func (s *Sandbox) ServeEtcd(ctx context.Context, address string) error {
-	return etcd.Serve(ctx, etcd.Config{DataDir: s.hubEtcdDir(), Address: address, Identity: pki.IdentityIn(s.hubEtcdDir(), "server")})
-}
-
 func newHubs(s *supervisor) (*hubs, error) {
-	h := &hubs{sup: s, dir: s.path(dataDir, "hub"), started: make(chan struct{})}
-	identities, err := pki.Issue(s.hubEtcdDir(), pkix.Name{CommonName: "server"}, pkix.Name{CommonName: "client"})
+	store, err := newHubEtcd(s)
 	if err != nil {
 		return nil, err
 	}
-	client := identities["client"]
-	if h.etcd, err = s.newComponent("etcd", s.Regatta, "sandbox", "etcd", "--dir="+s.dir, "{address:api}"); err != nil {
-		return nil, err
-	}
-	h.etcd.end = new(link.End)
-	h.etcd.ready = func(ctx context.Context) error { return checkEtcd(ctx, h.etcd.addresses[apiAddress], client) }
-	h.etcd.data = filepath.Join(s.hubEtcdDir(), "member")
+	h := &hubs{sup: s, dir: s.path(dataDir, "hub"), etcd: store, started: make(chan struct{})}
 	var addresses []string
 	for n := range s.Hubs {
-		replica, err := h.newReplica(n+1, client)
+		replica, err := h.newReplica(n + 1)
 		if err != nil {
 			return nil, err
 		}
@@ -75,15 +56,15 @@ func newHubs(s *supervisor) (*hubs, error) {
 	return h, os.WriteFile(s.path(cliConfig), config, 0o600)
 }
 
-func (h *hubs) newReplica(n int, client pki.Identity) (*component, error) {
-	end := new(link.End)
-	store, err := h.sup.link(end, h.etcd)
+func (h *hubs) newReplica(n int) (*component, error) {
+	end, client := new(link.End), h.etcd.client
+	members, err := h.sup.links(end, h.etcd.members)
 	if err != nil {
 		return nil, err
 	}
 	command := []string{
 		h.sup.Regatta, "hub", "--listen={address:api}", "--http-listen={address:http}", "--data-dir=" + h.dataDir(n),
-		"--etcd-endpoints=https://" + store,
+		"--etcd-endpoints=https://" + strings.Join(members, ",https://"),
 		"--etcd-ca-file=" + client.CAFile, "--etcd-cert-file=" + client.CertFile, "--etcd-key-file=" + client.KeyFile,
 	}
 	if h.sup.Hubs > 1 {
@@ -94,38 +75,13 @@ func (h *hubs) newReplica(n int, client pki.Identity) (*component, error) {
 	return replica, err
 }
 
-// linksFrom returns an agent's addresses for the replicas.
-func (h *hubs) linksFrom(end *link.End) ([]string, error) {
-	var addresses []string
-	for _, replica := range h.replicas {
-		address, err := h.sup.link(end, replica)
-		if err != nil {
-			return nil, err
-		}
-		addresses = append(addresses, address)
-	}
-	return addresses, nil
-}
-
-// checkEtcd relies on etcd holding handshakes back until it serves.
-func checkEtcd(ctx context.Context, address string, client pki.Identity) error {
-	config, err := client.TLS()
-	if err != nil {
-		return err
-	}
-	connection, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return err
-	}
-	return connection.Close()
-}
-
 func (h *hubs) start(ctx context.Context) error {
+	if err := h.etcd.start(ctx, h.etcd.members); err != nil {
+		return err
+	}
 	// The first replica makes the keys that the others read.
-	for _, c := range []*component{h.etcd, h.replicas[0]} {
-		if err := c.start(ctx); err != nil {
-			return err
-		}
+	if err := h.replicas[0].start(ctx); err != nil {
+		return err
 	}
 	if err := h.shareKeys(); err != nil {
 		return fmt.Errorf("share the hub's keys: %w", err)

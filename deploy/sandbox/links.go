@@ -9,15 +9,19 @@ import (
 	"github.com/regatta-dev/regatta/deploy/sandbox/internal/proc"
 )
 
-// link returns an address that leads to a component with the cuts and delays of both ends.
-func (s *supervisor) link(from *link.End, to *component) (string, error) {
-	address, err := s.openRelay(func(net.Conn) link.Path {
-		return link.Path{Targets: []string{to.addresses[apiAddress]}, From: from, To: to.end}
-	})
-	if err != nil {
-		return "", fmt.Errorf("open a link to %s: %w", to.name, err)
+// links returns an address for each component, which leads to it with the cuts and delays of both ends.
+func (s *supervisor) links(from *link.End, components []*component) ([]string, error) {
+	var addresses []string
+	for _, to := range components {
+		address, err := s.openRelay(func(net.Conn) link.Path {
+			return link.Path{Targets: []string{to.addresses[apiAddress]}, From: from, To: to.end}
+		})
+		if err != nil {
+			return nil, fmt.Errorf("open a link to %s: %w", to.name, err)
+		}
+		addresses = append(addresses, address)
 	}
-	return address, nil
+	return addresses, nil
 }
 
 // openRelay returns an address whose connections go where route says.

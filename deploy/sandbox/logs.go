@@ -50,6 +50,9 @@ func matchesLog(candidate string, isPod bool, name string) bool {
 	if name == "" {
 		return !isPod && (strings.HasPrefix(candidate, "hub-") || strings.HasPrefix(candidate, "agent-"))
 	}
+	if name == etcdName && !isPod {
+		return strings.HasPrefix(candidate, etcdName)
+	}
 	return strings.Contains("/"+candidate+"/", "/"+name+"/")
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -76,10 +77,14 @@ func cures(components []component) [][]string {
 		if c.State == "paused" {
 			heal = append(heal, []string{"resume", c.Name})
 		} else if c.State != "running" {
-			start = append(start, []string{"start", c.Name})
+			name := c.Name
+			if strings.HasPrefix(name, "etcd-") {
+				name = "etcd" // all members, since a wiped one needs the others
+			}
+			start = append(start, []string{"start", name})
 		}
 	}
-	return append(heal, start...)
+	return append(heal, slices.CompactFunc(start, slices.Equal)...)
 }
 
 func (d *demo) apply(ctx context.Context) error {

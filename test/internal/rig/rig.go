@@ -39,6 +39,7 @@ const (
 type Options struct {
 	Clusters        []string // each NAME or NAME:REGION
 	Hubs            int
+	EtcdMembers     int // 1, or 3: etcd-1, etcd-2 and etcd-3, which "etcd" names together
 	Agents          int // replicas in each cluster: with 2 they are agent-eu-1 and agent-eu-2
 	Nodes           NodeKind
 	NodesPerCluster int
@@ -61,6 +62,9 @@ func (o Options) flags() []string {
 		"--owner-pid=" + strconv.Itoa(os.Getpid()),
 		// A loaded machine must cost the agent neither its lease nor its events.
 		"--agent-arg=--lease-duration=30s", "--agent-arg=--event-rate=1000",
+	}
+	if o.EtcdMembers != 0 {
+		flags = append(flags, "--etcd-members="+strconv.Itoa(o.EtcdMembers))
 	}
 	if o.Agents != 0 {
 		flags = append(flags, "--agents="+strconv.Itoa(o.Agents))

@@ -105,6 +105,9 @@ func (s *Sandbox) Resume(t testing.TB, name string) { t.Helper(); s.inflict(t, s
 // WipeEtcd kills the hub's etcd and erases its data. Start brings it back empty.
 func (s *Sandbox) WipeEtcd(t testing.TB) { t.Helper(); s.inflict(t, sandbox.Wipe, "etcd") }
 
+// Wipe is WipeEtcd for one member. Start has it copy the others' data.
+func (s *Sandbox) Wipe(t testing.TB, member string) { t.Helper(); s.inflict(t, sandbox.Wipe, member) }
+
 // Control is for goroutines that must not end the test when a fault fails.
 func (s *Sandbox) Control() *sandbox.Sandbox { return s.control }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -28,7 +29,7 @@ listens on loopback only. Several can run at once, each with its own --dir.`,
 		newSandboxUpCommand(), newSandboxEnvCommand(), newSandboxStatusCommand(), newSandboxLogsCommand(), newSandboxDownCommand(),
 		newSandboxFaultCommand(sandbox.Kill, "End a component at once, as a power cut would"),
 		newSandboxFaultCommand(sandbox.Stop, "Ask a component to end, as a kubelet would, and wait until it has"),
-		newSandboxFaultCommand(sandbox.Wipe, "Kill the hub's etcd, and erase its data"),
+		newSandboxFaultCommand(sandbox.Wipe, "Kill the hub's etcd or a member of it, and erase its data"),
 		newSandboxFaultCommand(sandbox.Start, "Start a killed, stopped or crashed component, and wait until it is ready"),
 		newSandboxFaultCommand(sandbox.Cut, "Silently stop a component's traffic to and from the hub, or a node's to its API server"),
 		newSandboxFaultCommand(sandbox.Heal, "Let a cut component's traffic pass again"),
@@ -81,6 +82,7 @@ nodes run nothing, accept any image, and carry thousands of servers.`,
 	flags := cmd.Flags()
 	flags.StringSliceVar(&config.Clusters, "clusters", []string{"eu", "us", "ap"}, "the clusters, each as NAME or NAME:REGION")
 	flags.IntVar(&config.Hubs, "hubs", 1, "how many hub replicas; with 0 each cluster stands alone")
+	flags.IntVar(&config.EtcdMembers, "etcd-members", 1, "how many members the hub's etcd has: 1 or 3")
 	flags.IntVar(&config.Agents, "agents", 1, "how many agent replicas in each cluster")
 	flags.StringVar(&config.Nodes, "nodes", sandbox.ProcessNodes, "the `kind` of node: process or simulated")
 	flags.IntVar(&config.NodesPerCluster, "nodes-per-cluster", 2, "how many nodes each cluster starts with")
@@ -89,6 +91,9 @@ nodes run nothing, accept any image, and carry thousands of servers.`,
 	flags.StringArrayVar(&config.HubArgs, "hub-arg", nil, "one more `argument` for every hub, likewise (repeatable)")
 	flags.IntVar(&config.OwnerPID, "owner-pid", 0, "stop the sandbox when the process with this `id` ends")
 	return onSandbox(cmd, func(box *sandbox.Sandbox, _ []string) error {
+		if config.EtcdMembers == 0 { // which to a Config means the default
+			return errors.New("--etcd-members is 0: give 1 or 3")
+		}
 		if err := box.Up(cmd.Context(), config, cmd.ErrOrStderr()); err != nil {
 			return err
 		}
@@ -136,7 +141,7 @@ func newSandboxFaultCommand(fault sandbox.Fault, short string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               string(fault) + " NAME",
 		Short:             short,
-		Long:              short + ".\n\nNAME is one that 'regatta sandbox status' lists, such as hub-1, etcd, agent-eu or node-eu-1.",
+		Long:              short + ".\n\nNAME is one that 'regatta sandbox status' lists, such as hub-1, etcd, agent-eu or node-eu-1.\nWith several members or replicas, etcd and agent-eu name all of them.",
 		Args:              oneComponent,
 		ValidArgsFunction: completeSandboxComponent,
 	}
@@ -174,7 +179,7 @@ func completeSandboxComponent(cmd *cobra.Command, args []string, _ string) (name
 // newSandboxProcessCommands are how the sandbox runs its own parts.
 func newSandboxProcessCommands() []*cobra.Command {
 	supervise := &cobra.Command{Use: "supervise", Hidden: true}
-	etcd := &cobra.Command{Use: "etcd ADDRESS", Hidden: true, Args: cobra.ExactArgs(1)}
+	etcd := &cobra.Command{Use: "etcd MEMBER", Hidden: true, Args: cobra.ExactArgs(1)}
 	return []*cobra.Command{
 		onSandbox(supervise, func(box *sandbox.Sandbox, _ []string) error {
 			log, err := logging.New(supervise.ErrOrStderr(), "info")
