@@ -30,7 +30,7 @@ func visible(gs *agonesv1.GameServer) *sdkpb.GameServer {
 	if gs.DeletionTimestamp != nil {
 		meta.DeletionTimestamp = gs.DeletionTimestamp.Unix()
 	}
-	health := gs.Spec.Health
+	health := gs.Spec.Health.WithDefaults()
 	return &sdkpb.GameServer{
 		ObjectMeta: meta,
 		Spec: &sdkpb.GameServer_Spec{Health: &sdkpb.GameServer_Spec_Health{

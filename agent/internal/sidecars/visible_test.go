@@ -30,6 +30,14 @@ func TestAGameSeesNoPrivateRecord(t *testing.T) {
 	}
 }
 
+func TestAGameSeesTheHealthSettingsThatAZeroStandsFor(t *testing.T) {
+	gs := serverIn(agonesv1.StateReady)
+	gs.Spec.Health = agonesv1.Health{}
+	if health := visible(gs).GetSpec().GetHealth(); health.GetPeriodSeconds() != 5 || health.GetFailureThreshold() != 3 {
+		t.Errorf("health = %v, want the defaults", health)
+	}
+}
+
 func TestGameStarted(t *testing.T) {
 	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
 	waiting := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}
