@@ -40,7 +40,7 @@ func rolesOf(method protoreflect.MethodDescriptor) string {
 	const readers, everyone = "view allocate apply admin", "none forged agent peer view allocate apply admin"
 	for roles, methods := range map[string]string{
 		everyone: "Health.Check Health.List Health.Watch Uplink.Enrol",
-		readers: "ServerReflection.ServerReflectionInfo Authority.GetTrustBundle Allocator.Explain Overview.Watch " +
+		readers: "ServerReflection.ServerReflectionInfo Authority.GetTrustBundle Status.GetStatus Allocator.Explain Overview.Watch " +
 			"Views.ListClusters Views.WatchClusters Views.ListFleets Views.WatchFleets Views.WatchCounts Views.ListPingEndpoints " +
 			"PolicyService.Plan PolicyService.ListGlobalFleets PolicyService.ListRoutes",
 		"allocate admin": "Allocator.Allocate AllocationService.Allocate",

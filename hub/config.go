@@ -53,8 +53,12 @@ type Config struct {
 	// EtcdEndpoints are those of an external etcd. With none, one is embedded.
 	EtcdEndpoints                         []string
 	EtcdCAFile, EtcdCertFile, EtcdKeyFile string
-	// EtcdTimeout is how long an allocation waits for etcd before it goes on from memory.
+	// EtcdTimeout is how long etcd may be silent, beyond any election, before allocations go on from memory.
 	EtcdTimeout time.Duration
+	// EtcdHistory is how much of an external etcd's past the hub leaves uncompacted. 0 compacts nothing.
+	EtcdHistory time.Duration
+	// EtcdQuotaBytes bounds the embedded etcd's database.
+	EtcdQuotaBytes int64
 
 	// AgentCertificateLifetime is that of the certificates issued to clusters.
 	AgentCertificateLifetime time.Duration
@@ -86,6 +90,8 @@ func DefaultConfig() Config {
 		HTTPListen:               "127.0.0.1:7080",
 		DataDir:                  "regatta-hub",
 		EtcdTimeout:              2 * time.Second,
+		EtcdHistory:              5 * time.Minute,
+		EtcdQuotaBytes:           1536 << 20, // with its copy during a defragmentation, and etcd's log, it fits in 4 GiB
 		AgentCertificateLifetime: 30 * 24 * time.Hour,
 		AgentNamespaces:          []string{"*"},
 		SilentAfter:              3 * time.Second,
@@ -121,6 +127,8 @@ func (c *Config) validate() error {
 	require(len(c.EtcdEndpoints) > 0 || c.EtcdCAFile+c.EtcdCertFile+c.EtcdKeyFile == "", "the --etcd-…-file flags need --etcd-endpoints")
 	require((c.EtcdCertFile == "") == (c.EtcdKeyFile == ""), "--etcd-cert-file and --etcd-key-file go together")
 	atLeast("etcd-timeout", c.EtcdTimeout, 100*time.Millisecond)
+	require(c.EtcdHistory == 0 || c.EtcdHistory >= time.Second, "--etcd-history is %s, and must be 0 or at least 1s", c.EtcdHistory)
+	require(c.EtcdQuotaBytes >= 1<<20, "--etcd-quota-bytes is %d, and must be at least %d", c.EtcdQuotaBytes, 1<<20)
 	atLeast("agent-certificate-lifetime", c.AgentCertificateLifetime, 3*time.Second)
 	// An idle agent speaks once a second, and a busy one five times.
 	atLeast("silent-after", c.SilentAfter, 1500*time.Millisecond)

@@ -28,14 +28,22 @@ type testEtcd struct {
 	server *embed.Etcd // nil while stopped
 }
 
-func startEtcd(t *testing.T) *testEtcd {
+func startEtcd(t *testing.T, changes ...func(*embed.Config)) *testEtcd {
+	e := newEtcd(t)
+	for _, change := range changes {
+		change(e.cfg)
+	}
+	e.start()
+	return e
+}
+
+func newEtcd(t *testing.T) *testEtcd {
 	dir := must(os.MkdirTemp("", "etcd")) //nolint:usetesting // the test's own folder is too long a path for a socket
 	e := &testEtcd{cfg: embed.NewConfig()}
 	e.cfg.Dir, e.cfg.TickMs, e.cfg.ElectionMs = filepath.Join(dir, "data"), 20, 200
 	e.cfg.ListenPeerUrls, e.cfg.ListenClientUrls = nil, []url.URL{{Scheme: "unix", Path: filepath.Join(dir, "socket")}}
 	e.cfg.UnsafeNoFsync = true // a busy disk must not look like an outage
 	e.cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-	e.start()
 	t.Cleanup(func() {
 		e.stop()
 		_ = os.RemoveAll(dir)

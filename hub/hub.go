@@ -35,10 +35,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		profiling.Serve(probes.mux)
 	}
 
-	tracer, err := tracing.FromEnvironment(ctx, tracing.Service{Name: "regatta-hub", Instance: cfg.ReplicaName}, log)
-	if err != nil {
-		return err
-	}
+	tracer := tracing.New(ctx, tracing.Service{Name: "regatta-hub", Instance: cfg.ReplicaName}, log)
 	defer tracer.Close()
 
 	p, err := loadParts(ctx, cfg, tracer, log)
@@ -83,7 +80,9 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		log.Info("hub is serving", "address", listener.Addr().String(), "httpAddress", probes.address, "dataDir", cfg.DataDir)
 	}
 
+	var failure error
 	select {
+	case failure = <-p.store.NeedsRestart():
 	case err := <-served:
 		p.links.Close()
 		return errors.Join(errors.New("the hub's port has closed"), err)
@@ -92,7 +91,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	probes.ready.Store(false)
 	p.retire(ctx, stopServing)
 	stop()
-	return <-served
+	return errors.Join(failure, <-served)
 }
 
 func listen(ctx context.Context, flag, address string) (net.Listener, error) {

@@ -5,6 +5,7 @@ import (
 
 	hubmetrics "github.com/regatta-dev/regatta/hub/internal/metrics"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/observability/metrics"
 )
 
@@ -16,10 +17,23 @@ func (p *parts) metrics() *metrics.Handler {
 		func(page *metrics.Page) { hubmetrics.World(page, placer.Observe(p.policies, p.view)) },
 		p.allocations.Write,
 		p.etcdHealth.Write,
+		p.writeStore,
 		p.writeReplica,
 		p.writePeers,
 		metrics.Gathered(registry),
 	)
+}
+
+func (p *parts) writeStore(page *metrics.Page) {
+	health := p.store.Health()
+	page.Gauge(metrics.Family{Name: "regatta_etcd_full", Help: "1 while etcd refuses writes for lack of room."})
+	page.Flag(health.State == store.Full)
+	page.Gauge(metrics.Family{Name: "regatta_etcd_size_bytes", Help: "The size of the database of the etcd member in use; 0 if it does not say."})
+	page.Sample(float64(health.Size))
+	page.Gauge(metrics.Family{Name: "regatta_etcd_quota_bytes", Help: "The size at which that member is full; 0 if it does not say."})
+	page.Sample(float64(health.Quota))
+	page.Gauge(metrics.Family{Name: "regatta_etcd_emptied", Help: "1 from when etcd was found to have lost its data until a restore or an apply."})
+	page.Flag(!p.policies.Snapshot().Emptied.IsZero())
 }
 
 func (p *parts) writeReplica(page *metrics.Page) {

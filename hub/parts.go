@@ -9,6 +9,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/activity"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/backup"
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/metrics"
@@ -32,6 +33,7 @@ type parts struct {
 	tokens      *auth.Tokens
 	registry    *registry.Registry
 	policies    *policystore.Store
+	keeper      *backup.Keeper
 	links       *links.Links
 	router      *router.Router
 	allocations *metrics.Allocations
@@ -50,7 +52,7 @@ func loadParts(ctx context.Context, cfg Config, tracer *tracing.Tracer, log *slo
 	}
 	p.store, err = store.Open(ctx, store.Config{
 		Endpoints: cfg.EtcdEndpoints, CAFile: cfg.EtcdCAFile, CertFile: cfg.EtcdCertFile, KeyFile: cfg.EtcdKeyFile,
-		Dir: filepath.Join(cfg.DataDir, "etcd"),
+		History: cfg.EtcdHistory, Patience: cfg.EtcdTimeout, Dir: filepath.Join(cfg.DataDir, "etcd"), Quota: cfg.EtcdQuotaBytes,
 	}, log)
 	if err != nil {
 		return nil, err
@@ -59,13 +61,15 @@ func loadParts(ctx context.Context, cfg Config, tracer *tracing.Tracer, log *slo
 		p.store.Close()
 		return nil, fmt.Errorf("read etcd: %w", err)
 	}
+	p.keeper = &backup.Keeper{Store: p.store, Tokens: p.tokens, Registry: p.registry, Policies: p.policies, Log: log}
+	p.store.OnEmptied(p.keeper.Refill)
 	p.links = links.New(links.Options{View: p.view, SilentAfter: cfg.SilentAfter, Replicated: cfg.GossipListen != "", Tracer: tracer, Log: log})
 	p.caughtUp = make(chan struct{})
 	p.addPlacement()
 	p.allocations, p.etcdHealth = metrics.NewAllocations(p.view), metrics.NewEtcd(p.store.Ping)
 	p.router = router.New(router.Options{
 		View: p.view, Links: p.links, Policies: p.policies, CaughtUp: p.caughtUp, Tracer: tracer,
-		Ledger:   ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace, EtcdTimeout: cfg.EtcdTimeout},
+		Ledger:   ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace},
 		Limits:   router.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
 		Patience: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: charted{p.allocations, &p.activity}, Log: log,
 	})

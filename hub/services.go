@@ -7,7 +7,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/regatta-dev/regatta/hub/internal/api"
-	"github.com/regatta-dev/regatta/hub/internal/backup"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/hub/internal/store"
@@ -24,7 +23,8 @@ func (p *parts) services(ctx context.Context) []server.Service {
 		api.Tokens(p.tokens, p.registry, p.log),
 		p.policyService(),
 		api.Authority(p.keys.authority, p.registry, p.store),
-		api.Backups(&backup.Keeper{Store: p.store, Tokens: p.tokens, Registry: p.registry, Policies: p.policies}, p.keys.authority, p.log),
+		api.Backups(p.keeper, p.keys.authority, p.log),
+		api.Status(p.store, p.policies),
 		p.peers.Service(p.registry.Revoked),
 		p.pageService(ctx.Done()),
 		p.talliesService(),

@@ -107,6 +107,10 @@ http:
     - selector: regatta.hub.v1.Authority.GetRotation
       get: /v1/ca/rotation
 
+    # The hub's own state.
+    - selector: regatta.hub.v1.Status.GetStatus
+      get: /v1/status
+
     # The hub's web page.
     - selector: regatta.web.v1.Overview.Watch
       get: /v1/watch/overview

@@ -80,7 +80,7 @@ func (g game) traces(etcd *clientv3.Client) (all []string) {
 	}
 	for _, kv := range stored.Kvs {
 		// These come and go with time, not with fleets.
-		if key := string(kv.Key); !regexp.MustCompile(`^/regatta/(election|joins|views)/`).MatchString(key) {
+		if key := string(kv.Key); !regexp.MustCompile(`^/regatta/(election|joins|receipts|views)/`).MatchString(key) {
 			all = append(all, key)
 		}
 	}

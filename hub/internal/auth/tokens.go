@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -8,6 +9,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"strings"
+	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -52,6 +54,8 @@ type Revocation struct {
 type Tokens struct {
 	store *store.Store
 	table *store.Table[Token]
+	// revoked is kept only to refill an etcd that has lost its data.
+	revoked *store.Table[Revocation]
 	// adminHash is never in etcd, so that an empty etcd locks nobody out.
 	adminHash *pki.Followed[string]
 }
@@ -62,7 +66,11 @@ func LoadTokens(ctx context.Context, s *store.Store, adminHash *pki.Followed[str
 	if err != nil {
 		return nil, err
 	}
-	return &Tokens{store: s, table: table, adminHash: adminHash}, nil
+	revoked, err := store.LoadTable[Revocation](ctx, s, RevokedPrefix, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Tokens{store: s, table: table, revoked: revoked, adminHash: adminHash}, nil
 }
 
 // NewSecret returns a token's secret, "regatta.NAME.RANDOM".
@@ -75,7 +83,12 @@ func Hash(secret string) string {
 }
 
 // Run follows etcd until ctx ends.
-func (t *Tokens) Run(ctx context.Context) { t.table.Run(ctx) }
+func (t *Tokens) Run(ctx context.Context) {
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() { t.revoked.Run(ctx) })
+	t.table.Run(ctx)
+}
 
 // Await returns once this replica has seen a write to a token that was made at revision.
 func (t *Tokens) Await(ctx context.Context, revision int64) error {
@@ -84,6 +97,9 @@ func (t *Tokens) Await(ctx context.Context, revision int64) error {
 
 // All returns the stored tokens, by name.
 func (t *Tokens) All() map[string]Token { return t.table.All() }
+
+// Revocations returns the revoked tokens, by hash.
+func (t *Tokens) Revocations() map[string]Revocation { return t.revoked.All() }
 
 // Identify returns the holder of a secret, or a gRPC status.
 func (t *Tokens) Identify(secret string) (Caller, error) {
@@ -115,6 +131,9 @@ func (t *Tokens) Create(ctx context.Context, name string, token Token) (string, 
 	token.Hash = Hash(secret)
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
+	if err := t.store.Recognise(ctx); err != nil {
+		return "", store.Unavailable("store the token", err)
+	}
 	key := TokenPrefix + name
 	conditions := []clientv3.Cmp{store.Absent(key)}
 	if token.Subject != "" {
@@ -124,15 +143,15 @@ func (t *Tokens) Create(ctx context.Context, name string, token Token) (string, 
 		}
 		secret, conditions = "", append(conditions, free)
 	}
-	reply, err := t.store.Client.Txn(ctx).If(conditions...).Then(clientv3.OpPut(key, store.Encode(token))).Else(clientv3.OpGet(key)).Commit()
-	if err == nil && !reply.Succeeded {
-		if reply.Responses[0].GetResponseRange().GetCount() == 0 {
+	revision, err := t.store.Commit(ctx, conditions, clientv3.OpPut(key, store.Encode(token)))
+	if err == nil && revision == 0 {
+		if found, err := t.store.Client.Get(ctx, key); err != nil || len(found.Kvs) == 0 {
 			return "", errRaced
 		}
 		return "", status.Errorf(codes.AlreadyExists, "a token named %s exists: revoke it, or choose another name", name)
 	}
 	if err == nil {
-		err = t.table.Await(ctx, reply.Header.Revision)
+		err = t.table.Await(ctx, revision)
 	}
 	if err != nil {
 		return "", store.Unavailable("store the token", err)
@@ -147,6 +166,9 @@ func (t *Tokens) Revoke(ctx context.Context, name string) (token Token, err erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
+	if err := t.store.Recognise(ctx); err != nil {
+		return token, store.Unavailable("revoke the token", err)
+	}
 	key := TokenPrefix + name
 	found, err := t.store.Client.Get(ctx, key)
 	if err != nil {
@@ -155,13 +177,13 @@ func (t *Tokens) Revoke(ctx context.Context, name string) (token Token, err erro
 		return token, status.Errorf(codes.NotFound, "there is no token named %.63q", name)
 	}
 	_ = json.Unmarshal(found.Kvs[0].Value, &token) // an unreadable one can be revoked too
-	reply, err := t.store.Client.Txn(ctx).If(store.Unchanged(key, found.Kvs[0].ModRevision)).
-		Then(clientv3.OpDelete(key), clientv3.OpPut(RevokedPrefix+token.Hash, store.Encode(Revocation{Name: name, At: time.Now().UTC()}))).Commit()
-	if err == nil && !reply.Succeeded {
+	revision, err := t.store.Commit(ctx, []clientv3.Cmp{store.Unchanged(key, found.Kvs[0].ModRevision)},
+		clientv3.OpDelete(key), clientv3.OpPut(RevokedPrefix+token.Hash, store.Encode(Revocation{Name: name, At: time.Now().UTC()})))
+	if err == nil && revision == 0 {
 		return token, errRaced
 	}
 	if err == nil {
-		err = t.table.Await(ctx, reply.Header.Revision)
+		err = cmp.Or(t.table.Await(ctx, revision), t.revoked.Await(ctx, revision))
 	}
 	if err != nil {
 		return token, store.Unavailable("revoke the token", err)

@@ -2,8 +2,8 @@ package backup
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -20,10 +20,9 @@ import (
 )
 
 const (
-	// originKey holds a random name for this etcd's data, from the first backup on.
-	originKey    = "origin"
 	versionKey   = policystore.Prefix + policystore.VersionKey
 	restoringKey = policystore.Prefix + policystore.RestoringKey
+	emptiedKey   = policystore.Prefix + policystore.EmptiedKey
 
 	// etcd takes 1.5 MiB and 128 operations in a transaction, and a step has up to two.
 	batchBytes = 1 << 20
@@ -35,12 +34,16 @@ const (
 // ErrOutdated says that nothing was restored, because the data changed after the plan was made.
 var ErrOutdated = status.Error(codes.Aborted, "the hub's data keeps changing, and nothing was restored: run it again")
 
+// errEmptied keeps a daily job from replacing the backup that is needed now.
+var errEmptied = status.Error(codes.FailedPrecondition, "etcd came back empty, so a backup would lack the GlobalFleets: restore one, or apply your policy files, first")
+
 // Keeper makes and restores backups. Its errors are gRPC statuses.
 type Keeper struct {
 	Store    *store.Store
 	Tokens   *auth.Tokens
 	Registry *registry.Registry
 	Policies *policystore.Store
+	Log      *slog.Logger
 }
 
 // state is what etcd held at one revision.
@@ -57,13 +60,14 @@ func (s state) unchanged(key string) clientv3.Cmp {
 
 // Take returns the hub's state at one revision.
 func (k *Keeper) Take(ctx context.Context) (*File, error) {
-	claimOrigin := clientv3.OpTxn([]clientv3.Cmp{store.Absent(originKey)}, []clientv3.Op{clientv3.OpPut(originKey, rand.Text())}, nil)
-	live, err := k.read(ctx, claimOrigin)
+	live, err := k.readRecognised(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if live.has(restoringKey) {
 		return nil, policystore.ErrRestoring
+	} else if live.has(emptiedKey) {
+		return nil, errEmptied
 	}
 	file := &File{
 		header:  header{Kind: fileKind, Format: store.Format, Created: time.Now().UTC(), Origin: live.origin},
@@ -79,7 +83,7 @@ func (k *Keeper) Take(ctx context.Context) (*File, error) {
 
 // Plan works out what restoring a file would do now.
 func (k *Keeper) Plan(ctx context.Context, file *File) (*Plan, error) {
-	live, err := k.read(ctx)
+	live, err := k.readRecognised(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -91,13 +95,11 @@ func (k *Keeper) Plan(ctx context.Context, file *File) (*Plan, error) {
 func (k *Keeper) Restore(ctx context.Context, plan *Plan, done func(*hubv1.PolicyChange)) error {
 	all, version := batches(plan.steps), plan.live.entries[versionKey].Revision
 	for i, batch := range all {
-		mark := clientv3.OpPut(restoringKey, "")
-		if i == len(all)-1 {
-			mark = clientv3.OpDelete(restoringKey)
-		}
-		whole := step{conditions: []clientv3.Cmp{store.Unchanged(versionKey, version)}, ops: []clientv3.Op{clientv3.OpPut(versionKey, ""), mark}}
-		for _, s := range batch {
-			whole.conditions, whole.ops = append(whole.conditions, s.conditions...), append(whole.ops, s.ops...)
+		whole := together(version, batch)
+		if i < len(all)-1 {
+			whole.ops = append(whole.ops, clientv3.OpPut(restoringKey, ""))
+		} else {
+			whole.ops = append(whole.ops, clientv3.OpDelete(restoringKey), clientv3.OpDelete(emptiedKey))
 		}
 		var err error
 		if version, err = k.commit(ctx, whole); err != nil {
@@ -113,10 +115,28 @@ func (k *Keeper) Restore(ctx context.Context, plan *Plan, done func(*hubv1.Polic
 	return nil
 }
 
+// together makes one change of policy out of a batch, which follows the one at version.
+func together(version int64, batch []step) step {
+	whole := step{conditions: []clientv3.Cmp{store.Unchanged(versionKey, version)}, ops: []clientv3.Op{clientv3.OpPut(versionKey, "")}}
+	for _, s := range batch {
+		whole.conditions, whole.ops = append(whole.conditions, s.conditions...), append(whole.ops, s.ops...)
+	}
+	return whole
+}
+
+func (k *Keeper) readRecognised(ctx context.Context) (state, error) {
+	recognising, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err := k.Store.Recognise(recognising); err != nil {
+		return state{}, store.Unavailable("read the hub's data", err)
+	}
+	return k.read(ctx)
+}
+
 func (k *Keeper) read(ctx context.Context, first ...clientv3.Op) (state, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	ops := slices.Concat(first, []clientv3.Op{clientv3.OpGet(originKey), clientv3.OpGet(versionKey), clientv3.OpGet(restoringKey)})
+	ops := slices.Concat(first, []clientv3.Op{clientv3.OpGet(store.OriginKey), clientv3.OpGet(versionKey), clientv3.OpGet(restoringKey), clientv3.OpGet(emptiedKey)})
 	for _, prefix := range prefixes() {
 		ops = append(ops, clientv3.OpGet(prefix, clientv3.WithPrefix()))
 	}
@@ -130,20 +150,19 @@ func (k *Keeper) read(ctx context.Context, first ...clientv3.Op) (state, error) 
 			live.entries[string(kv.Key)] = store.Entry{Key: string(kv.Key), Value: kv.Value, Revision: kv.ModRevision}
 		}
 	}
-	live.origin = string(live.entries[originKey].Value)
+	live.origin = string(live.entries[store.OriginKey].Value)
 	return live, nil
 }
 
 func (k *Keeper) commit(ctx context.Context, s step) (revision int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	reply, err := k.Store.Client.Txn(ctx).If(s.conditions...).Then(s.ops...).Commit()
-	if err != nil {
+	if revision, err = k.Store.Commit(ctx, s.conditions, s.ops...); err != nil {
 		return 0, store.Unavailable("store the backup", err)
-	} else if !reply.Succeeded {
+	} else if revision == 0 {
 		return 0, status.Error(codes.Aborted, "the hub's data changed during the restore")
 	}
-	return reply.Header.Revision, nil
+	return revision, nil
 }
 
 // await gives this replica a moment to see what was written, which is stored either way.

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
 // doubt is an attempt that a call had to leave in etcd when it failed. The swap
@@ -63,7 +65,7 @@ func (l *Ledger) resolveDoubts(ctx context.Context) error {
 // part in it. It writes even a record that stays the same, so that the swap which
 // failed cannot be stored later.
 func (l *Ledger) disown(ctx context.Context, d doubt) (resolved bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, l.opts.EtcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
 	record, err := l.etcd.get(ctx, d.key)
 	if err != nil {

@@ -7,18 +7,21 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
 	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
 // unacknowledged is an etcd that holds each swap back, and reports a failure.
 type unacknowledged struct {
 	book
-	held *change
+	held    *change
+	failure error
 }
 
 func (b unacknowledged) swap(_ context.Context, c change) (versioned, bool, error) {
 	*b.held = c
-	return versioned{}, false, context.DeadlineExceeded
+	return versioned{}, false, b.failure
 }
 
 // outage is one id, whose first call has begun an attempt.
@@ -33,7 +36,7 @@ func newOutage(t *testing.T, etcd *store.Store) *outage {
 	t.Helper()
 	o := &outage{T: t}
 	o.ledger = New(Options{
-		Store: etcd, Retention: time.Hour, Grace: time.Hour, EtcdTimeout: time.Minute, Log: slog.New(slog.DiscardHandler),
+		Store: etcd, Retention: time.Hour, Grace: time.Hour, Log: slog.New(slog.DiscardHandler),
 		TakeBack: func(context.Context, Attempt) error { o.takenBack = true; return nil },
 	})
 	o.first = o.call()
@@ -77,13 +80,37 @@ func (o *outage) answers(e *Entry) *Entry {
 // losesEtcd has a call fail to store its answer. If arrive is called, the write reaches etcd all the same.
 func (o *outage) losesEtcd(e *Entry) (arrive func()) {
 	o.Helper()
+	return o.failsWith(e, store.ErrAway)
+}
+
+// timesOut is losesEtcd for an etcd that is not known to be away.
+func (o *outage) timesOut(e *Entry) (arrive func()) {
+	o.Helper()
+	arrive = o.failsWith(e, context.DeadlineExceeded)
+	if e.Err() == nil || e.Unused(o.Context()) {
+		o.Error("a call goes on from memory, although etcd may have its answer")
+	}
+	return arrive
+}
+
+// readsFullEtcd has a call be given the answer by an etcd that cannot store its name.
+func (o *outage) readsFullEtcd() {
+	o.Helper()
+	e := o.call()
+	e.book = unacknowledged{e.book, new(change), rpctypes.ErrNoSpace}
+	if o.swap(e, e.Answer(), false); !e.MayTell() {
+		o.Error("a call may not give an answer that a full etcd holds")
+	}
+}
+
+func (o *outage) failsWith(e *Entry, failure error) (arrive func()) {
+	o.Helper()
 	var held change
-	e.book = unacknowledged{e.book, &held}
+	e.book = unacknowledged{e.book, &held, failure}
 	o.swap(e, e.Answer(), false)
 	if e.MayTell() {
 		o.Error("a call may give an answer that etcd did not acknowledge")
 	}
-	o.ledger.noteEtcd(nil)
 	return func() {
 		if _, _, err := o.ledger.etcd.swap(o.Context(), held); err != nil {
 			o.Fatal(err)
@@ -99,7 +126,7 @@ func (o *outage) ends() {
 }
 
 func TestAnAttemptLeftInAFailingEtcd(t *testing.T) {
-	etcd, err := store.Open(t.Context(), store.Config{Dir: t.TempDir()}, slog.New(slog.DiscardHandler))
+	etcd, err := store.Open(t.Context(), store.Config{Dir: t.TempDir(), Patience: time.Minute}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -135,6 +162,19 @@ func TestAnAttemptLeftInAFailingEtcd(t *testing.T) {
 			o.ends()
 			arrive()
 		}, leftOpen},
+		"is left for a repeat if its answer timed out":           {func(o *outage) { o.timesOut(o.first) }, leftOpen},
+		"is taken back if that answer was stored, and not given": {func(o *outage) { o.timesOut(o.first)() }, takenBack},
+		"is kept if a repeat read that answer from a full etcd": {func(o *outage) {
+			o.losesEtcd(o.first)()
+			o.readsFullEtcd()
+		}, kept},
+		"is kept then even if other answers were stored since": {func(o *outage) {
+			o.losesEtcd(o.first)()
+			o.readsFullEtcd()
+			other := o.ledger.Entry("other", o.Name())
+			o.swap(other, Record{Attempt: Attempt{Token: "other", Deadline: time.Now()}}, true)
+			o.answers(other)
+		}, kept},
 		"is kept if a repeat was given that answer": {func(o *outage) {
 			o.losesEtcd(o.first)()
 			o.answers(o.call())

@@ -5,14 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/regatta-dev/regatta/hub/internal/store"
 )
@@ -20,6 +17,10 @@ import (
 const (
 	requestPrefix = "requests/"
 	attemptPrefix = "attempts/"
+	// tellersKey vouches for the answers that were stored since it was: they name
+	// all their tellers. Any other answer stands for good. A call that cannot add
+	// its name, because etcd is full, deletes this key instead.
+	tellersKey = "tellers"
 )
 
 // etcdBook keeps each record under a lease, and each unsettled attempt under a
@@ -27,14 +28,11 @@ const (
 type etcdBook struct {
 	store     *store.Store
 	retention time.Duration
-
-	granting singleflight.Group
-	mu       sync.Mutex
-	leases   map[time.Time]clientv3.LeaseID // by expiry
+	leases    *leases
 }
 
 func newEtcdBook(s *store.Store, retention time.Duration) *etcdBook {
-	return &etcdBook{store: s, retention: retention, leases: map[time.Time]clientv3.LeaseID{}}
+	return &etcdBook{store: s, retention: retention, leases: newLeases(s.Client, max(retention/20, time.Second))}
 }
 
 func (b *etcdBook) get(ctx context.Context, key string) (versioned, error) {
@@ -45,31 +43,52 @@ func (b *etcdBook) get(ctx context.Context, key string) (versioned, error) {
 	return decodeRecord(reply.Kvs), nil
 }
 
+// getForGood is get for a full etcd. An answer that it returns may be given, and is never taken back.
+func (b *etcdBook) getForGood(ctx context.Context, key string) (versioned, error) {
+	read := func(besides clientv3.Op) (record versioned, vouched bool, err error) {
+		reply, err := b.store.Client.Txn(ctx).Then(clientv3.OpGet(requestPrefix+key), besides).Commit()
+		if err != nil {
+			return versioned{}, false, fmt.Errorf("read a request id: %w", err)
+		}
+		return decodeRecord(reply.Responses[0].GetResponseRange().GetKvs()), reply.Responses[1].GetResponseRange().GetCount() > 0, nil
+	}
+	record, vouched, err := read(clientv3.OpGet(tellersKey))
+	if record.Answered && vouched { // only then, since even a delete takes room in etcd's log
+		record, _, err = read(clientv3.OpDelete(tellersKey))
+	}
+	record.Tellers = nil
+	return record, err
+}
+
 func (b *etcdBook) swap(ctx context.Context, c change) (versioned, bool, error) {
 	reply, err := b.commit(ctx, c)
 	if errors.Is(err, rpctypes.ErrLeaseNotFound) { // etcd was emptied or restored
-		b.mu.Lock()
-		clear(b.leases)
-		b.mu.Unlock()
+		b.leases.forget()
 		reply, err = b.commit(ctx, c)
 	}
 	switch {
 	case err != nil:
 		return versioned{}, false, fmt.Errorf("store a request id: %w", err)
-	case !reply.Succeeded:
-		return decodeRecord(reply.Responses[0].GetResponseRange().Kvs), false, nil
-	case !c.to.Used():
-		return versioned{}, true, nil
-	default:
+	case reply.Succeeded && c.to.Used():
 		return versioned{c.to, reply.Header.Revision}, true, nil
+	case reply.Succeeded:
+		return versioned{}, true, nil
 	}
+	now := decodeRecord(reply.Responses[0].GetResponseRange().Kvs)
+	if now.revision == c.from.revision && len(c.from.Tellers) > 0 {
+		// tellersKey does not vouch for this answer, so every change to its tellers leaves it with none.
+		now.Tellers = nil
+		return b.swap(ctx, change{key: c.key, from: now, to: now.Record})
+	}
+	// A swap that the store had to send again finds its own record.
+	return now, c.to.Used() && store.Encode(now.Record) == store.Encode(c.to), nil
 }
 
 func (b *etcdBook) commit(ctx context.Context, c change) (*clientv3.TxnResponse, error) {
 	key := requestPrefix + c.key
 	ops := []clientv3.Op{clientv3.OpDelete(key)}
 	if c.to.Used() {
-		lease, err := b.lease(ctx, c.to.Attempt.Deadline.Add(b.retention))
+		lease, err := b.leases.take(ctx, c.to.Attempt.Deadline.Add(b.retention))
 		if err != nil {
 			return nil, err
 		}
@@ -82,7 +101,17 @@ func (b *etcdBook) commit(ctx context.Context, c change) (*clientv3.TxnResponse,
 	if settled != "" {
 		ops = append(ops, clientv3.OpDelete(attemptPrefix+settled))
 	}
-	return b.store.Client.Txn(ctx).If(store.Unchanged(key, c.from.revision)).Then(ops...).Else(clientv3.OpGet(key)).Commit()
+	conditions := []clientv3.Cmp{store.Unchanged(key, c.from.revision)}
+	switch {
+	case len(c.from.Tellers) > 0:
+		vouched := clientv3.ModRevision(tellersKey)
+		conditions = append(conditions, clientv3.Compare(vouched, ">", 0), clientv3.Compare(vouched, "<", c.from.revision+1))
+	case c.to.Answered:
+		ops = append(ops, clientv3.OpTxn([]clientv3.Cmp{store.Absent(tellersKey)}, []clientv3.Op{clientv3.OpPut(tellersKey, "")}, nil))
+	case !c.from.Used(): // a copy that a frozen member passes on late must not reopen an attempt that was abandoned since
+		conditions = append(conditions, store.Absent(attemptPrefix+c.to.Attempt.Token))
+	}
+	return b.store.Client.Txn(ctx).If(conditions...).Then(ops...).Else(clientv3.OpGet(key)).Commit()
 }
 
 // effects returns what a change adds to the unsettled attempts, and the token
@@ -99,31 +128,6 @@ func (c change) effects() (opened []unsettled, settled string) {
 		return opened, ""
 	}
 	return opened, c.from.Attempt.Token
-}
-
-// lease returns one that lasts until at least the given time. Records that
-// expire close together share one, so an id costs no grant of its own.
-func (b *etcdBook) lease(ctx context.Context, until time.Time) (clientv3.LeaseID, error) {
-	step := max(b.retention/20, time.Second)
-	expiry := until.Truncate(step).Add(step).UTC()
-	b.mu.Lock()
-	id, ok := b.leases[expiry]
-	b.mu.Unlock()
-	if ok {
-		return id, nil
-	}
-	granted, err, _ := b.granting.Do(expiry.String(), func() (any, error) {
-		lease, err := b.store.Client.Grant(ctx, int64(time.Until(expiry).Seconds())+1)
-		if err != nil {
-			return clientv3.NoLease, err
-		}
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		maps.DeleteFunc(b.leases, func(expiry time.Time, _ clientv3.LeaseID) bool { return time.Until(expiry) < 0 })
-		b.leases[expiry] = lease.ID
-		return lease.ID, nil
-	})
-	return granted.(clientv3.LeaseID), err
 }
 
 func (b *etcdBook) unsettled(ctx context.Context) ([]unsettled, error) {

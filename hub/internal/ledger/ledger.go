@@ -13,14 +13,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
-// ErrFull says that etcd is away, and that memory holds as many ids as it may.
+// ErrFull says that etcd is away or full, and that memory holds as many ids as it may.
 var ErrFull = errors.New("too many request ids are held in memory while etcd is away")
 
 // Attempt is one try of one request in one cluster.
@@ -91,22 +91,19 @@ type Options struct {
 	Retention time.Duration
 	// Grace is how long past its deadline an unanswered attempt waits for a retry.
 	Grace time.Duration
-	// EtcdTimeout is how long etcd may take before it counts as away.
-	EtcdTimeout time.Duration
 	// TakeBack asks the attempt's cluster to take its server back. After an
 	// error it is called again, later.
 	TakeBack func(context.Context, Attempt) error
 	Log      *slog.Logger
 }
 
-// Ledger keeps records in etcd, and in memory while etcd is away.
+// Ledger keeps records in etcd, and in memory while etcd is away or full.
 type Ledger struct {
-	opts     Options
-	etcd     book
-	memory   *memoryBook
-	doubts   doubts
-	etcdAway atomic.Bool
-	wake     chan struct{} // holds a value when an attempt has been abandoned
+	opts   Options
+	etcd   *etcdBook
+	memory *memoryBook
+	doubts doubts
+	wake   chan struct{} // holds a value when an attempt has been abandoned
 }
 
 // New returns a Ledger, which takes nothing back until it is Run.
@@ -120,16 +117,7 @@ func New(opts Options) *Ledger {
 }
 
 // Durable reports whether new ids are being kept in etcd.
-func (l *Ledger) Durable() bool { return !l.etcdAway.Load() }
-
-func (l *Ledger) noteEtcd(err error) {
-	switch wasAway := l.etcdAway.Swap(err != nil); {
-	case err != nil && !wasAway:
-		l.opts.Log.Error("etcd is away: request ids are kept in this replica's memory only", "error", err)
-	case err == nil && wasAway:
-		l.opts.Log.Info("etcd is back: request ids are stored again")
-	}
-}
+func (l *Ledger) Durable() bool { return l.opts.Store.Health().State == store.Up }
 
 // Entry is one call's hold on its id's record. It is not for concurrent use.
 type Entry struct {
@@ -140,6 +128,7 @@ type Entry struct {
 	fresh  bool
 	began  string // the token of the last attempt that this call began
 	name   string // among the tellers; made when it is first needed
+	err    error
 }
 
 // Entry returns the entry of an id, which may be empty. It reads nothing: most
@@ -150,7 +139,7 @@ func (l *Ledger) Entry(namespace, id string) *Entry {
 	}
 	sum := sha256.Sum256([]byte(id))
 	e := &Entry{ledger: l, book: l.etcd, key: namespace + "/" + hex.EncodeToString(sum[:])}
-	if l.etcdAway.Load() || l.memory.holds(e.key) {
+	if l.opts.Store.Health().State == store.Away || l.memory.holds(e.key) {
 		e.book = l.memory
 	}
 	return e
@@ -159,22 +148,29 @@ func (l *Ledger) Entry(namespace, id string) *Entry {
 // Record returns the record as it was last seen.
 func (e *Entry) Record() Record { return e.seen.Record }
 
-// Unused reports whether the id names no attempt. It reads the record unless
-// this entry has read or swapped it before.
+// Err is set once etcd has failed to answer without being away, as in an election.
+// The id may have an answer that cannot be read, so the call must end, and be repeated.
+func (e *Entry) Err() error { return e.err }
+
+// Unused reports whether the id is known to name no attempt. It reads the record
+// unless this entry has read or swapped it before.
 func (e *Entry) Unused(ctx context.Context) bool {
-	for !e.fresh {
-		_, _ = e.try(ctx, func(ctx context.Context) (versioned, bool, error) { // memory cannot fail a read
+	for !e.fresh && e.err == nil {
+		_, _ = e.try(ctx, func(ctx context.Context) (versioned, bool, error) { // a failure is kept in e.err
 			now, err := e.book.get(ctx, e.key)
 			return now, false, err
 		})
 	}
-	return !e.seen.Used()
+	return e.err == nil && !e.seen.Used()
 }
 
 // Swap replaces the record unless it has changed since it was seen; then it
-// reports false, and Record has the news. The zero Record frees the id. If the
-// attempt that goes is not known to hold no server, it is taken back.
+// reports false, and Record or Err has the news. The zero Record frees the id. If
+// the attempt that goes is not known to hold no server, it is taken back.
 func (e *Entry) Swap(ctx context.Context, to Record, knownEmpty bool) (bool, error) {
+	if e.err != nil {
+		return false, nil
+	}
 	from := e.seen.Attempt
 	c := change{key: e.key, from: e.seen, to: to}
 	c.abandon = e.seen.Used() && from.Token != to.Attempt.Token && (from.Shared || !knownEmpty)
@@ -195,29 +191,39 @@ func (e *Entry) Swap(ctx context.Context, to Record, knownEmpty bool) (bool, err
 		e.began = to.Attempt.Token
 	case leftEtcd && c.from.Used():
 		e.ledger.doubts.add(doubt{key: e.key, token: from.Token, call: e.name, began: from.Token == e.began})
+	case e.err != nil && c.from.Used() && e.name != "": // an unanswered attempt is left for the repeat to find
+		e.ledger.doubts.add(doubt{key: e.key, token: from.Token, call: e.name})
 	}
 	return swapped, err
 }
 
 // try runs one operation to its end even if the caller hangs up, so that its
-// outcome is known. If etcd fails, the entry starts afresh in memory, and what
-// it left in etcd is settled when etcd is back.
+// outcome is known. If etcd is away, or is full and has no answer for the id, the
+// entry starts afresh in memory, and what it left in etcd is settled later.
 func (e *Entry) try(ctx context.Context, operation func(context.Context) (versioned, bool, error)) (bool, error) {
 	var now versioned
-	var swapped bool
-	err := inTime(context.WithoutCancel(ctx), e.ledger.opts.EtcdTimeout, func(ctx context.Context) (err error) {
+	var swapped, full bool
+	var err error
+	if ctx = context.WithoutCancel(ctx); e.book == e.ledger.memory {
 		now, swapped, err = operation(ctx)
-		return err
-	})
+	} else {
+		err = e.ledger.opts.Store.UnlessAway(ctx, func(ctx context.Context) (err error) {
+			now, swapped, err = operation(ctx)
+			if full = store.IsFull(err); full {
+				now, err = e.ledger.etcd.getForGood(ctx, e.key)
+			}
+			return err
+		})
+	}
 	switch {
-	case err == nil:
-		e.seen, e.fresh = now, true
-		return swapped, nil
 	case errors.Is(err, ErrFull):
 		return false, err
-	default:
-		e.ledger.noteEtcd(err)
+	case errors.Is(err, store.ErrAway), err == nil && full && !now.Answered:
 		e.book, e.seen, e.fresh = e.ledger.memory, versioned{}, false
-		return false, nil
+	case err != nil:
+		e.err = fmt.Errorf("the hub's etcd is electing a leader, or is slow: %w", err)
+	default:
+		e.seen, e.fresh = now, true
 	}
+	return swapped, nil
 }

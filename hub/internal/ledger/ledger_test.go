@@ -17,7 +17,7 @@ import (
 // they last saw.
 func TestAnAttemptIsAnsweredOrTakenBackButNeverBoth(t *testing.T) {
 	ctx, log := t.Context(), slog.New(slog.DiscardHandler)
-	etcd, err := store.Open(ctx, store.Config{Dir: t.TempDir()}, log)
+	etcd, err := store.Open(ctx, store.Config{Dir: t.TempDir(), Patience: time.Minute}, log)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,15 +26,19 @@ func TestAnAttemptIsAnsweredOrTakenBackButNeverBoth(t *testing.T) {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			var mu sync.Mutex
 			answered, takenBack := map[string]bool{}, map[string]bool{}
-			l := New(Options{Store: etcd, Retention: time.Hour, EtcdTimeout: time.Minute, Log: log, TakeBack: func(_ context.Context, a Attempt) error {
+			l := New(Options{Store: etcd, Retention: time.Hour, Log: log, TakeBack: func(_ context.Context, a Attempt) error {
 				mu.Lock()
 				defer mu.Unlock()
 				takenBack[a.Token] = true
 				return nil
 			}})
-			l.etcdAway.Store(away)
 			id := rand.Text()
 			calls := []*Entry{l.Entry("games", id), l.Entry("games", id), l.Entry("games", id)}
+			if away {
+				for _, call := range calls {
+					call.book = l.memory
+				}
+			}
 			sweep := func() {
 				if err := l.sweep(ctx, calls[0].book); err != nil {
 					t.Fatal(err)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -52,15 +53,10 @@ func (l *Ledger) Run(ctx context.Context) {
 	defer tick.Stop()
 	// Each book has its own loop, so that waiting for etcd delays nothing in memory.
 	sweeping.Go(func() {
-		for {
-			err := l.resolveDoubts(ctx)
-			if err == nil {
-				err = l.sweep(ctx, l.etcd)
+		for ctx.Err() == nil {
+			if err := errors.Join(l.resolveDoubts(ctx), l.sweep(ctx, l.etcd)); err != nil {
+				l.opts.Log.Debug("the attempts in etcd were not swept", "error", err)
 			}
-			if ctx.Err() != nil {
-				return
-			}
-			l.noteEtcd(err)
 			sleep(ctx, min(sweepInterval, l.opts.Grace))
 		}
 	})
@@ -87,11 +83,7 @@ func (l *Ledger) wakeSweeper() {
 // sweep fails only if the book cannot be listed. Any other step that fails is
 // met again by the next sweep.
 func (l *Ledger) sweep(ctx context.Context, b book) error {
-	var attempts []unsettled
-	err := inTime(ctx, l.opts.EtcdTimeout, func(ctx context.Context) (err error) {
-		attempts, err = b.unsettled(ctx)
-		return err
-	})
+	attempts, err := b.unsettled(ctx)
 	if err != nil {
 		return err
 	}

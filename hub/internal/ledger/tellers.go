@@ -34,7 +34,7 @@ func (e *Entry) Answer() Record {
 
 // Withdraw says that this call will not tell its caller after all.
 func (e *Entry) Withdraw(ctx context.Context) {
-	for slices.Contains(e.seen.Tellers, e.name) {
+	for e.err == nil && slices.Contains(e.seen.Tellers, e.name) {
 		_, _ = e.Swap(ctx, e.seen.without(e.name), false) // only a new id needs room, so this cannot fail
 	}
 }

@@ -52,7 +52,9 @@ func (p *Placer) Run(ctx context.Context) {
 		if !sleep(ctx, tick) {
 			return
 		}
-		p.Log.Warn("the placer is standing for election again", "error", err)
+		if !store.IsFull(err) { // which the store reports, once
+			p.Log.Warn("the placer is standing for election again", "error", err)
+		}
 	}
 }
 
@@ -84,8 +86,7 @@ func (p *Placer) serveTerm(ctx context.Context) error {
 // campaign waits until key is the oldest candidate's, and returns what holds while it
 // exists. It is not etcd's own Election, whose clean-up blocks while etcd is away.
 func (p *Placer) campaign(ctx context.Context, key string, lease clientv3.LeaseID) (clientv3.Cmp, error) {
-	put, err := p.Etcd.Client.Put(ctx, key, p.Replica, clientv3.WithLease(lease))
-	if err != nil {
+	if _, err := p.Etcd.Client.Put(ctx, key, p.Replica, clientv3.WithLease(lease)); err != nil {
 		return clientv3.Cmp{}, fmt.Errorf("stand for election: %w", err)
 	}
 	for {
@@ -94,7 +95,7 @@ func (p *Placer) campaign(ctx context.Context, key string, lease clientv3.LeaseI
 			return clientv3.Cmp{}, fmt.Errorf("read the election: %w", err)
 		}
 		if len(oldest.Kvs) > 0 && string(oldest.Kvs[0].Key) == key {
-			return store.Unchanged(key, put.Header.Revision), nil
+			return clientv3.Compare(clientv3.CreateRevision(key), "=", oldest.Kvs[0].CreateRevision), nil
 		}
 		sleep(ctx, rest)
 	}

@@ -51,6 +51,7 @@ func (s *Service) Apply(ctx context.Context, req *hubv1.ApplyRequest) (*hubv1.Ap
 			return err
 		}
 		e.apply(set, byUser)
+		e.Policies.Emptied = time.Time{} // only a person can say that the policies are whole again
 		return nil
 	})
 	return &hubv1.ApplyResponse{Changes: changes}, err

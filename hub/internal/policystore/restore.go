@@ -7,8 +7,12 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// RestoringKey exists while a backup is being restored in several transactions.
-const RestoringKey = "restoring"
+const (
+	// RestoringKey exists while a backup is being restored in several transactions.
+	RestoringKey = "restoring"
+	// EmptiedKey holds Snapshot.Emptied.
+	EmptiedKey = "emptied"
+)
 
 // ErrRestoring refuses what must not be done to half a restore.
 var ErrRestoring = status.Error(codes.FailedPrecondition, "a backup is being restored: wait for it, or if it was interrupted, run 'regatta restore' again")

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -23,9 +24,16 @@ type Snapshot struct {
 	Placements Table[Placement]
 	// Restoring says that the tables hold part of a backup, and must not be acted on.
 	Restoring bool
+	// Emptied is when etcd was found to have lost its data, or zero. It then has no
+	// GlobalFleets. A restore sets it to zero, and so may an update.
+	Emptied time.Time
 
-	revision int64 // etcd's
-	version  int64 // the revision of the last change to anything but a placement
+	// lost holds the placements from before that, by which requests are still routed.
+	lost Table[Placement]
+
+	origin   string // of etcd's data
+	revision int64  // etcd's
+	version  int64  // the revision of the last change to anything but a placement
 }
 
 // Cluster is what the hub has been told about a cluster.
@@ -60,7 +68,8 @@ func (s *Snapshot) Route(namespace, name string) (*policies.AllocationRoute, boo
 
 // Standing returns a fleet's weight and tier in a cluster, if it was placed there.
 func (s *Snapshot) Standing(namespace, fleet, cluster string) (Standing, bool) {
-	if placement, ok := s.Placements[view.Key{Namespace: namespace, Name: fleet}]; ok {
+	key := view.Key{Namespace: namespace, Name: fleet}
+	if placement := s.routedBy(key); placement != nil {
 		if assignment, ok := placement.Clusters[cluster]; ok && assignment.Weight > 0 {
 			return assignment.Standing, true
 		}
@@ -68,12 +77,30 @@ func (s *Snapshot) Standing(namespace, fleet, cluster string) (Standing, bool) {
 	return Standing{}, false
 }
 
+// routedBy returns the placement that a fleet's requests follow, or nil. One that
+// is made afresh has no clusters for as long as it is diverged.
+func (s *Snapshot) routedBy(key view.Key) *Placement {
+	if placement := s.Placements[key]; placement != nil && len(placement.Clusters) > 0 {
+		return placement
+	}
+	return s.lost[key]
+}
+
+// standings returns every placement that requests follow.
+func (s *Snapshot) standings() Table[Placement] {
+	all := s.lost.clone()
+	for key := range s.Placements {
+		all[key] = s.routedBy(key)
+	}
+	return all
+}
+
 // Draft returns a copy whose tables may be changed, though not the records in them.
 func (s *Snapshot) Draft() *Snapshot {
 	return &Snapshot{
 		Clusters: s.Clusters.clone(), Cordons: s.Cordons.clone(), Fleets: s.Fleets.clone(),
 		Routes: s.Routes.clone(), Placements: s.Placements.clone(),
-		Restoring: s.Restoring, revision: s.revision, version: s.version,
+		Restoring: s.Restoring, Emptied: s.Emptied, lost: s.lost, origin: s.origin, revision: s.revision, version: s.version,
 	}
 }
 
@@ -90,6 +117,10 @@ func (s *Snapshot) read(entry store.Entry) error {
 		}
 	case RestoringKey:
 		s.Restoring = !entry.Deleted
+	case EmptiedKey:
+		if s.Emptied = (time.Time{}); !entry.Deleted {
+			return json.Unmarshal(entry.Value, &s.Emptied)
+		}
 	case "clusters":
 		return s.Clusters.read(key, entry)
 	case "cordons":
@@ -109,7 +140,12 @@ func (s *Snapshot) read(entry store.Entry) error {
 
 // writesSince returns what turns before into s.
 func (s *Snapshot) writesSince(before *Snapshot) []clientv3.Op {
+	var ended []clientv3.Op
+	if s.Emptied.IsZero() && !before.Emptied.IsZero() {
+		ended = append(ended, clientv3.OpDelete(Prefix+EmptiedKey))
+	}
 	return slices.Concat(
+		ended,
 		s.Clusters.writesSince(before.Clusters, "clusters"),
 		s.Cordons.writesSince(before.Cordons, "cordons"),
 		s.Fleets.writesSince(before.Fleets, "fleets"),

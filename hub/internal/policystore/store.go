@@ -70,14 +70,17 @@ func (s *Store) take(batch store.Batch) {
 	before := s.current.Load()
 	next := before.snapshot
 	if batch.Reset {
-		next = &Snapshot{}
+		next = &Snapshot{lost: next.standings()}
 	}
 	next = next.Draft()
-	next.revision = batch.Revision
+	next.origin, next.revision = batch.Origin, batch.Revision
 	for _, entry := range batch.Entries {
 		if err := next.read(entry); err != nil {
 			s.log.Error("skipping an unreadable policy record in etcd", "key", Prefix+entry.Key, "error", err)
 		}
+	}
+	if next.Emptied.IsZero() {
+		next.lost = nil
 	}
 	s.current.Store(&published{snapshot: next, replaced: make(chan struct{})})
 	close(before.replaced)
@@ -120,6 +123,9 @@ func (s *Store) Update(ctx context.Context, change func(draft *Snapshot) error) 
 
 // latest returns a snapshot that has every change of policy made so far.
 func (s *Store) latest(ctx context.Context) (*Snapshot, error) {
+	if err := s.etcd.Recognise(ctx); err != nil {
+		return nil, err
+	}
 	reply, err := s.etcd.Client.Get(ctx, Prefix+VersionKey)
 	if err != nil {
 		return nil, err
@@ -133,18 +139,18 @@ func (s *Store) latest(ctx context.Context) (*Snapshot, error) {
 
 // commit returns once the snapshot shows the writes.
 func (s *Store) commit(ctx context.Context, conditions []clientv3.Cmp, ops []clientv3.Op) (bool, error) {
-	reply, err := s.etcd.Client.Txn(ctx).If(conditions...).Then(ops...).Commit()
-	if err != nil || !reply.Succeeded {
+	revision, err := s.etcd.Commit(ctx, conditions, ops...)
+	if revision == 0 {
 		return false, err
 	}
-	_, err = s.await(ctx, reply.Header.Revision)
+	_, err = s.await(ctx, revision)
 	return true, err
 }
 
 func (s *Store) await(ctx context.Context, revision int64) (*Snapshot, error) {
 	for {
 		snapshot, replaced := s.Watch()
-		if snapshot.revision >= revision {
+		if snapshot.origin == s.etcd.Origin() && snapshot.revision >= revision {
 			return snapshot, nil
 		}
 		select {

@@ -41,10 +41,10 @@ func (r *Registry) NewJoinToken(ctx context.Context, cluster string, expires tim
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
 	token := strings.Join([]string{"regatta-join", cluster, pki.Pin(r.opts.Authority.Get().Signer()), rand.Text()}, ".")
-	etcd := r.opts.Store.Client
-	lease, err := etcd.Grant(ctx, int64(time.Until(expires).Seconds())+1)
+	lease, err := r.opts.Store.Client.Grant(ctx, int64(time.Until(expires).Seconds())+1)
 	if err == nil {
-		_, err = etcd.Put(ctx, joinPrefix+auth.Hash(token), store.Encode(join{Cluster: cluster, Expires: expires, By: auth.CallerOf(ctx).Name}), clientv3.WithLease(lease.ID))
+		record := store.Encode(join{Cluster: cluster, Expires: expires, By: auth.CallerOf(ctx).Name})
+		_, err = r.opts.Store.Commit(ctx, nil, clientv3.OpPut(joinPrefix+auth.Hash(token), record, clientv3.WithLease(lease.ID)))
 	}
 	if err != nil {
 		return "", store.Unavailable("store the join token", err)
@@ -97,8 +97,8 @@ func (r *Registry) Renew(cert *x509.Certificate) (*uplinkv1.Credential, error) {
 func (r *Registry) spend(ctx context.Context, secret, key string) (join, error) {
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
-	etcd, path := r.opts.Store.Client, joinPrefix+auth.Hash(secret)
-	found, err := etcd.Get(ctx, path)
+	path := joinPrefix + auth.Hash(secret)
+	found, err := r.opts.Store.Client.Get(ctx, path)
 	if err != nil {
 		return join{}, store.Unavailable("read the join token", err)
 	}
@@ -108,12 +108,12 @@ func (r *Registry) spend(ctx context.Context, secret, key string) (join, error) 
 	}
 	if token.Key == "" {
 		spent := join{Cluster: token.Cluster, Expires: token.Expires, By: token.By, Key: key, Used: time.Now()}
-		reply, err := etcd.Txn(ctx).If(store.Unchanged(path, found.Kvs[0].ModRevision)).
-			Then(clientv3.OpPut(path, store.Encode(spent), clientv3.WithIgnoreLease())).Commit()
+		revision, err := r.opts.Store.Commit(ctx, []clientv3.Cmp{store.Unchanged(path, found.Kvs[0].ModRevision)},
+			clientv3.OpPut(path, store.Encode(spent), clientv3.WithIgnoreLease()))
 		if err != nil {
 			return join{}, store.Unavailable("spend the join token", err)
 		}
-		if reply.Succeeded {
+		if revision != 0 {
 			token = spent
 		}
 	}

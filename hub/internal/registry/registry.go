@@ -81,6 +81,9 @@ func (r *Registry) Enrolled(ctx context.Context, name string) (bool, error) {
 	return len(found.Kvs) > 0 && json.Unmarshal(found.Kvs[0].Value, &cluster) == nil && cluster.Key != "", nil
 }
 
+// Records returns every cluster, removed ones too, by name.
+func (r *Registry) Records() map[string]Record { return r.clusters.All() }
+
 // Certificates returns the last certificate of each cluster that has not been removed.
 func (r *Registry) Certificates() map[string]Certificate {
 	all := map[string]Certificate{}
@@ -155,9 +158,12 @@ func (r *Registry) Remove(ctx context.Context, name string) error {
 func (r *Registry) write(ctx context.Context, name string, cluster Record, conditions ...clientv3.Cmp) (stored bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
-	reply, err := r.opts.Store.Client.Txn(ctx).If(conditions...).Then(clientv3.OpPut(Prefix+name, store.Encode(cluster))).Commit()
-	if stored = err == nil && reply.Succeeded; stored {
-		err = r.clusters.Await(ctx, reply.Header.Revision)
+	var revision int64
+	if err = r.opts.Store.Recognise(ctx); err == nil {
+		revision, err = r.opts.Store.Commit(ctx, conditions, clientv3.OpPut(Prefix+name, store.Encode(cluster)))
+	}
+	if stored = revision != 0; stored {
+		err = r.clusters.Await(ctx, revision)
 	}
 	if err != nil {
 		return stored, store.Unavailable("store cluster "+name, err)

@@ -57,6 +57,8 @@ func (j *job) run(ctx context.Context) (*allocationpb.AllocationResponse, error)
 		ours := record.Used() && record.Attempt.Token == j.last.token
 		var err error
 		switch {
+		case j.entry.Err() != nil:
+			return nil, fail(hubv1.Reason_OUTCOME_UNKNOWN, "%v", j.entry.Err())
 		case record.Used() && record.Hash != hash:
 			return nil, fail(hubv1.Reason_REQUEST_ID_REUSED, "this request id was used for a different request")
 		case record.Answered && !j.entry.MayTell(): // its tellers may have lost etcd, and be about to disown it

@@ -4,25 +4,68 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
-	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
 )
 
-// startEmbedded runs a one-member etcd that listens on no port, so that only
-// this process can reach it.
-func startEmbedded(ctx context.Context, dir string) (client *clientv3.Client, stop func(), err error) {
-	lock, err := lockDir(dir)
+// pipeBytes is the buffer of the in-memory connection to the embedded etcd.
+const pipeBytes = 256 << 10
+
+// embedded is a one-member etcd that listens on no port, so that only this
+// process can reach it.
+type embedded struct {
+	disk *disk
+	log  *slog.Logger
+	lock *fileutil.LockedFile
+	etcd *embed.Etcd
+	api  *grpc.Server
+
+	// alive ends, with the cause, when etcd meets an error that it cannot go on from.
+	alive        context.Context
+	fail         context.CancelCauseFunc
+	needsRestart chan error
+}
+
+// startEmbedded also returns a connection to it. That is gRPC, not direct calls,
+// so that callers can give up on an etcd that has failed while it held a lock.
+func startEmbedded(ctx context.Context, cfg Config, log *slog.Logger) (*embedded, *member, error) {
+	lock, err := lockDir(cfg.Dir)
 	if err != nil {
 		return nil, nil, err
 	}
+	e := &embedded{disk: &disk{dir: cfg.Dir, log: log}, log: log, lock: lock, needsRestart: make(chan error, 1)}
+	e.alive, e.fail = context.WithCancelCause(context.WithoutCancel(ctx))
+	e.disk.releaseBallast()
+	if err := e.unlessFailed(func() error { return e.start(ctx, cfg) }); err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("start the embedded etcd in %s: %w", cfg.Dir, err), lock.Close())
+	}
+
+	pipe := bufconn.Listen(pipeBytes)
+	e.api = v3rpc.Server(e.etcd.Server, nil, e.admit, grpc.WaitForHandlers(true))
+	go func() { _ = e.api.Serve(pipe) }() // until close
+	conn, err := grpc.NewClient("passthrough:embedded", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }))
+	if err != nil {
+		e.close()
+		return nil, nil, fmt.Errorf("connect to the embedded etcd: %w", err)
+	}
+	return e, &member{conn: conn, close: conn.Close}, nil
+}
+
+func (e *embedded) start(ctx context.Context, from Config) (err error) {
 	cfg := embed.NewConfig()
-	cfg.Dir = dir
+	cfg.Dir, cfg.QuotaBackendBytes = from.Dir, from.Quota
 	cfg.ListenClientUrls, cfg.ListenPeerUrls = nil, nil
 	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "1m"
 	cfg.MaxTxnOps, cfg.MaxRequestBytes = 128, 3<<19 // as an external etcd, so that what works here works there
@@ -30,22 +73,52 @@ func startEmbedded(ctx context.Context, dir string) (client *clientv3.Client, st
 	// Nor has it anybody to catch up. By default it keeps its last 5,000 writes in
 	// memory for that, and reads 10,000 again when it starts: 50 kB each, if they are views.
 	cfg.SnapshotCatchUpEntries, cfg.SnapshotCount = 10, 1000
-	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-	server, err := embed.StartEtcd(cfg)
-	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("start the embedded etcd in %s: %w", dir, err), lock.Close())
-	}
-	stop = func() {
-		server.Close()
-		_ = lock.Close()
+	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewNopCore(), zap.WithFatalHook(e), zap.WithPanicHook(e)))
+	if e.etcd, err = embed.StartEtcd(cfg); err != nil {
+		return err
 	}
 	select {
-	case <-server.Server.ReadyNotify():
-		return v3client.New(server.Server), stop, nil
+	case <-e.etcd.Server.ReadyNotify():
+		return nil
 	case <-ctx.Done():
-		stop()
-		return nil, nil, fmt.Errorf("start the embedded etcd: %w", ctx.Err())
+		e.etcd.Close()
+		return ctx.Err()
 	}
+}
+
+// OnWrite is called where etcd would end the process. The hub goes on from memory
+// instead, so the goroutine, which must do no more, stays here for good.
+func (e *embedded) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Field) {
+	cause := errors.New(entry.Message)
+	for _, field := range fields {
+		if err, ok := field.Interface.(error); ok {
+			cause = fmt.Errorf("%w: %w", cause, err)
+		}
+	}
+	e.log.Error("the embedded etcd has failed: the hub goes on from memory, and exits to be restarted once its disk has room", "dir", e.disk.dir, "error", cause)
+	e.fail(cause)
+	select {}
+}
+
+// unlessFailed waits for a call into etcd, which never returns if etcd fails.
+func (e *embedded) unlessFailed(call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err := <-done:
+		return err
+	case <-e.alive.Done():
+		return context.Cause(e.alive)
+	}
+}
+
+func (e *embedded) close() {
+	_ = e.unlessFailed(func() error { // a failure has been logged
+		e.api.Stop()
+		e.etcd.Close()
+		return nil
+	})
+	_ = e.lock.Close()
 }
 
 // lockDir fails at once where etcd would wait for ever.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,13 +12,21 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// rewindCheck is how often a mirror looks whether etcd has gone back in time.
-const rewindCheck = 10 * time.Second
+const (
+	// rewindCheck is how often a mirror looks whether etcd has gone back in time.
+	rewindCheck = 10 * time.Second
+	// rereadPause is the least time from the start of one reading to the next.
+	rereadPause = time.Second
+)
+
+var errOtherData = errors.New("etcd holds other data than before")
 
 // Batch is a set of changes that took effect together.
 type Batch struct {
 	// Reset says that Entries is everything under the prefix.
-	Reset    bool
+	Reset bool
+	// Origin names the data that Revision counts in.
+	Origin   string
 	Revision int64
 	Entries  []Entry
 }
@@ -32,11 +41,13 @@ type Entry struct {
 }
 
 // Mirror passes apply everything under prefix, then each change, until ctx
-// ends. It rides out outages, compaction and restores by starting afresh.
+// ends. It rides out outages, compaction and restores by starting afresh. What
+// an etcd that has lost its data holds is passed on only once it is refilled.
 func (s *Store) Mirror(ctx context.Context, prefix string, apply func(Batch)) {
 	for {
+		began := time.Now()
 		err := s.follow(ctx, prefix, apply)
-		if !pause(ctx) {
+		if !sleep(ctx, rereadPause-time.Since(began)) || ctx.Err() != nil {
 			return
 		}
 		s.log.Warn("reading etcd afresh", "prefix", prefix, "error", err)
@@ -47,19 +58,45 @@ func (s *Store) Mirror(ctx context.Context, prefix string, apply func(Batch)) {
 func (s *Store) List(ctx context.Context, prefix string) (Batch, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	reply, err := s.Client.Get(ctx, prefix, clientv3.WithPrefix())
+	reply, err := s.Client.Txn(ctx).Then(clientv3.OpGet(OriginKey), clientv3.OpGet(prefix, clientv3.WithPrefix())).Commit()
 	if err != nil {
 		return Batch{}, fmt.Errorf("list %s: %w", prefix, err)
 	}
-	batch := Batch{Reset: true, Revision: reply.Header.Revision}
-	for _, kv := range reply.Kvs {
+	batch := Batch{Reset: true, Origin: valueIn(reply, 0), Revision: reply.Header.Revision}
+	for _, kv := range reply.Responses[1].GetResponseRange().GetKvs() {
 		batch.Entries = append(batch.Entries, entryOf(prefix, kv))
 	}
 	return batch, nil
 }
 
-func (s *Store) follow(ctx context.Context, prefix string, apply func(Batch)) error {
+// listRecognised is List, of data that this replica has accepted.
+func (s *Store) listRecognised(ctx context.Context, prefix string) (Batch, error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	if err := s.Recognise(ctx); err != nil {
+		return Batch{}, err
+	}
 	listed, err := s.List(ctx, prefix)
+	if err == nil && listed.Origin != s.Origin() {
+		err = errOtherData
+	}
+	return listed, err
+}
+
+// continues returns etcd's revision, if its data goes on from what was seen of an origin.
+func (s *Store) continues(ctx context.Context, origin string, seen int64) (int64, error) {
+	switch now, err := s.List(ctx, formatKey); {
+	case err != nil:
+		return 0, err
+	case now.Origin != origin || now.Revision < seen:
+		return 0, errOtherData
+	default:
+		return now.Revision, nil
+	}
+}
+
+func (s *Store) follow(ctx context.Context, prefix string, apply func(Batch)) error {
+	listed, err := s.listRecognised(ctx, prefix)
 	if err != nil {
 		return err
 	}
@@ -73,24 +110,25 @@ func (s *Store) follow(ctx context.Context, prefix string, apply func(Batch)) er
 	for seen := listed.Revision; ; {
 		select {
 		case <-check.C:
-			// A watch on a restored etcd waits silently for a revision in its future.
-			now, err := s.List(ctx, formatKey)
-			if err != nil {
+			// Behind a proxy, a watch can outlive a restore, and wait for a revision in etcd's future.
+			if seen, err = s.continues(ctx, listed.Origin, seen); err != nil {
 				return err
 			}
-			if now.Revision < seen {
-				return errors.New("etcd has gone back to an earlier revision")
-			}
-			seen = now.Revision
 		case change, open := <-changes:
 			if !open || change.Err() != nil {
 				return errors.Join(errors.New("the watch ended"), change.Err())
 			}
-			if len(change.Events) > 0 {
-				batch := batchOf(prefix, change.Events)
-				seen = max(seen, batch.Revision)
-				apply(batch)
+			if len(change.Events) == 0 {
+				continue
 			}
+			batch := batchOf(prefix, change.Events)
+			batch.Origin, seen = listed.Origin, max(seen, batch.Revision)
+			if slices.ContainsFunc(batch.Entries, func(e Entry) bool { return e.Deleted }) { // perhaps with all the rest
+				if _, err := s.continues(ctx, listed.Origin, seen); err != nil {
+					return err
+				}
+			}
+			apply(batch)
 		}
 	}
 }

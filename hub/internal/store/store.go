@@ -1,20 +1,20 @@
-// Package store opens the etcd in which the hub keeps what must last.
+// Package store opens the etcd in which the hub keeps what must last. It rides
+// out the loss of a member, and says when etcd is away, full or has lost its data.
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/namespace"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -34,126 +34,134 @@ type Config struct {
 	// Endpoints are those of an external etcd. With none, one is embedded.
 	Endpoints                 []string
 	CAFile, CertFile, KeyFile string
-	// Dir holds the embedded etcd's data.
-	Dir string
+	// History is how much of an external etcd's past is kept. 0 compacts nothing.
+	History time.Duration
+	// Patience is how long etcd may be silent, beyond any election, before it is away. 0 is Timeout.
+	Patience time.Duration
+
+	// Dir holds the embedded etcd's data, and Quota bounds its database, in bytes. 0 is etcd's default.
+	Dir   string
+	Quota int64
 }
 
 // Store is an open etcd whose data is of a format that this hub knows.
 type Store struct {
-	// Client sees only the hub's own keys, and without their common prefix.
+	// Client sees only the hub's own keys, and without their common prefix. It may
+	// apply a write twice: use Commit for one that must not be.
 	Client *clientv3.Client
 
-	log  *slog.Logger
-	stop func() // ends the embedded server, if there is one
+	log      *slog.Logger
+	health   *health
+	members  *members
+	embedded *embedded // nil with an external etcd
+	loops    sync.WaitGroup
+	stop     context.CancelFunc // ends the loops
+
+	origin      atomic.Pointer[string]
+	recognising chan struct{} // holds a value while a new origin is dealt with, and guards pastOrigins
+	pastOrigins []string
+	refill      func(ctx context.Context, lost string) error
 }
 
 // Open waits until etcd answers, or ctx ends.
 func Open(ctx context.Context, cfg Config, log *slog.Logger) (*Store, error) {
-	s := &Store{log: log, stop: func() {}}
-	var err error
-	if len(cfg.Endpoints) == 0 {
-		s.Client, s.stop, err = startEmbedded(ctx, cfg.Dir)
-	} else {
-		s.Client, err = dial(cfg)
-	}
-	if err != nil {
+	s := &Store{log: log, health: newHealth(cmp.Or(cfg.Patience, Timeout), log), recognising: make(chan struct{}, 1)}
+	if err := s.connect(ctx, cfg); err != nil {
 		return nil, err
 	}
-	s.Client.KV = namespace.NewKV(s.Client.KV, root)
-	s.Client.Watcher = namespace.NewWatcher(s.Client.Watcher, root)
-	s.Client.Lease = namespace.NewLease(s.Client.Lease, root)
-	if err := s.checkFormat(ctx); err != nil {
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	s.loops.Go(func() { s.members.follow(running) })
+	if err := s.awaitLabel(ctx); err != nil {
 		s.Close()
 		return nil, err
+	}
+	s.inspect(ctx)
+	s.loops.Go(func() {
+		for sleep(running, inspectInterval) {
+			s.inspect(running)
+		}
+	})
+	if s.embedded != nil {
+		s.loops.Go(func() { s.embedded.tend(running, s.Client, s.health) })
+	} else if cfg.History > 0 {
+		s.loops.Go(func() { s.compact(running, cfg.History) })
 	}
 	return s, nil
 }
 
-// Close releases the client, and stops an embedded server.
-func (s *Store) Close() {
-	_ = s.Client.Close() // reports only that its own context has ended
-	s.stop()
-}
-
-// Unavailable is the answer to a caller whose request needed etcd and failed.
-func Unavailable(doing string, err error) error {
-	return status.Errorf(codes.Unavailable, "%s: the hub's etcd did not answer: %v", doing, err)
-}
-
-// Absent holds in a transaction if key does not exist.
-func Absent(key string) clientv3.Cmp { return Unchanged(key, 0) }
-
-// Unchanged holds in a transaction if key was last written at revision.
-func Unchanged(key string, revision int64) clientv3.Cmp {
-	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
-}
-
-func dial(cfg Config) (*clientv3.Client, error) {
-	reconnect := backoff.DefaultConfig
-	reconnect.MaxDelay = 2 * time.Second // gRPC's two minutes would outlast most outages
-	config := clientv3.Config{
-		Endpoints:            cfg.Endpoints,
-		DialKeepAliveTime:    10 * time.Second,
-		DialKeepAliveTimeout: Timeout,
-		DialOptions:          []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: Timeout})},
-		Logger:               zap.NewNop(),
+func (s *Store) connect(ctx context.Context, cfg Config) (err error) {
+	s.members = &members{endpoints: cfg.Endpoints, health: s.health}
+	var first *member
+	if len(cfg.Endpoints) == 0 {
+		s.embedded, first, err = startEmbedded(ctx, cfg, s.log)
+	} else if s.members.dial, err = dialer(cfg); err == nil {
+		first, err = s.members.dial(cfg.Endpoints[0])
 	}
-	if cfg.CAFile != "" || cfg.CertFile != "" || cfg.KeyFile != "" {
-		files := transport.TLSInfo{TrustedCAFile: cfg.CAFile, CertFile: cfg.CertFile, KeyFile: cfg.KeyFile}
-		var err error
-		if config.TLS, err = files.ClientConfig(); err != nil {
-			return nil, fmt.Errorf("read the certificates for etcd: %w", err)
-		}
-	}
-	client, err := clientv3.New(config)
 	if err != nil {
-		return nil, fmt.Errorf("connect to etcd: %w", err)
+		return err
 	}
-	return client, nil
+	s.members.use(first, 0)
+
+	c := clientv3.NewCtxClient(context.WithoutCancel(ctx))
+	c.KV = namespace.NewKV(clientv3.NewKVFromKVClient(etcdserverpb.NewKVClient(s.members), c), root)
+	c.Watcher = namespace.NewWatcher(clientv3.NewWatchFromWatchClient(etcdserverpb.NewWatchClient(s.members), c), root)
+	c.Lease = namespace.NewLease(clientv3.NewLeaseFromLeaseClient(etcdserverpb.NewLeaseClient(s.members), c, Timeout), root)
+	c.Cluster = clientv3.NewClusterFromClusterClient(etcdserverpb.NewClusterClient(s.members), c)
+	c.Maintenance = clientv3.NewMaintenanceFromMaintenanceClient(etcdserverpb.NewMaintenanceClient(s.members), c)
+	s.Client = c
+	return nil
 }
 
-func (s *Store) checkFormat(ctx context.Context) error {
+func (s *Store) awaitLabel(ctx context.Context) error {
 	for {
-		stored, err := s.claimFormat(ctx)
+		trying, cancel := context.WithTimeout(ctx, Timeout)
+		found, err := s.claimLabel(trying)
+		cancel()
 		if err == nil {
-			return knownFormat(stored)
+			s.origin.Store(&found.origin)
+			return knownFormat(found.format)
 		}
 		s.log.Warn("waiting for etcd", "error", err)
-		if !pause(ctx) {
+		if !sleep(ctx, time.Second) {
 			return fmt.Errorf("wait for etcd: %w", errors.Join(ctx.Err(), err))
 		}
 	}
 }
 
-// claimFormat returns the stored format, which it sets if there is none.
-func (s *Store) claimFormat(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	ours := strconv.Itoa(Format)
-	reply, err := s.Client.Txn(ctx).If(Absent(formatKey)).
-		Then(clientv3.OpPut(formatKey, ours)).Else(clientv3.OpGet(formatKey)).Commit()
-	if err != nil || reply.Succeeded {
-		return ours, err
+// NeedsRestart delivers the cause once an embedded etcd has failed, and could run again in a new process.
+func (s *Store) NeedsRestart() <-chan error {
+	if s.embedded == nil {
+		return nil
 	}
-	return string(reply.Responses[0].GetResponseRange().Kvs[0].Value), nil
+	return s.embedded.needsRestart
 }
 
-func knownFormat(stored string) error {
-	switch version, err := strconv.Atoi(stored); {
-	case err != nil || version < 1:
-		return fmt.Errorf("etcd key %s%s holds %q, which is not a format version", root, formatKey, stored)
-	case version > Format:
-		return fmt.Errorf("etcd holds data of format %d, and this hub reads only up to format %d: run a newer hub", version, Format)
+// Close releases the client, and stops an embedded server.
+func (s *Store) Close() {
+	s.stop()
+	s.loops.Wait()
+	_ = s.Client.Close() // reports only that its own context has ended
+	_ = s.members.route.Load().close()
+	if s.embedded != nil {
+		s.embedded.close()
 	}
-	return nil
 }
 
-// pause waits before a retry, and reports whether ctx still lives.
-func pause(ctx context.Context) bool {
+// Unavailable is the answer to a caller whose request needed etcd and failed.
+func Unavailable(doing string, err error) error {
+	if IsFull(err) {
+		return status.Errorf(codes.Unavailable, "%s: the hub's etcd is full", doing)
+	}
+	return status.Errorf(codes.Unavailable, "%s: the hub's etcd did not answer: %v", doing, err)
+}
+
+// sleep reports whether ctx still lives.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(time.Second):
+	case <-time.After(d):
 		return true
 	}
 }

@@ -16,6 +16,7 @@ type Table[T any] struct {
 
 	mu       sync.RWMutex
 	rows     map[string]T
+	origin   string
 	revision int64
 	advanced chan struct{} // closed, and replaced, when revision moves
 }
@@ -66,7 +67,7 @@ func (t *Table[T]) All() map[string]T {
 func (t *Table[T]) Await(ctx context.Context, revision int64) error {
 	for {
 		t.mu.RLock()
-		reached, advanced := t.revision >= revision, t.advanced
+		reached, advanced := t.origin == t.store.Origin() && t.revision >= revision, t.advanced
 		t.mu.RUnlock()
 		if reached {
 			return nil
@@ -100,7 +101,7 @@ func (t *Table[T]) apply(batch Batch) {
 			t.changed(entry.Key, value)
 		}
 	}
-	t.revision = batch.Revision
+	t.origin, t.revision = batch.Origin, batch.Revision
 	close(t.advanced)
 	t.advanced = make(chan struct{})
 }

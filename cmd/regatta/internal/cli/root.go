@@ -33,6 +33,7 @@ To try it on this machine:
 
 		// The live view and allocation.
 		newGetCommand(),
+		newStatusCommand(),
 		newAllocateCommand(),
 
 		// Policies.

@@ -1,0 +1,54 @@
+package api
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/server"
+	"github.com/regatta-dev/regatta/hub/internal/store"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+const (
+	awayProblem = "etcd is away. Allocation goes on from memory, changes are refused, and a repeated request id may get a second server. " +
+		"Check etcd's quorum, and the hub's log."
+	fullProblem = "etcd is full. Allocation goes on, changes are refused, and new request ids are kept in memory only. " +
+		"Compact and defragment an external etcd, and disarm its alarm; give an embedded one room on its disk."
+	emptiedProblem = "etcd came back empty. Tokens, clusters, cordons and routes were written back from memory, but no GlobalFleet is placed. " +
+		"Restore a backup, or apply your policy files."
+)
+
+// Status returns the API that reports on the hub itself.
+func Status(etcd *store.Store, policies *policystore.Store) server.Service {
+	return server.Service{
+		Desc: &hubv1.Status_ServiceDesc, Impl: &hubStatus{etcd: etcd, policies: policies}, REST: hubv1.RegisterStatusHandler,
+		Roles: map[string]auth.Role{"GetStatus": auth.View},
+	}
+}
+
+type hubStatus struct {
+	hubv1.UnimplementedStatusServer
+
+	etcd     *store.Store
+	policies *policystore.Store
+}
+
+func (s *hubStatus) GetStatus(context.Context, *hubv1.GetStatusRequest) (*hubv1.HubStatus, error) {
+	health := s.etcd.Health()
+	reply := &hubv1.HubStatus{EtcdSizeBytes: health.Size, EtcdQuotaBytes: health.Quota}
+	switch health.State {
+	case store.Up:
+		reply.Etcd = "Up"
+	case store.Full:
+		reply.Etcd, reply.Problems = "Full", []string{fullProblem}
+	case store.Away:
+		reply.Etcd, reply.Problems = "Away", []string{awayProblem}
+	}
+	if at := s.policies.Snapshot().Emptied; !at.IsZero() {
+		reply.EtcdEmptied, reply.Problems = timestamppb.New(at), append(reply.Problems, emptiedProblem)
+	}
+	return reply, nil
+}

@@ -1,0 +1,84 @@
+package backup
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/store"
+)
+
+// refilledPrefix holds the origins whose policies a replica has written back.
+const refilledPrefix = "refilled/"
+
+// Refill writes what this replica holds in memory into an etcd that has lost the
+// data of an origin, and replaces nothing newer. Callers and routes so go on working,
+// at new replicas too. GlobalFleets are left out: memory may be out of date, and
+// only a person may decide what the clusters are to run.
+func (k *Keeper) Refill(ctx context.Context, lost string) error {
+	held := k.inMemory()
+	for { // until nothing is left to write, since other replicas are at it too
+		live, err := k.read(ctx, clientv3.OpGet(refilledPrefix+lost))
+		if err != nil {
+			return err
+		}
+		steps := refillSteps(held, live, lost, time.Now())
+		if len(steps) == 0 {
+			break
+		}
+		_, err = k.commit(ctx, together(live.entries[versionKey].Revision, batches(steps)[0]))
+		if err != nil && status.Code(err) != codes.Aborted {
+			return err
+		}
+	}
+	k.Log.Error("etcd has lost its data: tokens, clusters, cordons and routes were written back from memory; restore a backup, or apply the GlobalFleets again")
+	return nil
+}
+
+// refillSteps returns what is still to be written. Every replica adds its credentials,
+// so that a revocation holds if any has seen it. Only the first adds policies: a
+// later one would bring back those that have been deleted since.
+func refillSteps(held *File, live state, lost string, now time.Time) []step {
+	p := &Plan{file: held, live: live}
+	steps := slices.Concat(p.revocations(), p.tokens(), p.memberships())
+	if !live.has(refilledPrefix + lost) {
+		done := step{ops: []clientv3.Op{clientv3.OpPut(refilledPrefix+lost, ""), clientv3.OpPut(emptiedKey, store.Encode(now.UTC()))}}
+		steps = slices.Concat(steps, p.fillIn(clusters, ""), p.fillIn(cordons, ""), p.fillIn(routes, ""), []step{done})
+	}
+	return slices.DeleteFunc(steps, func(s step) bool { return len(s.ops) == 0 })
+}
+
+// inMemory returns a backup of all but the GlobalFleets, made without etcd.
+func (k *Keeper) inMemory() *File {
+	file := &File{Records: map[string]json.RawMessage{}}
+	valid, revoked := k.Tokens.All(), k.Tokens.Revocations()
+	maps.DeleteFunc(valid, func(_ string, token auth.Token) bool { return revoked[token.Hash].Name != "" }) // each has a watch of its own
+	addNamed(file, tokens, valid)
+	addNamed(file, revocations, revoked)
+	addNamed(file, memberships, k.Registry.Records())
+	policies := k.Policies.Snapshot()
+	addPolicies(file, clusters, policies.Clusters)
+	addPolicies(file, cordons, policies.Cordons)
+	addPolicies(file, routes, policies.Routes)
+	return file
+}
+
+func addNamed[T any](file *File, prefix string, records map[string]T) {
+	for name, record := range records {
+		file.Records[prefix+name] = json.RawMessage(store.Encode(record))
+	}
+}
+
+func addPolicies[T any](file *File, prefix string, records policystore.Table[T]) {
+	for key, record := range records {
+		file.Records[prefix+key.Namespace+"/"+key.Name] = json.RawMessage(store.Encode(record))
+	}
+}

@@ -1,0 +1,48 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+const (
+	receiptPrefix = "receipts/"
+	// receiptSeconds outlasts the longest wait for a commit.
+	receiptSeconds = 60
+)
+
+// Commit applies ops if the conditions hold, and returns the revision that they
+// made, or 0 if the conditions failed. However often it must be sent, it takes
+// effect at most once: a second copy finds the receipt that the first one stored,
+// and one that a frozen member passes on much later finds the receipt's lease gone.
+func (s *Store) Commit(ctx context.Context, conditions []clientv3.Cmp, ops ...clientv3.Op) (revision int64, err error) {
+	lease, err := s.Client.Grant(ctx, receiptSeconds)
+	if err != nil {
+		return 0, err
+	}
+	receipt := receiptPrefix + rand.Text()
+	reply, err := s.Client.Txn(ctx).If(append(slices.Clip(conditions), Absent(receipt))...).
+		Then(append(slices.Clip(ops), clientv3.OpPut(receipt, "", clientv3.WithLease(lease.ID)))...).
+		Else(clientv3.OpGet(receipt)).Commit()
+	if err != nil {
+		return 0, err
+	}
+	if reply.Succeeded {
+		return reply.Header.Revision, nil
+	}
+	if found := reply.Responses[0].GetResponseRange().GetKvs(); len(found) > 0 {
+		return found[0].ModRevision, nil
+	}
+	return 0, nil
+}
+
+// Absent holds in a transaction if key does not exist.
+func Absent(key string) clientv3.Cmp { return Unchanged(key, 0) }
+
+// Unchanged holds in a transaction if key was last written at revision.
+func Unchanged(key string, revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
+}

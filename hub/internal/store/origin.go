@@ -1,0 +1,101 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strconv"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// OriginKey holds a random name for etcd's data. It goes when the data does.
+const OriginKey = "origin"
+
+// OnEmptied sets what to do when etcd has lost the data of an origin. Until refill
+// has succeeded, no Mirror passes on what etcd holds instead, so that memory stays
+// as it was. It must be set before any Mirror runs.
+func (s *Store) OnEmptied(refill func(ctx context.Context, lost string) error) { s.refill = refill }
+
+// Origin returns the name of the data that this replica has accepted.
+func (s *Store) Origin() string { return *s.origin.Load() }
+
+// Recognise returns once etcd's data is what this replica knows, or has been
+// refilled. Call it before a change that depends on what etcd holds.
+func (s *Store) Recognise(ctx context.Context) error {
+	if found, err := s.readLabel(ctx); err != nil || (found.format != "" && found.origin == s.Origin()) {
+		return err
+	}
+	select {
+	case s.recognising <- struct{}{}:
+		defer func() { <-s.recognising }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	found, err := s.claimLabel(ctx)
+	if err != nil {
+		return err
+	}
+	if err := knownFormat(found.format); err != nil {
+		return err
+	}
+	// An origin that was seen before comes with a snapshot, which somebody has put back on purpose.
+	if lost := s.Origin(); found.origin != lost && !slices.Contains(s.pastOrigins, found.origin) {
+		if lost != "" && s.refill != nil {
+			if err := s.refill(ctx, lost); err != nil {
+				return fmt.Errorf("refill an etcd that has lost its data: %w", err)
+			}
+		}
+		s.pastOrigins = append(s.pastOrigins, lost)
+	}
+	s.origin.Store(&found.origin)
+	return nil
+}
+
+// label is what etcd's data says of itself. A missing part is empty.
+type label struct{ format, origin string }
+
+func (s *Store) readLabel(ctx context.Context) (label, error) {
+	reply, err := s.Client.Txn(ctx).Then(clientv3.OpGet(formatKey), clientv3.OpGet(OriginKey)).Commit()
+	if err != nil {
+		return label{}, err
+	}
+	return label{format: valueIn(reply, 0), origin: valueIn(reply, 1)}, nil
+}
+
+// claimLabel returns the label, once it has stored the parts that were missing.
+// A full etcd is left without them.
+func (s *Store) claimLabel(ctx context.Context) (label, error) {
+	found, err := s.readLabel(ctx)
+	if err != nil || (found.format != "" && found.origin != "") {
+		return found, err
+	}
+	claim := func(key, value string) clientv3.Op {
+		return clientv3.OpTxn([]clientv3.Cmp{Absent(key)}, []clientv3.Op{clientv3.OpPut(key, value)}, nil)
+	}
+	if _, err := s.Client.Txn(ctx).Then(claim(formatKey, strconv.Itoa(Format)), claim(OriginKey, rand.Text())).Commit(); err != nil && !IsFull(err) {
+		return label{}, err
+	}
+	return s.readLabel(ctx)
+}
+
+// knownFormat accepts data that has no format yet.
+func knownFormat(stored string) error {
+	switch version, err := strconv.Atoi(stored); {
+	case stored == "":
+	case err != nil || version < 1:
+		return fmt.Errorf("etcd key %s%s holds %q, which is not a format version", root, formatKey, stored)
+	case version > Format:
+		return fmt.Errorf("etcd holds data of format %d, and this hub reads only up to format %d: run a newer hub", version, Format)
+	}
+	return nil
+}
+
+// valueIn returns what a transaction's read of one key found.
+func valueIn(reply *clientv3.TxnResponse, read int) string {
+	if found := reply.Responses[read].GetResponseRange().GetKvs(); len(found) > 0 {
+		return string(found[0].Value)
+	}
+	return ""
+}

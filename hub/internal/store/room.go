@@ -1,0 +1,95 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/storage"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	tendInterval = 2 * time.Second
+	// reclaimTimeout bounds a compaction and the defragmentation after it.
+	reclaimTimeout = time.Minute
+	// roomyPercent is how much of its quota a full etcd's data must be under before it takes writes again.
+	roomyPercent = 90
+)
+
+// admit stands before the embedded etcd's calls. etcd does not survive a write that
+// its disk refuses, so on a full disk it is made to act as it does at its quota.
+func (e *embedded) admit(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if e.alive.Err() != nil {
+		return nil, status.Errorf(codes.Unavailable, "the embedded etcd has failed: %v", context.Cause(e.alive))
+	}
+	switch request.(type) {
+	case *etcdserverpb.PutRequest, *etcdserverpb.TxnRequest, *etcdserverpb.LeaseGrantRequest:
+		if new(storage.BackendQuota).Cost(request) > 0 && e.disk.isFull() {
+			return nil, rpctypes.ErrGRPCNoSpace
+		}
+	}
+	return handler(ctx, request)
+}
+
+// tend does for the embedded etcd what an operator does for an external one, until ctx ends.
+func (e *embedded) tend(ctx context.Context, client *clientv3.Client, h *health) {
+	for failing := false; e.alive.Err() == nil; {
+		err := e.unlessFailed(func() error {
+			e.disk.reserve(e.etcd.Server.Backend().Size())
+			return e.reclaim(ctx, client, h)
+		})
+		if err != nil && !failing && ctx.Err() == nil && e.alive.Err() == nil {
+			e.log.Warn("the embedded etcd stays full", "error", err)
+		}
+		if failing = err != nil; !sleep(ctx, tendInterval) {
+			return
+		}
+	}
+	for !e.disk.hasRoomToStart() {
+		if !sleep(ctx, tendInterval) {
+			return
+		}
+	}
+	e.needsRestart <- fmt.Errorf("the embedded etcd has failed, and the hub must be started again: %w", context.Cause(e.alive))
+}
+
+// reclaim lifts etcd's alarm for lack of space, once it has given back what its data no longer needs.
+func (e *embedded) reclaim(ctx context.Context, client *clientv3.Client, h *health) error {
+	alarms := e.etcd.Server.Alarms()
+	if !slices.ContainsFunc(alarms, func(a *etcdserverpb.AlarmMember) bool { return a.GetAlarm() == etcdserverpb.AlarmType_NOSPACE }) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, reclaimTimeout)
+	defer cancel()
+	now, err := client.Status(ctx, "")
+	if err != nil {
+		return fmt.Errorf("read its size: %w", err)
+	}
+	if _, err := client.Compact(ctx, now.Header.Revision, clientv3.WithCompactPhysical()); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
+		return fmt.Errorf("compact it: %w", err)
+	}
+	// The database counts a page as free only some commits after its last use.
+	e.etcd.Server.Backend().ForceCommit()
+	switch used := e.etcd.Server.Backend().SizeInUse(); {
+	case used > now.DbSizeQuota*roomyPercent/100:
+		return fmt.Errorf("its data takes %d bytes of a quota of %d: wait for request ids to expire, or raise --etcd-quota-bytes", used, now.DbSizeQuota)
+	case !e.disk.hasFree(used + minFreeBytes):
+		return fmt.Errorf("its disk has no room for a defragmented copy of %d bytes", used)
+	}
+	defer h.excuse()() // it answers nothing meanwhile
+	if _, err := client.Defragment(ctx, ""); err != nil {
+		return fmt.Errorf("defragment it: %w", err)
+	}
+	if _, err := client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: now.Header.MemberId, Alarm: etcdserverpb.AlarmType_NOSPACE}); err != nil {
+		return fmt.Errorf("lift its alarm: %w", err)
+	}
+	return nil
+}
