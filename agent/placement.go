@@ -16,7 +16,9 @@ type PlacementConfig struct {
 }
 
 func (a *agent) addPlacement(context.Context) (err error) {
-	if len(a.cfg.Hub.Addresses) == 0 {
+	standalone := len(a.cfg.Hub.Addresses) == 0
+	placement.Guard{Live: a.direct, Standalone: standalone}.Register(a.api)
+	if standalone {
 		return nil // a cluster taken off its hub is free to edit what was placed
 	}
 	a.placements, err = placement.Setup(a.mgr, placement.Options{
