@@ -1,12 +1,12 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,15 +26,17 @@ type census struct {
 	recountAt time.Time // set while a server waits for a node
 }
 
-func (c *Controller) count(ctx context.Context, found objects, held *record) (census, error) {
-	var total census
+// count renews the state's census.
+func (c *Controller) count(ctx context.Context, s *state, found objects) error {
 	if found.fleet == nil || found.handMade {
-		return total, nil
+		s.census = census{}
+		return nil
 	}
 	var sets agonesv1.GameServerSetList
-	if err := c.client.List(ctx, &sets, client.InNamespace(held.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return total, fmt.Errorf("list the Fleet's sets: %w", err)
+	if err := c.client.List(ctx, &sets, client.InNamespace(s.held.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("list the Fleet's sets: %w", err)
 	}
+	var total census
 	now := time.Now()
 	for i := range sets.Items {
 		set := &sets.Items[i]
@@ -42,7 +44,7 @@ func (c *Controller) count(ctx context.Context, found objects, held *record) (ce
 			continue
 		}
 		total.asked += set.Spec.Replicas
-		current := held.Fleet != nil && equality.Semantic.DeepEqual(set.Spec.Template, held.Fleet.Template)
+		current := s.held.Fleet != nil && set.MadeFrom(cmp.Or(s.template, &s.held.Fleet.Template))
 		for _, gs := range c.opts.Servers.OwnedBy(set.UID) {
 			if gs.Terminating() {
 				continue
@@ -56,7 +58,8 @@ func (c *Controller) count(ctx context.Context, found objects, held *record) (ce
 			}
 		}
 	}
-	return total, nil
+	s.census = total
+	return nil
 }
 
 func (n *census) add(state agonesv1.GameServerState, current bool) {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -26,14 +26,8 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
 
-const (
-	workers = 2
-	// recountDelay lets a burst of changes to a Fleet's servers share one count.
-	recountDelay = 200 * time.Millisecond
-	// A failed write is retried between these delays. Nothing announces that a
-	// missing namespace has appeared, so the longer one is short.
-	firstRetry, lastRetry = 50 * time.Millisecond, 10 * time.Second
-)
+// recountDelay lets a burst of changes to a Fleet's servers share one count.
+const recountDelay = 200 * time.Millisecond
 
 // Options configure the controller.
 type Options struct {
@@ -74,10 +68,7 @@ func Setup(mgr control.Manager, opts Options) (*Controller, error) {
 		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
 	err := builder.ControllerManagedBy(mgr).
 		Named("placement").
-		WithOptions(control.Measured(mgr, controller.Options{
-			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
-		})).
+		WithOptions(control.Options(mgr)).
 		Watches(&agonesv1.Fleet{}, &handler.EnqueueRequestForObject{}, edited).
 		Watches(&agonesv1.GameServerSet{}, handler.EnqueueRequestsFromMapFunc(fleetOfSet), edited).
 		Watches(&autoscalingv1.FleetAutoscaler{}, handler.EnqueueRequestsFromMapFunc(fleetsOfAutoscaler), edited).
@@ -91,11 +82,17 @@ func Setup(mgr control.Manager, opts Options) (*Controller, error) {
 
 // start loads the recorded placements, before the first reconcile.
 func (c *Controller) start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	ranked, ok := queue.(priorityqueue.PriorityQueue[reconcile.Request])
+	if !ok {
+		return fmt.Errorf("the placement controller needs a priority queue, not a %T", queue)
+	}
 	held, err := c.records.list(ctx, c.opts.Log)
 	if err != nil {
 		return err
 	}
-	c.open(held, func(key types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: key}) })
+	c.open(held, func(key types.NamespacedName, priority int) {
+		ranked.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: key})
+	})
 	c.opts.Servers.Subscribe(func(old, latest *agonesv1.GameServer) {
 		if latest == nil {
 			latest = old

@@ -12,13 +12,21 @@ import (
 // maxPlacements bounds what a hub can make the agent remember.
 const maxPlacements = 10_000
 
+// The priorities of the reconciler's queue, from the lowest. A drain changes running
+// Fleets, and so waits for no batch of removals or of new Fleets.
+const (
+	routine = iota // counts, repairs and removals
+	newFleet
+	runningFleet
+)
+
 // ledger is where the uplink and the reconciler meet: offers come in, statuses go out.
 type ledger struct {
 	changed chan struct{} // holds a token while a change is unread
 
 	mu      sync.Mutex
 	entries map[types.NamespacedName]*entry
-	enqueue func(types.NamespacedName) // nil until the records are loaded
+	enqueue func(key types.NamespacedName, priority int) // nil until the records are loaded
 }
 
 type entry struct {
@@ -35,13 +43,13 @@ func newLedger() *ledger {
 	return &ledger{changed: make(chan struct{}, 1), entries: map[types.NamespacedName]*entry{}}
 }
 
-func (l *ledger) open(held []*record, enqueue func(types.NamespacedName)) {
+func (l *ledger) open(held []*record, enqueue func(types.NamespacedName, int)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.enqueue = enqueue
 	for _, r := range held {
 		l.entries[r.key()] = &entry{loaded: true, state: state{held: r}}
-		enqueue(r.key())
+		enqueue(r.key(), routine)
 	}
 	l.signal()
 }
@@ -59,7 +67,18 @@ func (l *ledger) Receive(offer *uplinkv1.Placement) {
 		l.entries[key] = &entry{}
 	}
 	l.entries[key].offer = offer
-	l.enqueue(key)
+	l.enqueue(key, priorityOf(offer))
+}
+
+// priorityOf puts first what players may be waiting for.
+func priorityOf(offer *uplinkv1.Placement) int {
+	switch {
+	case offer.GetAction() != uplinkv1.Placement_ACTION_PLACE:
+		return routine
+	case offer.GetReplaces() == "":
+		return newFleet
+	}
+	return runningFleet
 }
 
 // Statuses returns every placement's status. Until synced, some that the agent

@@ -111,7 +111,7 @@ func (r *record) decodeAutoscaler(spec []byte) error {
 }
 
 // unmarshalStrict refuses the fields of a newer hub, which would otherwise be lost in silence.
-func unmarshalStrict[T agonesv1.FleetSpec | autoscalingv1.FleetAutoscalerSpec](data []byte, into *T) error {
+func unmarshalStrict[S placedSpec](data []byte, into *S) error {
 	unknown, err := sigsjson.UnmarshalStrict(data, into)
 	return errors.Join(append(unknown, err)...)
 }

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
@@ -88,7 +89,7 @@ func TestWhatKeepsAFleetFromBeingPlaced(t *testing.T) {
 		"an autoscaler with the name we need": {scalers: scaler("arena", "", "lobby"), want: reasonOtherAutoscaler},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := state{held: &record{Name: "arena", Autoscaler: &autoscalingv1.FleetAutoscalerSpec{}}, fleetUID: tc.known}
+			s := state{held: &record{Name: "arena", Autoscaler: &autoscalingv1.FleetAutoscalerSpec{}}, fleet: tracked{uid: tc.known}}
 			if got := s.sort(tc.fleet, tc.scalers).obstacle(tc.adopt).of("").GetReason(); got != tc.want {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
@@ -101,12 +102,31 @@ func TestStatusesAreNotSyncedUntilEveryRecordIsCounted(t *testing.T) {
 	if _, synced := l.Statuses(); synced {
 		t.Error("synced before the records were loaded")
 	}
-	l.open([]*record{held}, func(types.NamespacedName) {})
+	l.open([]*record{held}, func(types.NamespacedName, int) {})
 	if _, synced := l.Statuses(); synced {
 		t.Error("synced with a placement missing")
 	}
 	l.publish(held.key(), &uplinkv1.PlacementStatus{Name: held.Name})
 	if all, synced := l.Statuses(); !synced || len(all) != 1 {
 		t.Errorf("got %v, synced %v", all, synced)
+	}
+}
+
+func TestAChangeToARunningFleetGoesBeforeRemovalsAndNewFleets(t *testing.T) {
+	l, queue := newLedger(), priorityqueue.New[string]("")
+	defer queue.ShutDown()
+	l.open(nil, func(key types.NamespacedName, priority int) {
+		queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key.Name)
+	})
+	l.Receive(&uplinkv1.Placement{Name: "deleted", Action: uplinkv1.Placement_ACTION_REMOVE, Replaces: "a"})
+	l.Receive(&uplinkv1.Placement{Name: "new", Action: uplinkv1.Placement_ACTION_PLACE})
+	l.Receive(&uplinkv1.Placement{Name: "drained", Action: uplinkv1.Placement_ACTION_PLACE, Replaces: "b"})
+	if queued := queue.Len(); queued != 3 {
+		t.Fatalf("%d are queued, want 3", queued)
+	}
+	for _, want := range []string{"drained", "new", "deleted"} {
+		if got, _ := queue.Get(); got != want {
+			t.Errorf("the next is %s, want %s", got, want)
+		}
 	}
 }

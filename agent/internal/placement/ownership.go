@@ -1,10 +1,11 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +22,19 @@ type objects struct {
 	rival *autoscalingv1.FleetAutoscaler
 }
 
+// tracked is what the reconciler remembers of the Fleet, or of the autoscaler.
+type tracked struct {
+	// uid is that of the object last seen as ours. It stays ours if an edit strips its label.
+	uid types.UID
+	// deleted is that of the last one that the agent itself deleted.
+	deleted types.UID
+}
+
+// isGone reports whether the cache has yet to see the agent's deletion of obj.
+func (t tracked) isGone(obj client.Object) bool {
+	return obj.GetUID() == t.deleted && obj.GetDeletionTimestamp() == nil
+}
+
 func (c *Controller) find(ctx context.Context, s *state) (objects, error) {
 	// Letting go is final, so it must not trust a cache that has yet to see our own creates.
 	var reader client.Reader = c.client
@@ -28,25 +42,33 @@ func (c *Controller) find(ctx context.Context, s *state) (objects, error) {
 		reader = c.live
 	}
 	fleet := &agonesv1.Fleet{}
-	if err := reader.Get(ctx, s.held.key(), fleet); apierrors.IsNotFound(err) {
-		fleet = nil
-	} else if err != nil {
+	if err := reader.Get(ctx, s.held.key(), fleet); client.IgnoreNotFound(err) != nil {
 		return objects{}, fmt.Errorf("read the Fleet: %w", err)
+	} else if err != nil || s.fleet.isGone(fleet) {
+		fleet = nil
 	}
-	var autoscalers autoscalingv1.FleetAutoscalerList
-	if err := reader.List(ctx, &autoscalers, client.InNamespace(s.held.Namespace)); err != nil {
+	// The other autoscalers are only looked at, and a namespace may have hundreds.
+	var cached autoscalingv1.FleetAutoscalerList
+	if err := c.client.List(ctx, &cached, client.InNamespace(s.held.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return objects{}, fmt.Errorf("list autoscalers: %w", err)
 	}
-	return s.sort(fleet, autoscalers.Items), nil
+	autoscalers := slices.DeleteFunc(cached.Items, func(a autoscalingv1.FleetAutoscaler) bool { return a.Name == s.held.Name })
+	var named autoscalingv1.FleetAutoscaler
+	if err := reader.Get(ctx, s.held.key(), &named); client.IgnoreNotFound(err) != nil {
+		return objects{}, fmt.Errorf("read the FleetAutoscaler: %w", err)
+	} else if err == nil && !s.autoscaler.isGone(&named) {
+		autoscalers = append(autoscalers, named)
+	}
+	return s.sort(fleet, autoscalers), nil
 }
 
-// sort tells our objects from those made by hand.
+// sort tells our objects from those made by hand. A webhook may have stripped the label of one that has a rewrite.
 func (s *state) sort(fleet *agonesv1.Fleet, autoscalers []autoscalingv1.FleetAutoscaler) objects {
-	name := s.held.Name
-	found := objects{fleet: fleet, handMade: fleet != nil && !isOurs(fleet, s.fleetUID)}
+	name, rewritten := s.held.Name, &s.held.Rewrites
+	found := objects{fleet: fleet, handMade: fleet != nil && !isOurs(fleet, cmp.Or(s.fleet.uid, rewritten.Fleet.UID))}
 	for i := range autoscalers {
 		switch a := &autoscalers[i]; {
-		case a.Name == name && isOurs(a, s.autoscalerUID):
+		case a.Name == name && isOurs(a, cmp.Or(s.autoscaler.uid, rewritten.Autoscaler.UID)):
 			found.autoscaler = a
 		case a.Spec.FleetName == name, a.Name == name && s.held.Autoscaler != nil:
 			if found.rival == nil || a.Name < found.rival.Name {

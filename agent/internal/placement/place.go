@@ -2,23 +2,13 @@ package placement
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
 )
-
-// annotationPlaced is a hash of the spec last placed. An object that differs
-// from its placement though the hash is current was edited by hand.
-const annotationPlaced = "regatta.dev/placed-spec"
 
 // place makes the Fleet and its autoscaler what the placement says.
 func (c *Controller) place(ctx context.Context, s *state, found objects) (*refusal, error) {
@@ -27,10 +17,9 @@ func (c *Controller) place(ctx context.Context, s *state, found objects) (*refus
 	}
 	// An autoscaler that is on its way out goes first, or it would resize the Fleet once more.
 	if s.held.Autoscaler == nil {
-		if err := c.deleteAutoscaler(ctx, found); err != nil {
+		if err := c.deleteAutoscaler(ctx, s, found); err != nil {
 			return nil, err
 		}
-		s.autoscalerUID = ""
 	}
 	if err := c.placeFleet(ctx, s, found); err != nil {
 		return nil, fmt.Errorf("write the Fleet: %w", err)
@@ -40,85 +29,68 @@ func (c *Controller) place(ctx context.Context, s *state, found objects) (*refus
 			return nil, fmt.Errorf("write the FleetAutoscaler: %w", err)
 		}
 	}
+	if s.unrecorded {
+		if err := c.records.put(ctx, s.held); err != nil {
+			return nil, err
+		}
+		s.unrecorded = false
+	}
 	return found.rivalry(), nil
 }
 
 func (c *Controller) placeFleet(ctx context.Context, s *state, found objects) error {
-	want := &agonesv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: s.held.Namespace, Name: s.held.Name}}
-	change := write{kind: "Fleet", want: want, uid: &s.fleetUID}
-	if found.fleet != nil {
-		found.fleet.DeepCopyInto(want)
-		change.seen = found.fleet
-	}
-	scaled := want.Spec.Replicas
-	s.held.Fleet.DeepCopyInto(&want.Spec)
-	if s.held.Autoscaler != nil || found.rival != nil {
-		want.Spec.Replicas = scaled
-	}
-	if err := mark(&want.ObjectMeta, s.held.Fleet, s.held.Autoscaler == nil); err != nil {
-		return err
-	}
-	return c.commit(ctx, s, change)
-}
-
-func (c *Controller) placeAutoscaler(ctx context.Context, s *state, seen *autoscalingv1.FleetAutoscaler) error {
-	want := &autoscalingv1.FleetAutoscaler{ObjectMeta: metav1.ObjectMeta{Namespace: s.held.Namespace, Name: s.held.Name}}
-	change := write{kind: "FleetAutoscaler", want: want, uid: &s.autoscalerUID}
-	if seen != nil {
-		seen.DeepCopyInto(want)
-		change.seen = seen
-	}
-	s.held.Autoscaler.DeepCopyInto(&want.Spec)
-	if err := mark(&want.ObjectMeta, s.held.Autoscaler, false); err != nil {
-		return err
-	}
-	return c.commit(ctx, s, change)
-}
-
-// mark labels an object as ours. A fixed size of 0 has the same spec as an
-// autoscaled Fleet, so the hash tells them apart.
-func mark[T agonesv1.FleetSpec | autoscalingv1.FleetAutoscalerSpec](meta *metav1.ObjectMeta, spec *T, fixedSize bool) error {
-	data, err := json.Marshal(spec)
+	placed, err := newImprint(s.held.Name, s.held.Fleet, s.held.Autoscaler == nil)
 	if err != nil {
 		return err
 	}
-	metav1.SetMetaDataLabel(meta, labelGlobalFleet, meta.Name)
-	metav1.SetMetaDataAnnotation(meta, annotationPlaced, fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(data, fixedSize))))
-	return nil
+	seen := found.fleet
+	if seen == nil {
+		seen = &agonesv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: s.held.Namespace, Name: s.held.Name}}
+	}
+	// An autoscaler's replicas are neither compared nor written.
+	autoscaled := s.held.Autoscaler != nil || found.rival != nil
+	stored, err := target[*agonesv1.Fleet, agonesv1.FleetSpec]{
+		kind: "Fleet", seen: seen, placed: placed, tracked: &s.fleet, rewrite: &s.held.Rewrites.Fleet,
+		specOf: func(fleet *agonesv1.Fleet) agonesv1.FleetSpec {
+			spec := fleet.Spec
+			if autoscaled {
+				spec.Replicas = placed.Spec.Replicas
+			}
+			return spec
+		},
+		withSpec: func(spec *agonesv1.FleetSpec) *agonesv1.Fleet {
+			fleet := seen.DeepCopy()
+			spec.DeepCopyInto(&fleet.Spec)
+			if autoscaled {
+				fleet.Spec.Replicas = seen.Spec.Replicas
+			}
+			return fleet
+		},
+	}.keep(ctx, c, s)
+	if err == nil {
+		s.template = &stored.Spec.Template
+	}
+	return err
 }
 
-// write takes one object from what was seen, which is nil if it is missing, to what is wanted.
-type write struct {
-	kind       string
-	seen, want client.Object
-	uid        *types.UID // where the state remembers the object
-}
-
-func (c *Controller) commit(ctx context.Context, s *state, w write) error {
-	var edit string
-	switch {
-	case w.seen == nil:
-		if err := c.client.Create(ctx, w.want); err != nil {
-			return err
-		}
-		if *w.uid != "" {
-			edit = "deleted"
-		}
-	case w.seen.GetDeletionTimestamp() == nil && !equality.Semantic.DeepEqual(w.seen, w.want):
-		if err := c.client.Update(ctx, w.want); err != nil {
-			return err
-		}
-		placed, marked := w.seen.GetAnnotations()[annotationPlaced]
-		if w.want.GetResourceVersion() != w.seen.GetResourceVersion() &&
-			(placed == w.want.GetAnnotations()[annotationPlaced] || !marked && *w.uid == w.seen.GetUID()) {
-			edit = "edited"
-		}
+func (c *Controller) placeAutoscaler(ctx context.Context, s *state, seen *autoscalingv1.FleetAutoscaler) error {
+	placed, err := newImprint(s.held.Name, s.held.Autoscaler, false)
+	if err != nil {
+		return err
 	}
-	*w.uid = w.want.GetUID()
-	if edit != "" {
-		s.editedAt = time.Now()
-		s.edit = fmt.Sprintf("the %s was %s by hand and put back at %s", w.kind, edit, s.editedAt.UTC().Format(time.RFC3339))
-		c.opts.Events.Warning(w.want, "EditReverted", fmt.Sprintf("The %s was %s by hand and has been put back; change the GlobalFleet instead", w.kind, edit))
+	if seen == nil {
+		seen = &autoscalingv1.FleetAutoscaler{ObjectMeta: metav1.ObjectMeta{Namespace: s.held.Namespace, Name: s.held.Name}}
 	}
-	return nil
+	_, err = target[*autoscalingv1.FleetAutoscaler, autoscalingv1.FleetAutoscalerSpec]{
+		kind: "FleetAutoscaler", seen: seen, placed: placed, tracked: &s.autoscaler, rewrite: &s.held.Rewrites.Autoscaler,
+		specOf: func(autoscaler *autoscalingv1.FleetAutoscaler) autoscalingv1.FleetAutoscalerSpec {
+			return autoscaler.Spec
+		},
+		withSpec: func(spec *autoscalingv1.FleetAutoscalerSpec) *autoscalingv1.FleetAutoscaler {
+			autoscaler := seen.DeepCopy()
+			spec.DeepCopyInto(&autoscaler.Spec)
+			return autoscaler
+		},
+	}.keep(ctx, c, s)
+	return err
 }

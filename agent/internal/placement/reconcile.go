@@ -5,10 +5,12 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -29,8 +31,11 @@ type state struct {
 	blocked  *uplinkv1.PlacementProblem // why held is not in force
 	census   census
 
-	// The objects last seen as ours: they stay ours if an edit strips their label.
-	fleetUID, autoscalerUID types.UID
+	fleet, autoscaler tracked
+	// template is the placement's as the cluster stores it, or nil until that is known.
+	template *agonesv1.GameServerTemplateSpec
+	// unrecorded says that held has rewrites that its ConfigMap lacks.
+	unrecorded bool
 
 	edit     string
 	editedAt time.Time
@@ -60,7 +65,7 @@ func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: s.nextLook(now)}, nil
+	return reconcile.Result{RequeueAfter: s.nextLook(now), Priority: new(routine)}, nil
 }
 
 func (c *Controller) answer(ctx context.Context, s *state, offer *uplinkv1.Placement) error {
@@ -77,13 +82,23 @@ func (c *Controller) answer(ctx context.Context, s *state, offer *uplinkv1.Place
 		s.released, s.refused = next, nil // nothing was placed, so there is nothing to touch
 		return nil
 	}
+	if s.held != nil {
+		next.Rewrites = s.held.Rewrites
+	}
 	if err := c.records.put(ctx, next); err != nil {
 		s.refused = (&refusal{reasonWriteFailed, err.Error()}).of(offer.GetRevision())
 		return err
 	}
 	c.opts.Log.Info("accepted a placement", "namespace", next.Namespace, "fleet", next.Name, "action", next.Action, "revision", next.Revision)
-	s.held, s.released, s.refused, s.blocked = next, nil, nil, nil
+	if !sameTemplate(s.held, next) {
+		s.template = nil
+	}
+	s.held, s.released, s.refused, s.blocked, s.unrecorded = next, nil, nil, nil, false
 	return nil
+}
+
+func sameTemplate(held, next *record) bool {
+	return held != nil && held.Fleet != nil && next.Fleet != nil && equality.Semantic.DeepEqual(&held.Fleet.Template, &next.Fleet.Template)
 }
 
 // enforce carries out the placement held, and lets go of it once it is a finished removal.
@@ -113,15 +128,18 @@ func (c *Controller) carryOut(ctx context.Context, s *state) (refused *refusal, 
 	if err != nil {
 		return nil, false, err
 	}
-	if s.census, err = c.count(ctx, found, s.held); err != nil {
-		return nil, false, err
+	if s.held.Action == actionPlace {
+		// This comes before the count, which goes by the template that the cluster stored.
+		refused, err = c.place(ctx, s, found)
+	}
+	if countErr := c.count(ctx, s, found); countErr != nil {
+		return nil, false, errors.Join(err, countErr)
 	}
 	switch s.held.Action {
 	case actionPlace:
-		refused, err = c.place(ctx, s, found)
 		return refused, false, err
 	case actionRemove:
-		return c.remove(ctx, found, s.census)
+		return c.remove(ctx, s, found)
 	case actionOrphan:
 		err = c.orphan(ctx, found)
 		return nil, err == nil, err

@@ -43,6 +43,7 @@ type record struct {
 	AdoptExisting bool                               `json:"adoptExisting,omitempty"`
 	Fleet         *agonesv1.FleetSpec                `json:"fleet,omitempty"`
 	Autoscaler    *autoscalingv1.FleetAutoscalerSpec `json:"autoscaler,omitempty"`
+	Rewrites      rewrites                           `json:"rewrites,omitzero"`
 }
 
 func (r *record) key() types.NamespacedName {

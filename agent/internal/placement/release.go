@@ -9,8 +9,8 @@ import (
 
 // remove scales the Fleet to 0, and deletes it only once it is empty, because
 // deleting a Fleet deletes its Allocated servers too.
-func (c *Controller) remove(ctx context.Context, found objects, servers census) (refused *refusal, done bool, err error) {
-	if err := c.deleteAutoscaler(ctx, found); err != nil {
+func (c *Controller) remove(ctx context.Context, s *state, found objects) (refused *refusal, done bool, err error) {
+	if err := c.deleteAutoscaler(ctx, s, found); err != nil {
 		return nil, false, err
 	}
 	fleet := found.fleet
@@ -25,23 +25,26 @@ func (c *Controller) remove(ctx context.Context, found objects, servers census) 
 			return nil, false, fmt.Errorf("scale the Fleet to 0: %w", err)
 		}
 		return nil, false, nil
-	case servers.replicas > 0 || servers.asked > 0:
+	case s.census.replicas > 0 || s.census.asked > 0:
 		return nil, false, nil
 	}
 	unchanged := client.Preconditions{UID: &fleet.UID, ResourceVersion: &fleet.ResourceVersion}
 	if err := client.IgnoreNotFound(c.client.Delete(ctx, fleet, unchanged)); err != nil {
 		return nil, false, fmt.Errorf("delete the empty Fleet: %w", err)
 	}
+	s.fleet = tracked{deleted: fleet.UID}
 	return nil, true, nil
 }
 
-func (c *Controller) deleteAutoscaler(ctx context.Context, found objects) error {
+func (c *Controller) deleteAutoscaler(ctx context.Context, s *state, found objects) error {
 	if found.autoscaler == nil {
+		s.autoscaler.uid = "" // nobody will miss it
 		return nil
 	}
 	if err := client.IgnoreNotFound(c.client.Delete(ctx, found.autoscaler, client.Preconditions{UID: &found.autoscaler.UID})); err != nil {
 		return fmt.Errorf("delete the FleetAutoscaler: %w", err)
 	}
+	s.autoscaler = tracked{deleted: found.autoscaler.UID}
 	return nil
 }
 
