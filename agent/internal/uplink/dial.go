@@ -29,7 +29,9 @@ const window = 1 << 20
 var errOtherHub = errors.New("the hub's certificate is not from the CA that this cluster knows")
 
 func dial(hub string, config *tls.Config) (*grpc.ClientConn, error) {
-	conn, err := grpc.NewClient("passthrough:///"+hub,
+	// gRPC races the addresses of a name that it resolves itself. Go's dialer would wait out a dead one.
+	conn, err := grpc.NewClient("dns:///"+hub,
+		grpc.WithDisableServiceConfig(),
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		tracing.DialOption(),
 		// To size its windows gRPC would answer nearly every message of the hub with a ping.

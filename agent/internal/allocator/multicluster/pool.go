@@ -179,7 +179,9 @@ func newEndpoint(address string, who *identity) (*endpoint, error) {
 	reconnect := backoff.DefaultConfig
 	reconnect.MaxDelay = restAfterSilence
 	// The scheme and the dialer keep a policy from naming anything but a host and port.
-	conn, err := grpc.NewClient("passthrough:///"+address,
+	// gRPC races the addresses of a name that it resolves itself, so a dead one costs little.
+	conn, err := grpc.NewClient("dns:///"+address,
+		grpc.WithDisableServiceConfig(),
 		grpc.WithTransportCredentials(credentials.NewTLS(who.tls)),
 		tracing.DialOption(),
 		grpc.WithContextDialer(dialTCP),
