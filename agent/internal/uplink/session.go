@@ -91,6 +91,10 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 		s.onAccept()
 	}
 	for _, call := range message.GetCalls() {
+		if call.GetAttempt() == "" { // the hub is timing the link
+			s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID})
+			continue
+		}
 		if s.working.Load() >= maxCalls {
 			s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "too many calls are in progress"})
 			continue

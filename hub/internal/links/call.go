@@ -19,6 +19,7 @@ func (k *link) call(ctx context.Context, call *uplinkv1.Call, patience time.Dura
 	if !ok {
 		return nil, ErrNotSent
 	}
+	sent := time.Now()
 	var impatient *time.Timer
 	var expired <-chan time.Time
 	if patience > 0 {
@@ -36,7 +37,7 @@ func (k *link) call(ctx context.Context, call *uplinkv1.Call, patience time.Dura
 		case <-ctx.Done():
 			return k.withdraw(call, answer)
 		case <-expired:
-			left := patience - k.quiet()
+			left := patience + k.allowance() - min(k.quiet(), time.Since(sent))
 			if left <= 0 {
 				return k.withdraw(call, answer)
 			}
@@ -84,7 +85,11 @@ func (k *link) deliver(message *uplinkv1.AgentMessage) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, result := range message.GetResults() {
-		if answer, ok := k.pending[result.GetId()]; ok {
+		if id := result.GetId(); id != 0 && id == k.roundTrip.probe {
+			if again := k.roundTrip.end(time.Now()); again {
+				k.wakeSender()
+			}
+		} else if answer, ok := k.pending[result.GetId()]; ok {
 			delete(k.pending, result.GetId())
 			answer <- result
 		} else if call, ok := k.borrowed[result.GetId()]; ok {

@@ -53,6 +53,7 @@ type link struct {
 	sequence  uint64
 	lastHeard time.Time
 	clock     agentClock
+	roundTrip roundTrip
 	silent    bool
 	closed    bool
 	lastCall  uint64
@@ -152,6 +153,7 @@ func (k *link) watch(silentAfter time.Duration) {
 			k.end(err)
 		}
 		k.forgetOverdue(time.Now())
+		silentAfter := silentAfter + k.allowance()
 		quiet := k.checkSilence(silentAfter)
 		if quiet >= hangUpAfter*silentAfter || (quiet >= silentAfter && k.wire.Err() != nil) {
 			k.end(errors.New("nothing was heard for " + quiet.Round(time.Second).String()))
@@ -181,6 +183,15 @@ func (k *link) quiet() time.Duration {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return time.Since(k.lastHeard)
+}
+
+// heard reports whether the agent has spoken within silentAfter, and the link's allowance.
+func (k *link) heard(silentAfter time.Duration) bool { return k.quiet() < silentAfter+k.allowance() }
+
+func (k *link) allowance() time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.roundTrip.allowance()
 }
 
 func (k *link) close() {

@@ -31,7 +31,8 @@ var (
 // Options are the parts of Links.
 type Options struct {
 	View *view.View
-	// SilentAfter is how long a cluster may send nothing before it counts as silent.
+	// SilentAfter is how long a cluster may send nothing before it counts as silent,
+	// beyond its link's Allowance.
 	SilentAfter time.Duration
 	// Replicated says that an agent has other replicas to turn to.
 	Replicated bool
@@ -61,7 +62,8 @@ func New(opts Options) *Links {
 
 // Call sends a call, whose id and deadline it sets from ctx, and waits for the
 // result. If patience is not 0, it gives up once the cluster has said nothing
-// at all for that long. Every error is ErrNotSent or ErrNoAnswer.
+// at all for that long, beyond its link's Allowance. Every error is ErrNotSent
+// or ErrNoAnswer.
 //
 // A call follows its cluster to a new stream, as every call is safe to repeat.
 func (l *Links) Call(ctx context.Context, cluster string, call *uplinkv1.Call, patience time.Duration) (*uplinkv1.Result, error) {
@@ -94,7 +96,15 @@ func speaksOnlyForItself(result *uplinkv1.Result) bool {
 // Up reports whether a call to the cluster would be sent.
 func (l *Links) Up(cluster string) bool {
 	k := l.find(cluster)
-	return k != nil && k.quiet() < l.opts.SilentAfter
+	return k != nil && k.heard(l.opts.SilentAfter)
+}
+
+// Allowance is how much longer a cluster is waited for because of the length of its link.
+func (l *Links) Allowance(cluster string) time.Duration {
+	if k := l.find(cluster); k != nil {
+		return k.allowance()
+	}
+	return 0
 }
 
 // Held returns the clusters that are up on streams which this replica holds.
@@ -102,7 +112,7 @@ func (l *Links) Held() []string {
 	var names []string
 	held, _ := l.held()
 	for _, k := range held {
-		if k.quiet() < l.opts.SilentAfter {
+		if k.heard(l.opts.SilentAfter) {
 			names = append(names, k.cluster)
 		}
 	}

@@ -20,12 +20,13 @@ const (
 func (k *link) send() {
 	tick := time.NewTicker(heartbeat)
 	defer tick.Stop()
-	// The first message, though empty, tells the agent that it was accepted.
+	// The first message, though it holds only a probe, tells the agent that it was accepted.
 	message := &uplinkv1.HubMessage{}
-	if k.agentPatience > 0 {
-		message.Patience = durationpb.New(k.agentPatience)
-	}
-	for {
+	for told := time.Duration(0); ; {
+		k.addProbe(message, time.Now())
+		if patience := k.agentPatience + k.allowance(); k.agentPatience > 0 && patience != told {
+			message.Patience, told = durationpb.New(patience), patience
+		}
 		if err := k.stream.Send(message); err != nil {
 			k.broke(err)
 			return
@@ -41,6 +42,18 @@ func (k *link) send() {
 		}
 		message = k.nextMessage()
 	}
+}
+
+// addProbe has the message time the link, if that is due. A call that names no attempt does nothing.
+func (k *link) addProbe(message *uplinkv1.HubMessage, now time.Time) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if now.Before(k.roundTrip.due) {
+		return
+	}
+	k.lastCall++
+	k.roundTrip.begin(k.lastCall, now)
+	message.Calls = append(message.Calls, &uplinkv1.Call{Id: k.lastCall, Deadline: durationpb.New(k.clock.at(now.Add(probeInterval)))})
 }
 
 func (k *link) nextMessage() *uplinkv1.HubMessage {

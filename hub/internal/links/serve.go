@@ -144,7 +144,7 @@ func (l *Links) attach(k *link, snapshot *uplinkv1.AgentMessage) error {
 		k.epoch = max(time.Now().UnixNano(), l.epoch+1)
 		k.session = l.opts.View.Begin(k.cluster, snapshot, k.end)
 	// An epoch may come from a wrong clock, so it prevails only while its stream is heard.
-	case current != nil && current.epoch > k.epoch && current.wire.Err() == nil && current.quiet() < l.opts.SilentAfter:
+	case current != nil && current.epoch > k.epoch && current.wire.Err() == nil && current.heard(l.opts.SilentAfter):
 		return view.ErrReplaced
 	default:
 		k.session = l.opts.View.BeginRelayed(k.cluster, snapshot, k.end)

@@ -40,7 +40,7 @@ func deadlineOf(ctx context.Context, request *Request, now time.Time) time.Time 
 
 // terms are how long one attempt may take.
 type terms struct {
-	start, deadline time.Time
+	deadline time.Time
 	// patience is how long the cluster may say nothing at all; 0 is no bound.
 	patience time.Duration
 }
@@ -51,15 +51,17 @@ func (j *job) termsFor(ctx context.Context, others bool) terms {
 	deadline, _ := ctx.Deadline()
 	left := deadline.Sub(now)
 	if !others {
-		return terms{start: now, deadline: now.Add(min(left, maxWork))}
+		return terms{deadline: now.Add(min(left, maxWork))}
 	}
-	return terms{start: now, deadline: now.Add(min(left/2, maxShare)), patience: j.router.opts.Patience}
+	return terms{deadline: now.Add(min(left/2, maxShare)), patience: j.router.opts.Patience}
 }
 
 // outcome is what came of sending an attempt.
 type outcome struct {
 	token  string
 	server *allocationpb.AllocationResponse
+	// took is how long the cluster was waited for.
+	took time.Duration
 	// knownEmpty says that this sending left no server allocated.
 	knownEmpty bool
 	// refusal is why not to ask there again; likely if there is no such reason.
@@ -75,9 +77,10 @@ func (j *job) ask(ctx context.Context, attempt ledger.Attempt, t terms) outcome 
 	}
 	ctx, cancel := context.WithDeadline(ctx, t.deadline)
 	defer cancel()
+	sent := time.Now()
 	result, err := j.call(ctx, attempt, &uplinkv1.Call{Action: &uplinkv1.Call_Allocate_{Allocate: allocate}}, t.patience)
 
-	o := outcome{token: attempt.Token, knownEmpty: true}
+	o := outcome{token: attempt.Token, took: time.Since(sent), knownEmpty: true}
 	switch kind := result.GetOutcome(); {
 	case errors.Is(err, links.ErrNotSent) && ctx.Err() != nil:
 		o.refusal = overloaded

@@ -141,7 +141,8 @@ func (j *job) moveOn(ctx context.Context, hash string) error {
 	}
 	// A caller that hangs up, or allows next to no time, says nothing about the cluster.
 	timedOut := j.last.refusal == unanswered || j.last.refusal == overloaded
-	if timedOut && ctx.Err() == nil && time.Since(terms.start) >= j.router.opts.Patience/2 {
+	patience := j.router.opts.Patience + j.router.opts.Links.Allowance(attempt.Cluster)
+	if timedOut && ctx.Err() == nil && j.last.took >= patience/2 {
 		p.offer.slot.Member.Avoid(time.Now().Add(avoidFor))
 	}
 	return j.conclude(ctx, attempt)

@@ -55,7 +55,8 @@ type Options struct {
 	// Ledger lacks its TakeBack and Log, which the router fills in.
 	Ledger ledger.Options
 	Limits Limits
-	// Patience is how long a cluster may say nothing before an attempt moves on.
+	// Patience is how long a cluster may say nothing before an attempt moves on,
+	// beyond the allowance for its link.
 	Patience time.Duration
 	// HandoverGrace is how long after its last message a cluster with no stream is waited for.
 	HandoverGrace time.Duration

@@ -611,7 +611,8 @@ type HubMessage struct {
 	// withdraws it.
 	Demand *Demand `protobuf:"bytes,3,opt,name=demand,proto3" json:"demand,omitempty"`
 	// Set by a hub that has replicas: how long the agent should bear hearing
-	// nothing before it tries another. Unset is 5 seconds.
+	// nothing before it tries another. It holds until a later message sets it
+	// again, and starts at 5 seconds.
 	Patience      *durationpb.Duration `protobuf:"bytes,4,opt,name=patience,proto3" json:"patience,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -729,7 +730,8 @@ type Call struct {
 	// clock skew nor a message held up on the way lets a write start late.
 	Deadline  *durationpb.Duration `protobuf:"bytes,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	Namespace string               `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// Names one try of one request in one cluster. Opaque, and never reused.
+	// Names one try of one request in one cluster. Opaque, and never reused. A
+	// call without one is answered INVALID at once, and so times the link.
 	Attempt string `protobuf:"bytes,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// Types that are valid to be assigned to Action:
 	//
