@@ -32,7 +32,7 @@ func TestLargeRequestsAreReadOnlyFromKnownCallers(t *testing.T) {
 	_, err = hubv1.NewAllocatorClient(h.dial(h.adminToken)).Allocate(t.Context(), &hubv1.AllocateRequest{Fleet: large})
 	wantCode(t, err, codes.InvalidArgument)
 
-	if code, body := h.rest(true, "/v1/allocate", strings.Repeat(large, 3), nil); code != http.StatusRequestEntityTooLarge || !strings.Contains(body, "8MiB") {
+	if code, body := h.rest(true, "/v1/allocate", strings.Repeat(large, 3), nil); code != http.StatusRequestEntityTooLarge || !strings.Contains(body, "1048576bytes") {
 		t.Errorf("a body over the limit got %d %s", code, body)
 	}
 	if code, _ := h.rest(true, "/v1/allocate", large, map[string]string{"Authorization": "Bearer unknown"}); code != http.StatusUnauthorized {

@@ -9,10 +9,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
-	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/router"
 	"github.com/regatta-dev/regatta/hub/internal/server"
@@ -99,15 +97,9 @@ func (a *agonesAllocator) Allocate(ctx context.Context, message *allocationpb.Al
 	return a.router.Allocate(ctx, request)
 }
 
-type namespaced interface {
-	proto.Message
-	GetNamespace() string
-}
+type namespaced interface{ GetNamespace() string }
 
 func admit(caller auth.Caller, role auth.Role, message namespaced) error {
-	if size := proto.Size(message); size > allocationv1.MaxRequestBytes {
-		return status.Errorf(codes.InvalidArgument, "the request has %d bytes, and the limit is %d", size, allocationv1.MaxRequestBytes)
-	}
 	if message.GetNamespace() == "" {
 		return status.Error(codes.InvalidArgument, "namespace: Required value: there is no default")
 	}

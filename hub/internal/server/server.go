@@ -22,12 +22,11 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/proto/bounds"
 	"github.com/regatta-dev/regatta/proto/port"
 )
 
 const (
-	// maxMessage is the largest request of any API; a snapshot is the largest need.
-	maxMessage = 8 << 20
 	// window is how far a stream may send ahead of its reader. A larger message is not held up.
 	window = 256 << 10
 	// drainTimeout is how long calls in progress may take once the hub is stopping.
@@ -63,6 +62,7 @@ type Server struct {
 	grpc   *grpc.Server
 	health *health.Server
 	guard  *auth.Guard
+	limits *limits
 }
 
 // New fails if any method has no role.
@@ -76,12 +76,14 @@ func New(opts Options) (*Server, error) {
 		"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":      auth.View,
 		"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": auth.View,
 	}
-	s := &Server{opts: opts, guard: guard, health: health.NewServer(), grpc: grpc.NewServer(
+	s := &Server{opts: opts, guard: guard, limits: newLimits(), health: health.NewServer(), grpc: grpc.NewServer(
 		grpc.Creds(handshaken{}),
 		grpc.InTapHandle(guard.Tap),
 		grpc.UnaryInterceptor(guard.Unary),
 		grpc.ChainStreamInterceptor(guard.Stream),
 		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
+		bounds.ServerOption(),
 		// To size its windows gRPC would answer nearly every message of an agent with a ping.
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(4*window),
 		grpc.ReadBufferSize(4<<10), // TLS has a buffer of its own
@@ -91,7 +93,7 @@ func New(opts Options) (*Server, error) {
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 	for _, service := range opts.Services {
-		s.grpc.RegisterService(service.Desc, service.Impl)
+		s.grpc.RegisterService(bounds.Service(service.Desc, s.limits.ofMethod), service.Impl)
 		s.health.SetServingStatus(service.Desc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 		for method, role := range service.Roles {
 			guard.Roles["/"+service.Desc.ServiceName+"/"+method] = role
@@ -118,7 +120,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer conn.Close()
-	rest = boundBodies(s.opts.Page(rest), s.knows, bodyTimeout)
+	rest = boundBodies(s.opts.Page(rest), s.knows, s.limits, bodyTimeout)
 	web := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {

@@ -1,15 +1,11 @@
 package server
 
 import (
-	"bytes"
-	"crypto/tls"
 	"errors"
-	"fmt"
-	"io"
+	"net"
 	"net/http"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
@@ -29,7 +25,7 @@ var errStranger = errors.New("too much was sent without a credential")
 
 // metered keeps the calls that need no credential from filling the hub's memory.
 type metered struct {
-	*tls.Conn
+	net.Conn
 
 	info *auth.Connection
 	read int
@@ -64,9 +60,9 @@ func (s *Server) serveGRPC(w http.ResponseWriter, r *http.Request) {
 	s.grpc.ServeHTTP(w, r)
 }
 
-// boundBodies reads a REST request's body within limits of size and time. A
+// boundBodies reads a REST request's body within its limits, and in time. A
 // stranger's is not read at all: its call goes on without one, to be refused.
-func boundBodies(next http.Handler, knows func(*http.Request) bool, timeout time.Duration) http.Handler {
+func boundBodies(next http.Handler, knows func(*http.Request) bool, limits *limits, timeout time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength == 0 {
 			next.ServeHTTP(w, r)
@@ -80,22 +76,9 @@ func boundBodies(next http.Handler, knows func(*http.Request) bool, timeout time
 			next.ServeHTTP(w, r)
 			return
 		}
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
-		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is over the limit of %d MiB", maxMessage>>20))
-		} else if err != nil {
-			refuse(w, http.StatusRequestTimeout, fmt.Sprintf("the request's body did not arrive whole within %s", timeout))
-		} else {
+		if limits.ofPath(r.URL.Path).Admit(w, r) {
 			_ = control.SetReadDeadline(time.Time{})
-			r.Body = io.NopCloser(bytes.NewReader(body))
 			next.ServeHTTP(w, r)
 		}
 	})
-}
-
-// refuse answers in the shape of the gateway's errors.
-func refuse(w http.ResponseWriter, httpStatus int, message string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(httpStatus)
-	fmt.Fprintf(w, `{"code":%d,"message":%q,"details":[]}`, codes.InvalidArgument, message)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"mime"
 	"net/http"
 	"strconv"
@@ -16,9 +15,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
+	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/proto/bounds"
 )
 
 const (
@@ -58,18 +61,34 @@ func readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 			Message: "the Content-Type must be " + mediaJSON + " or " + mediaYAML,
 		}}
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, allocationv1.MaxRequestBytes))
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the limit is %d bytes", tooLarge.Limit))
+	limits := convert.Limits()
+	encoded := limits
+	if media == mediaYAML {
+		encoded.Bytes = maxYAMLBytes
 	}
+	body, err := encoded.Read(w, r)
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	if err == nil && media == mediaYAML {
-		body, err = yaml.YAMLToJSON(body)
+		body, err = yamlToJSON(body, limits.Bytes)
+	}
+	if err == nil {
+		err = limits.CheckJSON(body)
 	}
 	if err != nil {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("read the body: %v", err))
+		return nil, bodyError(media, err)
 	}
 	return body, nil
+}
+
+func bodyError(media string, err error) *apierrors.StatusError {
+	if large, ok := errors.AsType[*bounds.TooLargeError](err); ok {
+		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the limit is %d bytes of %s", large.Limit, media))
+	}
+	if many, ok := errors.AsType[*bounds.TooManyError](err); ok {
+		const uncounted = -1
+		return statusError("", &allocator.InvalidError{Faults: field.ErrorList{field.TooMany(field.NewPath(many.Path), uncounted, many.Limit)}})
+	}
+	return apierrors.NewBadRequest(fmt.Sprintf("read the body: %v", err))
 }
 
 func writeError(w http.ResponseWriter, r *http.Request, err error) {

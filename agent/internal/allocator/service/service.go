@@ -24,10 +24,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
-	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/observability/tracing"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+	"github.com/regatta-dev/regatta/proto/bounds"
 )
 
 // Options configure the service.
@@ -54,8 +54,9 @@ func newService(o Options) (*service, error) {
 }
 
 func (s *service) overGRPC(transport ...grpc.ServerOption) *grpc.Server {
-	rpc := grpc.NewServer(append(transport, grpc.MaxRecvMsgSize(allocationv1.MaxRequestBytes), grpc.ChainUnaryInterceptor(s.Interceptors...))...)
-	allocationpb.RegisterAllocationServiceServer(rpc, s)
+	limits := convert.Limits()
+	rpc := grpc.NewServer(append(transport, grpc.MaxRecvMsgSize(limits.Bytes), bounds.ServerOption(), grpc.ChainUnaryInterceptor(s.Interceptors...))...)
+	rpc.RegisterService(bounds.Service(&allocationpb.AllocationService_ServiceDesc, func(string) bounds.Limits { return limits }), s)
 	grpc_health_v1.RegisterHealthServer(rpc, health.NewServer())
 	reflection.Register(rpc)
 	return rpc
@@ -73,7 +74,7 @@ func (s *service) overHTTP(ctx context.Context) (http.Handler, error) {
 	if err := allocationpb.RegisterAllocationServiceHandlerServer(ctx, gateway, s); err != nil {
 		return nil, fmt.Errorf("register the REST route: %w", err)
 	}
-	rpc, rest := s.overGRPC(), http.MaxBytesHandler(gateway, allocationv1.MaxRequestBytes)
+	rpc, rest := s.overGRPC(), convert.Limits().Guard(gateway)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {

@@ -103,6 +103,20 @@ func TestOutcomes(t *testing.T) {
 	}
 }
 
+func TestAMegabyteOfEmptySelectorsIsRefusedUndecoded(t *testing.T) {
+	const many, want = 340_000, "gameServerSelectors: Too many: must have at most 64 items"
+	rest, conn := start(t, service.Options{UnallocatedStatus: 429}) // with no allocator to reach
+	request := &allocationpb.AllocationRequest{GameServerSelectors: make([]*allocationpb.GameServerSelector, many)}
+	if _, err := allocationpb.NewAllocationServiceClient(conn).Allocate(t.Context(), request); status.Code(err) != codes.InvalidArgument || !strings.Contains(err.Error(), want) {
+		t.Errorf("gRPC: %v, want %q", err, want)
+	}
+	reply, body := httptest.NewRecorder(), `{"gameServerSelectors": [`+strings.Repeat("{},", many)+`{}]}`
+	rest.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/gameserverallocation", strings.NewReader(body)))
+	if reply.Code != http.StatusBadRequest || !strings.Contains(reply.Body.String(), want) {
+		t.Errorf("REST: %d %s, want %q", reply.Code, reply.Body, want)
+	}
+}
+
 func TestHealthIsServed(t *testing.T) {
 	_, conn := start(t, service.Options{UnallocatedStatus: 429})
 	got, err := grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})

@@ -1,0 +1,67 @@
+package server
+
+import (
+	"strings"
+
+	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+	"github.com/regatta-dev/regatta/proto/bounds"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	peerv1 "github.com/regatta-dev/regatta/proto/regatta/peer/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+const (
+	// maxMessage is the largest request of any API; a snapshot is the largest need.
+	maxMessage = 8 << 20
+	// maxPolicyRequest holds the 1 MiB of one apply, however JSON escapes it, and its files' names.
+	maxPolicyRequest = 4 << 20
+	maxOtherRequest  = 1 << 20
+	maxItems         = 10_000
+	// maxReportObjects is more than a snapshot of real fleets can hold within maxMessage.
+	maxReportObjects = maxMessage / 16
+)
+
+// limits are those of each kind of request.
+type limits struct{ allocation, policy, report, restore, other bounds.Limits }
+
+func newLimits() *limits {
+	fleets := bounds.Field{Items: view.MaxFleets}
+	return &limits{
+		allocation: convert.Limits(),
+		policy:     bounds.Limits{Bytes: maxPolicyRequest, Items: maxItems, Objects: 2 * maxItems},
+		report: bounds.Limits{
+			Bytes: maxMessage, Items: maxReportObjects, Objects: maxReportObjects,
+			Fields: bounds.Fields{"fleets": fleets, "placements": fleets},
+		},
+		restore: bounds.Limits{Bytes: maxMessage, Items: maxItems},
+		other:   bounds.Limits{Bytes: maxOtherRequest, Items: maxItems, Objects: maxItems},
+	}
+}
+
+func (l *limits) ofMethod(method string) bounds.Limits {
+	switch method {
+	case hubv1.Allocator_Allocate_FullMethodName, hubv1.Allocator_Explain_FullMethodName,
+		allocationpb.AllocationService_Allocate_FullMethodName, uplinkv1.Uplink_Allocate_FullMethodName:
+		return l.allocation
+	case hubv1.PolicyService_Apply_FullMethodName, hubv1.PolicyService_Plan_FullMethodName, hubv1.PolicyService_Delete_FullMethodName:
+		return l.policy
+	case uplinkv1.Uplink_Connect_FullMethodName, peerv1.Peer_Relay_FullMethodName:
+		return l.report
+	case hubv1.Backups_Restore_FullMethodName:
+		return l.restore
+	}
+	return l.other
+}
+
+// ofPath gives a path that it does not know the strictest limits, however the gateway may read it.
+func (l *limits) ofPath(path string) bounds.Limits {
+	switch {
+	case strings.HasPrefix(path, "/v1/policies:"):
+		return l.policy
+	case path == "/v1/clusters:control", path == "/v1/tokens":
+		return l.other
+	}
+	return l.allocation
+}
