@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -15,9 +16,9 @@ import (
 
 const handshakeTimeout = 10 * time.Second
 
-// Port sorts connections by their handshake. A client that cannot speak HTTP/1.1 is taken
-// for a gRPC client and gets gRPC's server, which is much faster than gRPC through
-// net/http. Any other client gets net/http, which should serve both.
+// Port sorts connections. A client that speaks only HTTP/2, and begins with a gRPC call,
+// gets gRPC's server, which is much faster than gRPC through net/http. Any other client
+// gets net/http, which should serve both.
 type Port struct {
 	listener  net.Listener
 	tls       func(*tls.ClientHelloInfo) (*tls.Config, error)
@@ -29,12 +30,34 @@ func New(listener net.Listener, config func(*tls.ClientHelloInfo) (*tls.Config, 
 	return &Port{listener: listener, tls: config, grpc: newHandoff(listener.Addr()), web: newHandoff(listener.Addr())}
 }
 
-// GRPC yields the connections of gRPC clients, each a *tls.Conn that has shaken hands.
-// Once it is closed, they go to Web.
+// GRPC yields the connections of gRPC clients, each a *Conn. Once it is closed, they go to ServeWeb.
 func (p *Port) GRPC() net.Listener { return p.grpc }
 
-// Web yields all other connections, likewise.
-func (p *Port) Web() net.Listener { return p.web }
+type stateKey struct{}
+
+// ServeWeb serves all other connections, as server.Serve does. It sets the server's Protocols
+// and ConnContext: net/http takes a *Conn for HTTP/2 without TLS, and has to be told better.
+func (p *Port) ServeWeb(server *http.Server) error {
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		if greeted, ok := conn.(*Conn); ok {
+			return context.WithValue(ctx, stateKey{}, &greeted.State)
+		}
+		return ctx
+	}
+	next := server.Handler
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if state, ok := r.Context().Value(stateKey{}).(*tls.ConnectionState); ok {
+			r = r.WithContext(r.Context())
+			r.TLS = state
+		}
+		next.ServeHTTP(w, r)
+	})
+	return server.Serve(p.web)
+}
 
 // Run accepts connections until ctx ends.
 func (p *Port) Run(ctx context.Context) error {
@@ -57,13 +80,24 @@ func (p *Port) Run(ctx context.Context) error {
 }
 
 func (p *Port) sort(ctx context.Context, raw net.Conn) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	to := p.web
-	conn := tls.Server(raw, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		if slices.Contains(hello.SupportedProtos, "h2") && !slices.Contains(hello.SupportedProtos, "http/1.1") {
+	secure, onlyHTTP2, err := p.shakeHands(ctx, raw)
+	conn, to := net.Conn(secure), p.web
+	if err == nil && onlyHTTP2 {
+		var rest bool
+		if conn, rest, err = greet(ctx, secure); !rest {
 			to = p.grpc
 		}
+	}
+	if err != nil || !to.offer(ctx, conn) && !p.web.offer(ctx, conn) {
+		_ = raw.Close()
+	}
+}
+
+func (p *Port) shakeHands(ctx context.Context, raw net.Conn) (conn *tls.Conn, onlyHTTP2 bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	conn = tls.Server(raw, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		onlyHTTP2 = slices.Contains(hello.SupportedProtos, "h2") && !slices.Contains(hello.SupportedProtos, "http/1.1")
 		config, err := p.tls(hello)
 		if err != nil {
 			return nil, err
@@ -72,16 +106,11 @@ func (p *Port) sort(ctx context.Context, raw net.Conn) {
 		config.SessionTicketsDisabled = true // each connection has its own configuration, so none could be resumed
 		return config, nil
 	}})
-	if err := conn.HandshakeContext(ctx); err != nil {
-		if plain := (tls.RecordHeaderError{}); errors.As(err, &plain) && plain.Conn != nil {
-			fmt.Fprint(raw, "HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks TLS: use https://\n")
-		}
-		_ = raw.Close()
-		return
+	err = conn.HandshakeContext(ctx)
+	if plain := (tls.RecordHeaderError{}); errors.As(err, &plain) && plain.Conn != nil {
+		fmt.Fprint(raw, "HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks TLS: use https://\n")
 	}
-	if !to.offer(ctx, conn) && !p.web.offer(ctx, conn) {
-		_ = conn.Close()
-	}
+	return conn, onlyHTTP2, err
 }
 
 // handoff is a listener whose connections were accepted elsewhere.

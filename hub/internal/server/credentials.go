@@ -1,12 +1,12 @@
 package server
 
 import (
-	"crypto/tls"
 	"net"
 
 	"google.golang.org/grpc/credentials"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/proto/port"
 )
 
 // handshaken tells gRPC of the handshake that the port has done. The only
@@ -16,12 +16,12 @@ type handshaken struct {
 }
 
 func (handshaken) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	secure, ok := conn.(*tls.Conn)
+	secure, ok := conn.(*port.Conn)
 	if !ok {
 		return conn, auth.Gateway{}, nil
 	}
 	info := &auth.Connection{TLSInfo: credentials.TLSInfo{
-		State:          secure.ConnectionState(),
+		State:          secure.State,
 		CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity},
 	}}
 	return &metered{Conn: secure, info: info}, info, nil

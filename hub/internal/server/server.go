@@ -139,7 +139,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = s.grpc.Serve(inner) })
 	serving.Go(func() { _ = s.grpc.Serve(shared.GRPC()) })
-	serving.Go(func() { _ = web.Serve(shared.Web()) })
+	serving.Go(func() { _ = shared.ServeWeb(web) })
 	err = shared.Run(ctx)
 	s.drain(ctx, web)
 	serving.Wait()

@@ -24,7 +24,7 @@ const (
 	maxStreams = allocator.DefaultMaxPatient
 )
 
-// Server answers on one port. With TLS, clients that speak only gRPC get its own server.
+// Server answers on one port. With TLS, clients that speak only HTTP/2 and begin with gRPC get its own server.
 type Server struct {
 	// Web serves all other clients, gRPC and REST. It may be adjusted until the server starts.
 	Web *http.Server
@@ -72,14 +72,14 @@ func (s *Server) Start(ctx context.Context) error {
 	defer serving.Wait()
 	defer s.drain(ctx)
 	failed := make(chan error, 2)
-	web := s.listener
-	if s.tls != nil {
+	if s.tls == nil {
+		serving.Go(func() { failed <- s.Web.Serve(s.listener) })
+	} else {
 		shared := port.New(s.listener, func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.tls.Clone(), nil })
-		web = shared.Web()
+		serving.Go(func() { failed <- shared.ServeWeb(s.Web) })
 		serving.Go(func() { _ = s.direct.Serve(shared.GRPC()) }) // it ends only by being stopped
 		serving.Go(func() { failed <- shared.Run(ctx) })
 	}
-	serving.Go(func() { failed <- s.Web.Serve(web) })
 	select {
 	case <-ctx.Done():
 	case err := <-failed:
@@ -108,5 +108,5 @@ type sorted struct {
 }
 
 func (sorted) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	return conn, credentials.TLSInfo{State: conn.(*tls.Conn).ConnectionState()}, nil
+	return conn, credentials.TLSInfo{State: conn.(*port.Conn).State}, nil
 }
