@@ -5,7 +5,7 @@ package agent
 import (
 	"context"
 	"fmt"
-	"log/slog"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
@@ -28,20 +28,19 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	"github.com/regatta-dev/regatta/agent/internal/sidecars"
 	"github.com/regatta-dev/regatta/agent/internal/uplink"
-	"github.com/regatta-dev/regatta/observability/tracing"
+	"github.com/regatta-dev/regatta/proto/bounds"
 )
 
 // agent holds the parts that other parts are built from.
 type agent struct {
-	cfg    Config
-	log    *slog.Logger
-	tracer *tracing.Tracer
-	limits admission.Limits
+	*process
 
 	mgr      *splitManager
 	election *election.Election
-	// stopping is set once the agent has been told to stop.
-	stopping atomic.Bool
+	// ending says why the agent is on its way out, once it is.
+	ending atomic.Pointer[string]
+	// listeners are closed with the agent, whether or not it got to serve them.
+	listeners []io.Closer
 	// direct reads past the cache, and works before the manager has started.
 	direct   client.Client
 	store    *servers.Store
@@ -63,30 +62,12 @@ type agent struct {
 	api, plain *http.ServeMux
 }
 
-// Run runs an agent until ctx ends. It returns an error if it loses leadership,
-// so that a fresh process takes its place.
-func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
-	if err := cfg.validatePlaintext(); err != nil {
-		return err
-	}
-	ranges, err := ports.ParseRanges(ports.Range{Min: cfg.MinPort, Max: cfg.MaxPort}, cfg.PortRanges)
-	if err != nil {
-		return err
-	}
-	tracer, err := tracing.FromEnvironment(ctx, tracing.Service{Name: "regatta-agent", Instance: cfg.ReplicaName}, log)
-	if err != nil {
-		return err
-	}
-	defer tracer.Close()
-	a := &agent{
-		cfg:    cfg,
-		log:    log,
-		tracer: tracer,
-		limits: admission.Limits{PortRanges: ranges, MaxListItems: cfg.MaxListItems},
-		meters: metrics.NewMeters(),
-		api:    http.NewServeMux(),
-		plain:  http.NewServeMux(),
-	}
+// runAgent sets up an agent, and runs it until ctx ends or it has lost the leadership.
+func (p *process) runAgent(ctx context.Context) error {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	a := &agent{process: p, meters: metrics.NewMeters(), api: http.NewServeMux(), plain: http.NewServeMux()}
+	defer a.closeListeners()
 	// Each part may use those above it.
 	for _, part := range []struct {
 		name string
@@ -118,6 +99,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 			return fmt.Errorf("set up %s: %w", part.name, err)
 		}
 	}
+	p.probes.passTo(a.plain)
 	if err := a.run(ctx); err != nil {
 		return fmt.Errorf("run the agent: %w", err)
 	}
@@ -145,7 +127,11 @@ func (a *agent) addCredentials(ctx context.Context) (err error) {
 }
 
 func (a *agent) addAdmission(context.Context) error {
-	admission.Webhooks{Limits: a.limits, Version: a.cfg.Version}.Register(a.api)
+	webhooks := http.NewServeMux()
+	admission.Webhooks{Limits: a.limits, Version: a.cfg.Version}.Register(webhooks)
+	// A review holds an object twice, and the API server takes one of 3 MiB. A large Fleet has a few thousand parts.
+	reviews := bounds.Limits{Bytes: 7 << 20, Items: 100_000, Objects: 50_000}
+	a.api.Handle("/admission/", reviews.Guard(webhooks))
 	return nil
 }
 

@@ -126,13 +126,13 @@ func (a *agent) addAllocatorService(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	listener, err := listen(ctx, "allocator", cfg.Listen)
+	listener, err := a.listen(ctx, "allocator", cfg.Listen)
 	if err != nil {
 		return err
 	}
 	server, err := service.NewServer(ctx, options, listener, secure)
 	if err != nil {
-		return errors.Join(err, listener.Close())
+		return err
 	}
 	a.adopt(ctx, server.Web)
 	context.AfterFunc(ctx, server.Shed)
@@ -176,5 +176,6 @@ func (a *agent) addPing(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("open the UDP ping port: %w", err)
 	}
+	a.listeners = append(a.listeners, conn)
 	return a.mgr.Add(&ping.Echo{Conn: conn.(*net.UDPConn), PerSecond: cfg.UDPRate})
 }

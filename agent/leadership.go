@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -54,22 +54,19 @@ func (a *agent) newElection(kube *rest.Config) (*election.Election, error) {
 		}
 		host = ip.String()
 	}
-	name := a.cfg.ReplicaName
-	if name == "" {
-		name = rand.Text()
-	}
 	return election.New(election.Config{
 		Kube:     kube,
 		Lease:    types.NamespacedName{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName},
 		Duration: a.cfg.LeaseDuration,
-		Name:     name,
+		Name:     a.cfg.ReplicaName,
 		Address:  net.JoinHostPort(host, port),
 		Log:      a.log,
 	})
 }
 
 // run serves until ctx ends. Then it hands on the leadership, serves as a follower
-// while the Service forgets this replica, and stops.
+// while the Service forgets this replica, and stops. It also stops, with election.ErrLost,
+// once it has lost the leadership and the API server answers.
 func (a *agent) run(ctx context.Context) error {
 	defer a.forwarder.Close()
 	alive, exit := context.WithCancel(context.WithoutCancel(ctx))
@@ -78,7 +75,7 @@ func (a *agent) run(ctx context.Context) error {
 	standing, resign := context.WithCancel(serving)
 	defer resign()
 	defer context.AfterFunc(ctx, func() {
-		a.stopping.Store(true)
+		a.ending.Store(new("stopping"))
 		draining, cancel := context.WithTimeout(serving, drainTimeout)
 		defer cancel()
 		a.forwarder.Drain(draining)
@@ -92,7 +89,7 @@ func (a *agent) run(ctx context.Context) error {
 	group.Go(func() error {
 		select {
 		case <-a.mgr.Manager.Elected(): // with no election of its own, that is once its caches are full
-			if err := a.election.Campaign(standing, a.lead); err != nil {
+			if err := a.campaign(standing); err != nil {
 				return err
 			}
 		case <-standing.Done():
@@ -104,6 +101,22 @@ func (a *agent) run(ctx context.Context) error {
 		return nil
 	})
 	return group.Wait()
+}
+
+// campaign leads for one term. If that is cut short, it keeps its sidecars and answers
+// their reads until the API server is back: no new agent could be set up before.
+func (a *agent) campaign(standing context.Context) error {
+	err := a.election.Campaign(standing, a.lead)
+	if !errors.Is(err, election.ErrLost) {
+		return err
+	}
+	// If only this replica is cut off, the Service should lead to the other.
+	a.ending.Store(new("lost the leader's lease, and waiting for the API server"))
+	a.log.Warn("lost the leader's lease; starting afresh once the API server answers")
+	if !a.election.AwaitLease(standing) {
+		return nil
+	}
+	return err
 }
 
 // lead runs the controllers and the allocator for one term. They start once the store

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -13,51 +12,34 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/regatta-dev/regatta/agent/internal/certs"
-	"github.com/regatta-dev/regatta/observability/profiling"
 )
 
 func (a *agent) addListeners(ctx context.Context) error {
-	a.plain.HandleFunc("GET /live", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	a.plain.HandleFunc("GET /ready", a.serveReadiness)
-	if a.cfg.Pprof {
-		profiling.Serve(a.plain)
-	}
-
 	secure := certs.ServerConfig(a.certs)
 	secure.ClientAuth = tls.RequestClientCert // the aggregated API verifies the front proxy itself
-	return errors.Join(
-		a.serveHTTP(ctx, "api", a.cfg.APIListen, &http.Server{Handler: a.api, TLSConfig: secure}),
-		a.serveHTTP(ctx, "http", a.cfg.HTTPListen, &http.Server{Handler: a.plain}),
-	)
-}
-
-// serveReadiness depends on neither leadership nor the hub: a follower serves
-// admission and sidecars, and a cluster stands alone.
-func (a *agent) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	if a.stopping.Load() {
-		http.Error(w, "stopping", http.StatusServiceUnavailable)
-		return
-	}
-	select {
-	case <-a.store.Synced():
-		fmt.Fprintln(w, "ok")
-	default:
-		http.Error(w, "still reading the cluster's game servers", http.StatusServiceUnavailable)
-	}
+	return a.serveHTTP(ctx, "api", a.cfg.APIListen, &http.Server{Handler: a.api, TLSConfig: secure})
 }
 
 // listen is called while the agent is set up, so that a port in use stops the start.
-func listen(ctx context.Context, name, address string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+func (a *agent) listen(ctx context.Context, name, address string) (net.Listener, error) {
+	listener, err := a.sockets.listen(ctx, name, address)
 	if err != nil {
 		return nil, fmt.Errorf("open the %s port: %w", name, err)
 	}
+	a.listeners = append(a.listeners, listener)
 	return listener, nil
+}
+
+func (a *agent) closeListeners() {
+	for _, listener := range a.listeners {
+		_ = listener.Close() // its server has done so, if it ran
+	}
 }
 
 // serveHTTP listens at once, and serves with the manager.
 func (a *agent) serveHTTP(ctx context.Context, name, address string, server *http.Server) error {
-	listener, err := listen(ctx, name, address)
+	listener, err := a.listen(ctx, name, address)
 	if err != nil {
 		return err
 	}
@@ -69,10 +51,10 @@ func (a *agent) serveHTTP(ctx context.Context, name, address string, server *htt
 }
 
 // adopt gives an HTTP server what all of the agent's have in common.
-func (a *agent) adopt(running context.Context, server *http.Server) {
+func (p *process) adopt(running context.Context, server *http.Server) {
 	server.Handler = shedConnections(running, server.Handler)
 	server.ReadHeaderTimeout, server.IdleTimeout = 10*time.Second, 2*time.Minute
-	server.ErrorLog = slog.NewLogLogger(a.log.Handler(), slog.LevelDebug)
+	server.ErrorLog = slog.NewLogLogger(p.log.Handler(), slog.LevelDebug)
 }
 
 // shedConnections tells clients to hang up after each answer once the agent is stopping.

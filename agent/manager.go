@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -14,10 +13,10 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -31,10 +30,6 @@ import (
 
 // addManager sets up the clients, the caches and the election.
 func (a *agent) addManager(context.Context) error {
-	log := logr.FromSlogHandler(a.log.Handler())
-	ctrl.SetLogger(log)
-	klog.SetLogger(log)
-
 	kube, err := a.kubeConfig()
 	if err != nil {
 		return err
@@ -47,6 +42,8 @@ func (a *agent) addManager(context.Context) error {
 		Scheme:  scheme,
 		Cache:   cacheOptions(),
 		Metrics: metricsserver.Options{BindAddress: "0"}, // served with the probes instead
+		// The names are unique within an agent, and the next one in the process uses them again.
+		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	if err != nil {
 		return err
@@ -83,7 +80,7 @@ func (a *agent) kubeConfig() (cfg *rest.Config, err error) {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
 	cfg.UserAgent = "regatta-agent/" + a.cfg.Version
-	// Worker counts bound the agent's requests, and the API server's own fairness does the rest.
+	// Worker counts bound the agent's requests, and its chart gives it a priority level of its own.
 	cfg.QPS = -1
 	cfg.Wrap(a.meters.Requests.Wrap)
 	return cfg, nil

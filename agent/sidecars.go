@@ -10,7 +10,7 @@ import (
 )
 
 func (a *agent) addSidecars(ctx context.Context) error {
-	listener, err := listen(ctx, "sidecar", a.cfg.SidecarListen)
+	listener, err := a.listen(ctx, "sidecar", a.cfg.SidecarListen)
 	if err != nil {
 		return err
 	}

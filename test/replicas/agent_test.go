@@ -2,6 +2,7 @@ package replicas_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -108,6 +109,25 @@ func allocateAll(t *testing.T, disturb func()) {
 	}
 }
 
+// wake resumes a deposed leader, and stops it once it has given up its term.
+func wake(t *testing.T, leader *exec.Cmd) {
+	t.Helper()
+	if err := leader.Process.Signal(syscall.SIGCONT); err != nil {
+		t.Fatal(err)
+	}
+	rig.Eventually(t, func() error {
+		log, err := os.ReadFile(leader.Stderr.(*os.File).Name())
+		if _, since, _ := strings.Cut(string(log), "lost the leader's lease"); !strings.Contains(since, "Attempting to acquire leader lease") {
+			return errors.New("it has not stood for election again")
+		}
+		return err
+	})
+	awaitLeader(t, "agent-1")
+	if err := leader.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestNoAllocationFailsWhenTheLeaderGoes(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGSTOP} {
 		t.Run(strings.Fields(signal.String())[0], func(t *testing.T) {
@@ -119,13 +139,11 @@ func TestNoAllocationFailsWhenTheLeaderGoes(t *testing.T) {
 			})
 			awaitLeader(t, "agent-1")
 
-			// A leader that wakes to find itself deposed must not carry on.
+			// A leader that wakes to find itself deposed must not carry on, but start afresh and follow.
 			if signal == syscall.SIGSTOP {
-				if err := leader.Process.Signal(syscall.SIGCONT); err != nil {
-					t.Fatal(err)
-				}
+				wake(t, leader)
 			}
-			if err := leader.Wait(); (err == nil) != (signal == syscall.SIGTERM) {
+			if err := leader.Wait(); (err == nil) != (signal != syscall.SIGKILL) {
 				t.Errorf("the old leader ended with %v", err)
 			}
 		})

@@ -11,7 +11,9 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -128,6 +130,14 @@ func (e *Election) Campaign(ctx context.Context, lead func(term context.Context)
 		}
 	}
 	return err
+}
+
+// AwaitLease waits until the API server answers for the Lease, and reports false if ctx ends first.
+func (e *Election) AwaitLease(ctx context.Context) bool {
+	return wait.PollUntilContextCancel(ctx, pollPeriod, true, func(ctx context.Context) (bool, error) {
+		_, _, err := e.lock.Get(ctx)
+		return err == nil || apierrors.IsNotFound(err), nil
+	}) == nil
 }
 
 // Follow keeps Leader current until ctx ends, without standing for election.
