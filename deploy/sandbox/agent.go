@@ -69,7 +69,7 @@ func (c *cluster) addAgent(n int, portRange []string) error {
 		name += fmt.Sprint("-", n)
 	}
 	agent, err := c.sup.newComponent(name, slices.Concat(command, portRange, c.sup.AgentArgs)...)
-	agent.set, agent.end, agent.revive = "agent-"+c.name, end, c.apiServer.ready
+	agent.set, agent.end, agent.restartsAlways = "agent-"+c.name, end, true
 	agent.ready = func(ctx context.Context) error { return c.checkAgent(ctx, agent) }
 	c.agents = append(c.agents, agent)
 	return err

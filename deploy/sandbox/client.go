@@ -23,7 +23,7 @@ const (
 	Paused  = "paused"
 	Killed  = "killed"  // by Kill, Stop or Wipe
 	Crashed = "crashed" // by itself, or by a signal from outside
-	// Restarting is an agent that gave up, and waits for its API server.
+	// Restarting is an agent that has ended unasked, and backs off.
 	Restarting = "restarting"
 )
 
@@ -60,6 +60,11 @@ type Component struct {
 	PID       int               `json:"pid,omitempty"`
 	Addresses map[string]string `json:"addresses,omitempty"` // by purpose: api, http, sidecar…
 	Detail    string            `json:"detail,omitempty"`
+	// Restarts counts the runs that followed an end which no fault had asked for, and LastExit describes the latest such end.
+	Restarts int    `json:"restarts,omitempty"`
+	LastExit string `json:"lastExit,omitempty"`
+	// Panics counts the runs that ended as Go ends a panic.
+	Panics int `json:"panics,omitempty"`
 }
 
 // Component finds one by name.

@@ -30,11 +30,11 @@ type cluster struct {
 	sup          *supervisor
 	name, region string
 	dir          string
-	server       string // the API server's URL
-	admin        pki.Identity
-	serving      pki.Identity // for the API server and the nodes
-	config       *rest.Config
-	client       *kubelet.Client
+	server       string          // the API server's URL
+	serving      pki.Identity    // for the API server and the nodes
+	config       *rest.Config    // the supervisor's
+	client       *kubelet.Client // likewise
+	nodeClient   *kubelet.Client
 	logPort      ports.Claim
 
 	apiServer, controllerManager, scheduler *component
@@ -50,30 +50,22 @@ func newCluster(s *supervisor, entry string, store storage) (*cluster, error) {
 	if err := c.assembleAPIServer(store); err != nil {
 		return nil, err
 	}
-	admin := filepath.Join(c.dir, "admin.kubeconfig")
-	if err := clientcmd.WriteToFile(*c.kubeconfig(c.adminUser()), admin); err != nil {
-		return nil, err
-	}
-	var errs [5]error
-	common := []string{"--kubeconfig=" + admin, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=2000"}
-	c.controllerManager, errs[0] = s.newComponent("controller-manager-"+c.name, append([]string{
-		s.Kubernetes.ControllerManager, "--controllers=" + controllers, "--root-ca-file=" + c.admin.CAFile,
+	var errs [6]error
+	c.controllerManager, errs[0] = c.newController("controller-manager", controllerManagerUser, append([]string{
+		s.Kubernetes.ControllerManager, "--controllers=" + controllers, "--root-ca-file=" + c.serving.CAFile, "--use-service-account-credentials",
 		"--node-monitor-period=2s", "--node-monitor-grace-period=" + kubelet.LostAfter.String(),
-	}, common...)...)
-	c.scheduler, errs[1] = s.newComponent("scheduler-"+c.name, append([]string{s.Kubernetes.Scheduler}, common...)...)
+	}, s.ControllerManagerArgs...))
+	c.scheduler, errs[1] = c.newController("scheduler", schedulerUser, append([]string{s.Kubernetes.Scheduler}, s.SchedulerArgs...))
 	c.logPort, errs[2] = s.claim(ports.One)
 	errs[3] = c.assembleAgents()
-	c.config = &rest.Config{
-		Host: c.server, QPS: -1, UserAgent: "regatta-sandbox", WarningHandler: rest.NoWarnings{},
-		TLSClientConfig: rest.TLSClientConfig{CAFile: c.admin.CAFile, CertFile: c.admin.CertFile, KeyFile: c.admin.KeyFile},
-	}
+	c.config = c.restConfig(supervisorUser)
 	c.client, errs[4] = kubelet.NewClient(c.config)
+	c.nodeClient, errs[5] = kubelet.NewClient(c.restConfig(nodesUser))
 	return c, errors.Join(errs[:]...)
 }
 
 func (c *cluster) assembleAPIServer(store storage) error {
-	identities, err := pki.Issue(c.dir, pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}},
-		pkix.Name{CommonName: "serving"}, pkix.Name{CommonName: "service-accounts"})
+	identities, err := pki.Issue(c.dir, append(clusterUsers(), pkix.Name{CommonName: "serving"}, pkix.Name{CommonName: "service-accounts"})...)
 	if err != nil {
 		return err
 	}
@@ -85,27 +77,27 @@ func (c *cluster) assembleAPIServer(store storage) error {
 	if err != nil {
 		return err
 	}
-	c.admin, c.serving, c.server = identities["admin"], identities["serving"], "https://"+port.Address()
+	c.serving, c.server = identities["serving"], "https://"+port.Address()
 	proxy, tokenKey := proxies["front-proxy-client"], identities["service-accounts"].KeyFile
-	c.apiServer, err = c.sup.newComponent("apiserver-"+c.name, c.sup.Kubernetes.APIServer,
+	c.apiServer, err = c.sup.newComponent("apiserver-"+c.name, append([]string{
+		c.sup.Kubernetes.APIServer,
 		"--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", port.First),
 		// Nothing dials the advertised address, but it has to be given on a machine with no route out.
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.2.0.0/16",
-		"--tls-cert-file="+c.serving.CertFile, "--tls-private-key-file="+c.serving.KeyFile,
-		"--client-ca-file="+c.admin.CAFile, "--authorization-mode=RBAC", "--allow-privileged",
+		"--tls-cert-file=" + c.serving.CertFile, "--tls-private-key-file=" + c.serving.KeyFile,
+		"--client-ca-file=" + c.serving.CAFile, "--authorization-mode=RBAC", "--allow-privileged",
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-		"--etcd-servers=https://"+store.address, "--etcd-prefix=/"+c.name+"/registry",
-		"--etcd-cafile="+store.client.CAFile, "--etcd-certfile="+store.client.CertFile, "--etcd-keyfile="+store.client.KeyFile,
+		"--etcd-servers=https://" + store.address, "--etcd-prefix=/" + c.name + "/registry",
+		"--etcd-cafile=" + store.client.CAFile, "--etcd-certfile=" + store.client.CertFile, "--etcd-keyfile=" + store.client.KeyFile,
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file="+tokenKey, "--service-account-signing-key-file="+tokenKey,
-		"--requestheader-client-ca-file="+proxy.CAFile, "--requestheader-allowed-names=front-proxy-client",
+		"--service-account-key-file=" + tokenKey, "--service-account-signing-key-file=" + tokenKey,
+		"--requestheader-client-ca-file=" + proxy.CAFile, "--requestheader-allowed-names=front-proxy-client",
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
-		"--proxy-client-cert-file="+proxy.CertFile, "--proxy-client-key-file="+proxy.KeyFile,
-		"--kubelet-preferred-address-types=Hostname", "--kubelet-certificate-authority="+c.admin.CAFile,
-		"--kubelet-client-certificate="+c.admin.CertFile, "--kubelet-client-key="+c.admin.KeyFile,
-		"--enable-priority-and-fairness=false", "--max-requests-inflight=2000", "--max-mutating-requests-inflight=2000",
-	)
+		"--proxy-client-cert-file=" + proxy.CertFile, "--proxy-client-key-file=" + proxy.KeyFile,
+		"--kubelet-preferred-address-types=Hostname", "--kubelet-certificate-authority=" + c.serving.CAFile,
+		"--kubelet-client-certificate=" + c.serving.CertFile, "--kubelet-client-key=" + c.serving.KeyFile,
+	}, c.sup.APIServerArgs...)...)
 	c.apiServer.addresses[apiAddress] = port.Address()
 	c.apiServer.ready = func(ctx context.Context) error {
 		// A plain dial is far cheaper to repeat while the server loads.
@@ -155,10 +147,6 @@ func (c *cluster) checkControllers(ctx context.Context) error {
 	return err
 }
 
-func (c *cluster) adminUser() *clientcmdapi.AuthInfo {
-	return &clientcmdapi.AuthInfo{ClientCertificate: c.admin.CertFile, ClientKey: c.admin.KeyFile}
-}
-
 func (c *cluster) kubeconfig(user *clientcmdapi.AuthInfo) *clientcmdapi.Config {
 	config := clientcmdapi.NewConfig()
 	c.addContext(config, user)
@@ -167,7 +155,7 @@ func (c *cluster) kubeconfig(user *clientcmdapi.AuthInfo) *clientcmdapi.Config {
 
 // addContext makes the cluster the current one if it is the first.
 func (c *cluster) addContext(config *clientcmdapi.Config, user *clientcmdapi.AuthInfo) {
-	config.Clusters[c.name] = &clientcmdapi.Cluster{Server: c.server, CertificateAuthority: c.admin.CAFile}
+	config.Clusters[c.name] = &clientcmdapi.Cluster{Server: c.server, CertificateAuthority: c.serving.CAFile}
 	config.AuthInfos[c.name] = user
 	config.Contexts[c.name] = &clientcmdapi.Context{Cluster: c.name, AuthInfo: c.name}
 	if config.CurrentContext == "" {
@@ -178,7 +166,7 @@ func (c *cluster) addContext(config *clientcmdapi.Config, user *clientcmdapi.Aut
 func (s *supervisor) writeKubeconfig() error {
 	config := clientcmdapi.NewConfig()
 	for _, c := range s.clusters {
-		c.addContext(config, c.adminUser())
+		c.addContext(config, c.credentials(adminUser))
 	}
 	data, err := clientcmd.Write(*config)
 	if err != nil {

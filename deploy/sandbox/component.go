@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"regexp"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,9 +29,6 @@ const (
 	sidecarAddress = "sidecar"
 )
 
-// gaveUp is the exit code of a server that stopped with an error. A panic's is 2.
-const gaveUp = 1
-
 var addressPlaceholder = regexp.MustCompile(`\{address:([\w-]+)\}`)
 
 // component is one of the sandbox's long-running processes.
@@ -42,17 +40,19 @@ type component struct {
 	addresses map[string]string
 	ready     func(context.Context) error // nil if it is ready once it runs
 	end       *link.End                   // nil if it has no link to cut or slow
-	// revive, if set, has the component restarted when it gives up after
-	// having been ready. It passes when a restart has a chance.
-	revive func(context.Context) error
+	// restartsAlways has it started again whenever it ends unasked, as a Pod's container is.
+	restartsAlways bool
 
-	mu       sync.Mutex
-	group    *proc.Group // its latest run
-	kept     *proc.Group // the run that keepAlive watches, if any
-	served   *proc.Group // the latest run that has been ready
-	killed   bool
-	paused   bool
-	restarts int
+	mu        sync.Mutex
+	group     *proc.Group // its latest run
+	served    *proc.Group // the latest run that has been ready
+	killed    bool
+	paused    bool
+	backoff   backoff
+	restartAt time.Time // while it backs off
+	restarts  int
+	panics    int
+	lastExit  string
 }
 
 // newComponent gives each {address:NAME} in the command a free address.
@@ -78,11 +78,11 @@ func (c *component) start(ctx context.Context) error {
 	if err := c.setPaused(false); err != nil {
 		return err
 	}
-	group, fresh, err := c.spawn(ctx, nil)
+	group, _, err := c.spawn(ctx, nil)
 	if err != nil {
 		return err
 	}
-	return c.await(ctx, group, fresh)
+	return c.await(ctx, group)
 }
 
 func startAll(ctx context.Context, components []*component) error {
@@ -117,14 +117,18 @@ func (c *component) spawn(ctx context.Context, after *proc.Group) (group *proc.G
 	if group, err = proc.Start(cmd, c.sup.logFile(c.name)); err != nil {
 		return nil, false, fmt.Errorf("start %s: %w", c.name, err)
 	}
-	if after != nil {
+	if c.group != nil && !c.killed {
 		c.restarts++
 	}
+	if after == nil {
+		c.backoff = backoff{} // as for a new Pod
+	}
 	c.group, c.killed, c.paused = group, false, false
+	c.sup.background.Go(func() { c.watch(group) })
 	return group, true, nil
 }
 
-func (c *component) await(ctx context.Context, group *proc.Group, fresh bool) error {
+func (c *component) await(ctx context.Context, group *proc.Group) error {
 	if c.ready == nil {
 		return nil
 	}
@@ -147,42 +151,11 @@ func (c *component) await(ctx context.Context, group *proc.Group, fresh bool) er
 	c.mu.Lock()
 	c.served = group
 	c.mu.Unlock()
-	if fresh && c.revive != nil {
-		c.keep(group)
-	}
 	return nil
-}
-
-func (c *component) keep(group *proc.Group) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.kept = group
-	c.sup.background.Go(func() { c.keepAlive(group) })
 }
 
 func (c *component) failure(what string) error {
 	return fmt.Errorf("%s %s. Its log ends:\n%sFor all of it: %s", c.name, what, logs.Last(c.sup.logFile(c.name), 5), c.sup.CommandLine("logs "+c.name))
-}
-
-// keepAlive does for a server that gives up, as an agent does when it loses
-// its lease, what its Deployment would. A panic or a signal stays on show.
-func (c *component) keepAlive(ended *proc.Group) {
-	if ended.Wait().Code != gaveUp || poll(c.sup.ctx, c.revive) != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(c.sup.ctx, startTimeout)
-	defer cancel()
-	group, fresh, err := c.spawn(ctx, ended)
-	if fresh {
-		err = c.await(ctx, group, fresh)
-	}
-	if err == nil {
-		return
-	}
-	c.sup.log.Error("restart failed", "component", c.name, "error", err)
-	if fresh && c.revive(ctx) != nil { // it lost its API server again while it started
-		c.keep(group)
-	}
 }
 
 // isRunning is called with mu held.
@@ -213,7 +186,7 @@ func hasEnded(group *proc.Group) bool {
 func (c *component) describe() Component {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	status := Component{Name: c.name, State: Killed, Addresses: c.addresses}
+	status := Component{Name: c.name, State: Killed, Addresses: c.addresses, Restarts: c.restarts, LastExit: c.lastExit, Panics: c.panics}
 	if c.end != nil {
 		status.Cut, status.Delay = c.end.Shut(), describeDelay(c.end.Delay())
 	}
@@ -223,12 +196,9 @@ func (c *component) describe() Component {
 		if c.paused {
 			status.State = Paused
 		}
-		if c.restarts > 0 {
-			status.Detail = fmt.Sprintf("restarts: %d", c.restarts)
-		}
 	case c.killed, c.group == nil: // the latter has yet to start
-	case c.kept == c.group && c.group.Wait().Code == gaveUp:
-		status.State, status.Detail = Restarting, "waits for its API server"
+	case c.restartsAlways:
+		status.State, status.Detail = Restarting, "starts again in "+max(0, time.Until(c.restartAt)).Round(time.Second).String()
 	default:
 		status.State, status.Detail = Crashed, c.group.Wait().String()
 	}

@@ -48,6 +48,8 @@ type Config struct {
 	// AgentArgs and HubArgs follow the sandbox's own arguments, and so win. In
 	// them {address:NAME} stands for a free address, which Status then lists.
 	AgentArgs, HubArgs []string
+	// These do the same for Kubernetes's programs.
+	APIServerArgs, ControllerManagerArgs, SchedulerArgs []string
 	// OwnerPID, if set, is a process whose end also ends the sandbox.
 	OwnerPID int
 }

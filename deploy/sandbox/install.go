@@ -32,6 +32,9 @@ func (c *cluster) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := grantRights(ctx, client); err != nil {
+		return err
+	}
 	agent := netip.MustParseAddrPort(c.service[apiAddress])
 	for _, namespaces := range []bool{true, false} {
 		group, ctx := errgroup.WithContext(ctx)

@@ -57,14 +57,14 @@ func (c *cluster) serveNodes(ctx context.Context) error {
 		return err
 	}
 	log, agent := c.sup.log.With("cluster", c.name), c.service[sidecarAddress]
-	players := &simulated.Runtime{Client: c.client, Agent: agent, Log: log}
+	players := &simulated.Runtime{Client: c.nodeClient, Agent: agent, Log: log}
 	defer players.Close()
 	processes := &process.Runtime{
-		Client: c.client, Agent: agent, Images: c.sup.Commands, Environment: containerEnvironment(), Log: log,
+		Client: c.nodeClient, Agent: agent, Images: c.sup.Commands, Environment: containerEnvironment(), Log: log,
 		VolumeDir: filepath.Join(c.dir, "volumes"), LogDir: c.podLogs(),
 	}
 	return kubelet.Run(ctx, kubelet.Config{
-		Client: c.client, LogPort: int32(c.logPort.First), Version: version.GitVersion, Log: log,
+		Client: c.nodeClient, LogPort: int32(c.logPort.First), Version: version.GitVersion, Log: log,
 		Runtimes: map[string]kubelet.Runtime{ProcessNodes: processes, SimulatedNodes: players},
 	})
 }

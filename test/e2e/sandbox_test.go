@@ -9,10 +9,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
-
-	coordinationv1 "k8s.io/api/coordination/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"time"
 
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
@@ -21,11 +20,13 @@ func smallSandbox(owner int, more ...string) []string {
 	return append([]string{"sandbox", "up", "--clusters=eu", "--hubs=0", "--image=shell=sh", "--owner-pid=" + strconv.Itoa(owner)}, more...)
 }
 
-func kill(t *testing.T, pid int) {
+func kill(t *testing.T, pid int) { t.Helper(); signal(t, pid, os.Kill) }
+
+func signal(t *testing.T, pid int, signal os.Signal) {
 	t.Helper()
 	process, err := os.FindProcess(pid)
 	must(t, err)
-	must(t, process.Kill())
+	must(t, process.Signal(signal))
 }
 
 func (u user) awaitFailure(want string, args ...string) string {
@@ -51,26 +52,39 @@ func TestEachMishapSaysWhatToDo(t *testing.T) {
 	contains(t, u.fails("sandbox", "cut", "agent-eu"), "no link to a hub")
 	contains(t, u.fails("sandbox", "logs", "../kubeconfig"), "no log is called", "apiserver-eu")
 
-	t.Log("Without its API server the leading agent gives up, and it returns when that does.")
-	rig.Eventually(t, func() error {
-		return box.Cluster("eu").Get(t.Context(), client.ObjectKey{Namespace: "regatta-system", Name: "regatta-agent"}, &coordinationv1.Lease{})
-	})
-	box.Kill(t, "apiserver-eu")
-	rig.Eventually(t, func() error { return has(u.run("sandbox", "status"), "restarting") })
-	box.Start(t, "apiserver-eu")
-	rig.Eventually(t, func() error { return has(u.run("sandbox", "status"), "restarts: ") })
-	box.Start(t, "agent-eu") // waits until it is ready
-
 	t.Log("A component crashes, and something takes its port.")
-	kill(t, box.Component(t, "agent-eu").PID)
-	contains(t, u.awaitFailure("agent-eu was ended by a signal", "sandbox", "status"), "sandbox logs agent-eu", "sandbox start agent-eu")
-	address := box.Address(t, "agent-eu", "http")
+	kill(t, box.Component(t, "apiserver-eu").PID)
+	contains(t, u.awaitFailure("apiserver-eu was ended by a signal", "sandbox", "status"), "sandbox logs apiserver-eu", "sandbox start apiserver-eu")
+	address := box.Address(t, "apiserver-eu", "api")
 	squatter, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
 	must(t, err)
-	contains(t, u.fails("sandbox", "start", "agent-eu"), "another program is using its address "+address)
+	contains(t, u.fails("sandbox", "start", "apiserver-eu"), "another program is using its address "+address)
 	must(t, squatter.Close())
-	rig.Eventually(t, func() error { _, err := u.try("sandbox", "start", "agent-eu"); return err })
-	u.run("sandbox", "status")
+
+	t.Log("An agent that ends comes back, though its API server is away, and the second time backs off.")
+	awaitAgent := func(state string, restarts int) {
+		t.Helper()
+		rig.Eventually(t, func() error {
+			if agent := box.Component(t, "agent-eu"); agent.State != state || agent.Restarts < restarts {
+				return fmt.Errorf("the agent is %+v, want it %s after %d restarts", agent, state, restarts)
+			}
+			return nil
+		})
+	}
+	kill(t, box.Component(t, "agent-eu").PID)
+	awaitAgent("running", 1)
+	rig.Eventually(t, func() error { _, err := u.try("sandbox", "start", "apiserver-eu"); return err })
+	box.Start(t, "agent-eu")                                     // waits until it is ready
+	signal(t, box.Component(t, "agent-eu").PID, syscall.SIGQUIT) // Go ends as for a panic
+	awaitAgent("restarting", 1)
+	awaitAgent("running", 2)
+	contains(t, u.run("sandbox", "status"), "restarts: ", "panics: 1", "last exited with code 2")
+
+	t.Log("A fault holds it down.")
+	box.Kill(t, "agent-eu")
+	box.Start(t, "agent-eu") // so that a restart would come at once
+	box.Kill(t, "agent-eu")
+	rig.Consistently(t, time.Second, func() error { return has(box.Component(t, "agent-eu").State, "killed") })
 
 	t.Log("The supervisor is killed, and a game's helper has left its process group.")
 	box.Cluster("eu").Kubectl(t, "run", "escape", "--image=shell", "--", "-c", "setsid sleep 4321 & wait")

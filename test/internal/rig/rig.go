@@ -45,6 +45,7 @@ type Options struct {
 	NodesPerCluster int
 	// In these, {address:NAME} becomes a free address, which Sandbox.Address returns.
 	AgentArgs, HubArgs []string
+	APIServerArgs      []string
 	Images             map[string]string // image to command
 	// Environment, as NAME=VALUE, reaches every hub and agent. For REGATTA_ variables give the flag.
 	Environment []string
@@ -77,6 +78,9 @@ func (o Options) flags() []string {
 	}
 	for _, arg := range o.HubArgs {
 		flags = append(flags, "--hub-arg="+arg)
+	}
+	for _, arg := range o.APIServerArgs {
+		flags = append(flags, "--apiserver-arg="+arg)
 	}
 	for image, command := range o.Images {
 		flags = append(flags, "--image="+image+"="+command)
@@ -182,13 +186,13 @@ func attach(dir string) (*Sandbox, error) {
 	return s, nil
 }
 
-// stop also fails if a component panicked, which no test may have noticed.
+// stop also fails if a component panicked, which a restart may have hidden from every test.
 func (s *Sandbox) stop(keepLogs bool) error {
 	ctx := context.Background()
 	status, err := s.control.Status(ctx)
 	if err == nil {
 		for _, c := range status.Components {
-			if c.State == sandbox.Crashed && c.Detail == "exited with code 2" {
+			if c.Panics > 0 {
 				err = errors.Join(err, fmt.Errorf("%s panicked: see its log in %s", c.Name, s.Dir))
 			}
 		}

@@ -89,6 +89,9 @@ nodes run nothing, accept any image, and carry thousands of servers.`,
 	flags.StringArrayVar(&config.Images, "image", nil, "`NAME=COMMAND` to run in place of an image (repeatable)")
 	flags.StringArrayVar(&config.AgentArgs, "agent-arg", nil, "one more `argument` for every agent; {address:NAME} becomes a free address (repeatable)")
 	flags.StringArrayVar(&config.HubArgs, "hub-arg", nil, "one more `argument` for every hub, likewise (repeatable)")
+	flags.StringArrayVar(&config.APIServerArgs, "apiserver-arg", nil, "one more `argument` for every kube-apiserver (repeatable)")
+	flags.StringArrayVar(&config.ControllerManagerArgs, "controller-manager-arg", nil, "one more `argument` for every kube-controller-manager (repeatable)")
+	flags.StringArrayVar(&config.SchedulerArgs, "scheduler-arg", nil, "one more `argument` for every kube-scheduler (repeatable)")
 	flags.IntVar(&config.OwnerPID, "owner-pid", 0, "stop the sandbox when the process with this `id` ends")
 	return onSandbox(cmd, func(box *sandbox.Sandbox, _ []string) error {
 		if config.EtcdMembers == 0 { // which to a Config means the default

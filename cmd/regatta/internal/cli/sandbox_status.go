@@ -45,22 +45,31 @@ func printSandboxComponents(w io.Writer, components []sandbox.Component) error {
 	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(columns, "NAME\tSTATE\tPID\tDETAIL")
 	for _, c := range components {
-		pid := "-"
+		state, pid := c.State, "-"
 		if c.PID != 0 {
 			pid = strconv.Itoa(c.PID)
 		}
 		if c.Cut {
-			c.State += ", cut"
+			state += ", cut"
 		}
 		var details []string
 		if c.Delay != (sandbox.Delay{}) {
-			c.State += ", delayed"
+			state += ", delayed"
 			details = append(details, "("+c.Delay.String()+")")
 		}
 		for _, purpose := range slices.Sorted(maps.Keys(c.Addresses)) {
 			details = append(details, purpose+"="+c.Addresses[purpose])
 		}
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", c.Name, c.State, pid, strings.TrimSpace(strings.Join(append(details, c.Detail), " ")))
+		if c.Restarts > 0 {
+			details = append(details, fmt.Sprint("restarts: ", c.Restarts))
+		}
+		if c.Panics > 0 {
+			details = append(details, fmt.Sprint("panics: ", c.Panics))
+		}
+		if c.LastExit != "" && c.State != sandbox.Crashed {
+			details = append(details, "(last "+c.LastExit+")")
+		}
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", c.Name, state, pid, strings.TrimSpace(strings.Join(append(details, c.Detail), " ")))
 	}
 	return columns.Flush()
 }
