@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/regatta-dev/regatta/agent/internal/nodes"
 )
 
 // The scheduler goes on filling a node that is being deleted, unless it is also cordoned
@@ -19,6 +21,13 @@ const (
 	// avoidedRecheck is how often a Pod that no node takes checks that it still has to avoid them.
 	avoidedRecheck = 2 * time.Second
 )
+
+// mustAvoid holds for as few nodes as it can, because Karpenter adds no node for a Pod that
+// avoids one by name. A lost node, which a finalizer may hold for ever, has taints of its own.
+func mustAvoid(node *corev1.Node, taints nodes.DrainTaints) bool {
+	drain, draining := taints.Drain(node)
+	return draining && drain.Schedulable() && !nodes.Lost(node)
+}
 
 // avoid keeps a Pod off the named nodes, unless its template has chosen its node.
 func avoid(pod *corev1.Pod, names []string) {

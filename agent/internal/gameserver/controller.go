@@ -84,8 +84,7 @@ func Add(ctx context.Context, mgr control.Manager, opts Options) error {
 		return fmt.Errorf("index Pods by node: %w", err)
 	}
 	err = mgr.GetFieldIndexer().IndexField(ctx, &corev1.Node{}, nodesToAvoid, func(node client.Object) []string {
-		drain, draining := opts.DrainTaints.Drain(node.(*corev1.Node))
-		return []string{strconv.FormatBool(draining && drain.Schedulable())}
+		return []string{strconv.FormatBool(mustAvoid(node.(*corev1.Node), opts.DrainTaints))}
 	})
 	if err != nil {
 		return fmt.Errorf("index the nodes to avoid: %w", err)

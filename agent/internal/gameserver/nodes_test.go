@@ -84,6 +84,22 @@ func TestAServerFollowsItsNodesAddresses(t *testing.T) {
 	}
 }
 
+func TestANodeIsAvoidedByNameOnlyIfTheSchedulerWouldFillIt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		given snapshot
+		want  bool
+	}{
+		"in service":          {server(ready), false},
+		"being deleted":       {server(ready, nodeDeleting), true},
+		"deleted and tainted": {server(ready, nodeDeleting, tainted("karpenter.sh/disrupted")), false},
+		"deleted and lost":    {server(ready, nodeDeleting, nodeSilentFor(0)), false},
+	} {
+		if got := mustAvoid(tc.given.node, nil); got != tc.want {
+			t.Errorf("%s: mustAvoid() = %t, want %t", name, got, tc.want)
+		}
+	}
+}
+
 func TestAPodAvoidsNodesWhicheverOfItsTermsAdmitsThem(t *testing.T) {
 	zone := []corev1.NodeSelectorRequirement{{Key: "zone", Operator: corev1.NodeSelectorOpExists}}
 	others := []corev1.NodeSelectorRequirement{
