@@ -97,14 +97,34 @@ groups:
           summary: '{{ $labels.namespace }}/{{ $labels.fleet_name }} is not being placed: {{ $labels.condition }}.'
           runbook: Run 'regatta get globalfleets', which names the cluster and the cause.
       - alert: RegattaEtcdLost
-        expr: min by (instance) (regatta_etcd_up * regatta_request_ids_durable) == 0
+        expr: min by (instance) (regatta_etcd_up * regatta_request_ids_durable) == 0 unless on (instance) regatta_etcd_full == 1
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: The hub {{ $labels.instance }} has lost etcd. It allocates from memory, and refuses policy changes.
           runbook: Check etcd's quorum, disk and alarms, and the hub's log.
+      - alert: RegattaEtcdFull
+        expr: max(regatta_etcd_full) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The hub's etcd is full. Changes are refused, nothing fails over, and new request ids are kept in memory only.
+          runbook: Compact and defragment an external etcd, and disarm its alarm. For an embedded one, the hub's log names the disk or the quota.
+      - alert: RegattaEtcdFillingUp
+        expr: max(regatta_etcd_size_bytes / (regatta_etcd_quota_bytes > 0)) > 0.8 unless max(regatta_etcd_full) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The hub's etcd takes {{ $value | humanizePercentage }} of its quota.
+          runbook: Defragment it, or raise its quota.
+      - alert: RegattaEtcdEmptied
+        expr: max(regatta_etcd_emptied) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The hub's etcd came back empty. Tokens and routes work, but no GlobalFleet is placed.
+          runbook: Run 'regatta restore', or apply your policy files.
       - alert: RegattaNoPlacer
-        expr: max(regatta_placer_elected) == 0 and min(regatta_etcd_up) == 1
+        expr: max(regatta_placer_elected) == 0 and min(regatta_etcd_up) == 1 unless max(regatta_etcd_full) == 1
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -133,11 +133,11 @@ func (k *Keeper) readRecognised(ctx context.Context) (state, error) {
 	return k.read(ctx)
 }
 
-func (k *Keeper) read(ctx context.Context, first ...clientv3.Op) (state, error) {
+func (k *Keeper) read(ctx context.Context) (state, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	ops := slices.Concat(first, []clientv3.Op{clientv3.OpGet(store.OriginKey), clientv3.OpGet(versionKey), clientv3.OpGet(restoringKey), clientv3.OpGet(emptiedKey)})
-	for _, prefix := range prefixes() {
+	ops := []clientv3.Op{clientv3.OpGet(store.OriginKey), clientv3.OpGet(versionKey), clientv3.OpGet(restoringKey), clientv3.OpGet(emptiedKey)}
+	for _, prefix := range append(prefixes(), refilledPrefix) {
 		ops = append(ops, clientv3.OpGet(prefix, clientv3.WithPrefix()))
 	}
 	reply, err := k.Store.Client.Txn(ctx).Then(ops...).Commit()

@@ -45,8 +45,8 @@ type step struct {
 func newPlan(file *File, live state) *Plan {
 	p := &Plan{file: file, live: live}
 	surroundings := p.overlay(clusters, policies.KindCluster)
-	// An etcd that has never lost its data knows better which cordons have been lifted.
-	if file.Origin != live.origin {
+	// An etcd that has never lost its data, or was refilled, knows better which cordons have been lifted.
+	if file.Origin != live.origin && !live.has(refilledPrefix+file.Origin) {
 		surroundings = append(surroundings, p.fillIn(cordons, "Cordon")...)
 	}
 	moved := slices.ContainsFunc(surroundings, func(s step) bool { return len(s.ops) > 0 })

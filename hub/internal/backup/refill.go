@@ -26,7 +26,7 @@ const refilledPrefix = "refilled/"
 func (k *Keeper) Refill(ctx context.Context, lost string) error {
 	held := k.inMemory()
 	for { // until nothing is left to write, since other replicas are at it too
-		live, err := k.read(ctx, clientv3.OpGet(refilledPrefix+lost))
+		live, err := k.read(ctx)
 		if err != nil {
 			return err
 		}

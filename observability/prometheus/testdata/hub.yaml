@@ -230,6 +230,62 @@ tests:
           - {labels: '{alertname="RegattaEtcdLost", instance="a"}', value: 1}
           - {labels: '{alertname="RegattaEtcdLost", instance="b"}', value: 1}
 
+  - name: a full etcd is neither a lost one nor the lack of a placer
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_etcd_up{instance="a"}', values: 1x20}
+      - {series: 'regatta_etcd_full{instance="a"}', values: 0x2 1x12 0x4}
+      - {series: 'regatta_request_ids_durable{instance="a"}', values: 1x2 0x12 1x4}
+      - {series: 'regatta_placer_elected{instance="a"}', values: 1x2 0x12 1x4}
+      - {series: 'regatta_etcd_size_bytes{instance="a"}', values: 10x2 100x12 10x4}
+      - {series: 'regatta_etcd_quota_bytes{instance="a"}', values: 100x20}
+    promql_expr_test:
+      - eval_time: 2m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 15m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaEtcdFull"}', value: 1}
+      - eval_time: 17m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+
+  - name: etcd is filling up only if it says what its quota is
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_etcd_size_bytes{instance="a"}', values: 70x11 90x18}
+      - {series: 'regatta_etcd_quota_bytes{instance="a"}', values: 100x30}
+      - {series: 'regatta_etcd_size_bytes{instance="b"}', values: 90x30}
+      - {series: 'regatta_etcd_quota_bytes{instance="b"}', values: 0x30}
+    promql_expr_test:
+      - eval_time: 11m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 23m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaEtcdFillingUp"}', value: 1}
+
+  - name: an etcd that came back empty is reported until a restore or an apply
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x30}
+      - {series: 'regatta_etcd_emptied{instance="a"}', values: 0x2 1x4 0x4}
+    promql_expr_test:
+      - eval_time: 2m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 4m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaEtcdEmptied"}', value: 1}
+      - eval_time: 9m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+
   - name: one placer is enough
     interval: 1m
     input_series:
