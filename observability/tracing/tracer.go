@@ -56,11 +56,6 @@ func New(ctx context.Context, service Service, log *slog.Logger) *Tracer {
 	return tracer
 }
 
-// FromEnvironment is New. It never fails.
-func FromEnvironment(ctx context.Context, service Service, log *slog.Logger) (*Tracer, error) {
-	return New(ctx, service, log), nil
-}
-
 func fromEnvironment(ctx context.Context, service Service, log *slog.Logger) (*Tracer, error) {
 	protocol, err := protocolOf(os.Getenv)
 	if protocol == "" {
