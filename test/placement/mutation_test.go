@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -158,8 +157,13 @@ func TestAWebhookThatComesOrChangesLaterIsNoHandEditButAHandEditIs(t *testing.T)
 	m.variable.Store(new("SECOND"))
 	eu.Kubectl(t, "label", "fleet", "arena", "-n", g.ns, "owner=ops")
 	rig.Eventually(t, g.hasVariables("SECOND"))
-	rig.Eventually(t, g.isUntroubled)
-	rig.Consistently(t, time.Second, g.isUntroubled)
+	rig.Eventually(t, func() error {
+		const ready = `jsonpath={.items[?(@.status.state=="Ready")].spec.template.spec.containers[0].env[*].name}`
+		if got := eu.Kubectl(t, "get", "gameservers", "-n", g.ns, "-o", ready); got != "SECOND SECOND" {
+			return fmt.Errorf("the Ready servers have the variables %q", got)
+		}
+		return g.isUntroubled()
+	})
 
 	eu.Kubectl(t, "patch", "fleet", "arena", "-n", g.ns, "--type=merge", "-p", "---\n{spec: {template: "+template("mine")+"}}")
 	rig.Eventually(t, g.reads("Ready", "the Fleet was edited"))
