@@ -139,3 +139,15 @@ func TestAReplicaThatStartsOnTheEmptyEtcdFirstHidesNothing(t *testing.T) {
 		t.Errorf("the stored routes are %q", stored)
 	}
 }
+
+// No watch of tokens sees a delete here, since there were none.
+func TestTheFirstTokenCanBeMadeRightAfterEtcdsKeysWereDeleted(t *testing.T) {
+	t.Parallel()
+	etcd := startEtcd(t)
+	h := startHub(t, etcd.use)
+	h.apply(routePolicy("ranked", "arena"))
+	etcd.deleteAll(t)
+	if !h.knows(h.newToken("first", "view", "*")) {
+		t.Error("the token does not work")
+	}
+}

@@ -34,7 +34,7 @@ func dialer(cfg Config) (func(endpoint string) (*member, error), error) {
 		if err != nil {
 			return nil, fmt.Errorf("connect to etcd at %s: %w", endpoint, err)
 		}
-		return &member{conn: client.ActiveConnection(), close: client.Close}, nil
+		return &member{endpoint: endpoint, conn: client.ActiveConnection(), close: client.Close}, nil
 	}, nil
 }
 

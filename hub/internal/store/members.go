@@ -36,8 +36,9 @@ type members struct {
 
 // member is a connection to one member.
 type member struct {
-	conn  grpc.ClientConnInterface
-	close func() error
+	endpoint string
+	conn     grpc.ClientConnInterface
+	close    func() error
 }
 
 // route is the member in use, under one leader. A write that was passed to an
@@ -57,6 +58,7 @@ func (m *members) use(to *member, term uint64) {
 	if last := m.route.Swap(next); last != nil {
 		last.end()
 		if last.member != to {
+			m.health.log.Warn("moved to another member of etcd", "from", last.endpoint, "to", to.endpoint)
 			_ = last.close()
 		}
 	}

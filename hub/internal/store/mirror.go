@@ -69,18 +69,19 @@ func (s *Store) List(ctx context.Context, prefix string) (Batch, error) {
 	return batch, nil
 }
 
-// listRecognised is List, of data that this replica has accepted.
-func (s *Store) listRecognised(ctx context.Context, prefix string) (Batch, error) {
+// listRecognised is List, of data that this replica has accepted. The channel is closed when it accepts other data.
+func (s *Store) listRecognised(ctx context.Context, prefix string) (Batch, <-chan struct{}, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	if err := s.Recognise(ctx); err != nil {
-		return Batch{}, err
+		return Batch{}, nil, err
 	}
+	origin := s.origin.Load()
 	listed, err := s.List(ctx, prefix)
-	if err == nil && listed.Origin != s.Origin() {
+	if err == nil && listed.Origin != origin.name {
 		err = errOtherData
 	}
-	return listed, err
+	return listed, origin.replaced, err
 }
 
 // continues returns etcd's revision, if its data goes on from what was seen of an origin.
@@ -96,7 +97,7 @@ func (s *Store) continues(ctx context.Context, origin string, seen int64) (int64
 }
 
 func (s *Store) follow(ctx context.Context, prefix string, apply func(Batch)) error {
-	listed, err := s.listRecognised(ctx, prefix)
+	listed, replaced, err := s.listRecognised(ctx, prefix)
 	if err != nil {
 		return err
 	}
@@ -109,6 +110,8 @@ func (s *Store) follow(ctx context.Context, prefix string, apply func(Batch)) er
 	defer check.Stop()
 	for seen := listed.Revision; ; {
 		select {
+		case <-replaced:
+			return errOtherData
 		case <-check.C:
 			// Behind a proxy, a watch can outlive a restore, and wait for a revision in etcd's future.
 			if seen, err = s.continues(ctx, listed.Origin, seen); err != nil {

@@ -13,13 +13,25 @@ import (
 // OriginKey holds a random name for etcd's data. It goes when the data does.
 const OriginKey = "origin"
 
+// accepted is the origin of the data that this replica goes by.
+type accepted struct {
+	name     string
+	replaced chan struct{} // closed when another is accepted
+}
+
+func (s *Store) accept(origin string) {
+	if last := s.origin.Swap(&accepted{name: origin, replaced: make(chan struct{})}); last != nil {
+		close(last.replaced)
+	}
+}
+
 // OnEmptied sets what to do when etcd has lost the data of an origin. Until refill
 // has succeeded, no Mirror passes on what etcd holds instead, so that memory stays
 // as it was. It must be set before any Mirror runs.
 func (s *Store) OnEmptied(refill func(ctx context.Context, lost string) error) { s.refill = refill }
 
 // Origin returns the name of the data that this replica has accepted.
-func (s *Store) Origin() string { return *s.origin.Load() }
+func (s *Store) Origin() string { return s.origin.Load().name }
 
 // Recognise returns once etcd's data is what this replica knows, or has been
 // refilled. Call it before a change that depends on what etcd holds.
@@ -40,16 +52,18 @@ func (s *Store) Recognise(ctx context.Context) error {
 	if err := knownFormat(found.format); err != nil {
 		return err
 	}
+	lost := s.Origin()
+	if found.origin == lost {
+		return nil
+	}
 	// An origin that was seen before comes with a snapshot, which somebody has put back on purpose.
-	if lost := s.Origin(); found.origin != lost && !slices.Contains(s.pastOrigins, found.origin) {
-		if lost != "" && s.refill != nil {
-			if err := s.refill(ctx, lost); err != nil {
-				return fmt.Errorf("refill an etcd that has lost its data: %w", err)
-			}
+	if lost != "" && s.refill != nil && !slices.Contains(s.pastOrigins, found.origin) {
+		if err := s.refill(ctx, lost); err != nil {
+			return fmt.Errorf("refill an etcd that has lost its data: %w", err)
 		}
 		s.pastOrigins = append(s.pastOrigins, lost)
 	}
-	s.origin.Store(&found.origin)
+	s.accept(found.origin)
 	return nil
 }
 

@@ -57,7 +57,7 @@ type Store struct {
 	loops    sync.WaitGroup
 	stop     context.CancelFunc // ends the loops
 
-	origin      atomic.Pointer[string]
+	origin      atomic.Pointer[accepted]
 	recognising chan struct{} // holds a value while a new origin is dealt with, and guards pastOrigins
 	pastOrigins []string
 	refill      func(ctx context.Context, lost string) error
@@ -119,7 +119,7 @@ func (s *Store) awaitLabel(ctx context.Context) error {
 		found, err := s.claimLabel(trying)
 		cancel()
 		if err == nil {
-			s.origin.Store(&found.origin)
+			s.accept(found.origin)
 			return knownFormat(found.format)
 		}
 		s.log.Warn("waiting for etcd", "error", err)
