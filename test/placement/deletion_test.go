@@ -74,6 +74,17 @@ func TestAPlacedFleetGoesWithItsNamespace(t *testing.T) {
 	})
 }
 
+func TestAPlacedFleetGoesWithItsOwner(t *testing.T) {
+	t.Parallel()
+	g, eu := playingInEU(t), sandbox.Cluster("eu")
+	uid := eu.Kubectl(t, "create", "configmap", "owner", "-n", g.ns, "-o", "jsonpath={.metadata.uid}")
+	eu.Kubectl(t, "patch", "fleet", "arena", "-n", g.ns, "--type=merge", "-p",
+		"---\n{metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: '"+uid+"'}]}}")
+	eu.Kubectl(t, "delete", "configmap", "owner", "-n", g.ns)
+	rig.Eventually(t, g.reads("Ready", "the Fleet was deleted"))
+	rig.Eventually(t, g.has("eu: v1 Ready 2"))
+}
+
 func TestAnOrphanedFleetIsDeletedLikeAnyOther(t *testing.T) {
 	t.Parallel()
 	g := playingInEU(t)
