@@ -83,3 +83,11 @@ func TestRelabelingsNameTheirAction(t *testing.T) {
 		}
 	}
 }
+
+// Deleting a CRD would end every game.
+func TestNoToolRemovesTheCRDs(t *testing.T) {
+	annotations := renderOne[metav1.PartialObjectMetadata](t, "CustomResourceDefinition", agentChart).Annotations
+	if annotations["helm.sh/resource-policy"] != "keep" || annotations["argocd.argoproj.io/sync-options"] != "Delete=false,Prune=false" {
+		t.Errorf("a CRD has the annotations %v", annotations)
+	}
+}

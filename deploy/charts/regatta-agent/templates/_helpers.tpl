@@ -21,7 +21,7 @@ metadata:
 {{/* Annotations by which an object outlives its release, under Helm and under Argo CD. */}}
 {{- define "agent.keep" -}}
 helm.sh/resource-policy: keep
-argocd.argoproj.io/sync-options: Delete=false
+argocd.argoproj.io/sync-options: Delete=false,Prune=false
 {{- end }}
 
 {{/* The Pods' annotations. A lone replica has no other to cover for it, so node autoscalers are asked not to move it. */}}
