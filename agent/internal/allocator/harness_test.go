@@ -178,7 +178,7 @@ func (c *cluster) restart() {
 	c.stop()
 	c.options.Store, c.options.Events, c.options.Log = c.store, noEvents{}, slog.New(slog.DiscardHandler)
 	a := New(c.options)
-	a.SetNode("node", nodeAt(nodeIP))
+	a.SetNode("node", readyNode())
 	c.store.mu.Lock()
 	for name, gs := range c.store.servers {
 		if name != c.podless {
@@ -195,9 +195,9 @@ func (c *cluster) restart() {
 
 const nodeIP = "192.0.2.1"
 
-// nodeAt returns a Ready node with an internal address, and any external ones.
-func nodeAt(internal string, external ...string) *corev1.Node {
-	node := parse[*corev1.Node](`status: {conditions: [{type: Ready, status: "True"}], addresses: [{type: InternalIP, address: ` + internal + `}]}`)
+// readyNode returns a node with an internal address, and any external ones.
+func readyNode(external ...string) *corev1.Node {
+	node := parse[*corev1.Node](`status: {conditions: [{type: Ready, status: "True"}], addresses: [{type: InternalIP, address: ` + nodeIP + `}]}`)
 	for _, address := range external {
 		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: address})
 	}

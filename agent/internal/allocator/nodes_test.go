@@ -16,18 +16,18 @@ func TestEveryReplyHasTheBestAddressThatTheNodeHasNow(t *testing.T) {
 				t.Fatalf("got %s of %v, want %s of %d", p.status.Address, p.status.Addresses, address, addresses)
 			}
 		}
-		c.SetNode("node", nodeAt(nodeIP, external))
+		c.SetNode("node", readyNode(external))
 		wantAt(Request{Namespace: "games", DryRun: true}, external, 2)
 		wantAt(withID("match"), external, 2)
 		if got := c.get("gs-00").Status.Address; got != external || c.store.writes != 1 {
 			t.Fatalf("%d writes stored %s, want the allocation's own to store %s", c.store.writes, got, external)
 		}
 
-		c.SetNode("node", nodeAt(nodeIP))
+		c.SetNode("node", readyNode())
 		wantAt(withID("match"), nodeIP, 1)
 		wantAt(join("ada"), nodeIP, 1)
 
-		c.SetNode("node", nodeAt(nodeIP, external))
+		c.SetNode("node", readyNode(external))
 		if got, err := c.Lookup(t.Context(), Key{Namespace: "games", ID: "match"}); err != nil || got.Address != external {
 			t.Fatalf("Lookup() = %s, %v; want %s", got.Address, err, external)
 		}
@@ -43,7 +43,7 @@ func TestAClosedNodeGetsNoNewPlayerAndKeepsItsAnswers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 2, Options{DrainTaints: []string{"retiring"}}, func(t *testing.T, c *cluster) {
 				c.send(withID("match")).gets("gs-00")
-				node := nodeAt(nodeIP)
+				node := readyNode()
 				change(node)
 				c.SetNode("node", node)
 				c.send(join("ada")).fails(ErrNoCapacity)

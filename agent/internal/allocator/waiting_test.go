@@ -71,7 +71,7 @@ func TestAClosedNodesServersAreWaitedFor(t *testing.T) {
 		p := c.send(fromFleet("arena", time.Minute))
 		time.Sleep(time.Second)
 		p.waits()
-		c.SetNode("node", nodeAt(nodeIP))
+		c.SetNode("node", readyNode())
 		p.gets("gs-00")
 	})
 }
