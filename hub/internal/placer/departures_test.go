@@ -122,7 +122,7 @@ func TestAHubThatHasForgottenAClustersReturnChangesNothingThere(t *testing.T) {
 
 func TestADeletedPolicyIsNotStoredForEverForARemovedCluster(t *testing.T) {
 	s := settled(t, sixSpare, "eu", "us")
-	s.remove("eu")
+	s.remove("us")
 	s.change(func(f *policystore.Fleet) { f.Deletion = policystore.Remove })
 	s.wait(time.Minute)
 	s.now = s.now.Add(departureMemory)
