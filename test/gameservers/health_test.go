@@ -16,6 +16,7 @@ func TestTheEndOfAGameIsNoticed(t *testing.T) {
 	shipper := withPod(func(pod *corev1.PodSpec) {
 		pod.Containers = append(pod.Containers, corev1.Container{Name: "log-shipper", Image: "shipper"})
 	})
+	restarting := withPod(func(pod *corev1.PodSpec) { pod.RestartPolicy = corev1.RestartPolicyAlways })
 	for name, tc := range map[string]struct {
 		options    []option
 		key, value string
@@ -24,6 +25,7 @@ func TestTheEndOfAGameIsNoticed(t *testing.T) {
 	}{
 		"a crash":                           {key: rig.Exit, value: "3", reason: "Crashed: container game exited with code 3"},
 		"a crash beside a log shipper":      {options: []option{shipper}, key: rig.Exit, value: "1", reason: "Crashed: "},
+		"a crash that is restarted":         {options: []option{restarting, behaving(rig.ExitRuns, "1")}, key: rig.Exit, value: "1", reason: "Crashed: "},
 		"an eviction":                       {key: rig.Fail, value: "Evicted", reason: "PodFailed: Evicted"},
 		"a clean exit":                      {key: rig.Exit, value: "0"},
 		"a clean exit beside a log shipper": {options: []option{shipper}, key: rig.Exit, value: "0"},
@@ -41,28 +43,6 @@ func TestTheEndOfAGameIsNoticed(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestARestartEndsAFleetsMatchAndNotASingleServer(t *testing.T) {
-	t.Parallel()
-	p := newPlace(t)
-	restarting := []option{withPod(func(pod *corev1.PodSpec) { pod.RestartPolicy = corev1.RestartPolicyAlways }), behaving(rig.ExitRuns, "1")}
-	p.fleet("arena", 1, restarting...)
-	match := p.awaitReady(1, anywhere)[0].Name
-	p.server("world", restarting...)
-	for _, name := range []string{"world", match} {
-		p.startMatch(name)
-		p.Annotate(t, p.ns, name, rig.Exit, "1")
-	}
-	p.awaitGone(match)
-	rig.Eventually(t, func() error {
-		if game := p.pod("world").Status.ContainerStatuses[0]; game.RestartCount == 0 || game.State.Running == nil {
-			return fmt.Errorf("the world has not been restarted: %+v", game.State)
-		}
-		return nil
-	})
-	p.Annotate(t, p.ns, "world", rig.Call, "Reserve 1h")
-	p.await("world", agonesv1.StateReserved)
 }
 
 func TestAServerWhosePodIsDeletedIsReplaced(t *testing.T) {

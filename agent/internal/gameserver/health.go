@@ -67,9 +67,6 @@ func podEnd(s snapshot) (end, bool) {
 		return e, s.expectsPod()
 	}
 	status, exit := &s.pod.Status, gameExit(s.server, s.pod)
-	if exit != nil && awaitsRestart(s, exit) {
-		exit = nil
-	}
 	eviction := slices.IndexFunc(status.Conditions, isKubeletEviction)
 	stopped := exit != nil || finished(s.pod)
 	switch {
@@ -87,17 +84,13 @@ func podEnd(s snapshot) (end, bool) {
 			event = "Pod has failed"
 		}
 		return unhealthy(event, agonesv1.CauseCrashed, describeExit(gameStatus(s.pod).Name, exit))
+	case exit != nil && s.set == nil && restarts(s.pod, exit):
+		// Shutdown would delete a world that the kubelet brings back. Nor may the server stay
+		// Ready: the new run's first Ready would put a match that began meanwhile back on offer.
+		return unhealthy(podIssue, agonesv1.CauseCrashed, describeExit(gameStatus(s.pod).Name, exit))
 	default:
 		return end{clean: true, event: "Pod is in Succeeded state"}, true
 	}
-}
-
-// awaitsRestart reports whether an exit is left to the kubelet, because the user asked for
-// a restart and no set would replace the server. Where Agones noted the container that
-// became Ready, the Pod's policy is only a default, and a later exit was always an end.
-func awaitsRestart(s snapshot, exit *corev1.ContainerStateTerminated) bool {
-	_, noted := s.server.Annotations[annotationReadyContainer]
-	return s.set == nil && !noted && restarts(s.pod, exit)
 }
 
 // restarts reports whether the kubelet runs the game again after an exit.

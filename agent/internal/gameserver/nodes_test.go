@@ -39,18 +39,17 @@ func TestASingleReadyServerOutlivesAllThatHappensToItsNode(t *testing.T) {
 	})
 }
 
-func TestASingleServerIsLeftToTheRestartThatItsTemplateAsksFor(t *testing.T) {
+func TestASingleServerThatIsRestartedKeepsItsPodAndTakesNoMatch(t *testing.T) {
 	always, onFailure := restartPolicy(corev1.RestartPolicyAlways), restartPolicy(corev1.RestartPolicyOnFailure)
 	failed := func(cause string) outcome { return outcome{State: unhealthyState, Cause: cause} }
 	checkDecisions(t, map[string]decision{
-		"after a crash":                  {server(allocated, single, onFailure, gameExited(1)), outcome{State: allocated}},
-		"after a clean exit":             {server(ready, single, always, gameExited(0)), outcome{State: ready}},
-		"once it runs again":             {server(ready, single, onFailure, restartedAgo(time.Second)), outcome{State: ready}},
-		"not if no restart will follow":  {server(ready, single, onFailure, gameExited(0)), outcome{State: shutdown}},
-		"not if Agones chose the policy": {server(ready, single, always, restartedAgo(time.Second), readyIn("first")), failed(agonesv1.CauseCrashed)},
-		"not if its Pod is deleted":      {server(allocated, single, always, gameExited(0), podDeleting), failed(agonesv1.CausePodDeleted)},
-		"not if its Pod is evicted":      {server(allocated, single, always, gameExited(1), podFailed("Evicted")), failed(agonesv1.CausePodFailed)},
-		"a set's server is replaced":     {server(allocated, always, gameExited(1)), failed(agonesv1.CauseCrashed)},
+		"after a crash":                 {server(allocated, single, onFailure, gameExited(1)), failed(agonesv1.CauseCrashed)},
+		"after a clean exit":            {server(ready, single, always, gameExited(0)), failed(agonesv1.CauseCrashed)},
+		"once it runs again":            {server(ready, single, onFailure, restartedAgo(time.Second)), failed(agonesv1.CauseCrashed)},
+		"not if no restart will follow": {server(ready, single, onFailure, gameExited(0)), outcome{State: shutdown}},
+		"not if its Pod is deleted":     {server(allocated, single, always, gameExited(0), podDeleting), failed(agonesv1.CausePodDeleted)},
+		"not if its Pod is evicted":     {server(allocated, single, always, gameExited(1), podFailed("Evicted")), failed(agonesv1.CausePodFailed)},
+		"a set's server is replaced":    {server(ready, always, gameExited(0)), outcome{State: shutdown}},
 	})
 }
 
