@@ -105,7 +105,7 @@ type Allocator struct {
 	servers  map[types.UID]*server
 	nodes    map[string]*corev1.Node
 	pods     map[types.UID]gameserver.PodStage // by server
-	sets     map[types.UID]bool                // those that stand
+	standing map[types.UID]types.UID           // the Fleets and sets that stand, each set with its Fleet
 	settled  map[types.UID]bool                // the servers whose sidecar is connected and flushed
 	records  map[string]*record                // by key
 	flights  map[string]*flight                // by key
@@ -131,7 +131,7 @@ func New(o Options) *Allocator {
 		drainTaints:     o.DrainTaints,
 		nodes:           map[string]*corev1.Node{},
 		pods:            map[types.UID]gameserver.PodStage{},
-		sets:            map[types.UID]bool{},
+		standing:        map[types.UID]types.UID{},
 		servers:         map[types.UID]*server{},
 		settled:         map[types.UID]bool{},
 		records:         map[string]*record{},
@@ -144,7 +144,7 @@ func New(o Options) *Allocator {
 const reclaimers = 4
 
 // Start serves until ctx ends. Call it once, on becoming the leader, when the
-// store has caught up and the nodes, Pods and sets have been set.
+// store has caught up and the nodes, Pods, sets and Fleets have been set.
 func (a *Allocator) Start(ctx context.Context) error {
 	a.reclaims = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[reclaim](firstPause, longestPause))
 	a.store.Subscribe(a.observe)

@@ -8,15 +8,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 )
 
-// Add returns an allocator that follows the manager's nodes, Pods and sets, and serves while it leads.
+// Add returns an allocator that follows the manager's nodes, Pods, sets and Fleets, and serves while it leads.
 func Add(ctx context.Context, mgr manager.Manager, o Options) (*Allocator, error) {
 	a := New(o)
 	nodes, nodesErr := follow(ctx, mgr, &corev1.Node{},
@@ -25,16 +27,13 @@ func Add(ctx context.Context, mgr manager.Manager, o Options) (*Allocator, error
 	pods, podsErr := follow(ctx, mgr, &corev1.Pod{},
 		func(pod *corev1.Pod) { a.setOwnersPod(pod, gameserver.StageOf(pod)) },
 		func(pod *corev1.Pod) { a.setOwnersPod(pod, noPod) })
-	sets, setsErr := follow(ctx, mgr, &agonesv1.GameServerSet{},
-		func(set *agonesv1.GameServerSet) {
-			a.SetStanding(set.UID, set.DeletionTimestamp == nil || slices.Contains(set.Finalizers, metav1.FinalizerOrphanDependents))
-		},
-		func(set *agonesv1.GameServerSet) { a.SetStanding(set.UID, false) })
-	if err := errors.Join(nodesErr, podsErr, setsErr); err != nil {
+	sets, setsErr := followStanding(ctx, mgr, a, &agonesv1.GameServerSet{})
+	fleets, fleetsErr := followStanding(ctx, mgr, a, &agonesv1.Fleet{})
+	if err := errors.Join(nodesErr, podsErr, setsErr, fleetsErr); err != nil {
 		return nil, err
 	}
 	return a, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if !toolscache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced, sets.HasSynced) {
+		if !toolscache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced, sets.HasSynced, fleets.HasSynced) {
 			return nil
 		}
 		return a.Start(ctx)
@@ -45,6 +44,18 @@ func (a *Allocator) setOwnersPod(pod *corev1.Pod, stage gameserver.PodStage) {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		a.SetPod(owner.UID, stage)
 	}
+}
+
+func followStanding[T client.Object](ctx context.Context, mgr manager.Manager, a *Allocator, kind T) (toolscache.ResourceEventHandlerRegistration, error) {
+	changed := func(object T) {
+		var fleet types.UID
+		if owner := fleetview.FleetOf(object); owner != nil {
+			fleet = owner.UID
+		}
+		orphans := slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents)
+		a.SetStanding(object.GetUID(), fleet, object.GetDeletionTimestamp() == nil || orphans)
+	}
+	return follow(ctx, mgr, kind, changed, func(object T) { a.SetStanding(object.GetUID(), "", false) })
 }
 
 // follow reports each object of a kind as it changes. One that was replaced

@@ -31,18 +31,19 @@ func (a *Allocator) SetPod(server types.UID, stage gameserver.PodStage) {
 	}
 }
 
-// SetStanding says whether a set stands, or is gone or being deleted along with its servers.
-func (a *Allocator) SetStanding(set types.UID, stands bool) {
+// SetStanding says whether a set or a Fleet stands, or is gone or being deleted along with
+// its servers. A set that names a Fleet stands only while that does.
+func (a *Allocator) SetStanding(uid, fleet types.UID, stands bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.sets[set] == stands {
+	if before, stood := a.standing[uid]; stood == stands && (!stands || before == fleet) {
 		return
 	}
-	if a.sets[set] = stands; !stands {
-		delete(a.sets, set)
+	if a.standing[uid] = fleet; !stands {
+		delete(a.standing, uid)
 	}
 	for _, s := range a.servers {
-		if owner := census.SetOf(s.stored); owner != nil && owner.UID == set {
+		if set := census.SetOf(s.stored); set != nil && (set.UID == uid || a.standing[set.UID] == uid) {
 			a.refresh(s)
 		}
 	}
@@ -50,9 +51,15 @@ func (a *Allocator) SetStanding(set types.UID, stands bool) {
 
 // The methods below need the lock.
 
-// goingAway reports whether a server's Pod or set forbids sending players to it.
+func (a *Allocator) stands(set types.UID) bool {
+	fleet, setStands := a.standing[set]
+	_, fleetStands := a.standing[fleet]
+	return setStands && (fleet == "" || fleetStands)
+}
+
+// goingAway reports whether a server's Pod, set or Fleet forbids sending players to it.
 func (a *Allocator) goingAway(s *server) bool {
-	if owner := census.SetOf(s.stored); owner != nil && !a.sets[owner.UID] {
+	if owner := census.SetOf(s.stored); owner != nil && !a.stands(owner.UID) {
 		return true
 	}
 	switch a.pods[s.uid] {

@@ -17,9 +17,15 @@ func TestNobodyIsSentToAServerThatIsGoingAway(t *testing.T) {
 		"its Pod is gone":            func(c *cluster) { c.SetPod("gs-00", noPod) },
 		"it went with no agent near": func(c *cluster) { c.podless = "gs-00"; c.restart() },
 		"its set is deleted": func(c *cluster) {
-			c.SetStanding("set", true)
+			c.SetStanding("set", "", true)
 			c.edit("gs-00", ownedBySet)
-			c.SetStanding("set", false)
+			c.SetStanding("set", "", false)
+		},
+		"its Fleet is deleted": func(c *cluster) {
+			c.SetStanding("fleet", "", true)
+			c.SetStanding("set", "fleet", true)
+			c.edit("gs-00", ownedBySet)
+			c.SetStanding("fleet", "", false)
 		},
 	} {
 		t.Run("a Ready server: "+name, func(t *testing.T) {
@@ -50,6 +56,16 @@ func TestJoinsUnderWayDoNotEndOnAPodThatHasBegunToStop(t *testing.T) {
 		c.SetPod("gs-00", gameserver.PodStopping)
 		writing.gets("gs-01")
 		queued.gets("gs-01")
+	})
+}
+
+func TestAServerThatARequestLeftForAnotherIsTakenBack(t *testing.T) {
+	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
+		writing := c.send(anyServer())
+		c.SetPod("gs-00", gameserver.PodStopping)
+		writing.gets("gs-01")
+		time.Sleep(time.Minute)
+		c.wantStates(agonesv1.StateShutdown, allocated)
 	})
 }
 

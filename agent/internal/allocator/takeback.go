@@ -22,6 +22,7 @@ const (
 )
 
 // A reclaim is a server to look at later: by key if neverAnswered, by uid if neverConfirmed.
+// One that has both names a server that the key's request has left for another.
 type reclaim struct {
 	cause cause
 	key   string
@@ -101,10 +102,13 @@ func (a *Allocator) runReclaims(ctx context.Context) {
 			return
 		}
 		var err error
-		if item.cause == neverAnswered {
-			err = a.reclaimUnanswered(ctx, item.key)
-		} else {
+		switch {
+		case item.cause == neverConfirmed:
 			err = a.reclaimUnconfirmed(ctx, item.uid)
+		case item.uid != "":
+			err = a.reclaimLeft(ctx, item.uid, item.key)
+		default:
+			err = a.reclaimUnanswered(ctx, item.key)
 		}
 		if err != nil && ctx.Err() == nil {
 			a.log.WarnContext(ctx, "cannot take back a server yet", "error", err)
@@ -123,6 +127,14 @@ func (a *Allocator) reclaimUnanswered(ctx context.Context, key string) error {
 	if rec := a.records[key]; rec != nil && rec.unanswered && a.flights[key] == nil {
 		s = rec.end()
 	}
+	a.mu.Unlock()
+	_, err := a.takeBackOpener(ctx, s, key)
+	return err
+}
+
+func (a *Allocator) reclaimLeft(ctx context.Context, uid types.UID, key string) error {
+	a.mu.Lock()
+	s := a.servers[uid]
 	a.mu.Unlock()
 	_, err := a.takeBackOpener(ctx, s, key)
 	return err

@@ -110,6 +110,9 @@ func (a *Allocator) conclude(s *server, b *batch, err error) (more bool) {
 		case a.pods[s.uid] == gameserver.PodStopping && j.Key().anonymous():
 			// The Pod began to stop during the write. With no id to keep to, another server will do.
 			again = append(again, j)
+			if j.opens() {
+				a.reclaims.Add(reclaim{cause: neverAnswered, key: j.key, uid: s.uid})
+			}
 			continue
 		default:
 			a.succeed(step)
