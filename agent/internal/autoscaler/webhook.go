@@ -28,7 +28,8 @@ const (
 	callTimeout        = 15 * time.Second
 	defaultServicePort = 8000
 	// dialTimeout is shared among a name's addresses, so a dead one leaves time for the next.
-	dialTimeout = 6 * time.Second
+	dialTimeout  = 6 * time.Second
+	maxRedirects = 10
 	// maxReplyBytes leaves room for a reply that echoes the request.
 	maxReplyBytes = 1 << 20
 	// maxWebhookReplicas is more than a Kubernetes cluster can hold beside anything else.
@@ -91,6 +92,17 @@ type endpoint struct {
 	client *http.Client
 }
 
+// checkRedirect keeps an answer that was asked for over TLS from arriving without it.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	switch {
+	case len(via) >= maxRedirects:
+		return fmt.Errorf("stopped after %d redirects", maxRedirects)
+	case via[0].URL.Scheme == "https" && next.URL.Scheme != "https":
+		return errors.New("refused a redirect from HTTPS to HTTP")
+	}
+	return nil
+}
+
 func newEndpoint(policy *autoscalingv1.WebhookPolicy, namespace string) (*endpoint, error) {
 	transport := &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
@@ -105,7 +117,7 @@ func newEndpoint(policy *autoscalingv1.WebhookPolicy, namespace string) (*endpoi
 			return nil, errors.New("the webhook's caBundle holds no certificate")
 		}
 	}
-	e := &endpoint{client: &http.Client{Transport: transport, Timeout: callTimeout}}
+	e := &endpoint{client: &http.Client{Transport: transport, Timeout: callTimeout, CheckRedirect: checkRedirect}}
 	switch {
 	case policy.URL != nil:
 		e.url = *policy.URL

@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
@@ -44,6 +45,23 @@ func TestReadAnswer(t *testing.T) {
 				t.Errorf("readAnswer = %+v, want %+v or the problem %q", got, tc.want, tc.problem)
 			}
 		})
+	}
+}
+
+func TestARedirectMayNotDropTLS(t *testing.T) {
+	plain := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"response": {"uid": "u", "scale": true, "replicas": 7}}`)
+	}))
+	defer plain.Close()
+	secure := httptest.NewTLSServer(http.RedirectHandler(plain.URL, http.StatusTemporaryRedirect))
+	defer secure.Close()
+	bundle := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
+	to, err := newEndpoint(&autoscalingv1.WebhookPolicy{URL: &secure.URL, CABundle: bundle}, "games")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := to.call(t.Context(), question{UID: "u"}); got.scale || !strings.Contains(fmt.Sprint(got.err), "from HTTPS to HTTP") {
+		t.Errorf("call = %+v, want the redirect refused", got)
 	}
 }
 
