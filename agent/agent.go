@@ -60,6 +60,8 @@ type agent struct {
 
 	// api is served to the API server over TLS; plain to anyone in the cluster.
 	api, plain *http.ServeMux
+	// webhooks is the part of api whose bodies are bounded as admission reviews.
+	webhooks *http.ServeMux
 }
 
 // runAgent sets up an agent, and runs it until ctx ends or it has lost the leadership.
@@ -127,11 +129,11 @@ func (a *agent) addCredentials(ctx context.Context) (err error) {
 }
 
 func (a *agent) addAdmission(context.Context) error {
-	webhooks := http.NewServeMux()
-	admission.Webhooks{Limits: a.limits, Version: a.cfg.Version}.Register(webhooks)
+	a.webhooks = http.NewServeMux()
+	admission.Webhooks{Limits: a.limits, Version: a.cfg.Version}.Register(a.webhooks)
 	// A review holds an object twice, and the API server takes one of 3 MiB. A large Fleet has a few thousand parts.
 	reviews := bounds.Limits{Bytes: 7 << 20, Items: 100_000, Objects: 50_000}
-	a.api.Handle("/admission/", reviews.Guard(webhooks))
+	a.api.Handle("/admission/", reviews.Guard(a.webhooks))
 	return nil
 }
 

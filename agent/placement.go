@@ -17,7 +17,7 @@ type PlacementConfig struct {
 
 func (a *agent) addPlacement(context.Context) (err error) {
 	standalone := len(a.cfg.Hub.Addresses) == 0
-	placement.Guard{Live: a.direct, Standalone: standalone}.Register(a.api)
+	placement.Guard{Servers: a.store, Cache: a.mgr.GetCache(), Live: a.direct, Standalone: standalone}.Register(a.webhooks)
 	if standalone {
 		return nil // a cluster taken off its hub is free to edit what was placed
 	}

@@ -9,11 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
+	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
 
 // labelAllowDeletion, set to "true", lets a placed Fleet or its set be deleted with its
@@ -23,7 +25,11 @@ const labelAllowDeletion = "regatta.dev/allow-deletion"
 // Guard is the webhook that refuses to delete a placed Fleet, or a set of one, that has
 // matches. The agent would put the object back at once, but not the matches.
 type Guard struct {
-	// Live must not read from a cache: a match may have begun a moment ago.
+	// Servers has a match as soon as it has begun, which a Fleet's status does not.
+	Servers *servers.Store
+	// Cache has Fleets and sets.
+	Cache client.Reader
+	// Live is asked only whether the namespace is being deleted, and only when a refusal is due.
 	Live client.Reader
 	// Standalone says that the cluster has no hub, so that what was once placed is the user's.
 	Standalone bool
@@ -58,41 +64,60 @@ func (g Guard) matchesAtStake(ctx context.Context, obj *metav1.PartialObjectMeta
 	if g.Standalone || isGivenUp(obj) {
 		return 0, nil
 	}
-	fleet, servers := metav1.Object(obj), client.MatchingLabels{agonesv1.LabelFleet: obj.Name}
-	if obj.Kind == "GameServerSet" {
-		owner := fleetview.FleetOf(obj)
-		if owner == nil {
-			return 0, nil
-		}
-		stored := &agonesv1.Fleet{}
-		if err := g.Live.Get(ctx, client.ObjectKey{Namespace: obj.Namespace, Name: owner.Name}, stored); err != nil || stored.UID != owner.UID {
-			return 0, client.IgnoreNotFound(err)
-		}
-		fleet, servers = stored, client.MatchingLabels{agonesv1.LabelGameServerSet: obj.Name}
+	fleet, sets, err := g.family(ctx, obj)
+	if err != nil || fleet == nil || fleet.GetLabels()[labelGlobalFleet] != fleet.GetName() || isGivenUp(fleet) {
+		return 0, err
 	}
-	if fleet.GetLabels()[labelGlobalFleet] != fleet.GetName() || isGivenUp(fleet) {
-		return 0, nil
+	matches, err := g.countInUse(ctx, sets)
+	if matches == 0 {
+		return 0, err
 	}
 	var namespace corev1.Namespace
 	if err := g.Live.Get(ctx, client.ObjectKey{Name: obj.Namespace}, &namespace); err != nil || namespace.DeletionTimestamp != nil {
 		return 0, err
 	}
-	return g.countInUse(ctx, obj.Namespace, servers)
+	return matches, nil
+}
+
+// family returns the Fleet that an object is or belongs to, or nil, and the sets that would go with the object.
+func (g Guard) family(ctx context.Context, obj *metav1.PartialObjectMetadata) (fleet metav1.Object, sets []types.UID, err error) {
+	if obj.Kind == "GameServerSet" {
+		owner, stored := fleetview.FleetOf(obj), &agonesv1.Fleet{}
+		if owner == nil {
+			return nil, nil, nil
+		}
+		if err := g.Cache.Get(ctx, client.ObjectKey{Namespace: obj.Namespace, Name: owner.Name}, stored); err != nil || stored.UID != owner.UID {
+			return nil, nil, client.IgnoreNotFound(err)
+		}
+		return stored, []types.UID{obj.UID}, nil
+	}
+	var all agonesv1.GameServerSetList
+	if err := g.Cache.List(ctx, &all, client.InNamespace(obj.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, nil, err
+	}
+	for i := range all.Items {
+		if set := &all.Items[i]; metav1.IsControlledBy(set, obj) {
+			sets = append(sets, set.UID)
+		}
+	}
+	return obj, sets, nil
 }
 
 func isGivenUp(obj metav1.Object) bool {
 	return obj.GetDeletionTimestamp() != nil || obj.GetLabels()[labelAllowDeletion] == "true"
 }
 
-// countInUse reads all states at once, or a server could pass from one to the other unseen.
-func (g Guard) countInUse(ctx context.Context, namespace string, selector client.MatchingLabels) (count int, err error) {
-	var servers agonesv1.GameServerList
-	if err := g.Live.List(ctx, &servers, client.InNamespace(namespace), selector); err != nil {
-		return 0, err
+func (g Guard) countInUse(ctx context.Context, sets []types.UID) (count int, err error) {
+	select {
+	case <-g.Servers.Synced():
+	case <-ctx.Done():
+		return 0, ctx.Err()
 	}
-	for i := range servers.Items {
-		if gs := &servers.Items[i]; gs.Status.State.InUse() && !gs.Terminating() {
-			count++
+	for _, set := range sets {
+		for _, gs := range g.Servers.OwnedBy(set) {
+			if gs.Status.State.InUse() && !gs.Terminating() {
+				count++
+			}
 		}
 	}
 	return count, nil
