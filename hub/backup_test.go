@@ -240,3 +240,10 @@ func TestRestoredLabelsMoveNoFleetThatTheBackupLacks(t *testing.T) {
 	h.mustRestore(backup, "Membership "+name+" unchanged", "GlobalFleet games/arena held", "Cluster "+name+" restored")
 	eventually(t, "the fleet to wait", reads("Diverged"))
 }
+
+func TestARestoreKeepsAFleetThatTheBackupHasAsDeleted(t *testing.T) {
+	t.Parallel()
+	h := startHub(t)
+	h.apply(arenaPolicy)
+	h.mustRestore(resealed(h.backup(), `"uid":`, `"deletion":"Remove","uid":`), "GlobalFleet games/arena kept")
+}

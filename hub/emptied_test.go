@@ -107,7 +107,14 @@ func TestGlobalFleetsWaitForAnApplyAfterEtcdLostItsData(t *testing.T) {
 	h.awaitMetric("regatta_etcd_emptied 1")
 	h.mustAllocate(arena())
 
-	h.apply(arenaPolicy)
+	team := hubv1.NewPolicyServiceClient(h.dial(h.newToken("team", "apply", namespace)))
+	apply := func(policy string) {
+		must(team.Apply(t.Context(), &hubv1.ApplyRequest{Files: []*hubv1.PolicyFile{{Name: "test.yaml", Text: policy}}}))
+	}
+	if apply(routePolicy("ranked", "arena")); h.status().GetEtcdEmptied() == nil {
+		t.Error("a team's route ended the report, though a GlobalFleet is still missing")
+	}
+	apply(arenaPolicy)
 	eventually(t, "the fleet to be placed again", reads("Ready"))
 	h.awaitMetric("regatta_etcd_emptied 0")
 }
@@ -149,5 +156,31 @@ func TestTheFirstTokenCanBeMadeRightAfterEtcdsKeysWereDeleted(t *testing.T) {
 	etcd.deleteAll(t)
 	if !h.knows(h.newToken("first", "view", "*")) {
 		t.Error("the token does not work")
+	}
+	if h.apply(routePolicy("ranked", "arena")); h.status().GetEtcdEmptied() != nil {
+		t.Error("an admin's apply did not end the report")
+	}
+}
+
+func TestAReplicaThatNoticesLateAddsOnlyItsCredentials(t *testing.T) {
+	t.Parallel()
+	etcd := startEtcd(t)
+	member := &testMember{testEtcd: etcd}
+	late := startHub(t, eachEndpoint(t, []*testMember{member}))
+	kept := late.newToken("kept", "view", "*")
+	late.apply(routePolicy("stale", "arena"))
+
+	member.valve.Lock()
+	etcd.wipe(t)
+	cfg := late.cfg
+	etcd.use(&cfg)
+	fresh := runHub(t, cfg)
+	fresh.apply(arenaPolicy)
+	member.valve.Unlock()
+
+	late.newToken("since", "view", "*") // which waits for its refill
+	eventually(t, "its token", func() bool { return fresh.knows(kept) })
+	if stored := etcd.dump(t, "policies/routes/") + etcd.dump(t, "policies/emptied"); stored != "" {
+		t.Errorf("it wrote this over a hub that had been set up again:\n%s", stored)
 	}
 }

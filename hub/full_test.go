@@ -3,6 +3,7 @@ package hub_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,19 +17,58 @@ import (
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-func TestAHubStartsOnAFullEtcdAndKeepsItsAnswers(t *testing.T) {
-	t.Parallel()
-	etcd := startEtcd(t, func(cfg *embed.Config) { cfg.QuotaBackendBytes = 2 << 20 })
-	h := startHub(t, etcd.use)
-	eu := h.join("eu", fleets{"arena": 5})
-	before := h.insist("before")
+func smallQuota(cfg *embed.Config) { cfg.QuotaBackendBytes = 2 << 20 }
 
-	client := v3client.New(etcd.server.Server)
+func (e *testEtcd) fill(t *testing.T) {
+	client := v3client.New(e.server.Server)
 	defer client.Close()
 	eventually(t, "etcd to fill up", func() bool {
 		_, err := client.Put(t.Context(), "another's", strings.Repeat("x", 200<<10))
 		return errors.Is(err, rpctypes.ErrNoSpace)
 	})
+}
+
+func TestAServerWhoseAnswerAFullEtcdRefusesIsTakenBack(t *testing.T) {
+	t.Parallel()
+	etcd := startEtcd(t, smallQuota)
+	h := startHub(t, etcd.use)
+	eu := h.join("eu", fleets{"arena": 5})
+	eu.do(func() { eu.stall = true })
+	done := h.begin(t.Context(), withID(arena(), "match"))
+	eventually(t, "the attempt", func() bool { return len(eu.live()) == 1 })
+
+	etcd.fill(t)
+	eu.do(func() { eu.stall = false })
+	got := <-done
+	eventually(t, "only the answered server to remain", func() bool { return slices.Equal(eu.live(), []string{got.server.GetGameServerName()}) })
+}
+
+func TestDataThatAFullEtcdLeftUnnamedIsRefilledToo(t *testing.T) {
+	t.Parallel()
+	etcd := startEtcd(t, smallQuota)
+	h := startHub(t, etcd.use)
+	token := h.newToken("matchmaker", "view", "*")
+	h.stop()
+	client := v3client.New(etcd.server.Server)
+	must(client.Delete(t.Context(), "/regatta/origin")) // as a release before origins left it
+	_ = client.Close()
+	etcd.fill(t)
+	h = h.restart()
+
+	etcd.wipe(t)
+	if h.awaitMetric("regatta_etcd_emptied 1"); !h.knows(token) {
+		t.Error("the token was lost")
+	}
+}
+
+func TestAHubStartsOnAFullEtcdAndKeepsItsAnswers(t *testing.T) {
+	t.Parallel()
+	etcd := startEtcd(t, smallQuota)
+	h := startHub(t, etcd.use)
+	eu := h.join("eu", fleets{"arena": 5})
+	before := h.insist("before")
+
+	etcd.fill(t)
 	h.awaitMetric("regatta_etcd_full 1")
 
 	h = h.restart()
@@ -46,6 +86,8 @@ func TestAHubStartsOnAFullEtcdAndKeepsItsAnswers(t *testing.T) {
 	}
 	h.backup()
 
+	client := v3client.New(etcd.server.Server)
+	defer client.Close()
 	must(client.Compact(t.Context(), must(client.Delete(t.Context(), "another's")).Header.Revision, clientv3.WithCompactPhysical()))
 	if err := etcd.server.Server.Defragment(); err != nil {
 		t.Fatal(err)

@@ -136,17 +136,17 @@ func (k *Keeper) readRecognised(ctx context.Context) (state, error) {
 func (k *Keeper) read(ctx context.Context) (state, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	ops := []clientv3.Op{clientv3.OpGet(store.OriginKey), clientv3.OpGet(versionKey), clientv3.OpGet(restoringKey), clientv3.OpGet(emptiedKey)}
+	ranges := []store.Range{{Key: store.OriginKey}, {Key: versionKey}, {Key: restoringKey}, {Key: emptiedKey}}
 	for _, prefix := range append(prefixes(), refilledPrefix) {
-		ops = append(ops, clientv3.OpGet(prefix, clientv3.WithPrefix()))
+		ranges = append(ranges, store.Range{Key: prefix, Prefix: true})
 	}
-	reply, err := k.Store.Client.Txn(ctx).Then(ops...).Commit()
+	replies, err := k.Store.Read(ctx, ranges...)
 	if err != nil {
 		return state{}, store.Unavailable("read the hub's data", err)
 	}
 	live := state{entries: map[string]store.Entry{}}
-	for _, response := range reply.Responses {
-		for _, kv := range response.GetResponseRange().GetKvs() {
+	for _, reply := range replies {
+		for _, kv := range reply.Kvs {
 			live.entries[string(kv.Key)] = store.Entry{Key: string(kv.Key), Value: kv.Value, Revision: kv.ModRevision}
 		}
 	}

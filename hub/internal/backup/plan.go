@@ -145,19 +145,33 @@ func (p *Plan) memberships() (steps []step) {
 // than those that it was decided under, which is what moved would mean.
 func (p *Plan) fleets(moved bool) (steps []step) {
 	for _, key := range keysUnder(p.file.Records, fleets) {
-		if p.same(key) && !moved {
+		switch {
+		case p.appliedAgain(key) && moved && p.live.has(placementOf(key)):
+			steps = append(steps, hold(key))
+		case p.appliedAgain(key):
+			steps = append(steps, step{change: change(policies.KindGlobalFleet, fleets, key, kept)})
+		case p.same(key) && !moved:
 			steps = append(steps, step{change: change(policies.KindGlobalFleet, fleets, key, unchanged)})
-		} else {
+		default:
 			steps = append(steps, p.restoreFleet(key))
 		}
 	}
 	for _, key := range keysUnder(p.live.entries, fleets) {
-		// Without its placement, what the clusters hold is foreign to the hub.
 		if p.file.Records[key] == nil && moved && p.live.has(placementOf(key)) {
-			steps = append(steps, step{change: change(policies.KindGlobalFleet, fleets, key, held), ops: []clientv3.Op{clientv3.OpDelete(placementOf(key))}})
+			steps = append(steps, hold(key))
 		}
 	}
 	return steps
+}
+
+// appliedAgain reports whether the hub runs a GlobalFleet that the backup has as deleted.
+func (p *Plan) appliedAgain(key string) bool {
+	return p.live.has(key) && decoded[policystore.Fleet](p.file.Records[key]).Deletion != "" && decoded[policystore.Fleet](p.live.entries[key].Value).Deletion == ""
+}
+
+// hold drops a GlobalFleet's placement. What the clusters run is then foreign to the hub.
+func hold(key string) step {
+	return step{change: change(policies.KindGlobalFleet, fleets, key, held), ops: []clientv3.Op{clientv3.OpDelete(placementOf(key))}}
 }
 
 func (p *Plan) restoreFleet(key string) step {

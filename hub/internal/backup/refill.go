@@ -45,11 +45,12 @@ func (k *Keeper) Refill(ctx context.Context, lost string) error {
 
 // refillSteps returns what is still to be written. Every replica adds its credentials,
 // so that a revocation holds if any has seen it. Only the first adds policies: a
-// later one would bring back those that have been deleted since.
+// later one would bring back those that have been deleted since. Nor does any once
+// there is a GlobalFleet, which only a restore or an apply can have put there.
 func refillSteps(held *File, live state, lost string, now time.Time) []step {
 	p := &Plan{file: held, live: live}
 	steps := slices.Concat(p.revocations(), p.tokens(), p.memberships())
-	if !live.has(refilledPrefix + lost) {
+	if !live.has(refilledPrefix+lost) && len(keysUnder(live.entries, fleets)) == 0 {
 		done := step{ops: []clientv3.Op{clientv3.OpPut(refilledPrefix+lost, ""), clientv3.OpPut(emptiedKey, store.Encode(now.UTC()))}}
 		steps = slices.Concat(steps, p.fillIn(clusters, ""), p.fillIn(cordons, ""), p.fillIn(routes, ""), []step{done})
 	}

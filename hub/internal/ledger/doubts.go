@@ -51,7 +51,7 @@ func (d *doubts) remove(one doubt) {
 func (l *Ledger) resolveDoubts(ctx context.Context) error {
 	for _, d := range l.doubts.all() {
 		resolved, err := l.disown(ctx, d)
-		if err != nil {
+		if err != nil && !store.IsFull(err) { // the next may need no room
 			return err
 		}
 		if resolved {
@@ -78,6 +78,5 @@ func (l *Ledger) disown(ctx context.Context, d doubt) (resolved bool, err error)
 	if d.began && !record.Answered && !record.Attempt.Shared {
 		to = Record{}
 	}
-	_, resolved, err = l.etcd.swap(ctx, change{key: d.key, from: record, to: to, abandon: !to.Used()})
-	return resolved, err
+	return l.swapEvenIfFull(ctx, l.etcd, change{key: d.key, from: record, to: to, abandon: !to.Used()})
 }

@@ -44,20 +44,26 @@ func (b *etcdBook) get(ctx context.Context, key string) (versioned, error) {
 }
 
 // getForGood is get for a full etcd. An answer that it returns may be given, and is never taken back.
+// It uses no transaction, since some releases before 3.5.7 refuse them all when full.
 func (b *etcdBook) getForGood(ctx context.Context, key string) (versioned, error) {
-	read := func(besides clientv3.Op) (record versioned, vouched bool, err error) {
-		reply, err := b.store.Client.Txn(ctx).Then(clientv3.OpGet(requestPrefix+key), besides).Commit()
+	for {
+		replies, err := b.store.Read(ctx, store.Range{Key: requestPrefix + key}, store.Range{Key: tellersKey})
 		if err != nil {
-			return versioned{}, false, fmt.Errorf("read a request id: %w", err)
+			return versioned{}, fmt.Errorf("read a request id: %w", err)
 		}
-		return decodeRecord(reply.Responses[0].GetResponseRange().GetKvs()), reply.Responses[1].GetResponseRange().GetCount() > 0, nil
+		if record := decodeRecord(replies[0].Kvs); !record.Answered || !vouches(replies[1].Kvs, record) {
+			record.Tellers = nil
+			return record, nil
+		}
+		if _, err := b.store.Client.Delete(ctx, tellersKey); err != nil {
+			return versioned{}, fmt.Errorf("make an answer stand: %w", err)
+		}
 	}
-	record, vouched, err := read(clientv3.OpGet(tellersKey))
-	if record.Answered && vouched { // only then, since even a delete takes room in etcd's log
-		record, _, err = read(clientv3.OpDelete(tellersKey))
-	}
-	record.Tellers = nil
-	return record, err
+}
+
+// vouches reports whether tellersKey, as it was found, is no newer than a record.
+func vouches(found []*mvccpb.KeyValue, record versioned) bool {
+	return len(found) > 0 && found[0].ModRevision <= record.revision
 }
 
 func (b *etcdBook) swap(ctx context.Context, c change) (versioned, bool, error) {

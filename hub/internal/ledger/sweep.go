@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
 const (
@@ -110,7 +112,7 @@ func (l *Ledger) take(ctx context.Context, b book, u unsettled, next step) error
 		if err != nil || record.Answered || record.Attempt.Token != u.Attempt.Token || record.Attempt.Deadline.After(u.Attempt.Deadline) {
 			return err
 		}
-		_, _, err = b.swap(ctx, change{key: u.Request, from: record, abandon: true})
+		_, err = l.swapEvenIfFull(ctx, b, change{key: u.Request, from: record, abandon: true})
 		return err
 	case takeBack:
 		if err := l.opts.TakeBack(ctx, u.Attempt); err != nil {
@@ -120,6 +122,21 @@ func (l *Ledger) take(ctx context.Context, b book, u unsettled, next step) error
 		l.opts.Log.Warn("giving up on an attempt that may hold a server", "cluster", u.Attempt.Cluster, "namespace", u.Attempt.Namespace)
 	}
 	return b.settle(ctx, u.Attempt.Token)
+}
+
+// swapEvenIfFull is a swap that can abandon an attempt in a full etcd. That takes
+// only deletes, so the take-back is kept in memory.
+func (l *Ledger) swapEvenIfFull(ctx context.Context, b book, c change) (bool, error) {
+	_, swapped, err := b.swap(ctx, c)
+	if !store.IsFull(err) || !c.abandon {
+		return swapped, err
+	}
+	now, swapped, err := b.swap(ctx, change{key: c.key, from: c.from})
+	if swapped && !now.Used() {
+		l.memory.abandon(c.from.Attempt)
+		l.wakeSweeper()
+	}
+	return swapped, err
 }
 
 func sleep(ctx context.Context, d time.Duration) {

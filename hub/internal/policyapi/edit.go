@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -155,6 +156,11 @@ func (e *edit) reclaim(key view.Key, fleet *policystore.Fleet) bool {
 	return true
 }
 
+// hasEveryFleet reports whether no GlobalFleet that the hub had, or that a cluster reports, lacks its policy.
+func (e *edit) hasEveryFleet() bool {
+	return !slices.ContainsFunc(append(e.Policies.Lost(), e.GlobalFleets()...), func(key view.Key) bool { return e.Policies.Fleets[key] == nil })
+}
+
 func (e *edit) saveFleet(key view.Key, fleet policystore.Fleet) {
 	fleet.Generation++
 	e.Policies.Fleets[key] = &fleet
@@ -189,7 +195,7 @@ func (e *edit) deleteFleet(key view.Key, action policystore.Action) error {
 	switch {
 	case !ok && len(placer.Foreign(e.World, key)) > 0:
 		return status.Errorf(codes.FailedPrecondition, "%s runs in clusters but is unknown to this hub: apply it, then delete it", fleetID(key))
-	case !ok || e.Gone(key):
+	case !ok || (e.Gone(key) && stored.Deletion == action):
 		e.note(fleetID(key), absent)
 		return nil
 	}

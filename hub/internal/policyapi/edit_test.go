@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -167,5 +168,17 @@ func TestApplyingOverADeletionMakesANewPolicy(t *testing.T) {
 	e.expectApply(t, fleetText("arena", "v2"), byUser, created)
 	if got := e.Policies.Fleets[arena]; got.UID == deleted.UID || got.Paused || got.Deletion != "" || got.Generation <= deleted.Generation {
 		t.Errorf("after %+v came %+v, want a new UID, a later generation, and no pause", deleted, got)
+	}
+}
+
+func TestAFleetThatOnlyRemovedClustersHoldCanStillBeOrphaned(t *testing.T) {
+	e := newEdit()
+	e.Policies.Fleets[arena] = &policystore.Fleet{Deletion: policystore.Remove}
+	e.Policies.Placements[arena] = &policystore.Placement{Departed: map[string]time.Time{"revision": time.Now()}}
+	for _, want := range []string{orphaned, absent} {
+		err := e.deleteFleet(arena, policystore.Orphan)
+		if got := e.changes[len(e.changes)-1].GetResult(); err != nil || got != want || e.Policies.Fleets[arena].Deletion != policystore.Orphan {
+			t.Errorf("got %s, %v, and stored %+v; want %s, and Orphan", got, err, e.Policies.Fleets[arena], want)
+		}
 	}
 }

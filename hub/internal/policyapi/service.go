@@ -51,7 +51,10 @@ func (s *Service) Apply(ctx context.Context, req *hubv1.ApplyRequest) (*hubv1.Ap
 			return err
 		}
 		e.apply(set, byUser)
-		e.Policies.Emptied = time.Time{} // only a person can say that the policies are whole again
+		// One team's apply says nothing of the others' fleets. An admin may give up on those.
+		if auth.CallerOf(ctx).Can(auth.Admin, auth.Everywhere) || e.hasEveryFleet() {
+			e.Policies.Emptied = time.Time{}
+		}
 		return nil
 	})
 	return &hubv1.ApplyResponse{Changes: changes}, err

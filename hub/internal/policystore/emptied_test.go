@@ -11,7 +11,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
-func TestLostPlacementsStillRouteUntilThePoliciesAreWholeAgain(t *testing.T) {
+func TestLostPlacementsStillRouteUntilTheirFleetIsPlacedAgain(t *testing.T) {
 	etcd, ctx := openEtcd(t), t.Context()
 	etcd.OnEmptied(func(ctx context.Context, _ string) error {
 		_, err := etcd.Client.Put(ctx, policystore.Prefix+policystore.EmptiedKey, store.Encode(time.Now()))
@@ -38,7 +38,16 @@ func TestLostPlacementsStillRouteUntilThePoliciesAreWholeAgain(t *testing.T) {
 	if err := s.Update(ctx, func(draft *policystore.Snapshot) error { draft.Emptied = time.Time{}; return nil }); err != nil {
 		t.Fatal(err)
 	}
-	if got, placed := s.Snapshot().Standing(arena.Namespace, arena.Name, "eu"); placed {
-		t.Errorf("eu still stands at %+v", got)
+	if got, _ := s.Snapshot().Standing(arena.Namespace, arena.Name, "eu"); got != standby {
+		t.Errorf("after an apply of other policies eu stands at %+v, want %+v", got, standby)
+	}
+
+	placement.Clusters["eu"].Tier = 0
+	placed, err := etcd.Client.Put(ctx, policystore.Prefix+"placements/default/arena", store.Encode(placement))
+	if err == nil {
+		err = s.Await(ctx, placed.Header.Revision)
+	}
+	if got, _ := s.Snapshot().Standing(arena.Namespace, arena.Name, "eu"); err != nil || got.Tier != 0 || len(s.Snapshot().Lost()) > 0 {
+		t.Errorf("placed again, eu stands at %+v, and %v are lost: %v", got, s.Snapshot().Lost(), err)
 	}
 }

@@ -28,7 +28,8 @@ type Snapshot struct {
 	// GlobalFleets. A restore sets it to zero, and so may an update.
 	Emptied time.Time
 
-	// lost holds the placements from before that, by which requests are still routed.
+	// lost holds the placements from before that, by which requests are
+	// routed until their GlobalFleets are placed again, or deleted.
 	lost Table[Placement]
 
 	origin   string // of etcd's data
@@ -94,6 +95,18 @@ func (s *Snapshot) standings() Table[Placement] {
 	}
 	return all
 }
+
+func (s *Snapshot) stillLost() Table[Placement] {
+	lost := maps.Clone(s.lost)
+	maps.DeleteFunc(lost, func(key view.Key, placement *Placement) bool {
+		fleet := s.Fleets[key]
+		return placement == nil || s.routedBy(key) != placement || (fleet != nil && fleet.Deletion != "")
+	})
+	return lost
+}
+
+// Lost returns the GlobalFleets that went with etcd's data, as far as this replica knows, and are not placed again.
+func (s *Snapshot) Lost() []view.Key { return s.lost.Keys() }
 
 // Draft returns a copy whose tables may be changed, though not the records in them.
 func (s *Snapshot) Draft() *Snapshot {

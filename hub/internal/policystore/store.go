@@ -70,7 +70,10 @@ func (s *Store) take(batch store.Batch) {
 	before := s.current.Load()
 	next := before.snapshot
 	if batch.Reset {
-		next = &Snapshot{lost: next.standings()}
+		next = &Snapshot{lost: next.lost}
+		if batch.Origin != before.snapshot.origin {
+			next.lost = before.snapshot.standings()
+		}
 	}
 	next = next.Draft()
 	next.origin, next.revision = batch.Origin, batch.Revision
@@ -79,9 +82,7 @@ func (s *Store) take(batch store.Batch) {
 			s.log.Error("skipping an unreadable policy record in etcd", "key", Prefix+entry.Key, "error", err)
 		}
 	}
-	if next.Emptied.IsZero() {
-		next.lost = nil
-	}
+	next.lost = next.stillLost()
 	s.current.Store(&published{snapshot: next, replaced: make(chan struct{})})
 	close(before.replaced)
 }

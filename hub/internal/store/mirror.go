@@ -58,12 +58,12 @@ func (s *Store) Mirror(ctx context.Context, prefix string, apply func(Batch)) {
 func (s *Store) List(ctx context.Context, prefix string) (Batch, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	reply, err := s.Client.Txn(ctx).Then(clientv3.OpGet(OriginKey), clientv3.OpGet(prefix, clientv3.WithPrefix())).Commit()
+	replies, err := s.Read(ctx, Range{Key: OriginKey}, Range{Key: prefix, Prefix: true})
 	if err != nil {
 		return Batch{}, fmt.Errorf("list %s: %w", prefix, err)
 	}
-	batch := Batch{Reset: true, Origin: valueIn(reply, 0), Revision: reply.Header.Revision}
-	for _, kv := range reply.Responses[1].GetResponseRange().GetKvs() {
+	batch := Batch{Reset: true, Origin: valueIn(replies[0]), Revision: replies[0].Header.Revision}
+	for _, kv := range replies[1].Kvs {
 		batch.Entries = append(batch.Entries, entryOf(prefix, kv))
 	}
 	return batch, nil
@@ -76,17 +76,17 @@ func (s *Store) listRecognised(ctx context.Context, prefix string) (Batch, <-cha
 	if err := s.Recognise(ctx); err != nil {
 		return Batch{}, nil, err
 	}
-	origin := s.origin.Load()
+	known := s.origin.Load()
 	listed, err := s.List(ctx, prefix)
-	if err == nil && listed.Origin != origin.name {
+	if err == nil && listed.Origin != known.origin {
 		err = errOtherData
 	}
-	return listed, origin.replaced, err
+	return listed, known.replaced, err
 }
 
 // continues returns etcd's revision, if its data goes on from what was seen of an origin.
 func (s *Store) continues(ctx context.Context, origin string, seen int64) (int64, error) {
-	switch now, err := s.List(ctx, formatKey); {
+	switch now, _, err := s.listRecognised(ctx, formatKey); {
 	case err != nil:
 		return 0, err
 	case now.Origin != origin || now.Revision < seen:

@@ -13,14 +13,15 @@ import (
 // OriginKey holds a random name for etcd's data. It goes when the data does.
 const OriginKey = "origin"
 
-// accepted is the origin of the data that this replica goes by.
+// accepted is the label of the data that this replica goes by.
 type accepted struct {
-	name     string
+	label
+
 	replaced chan struct{} // closed when another is accepted
 }
 
-func (s *Store) accept(origin string) {
-	if last := s.origin.Swap(&accepted{name: origin, replaced: make(chan struct{})}); last != nil {
+func (s *Store) accept(found label) {
+	if last := s.origin.Swap(&accepted{label: found, replaced: make(chan struct{})}); last != nil {
 		close(last.replaced)
 	}
 }
@@ -31,12 +32,12 @@ func (s *Store) accept(origin string) {
 func (s *Store) OnEmptied(refill func(ctx context.Context, lost string) error) { s.refill = refill }
 
 // Origin returns the name of the data that this replica has accepted.
-func (s *Store) Origin() string { return s.origin.Load().name }
+func (s *Store) Origin() string { return s.origin.Load().origin }
 
 // Recognise returns once etcd's data is what this replica knows, or has been
 // refilled. Call it before a change that depends on what etcd holds.
 func (s *Store) Recognise(ctx context.Context) error {
-	if found, err := s.readLabel(ctx); err != nil || (found.format != "" && found.origin == s.Origin()) {
+	if found, err := s.readLabel(ctx); err != nil || (found.format != "" && found.origin != "" && found.origin == s.Origin()) {
 		return err
 	}
 	select {
@@ -52,30 +53,46 @@ func (s *Store) Recognise(ctx context.Context) error {
 	if err := knownFormat(found.format); err != nil {
 		return err
 	}
-	lost := s.Origin()
-	if found.origin == lost {
-		return nil
-	}
+	known := s.origin.Load().label
 	// An origin that was seen before comes with a snapshot, which somebody has put back on purpose.
-	if lost != "" && s.refill != nil && !slices.Contains(s.pastOrigins, found.origin) {
-		if err := s.refill(ctx, lost); err != nil {
+	if found.replaces(known) && s.refill != nil && !slices.Contains(s.pastOrigins, found.origin) {
+		if err := s.refill(ctx, known.origin); err != nil {
 			return fmt.Errorf("refill an etcd that has lost its data: %w", err)
 		}
-		s.pastOrigins = append(s.pastOrigins, lost)
+		if known.origin != "" {
+			s.pastOrigins = append(s.pastOrigins, known.origin)
+		}
 	}
-	s.accept(found.origin)
+	if found.origin != known.origin {
+		s.accept(found)
+	}
 	return nil
 }
 
 // label is what etcd's data says of itself. A missing part is empty.
-type label struct{ format, origin string }
+type label struct {
+	format, origin string
+	// bornNamed says that the origin was stored with the format, not added to older data.
+	bornNamed bool
+}
+
+// replaces reports whether the data that had the known label has been lost. Data
+// from before there were origins has none, for as long as etcd is too full to take one.
+func (l label) replaces(known label) bool {
+	if known.origin != "" {
+		return l.origin != known.origin
+	}
+	return known.format != "" && (l.format == "" || l.bornNamed)
+}
 
 func (s *Store) readLabel(ctx context.Context) (label, error) {
-	reply, err := s.Client.Txn(ctx).Then(clientv3.OpGet(formatKey), clientv3.OpGet(OriginKey)).Commit()
+	replies, err := s.Read(ctx, Range{Key: formatKey}, Range{Key: OriginKey})
 	if err != nil {
 		return label{}, err
 	}
-	return label{format: valueIn(reply, 0), origin: valueIn(reply, 1)}, nil
+	format, origin := replies[0], replies[1]
+	together := len(format.Kvs) > 0 && len(origin.Kvs) > 0 && format.Kvs[0].CreateRevision == origin.Kvs[0].CreateRevision
+	return label{format: valueIn(format), origin: valueIn(origin), bornNamed: together}, nil
 }
 
 // claimLabel returns the label, once it has stored the parts that were missing.
@@ -104,12 +121,4 @@ func knownFormat(stored string) error {
 		return fmt.Errorf("etcd holds data of format %d, and this hub reads only up to format %d: run a newer hub", version, Format)
 	}
 	return nil
-}
-
-// valueIn returns what a transaction's read of one key found.
-func valueIn(reply *clientv3.TxnResponse, read int) string {
-	if found := reply.Responses[read].GetResponseRange().GetKvs(); len(found) > 0 {
-		return string(found[0].Value)
-	}
-	return ""
 }

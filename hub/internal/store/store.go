@@ -119,7 +119,7 @@ func (s *Store) awaitLabel(ctx context.Context) error {
 		found, err := s.claimLabel(trying)
 		cancel()
 		if err == nil {
-			s.accept(found.origin)
+			s.accept(found)
 			return knownFormat(found.format)
 		}
 		s.log.Warn("waiting for etcd", "error", err)
