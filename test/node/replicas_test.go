@@ -36,7 +36,8 @@ func (c *cluster) growHub(t *testing.T) {
 
 	backup, err := rig.Output(exec.CommandContext(t.Context(), "kubectl", inHub("backup", "-")...))
 	must(t, err)
-	run(t, "helm", "uninstall", "regatta-hub", inHubNamespace, "--wait", "--cascade=foreground")
+	run(t, "helm", "uninstall", "regatta-hub", inHubNamespace)
+	run(t, "kubectl", inHubNamespace, "wait", "--for=delete", "pod/regatta-hub-0", "--timeout="+rig.Patience.String())
 	run(t, "helm", "install", "regatta-hub", hubChart, inHubNamespace, "--values=test/node/testdata/hub.yaml", "--wait", "--timeout="+rig.Patience.String(),
 		"--set=replicas=3,etcd.endpoints={https://"+hubEtcd+"},etcd.tlsSecret=etcd")
 	_, err = try(t, backup, "kubectl", inHub("restore", "-")...)
