@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"sync"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
+	"github.com/regatta-dev/regatta/proto/bounds"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
@@ -35,6 +37,10 @@ const (
 	maxConcurrentWrites     = 32
 
 	maxMessageBytes = 1 << 20
+	// maxForwardedBytes holds the largest allocation, which grows when it gets its defaults.
+	maxForwardedBytes = 2 << 20
+	// maxObjects is more than a full batch or a full report holds.
+	maxObjects = 16 * maxBatchCalls
 	// A peer that vanishes is noticed within the sum of these.
 	pingInterval = 20 * time.Second
 	pingTimeout  = 10 * time.Second
@@ -101,7 +107,9 @@ func (b *Backend) Start(ctx context.Context) error {
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(b.TLS)),
 		grpc.ConnectionTimeout(admissionTimeout),
-		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.MaxRecvMsgSize(maxForwardedBytes),
+		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
+		bounds.ServerOption(),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout, MaxConnectionIdle: time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		// Each server has a connection, nearly always idle, and TLS buffers its reads already.
@@ -110,9 +118,9 @@ func (b *Backend) Start(ctx context.Context) error {
 		grpc.StaticStreamWindowSize(64<<10),
 		grpc.WaitForHandlers(true),
 	)
-	sidecarv1.RegisterSidecarServiceServer(server, b)
-	sidecarv1.RegisterReplicaServiceServer(server, b)
-	replicav1.RegisterForwardServiceServer(server, b.Peers.Forward)
+	server.RegisterService(bounds.Service(&sidecarv1.SidecarService_ServiceDesc, limitsOf), b)
+	server.RegisterService(bounds.Service(&sidecarv1.ReplicaService_ServiceDesc, limitsOf), b)
+	server.RegisterService(bounds.Service(&replicav1.ForwardService_ServiceDesc, limitsOf), b.Peers.Forward)
 
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -127,6 +135,15 @@ func (b *Backend) Start(ctx context.Context) error {
 		return fmt.Errorf("serve sidecars: %w", err)
 	}
 	return nil
+}
+
+// limitsOf bounds what is decoded for a caller, who proves who it is only within its first message.
+// A list's values are bounded by their bytes alone: a sidecar would send a refused batch for ever.
+func limitsOf(method string) bounds.Limits {
+	if method == replicav1.ForwardService_Allocate_FullMethodName {
+		return bounds.Limits{Bytes: maxForwardedBytes}
+	}
+	return bounds.Limits{Bytes: maxMessageBytes, Items: maxMessageBytes, Objects: maxObjects}
 }
 
 func (b *Backend) followPods(ctx context.Context) error {
