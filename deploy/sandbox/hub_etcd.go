@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509/pkix"
@@ -219,23 +220,52 @@ func (e *hubEtcd) wipe(members []*component) error {
 	return errors.Join(errs...)
 }
 
-// rejoin has a wiped member copy the data of the others.
+// rejoin has a wiped member copy the data of the others. It gives up as soon as
+// one of them is lost, because that one cannot be started meanwhile.
 func (e *hubEtcd) rejoin(ctx context.Context, member *component) error {
 	if member.end.Shut() {
 		return errors.New("it is cut off: heal it first")
 	}
 	others := e.membersThatAre(present)
-	var addresses []string
-	for _, other := range others {
-		if !other.isReachable() {
-			return fmt.Errorf("it needs %s, which is down or cut off: start or heal that first", other.name)
-		}
-		addresses = append(addresses, other.addresses[apiAddress])
+	if err := checkReachable(others); err != nil {
+		return err
 	}
 	if !e.isMajority(len(others)) {
 		if err := e.rebuildFrom(ctx, others[0]); err != nil {
 			return err
 		}
+	}
+	e.absent[member] = wiped
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	e.sup.background.Go(func() {
+		for checkReachable(others) == nil && sleep(ctx, pollPeriod) {
+			continue
+		}
+		cancel()
+	})
+	err := e.join(ctx, member, others)
+	if err = cmp.Or(checkReachable(others), err); err != nil {
+		member.kill()
+		return errors.Join(err, os.RemoveAll(e.dataOf(member)))
+	}
+	e.absent[member] = present
+	return nil
+}
+
+func checkReachable(members []*component) error {
+	for _, member := range members {
+		if !member.isReachable() {
+			return fmt.Errorf("it needs %s, which is down, paused or cut off: undo that first", member.name)
+		}
+	}
+	return nil
+}
+
+func (e *hubEtcd) join(ctx context.Context, member *component, others []*component) error {
+	var addresses []string
+	for _, other := range others {
+		addresses = append(addresses, other.addresses[apiAddress])
 	}
 	err := poll(ctx, func(ctx context.Context) error {
 		return etcd.Client{Identity: e.client}.Readmit(ctx, e.peerLinks[member], addresses)
@@ -243,16 +273,10 @@ func (e *hubEtcd) rejoin(ctx context.Context, member *component) error {
 	if err != nil {
 		return err
 	}
-	e.absent[member] = wiped
 	if err := e.launch(ctx, member, etcd.Join); err != nil {
 		return err
 	}
-	if err := member.start(ctx); err != nil {
-		member.kill()
-		return errors.Join(err, os.RemoveAll(e.dataOf(member)))
-	}
-	e.absent[member] = present
-	return nil
+	return member.start(ctx)
 }
 
 // rebuildFrom is etcd's recovery from the loss of a majority: the survivor becomes a cluster of one.

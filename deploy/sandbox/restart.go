@@ -56,10 +56,8 @@ func (c *component) restart(ended *proc.Group, ran time.Duration) {
 		wait := c.backoff.after(ran)
 		c.restartAt = time.Now().Add(wait)
 		c.mu.Unlock()
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, wait) {
 			return
-		case <-time.After(wait):
 		}
 		run, fresh, err := c.spawn(ctx, ended)
 		if err != nil {

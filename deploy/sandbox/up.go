@@ -25,6 +25,7 @@ const (
 	// The descriptors that the supervisor inherits.
 	lockFD, progressFD = 3, 4
 
+	pollPeriod = 100 * time.Millisecond
 	politeStop = 10 * time.Second
 	forcedStop = 30 * time.Second
 )
@@ -204,7 +205,7 @@ func sweep(ctx context.Context, mark string) error {
 
 // poll calls check until it passes. If ctx ends first, it returns check's last complaint.
 func poll(ctx context.Context, check func(context.Context) error) error {
-	const period, patience = 100 * time.Millisecond, time.Minute
+	const patience = time.Minute
 	var complaint error
 	for {
 		attempt, cancel := context.WithTimeout(ctx, patience)
@@ -216,10 +217,17 @@ func poll(ctx context.Context, check func(context.Context) error) error {
 		if complaint == nil || ctx.Err() == nil {
 			complaint = err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, pollPeriod) {
 			return complaint
-		case <-time.After(period):
 		}
 	}
+}
+
+// sleep reports whether all of d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
 }
