@@ -84,6 +84,9 @@ func (c *caller) pursue() (answered bool) {
 	timeout := min(c.pace.stretch(usualTimeout), longestTimeout)
 	if !c.Direct && (c.HasID && c.dice.percent(25) || c.dice.percent(5)) {
 		timeout = c.dice.between(2*time.Millisecond, 60*time.Millisecond)
+		if c.dice.percent(30) { // it runs out somewhere on the way to the far cluster and back
+			timeout = c.dice.between(farLink.EachWay, 5*farLink.EachWay)
+		}
 	}
 	if !c.HasID {
 		return c.call(c.dice.oneOf(c.entries), timeout) == history.Allocated

@@ -1,5 +1,5 @@
-// Package faults_test runs three hubs and two clusters under load while it
-// breaks their parts, and has package history judge what happened.
+// Package faults_test runs three hubs on three members of etcd, and a near and a far
+// cluster, under load while it breaks their parts, and has package history judge what happened.
 package faults_test
 
 import (
@@ -27,7 +27,7 @@ import (
 
 var (
 	seed           = flag.Uint64("seed", 1, "of the schedule, the requests and the edits; 0 draws one")
-	minFaults      = flag.Int("faults", 10, "the least number of faults, besides the scripted outages")
+	minFaults      = flag.Int("faults", 10, "the least number of faults, besides the opening and the scripted outages")
 	minAllocations = flag.Int("allocations", 0, "the least number of requests that get a server")
 	rate           = flag.Int("rate", 12, "new requests a second")
 	joinShare      = flag.Int("joins", 25, "the percentage of requests that may join a running match, which costs far less than to start one")
@@ -36,12 +36,17 @@ var (
 )
 
 const (
-	namespace = "default"
-	hubs      = 3
-	agents    = 2
+	namespace   = "default"
+	hubs        = 3
+	agents      = 2
+	etcdMembers = 3
+	near, far   = "eu", "us"
 	// outageEvery is how many faults of the schedule pass between two rounds of scripted outages.
 	outageEvery = 70
 )
+
+// farLink has a round trip of 300 ms, and loses some packets.
+var farLink = rig.Delay{EachWay: 150 * time.Millisecond, LateOneIn: 200}
 
 // run is one sandbox, and all that is done to it.
 type run struct {
@@ -49,6 +54,7 @@ type run struct {
 	t     *testing.T
 	box   *rig.Sandbox
 	hubs  map[string]*grpc.ClientConn
+	nodes map[string][]node // by cluster
 	pace  *pace
 	games *games
 	edits *editor
@@ -78,10 +84,11 @@ func TestTheGuaranteesHoldUnderFaults(t *testing.T) {
 func startRun(t *testing.T) *run {
 	klog.SetLogger(logr.Discard()) // client-go would log each call that a fault breaks
 	box := rig.Start(t, rig.Options{
-		Clusters: []string{"eu", "us"}, Hubs: hubs, Agents: agents,
+		Clusters: []string{near, far}, Hubs: hubs, EtcdMembers: etcdMembers, Agents: agents,
 		AgentArgs: []string{"--lease-duration=" + lease.String(), "--event-rate=1", "--retry-grace=5s"},
 		HubArgs:   []string{"--retry-grace=3s"},
 	})
+	box.Delay(t, "agent-"+far, farLink)
 	r := &run{t: t, box: box, recorder: newRecorder(), hubs: map[string]*grpc.ClientConn{}}
 	eager := grpc.WithConnectParams(grpc.ConnectParams{
 		Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 500 * time.Millisecond},
@@ -94,11 +101,12 @@ func startRun(t *testing.T) *run {
 	for _, cluster := range box.Clusters() {
 		r.past.Clusters = append(r.past.Clusters, cluster.Name)
 	}
+	r.past.EtcdMembers = etcdMembers
 	r.hubNames, r.clusterNames = r.past.Hubs, r.past.Clusters
 	t.Cleanup(r.saveHistory)
 	watchers := newCrew(t)
 	r.watchStorage(watchers)
-	watchers.start(r.watchExits)
+	r.nodes = r.exposeNodes()
 	r.pace = newPace(watchers, box.Clusters())
 	r.games, r.edits = newGames(r), newEditor(r)
 	return r
@@ -122,7 +130,12 @@ func (r *run) judge(wanted []history.Wanted) {
 		report = history.Check(h)
 		return !anyPending(report.Breaches)
 	})
-	r.checkNoPanics()
+	r.checkNoExits()
+	for _, cluster := range r.clusterNames {
+		if report.Routed[cluster] == 0 {
+			r.t.Errorf("no hub gave a caller a server in %s", cluster)
+		}
+	}
 	r.t.Logf("seed %d, after %s:\n%s", *seed, r.now().Round(time.Second), report.Summary())
 	if len(report.Breaches) > 0 {
 		r.t.Errorf("with -seed %d:\n%s", *seed, history.Explain(h, report.Breaches))
@@ -145,7 +158,7 @@ func (r *run) saveHistory() {
 
 func (r *run) fullHistory() *history.History {
 	h := r.snapshot()
-	h.Faults = slices.Concat(h.Faults, r.etcdOutages())
+	h.Faults = slices.Concat(h.Faults, r.etcdOutages(), r.lostLeases())
 	return h
 }
 

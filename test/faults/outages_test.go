@@ -1,13 +1,11 @@
 package faults_test
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	"github.com/regatta-dev/regatta/test/internal/history"
 	"github.com/regatta-dev/regatta/test/internal/rig"
@@ -18,11 +16,6 @@ const diverged = "Diverged"
 // outages scripts what guarantees 5 to 7 are about, under the same load. First etcd goes,
 // and then every hub. They return to an empty etcd, into which an old backup is then restored.
 func (r *run) outages() {
-	for _, cluster := range r.clusterNames {
-		for n := range agents {
-			r.insist(sandbox.Start, fmt.Sprintf("agent-%s-%d", cluster, n+1))
-		}
-	}
 	r.edits.mu.Lock()
 	defer r.edits.mu.Unlock()
 	backup := filepath.Join(r.t.TempDir(), "hub.backup")
@@ -30,12 +23,12 @@ func (r *run) outages() {
 	r.insistOn("backup", backup)
 	r.edits.settle()
 
-	startEtcd := r.begin(history.Wipe, "etcd")
+	startEtcd := r.inflict(history.Wipe, history.Etcd)
 	r.withoutEtcd()
 
 	var startHubs []func()
 	for _, hub := range r.hubNames {
-		startHubs = append(startHubs, r.begin(history.Kill, hub))
+		startHubs = append(startHubs, r.inflict(history.Kill, hub))
 	}
 	r.endure(r.episode(history.WithoutHubs), nil)
 
@@ -64,12 +57,6 @@ func (r *run) withoutEtcd() {
 	r.endure(episode, func(hub string) bool {
 		return strings.Contains(r.box.Metrics(r.t, hub), "\nregatta_request_ids_durable 0\n")
 	})
-}
-
-func (r *run) begin(kind history.FaultKind, component string) (cure func()) {
-	cure, err := r.inflict(kind, component)
-	r.must(err)
-	return cure
 }
 
 func (r *run) insistOn(command ...string) {

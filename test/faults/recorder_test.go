@@ -80,6 +80,18 @@ func (r *recorder) ready() (n int) {
 	return n
 }
 
+func (r *recorder) matchesByNode() map[string]int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	matches := map[string]int{}
+	for _, v := range r.servers {
+		if v.State == history.Playing {
+			matches[v.Node]++
+		}
+	}
+	return matches
+}
+
 // isOver reports whether a match is known to have ended.
 func (r *recorder) isOver(match history.MatchID) bool {
 	r.mu.Lock()

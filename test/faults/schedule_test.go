@@ -3,6 +3,7 @@ package faults_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -19,6 +20,9 @@ import (
 // maxAtOnce bounds the faults that overlap, so that there is usually something left to test.
 const maxAtOnce = 3
 
+// nodeIn and a cluster's name are the component of a step that strikes one of its nodes.
+const nodeIn = "a node in "
+
 // step is one fault of a schedule.
 type step struct {
 	after, lasts time.Duration
@@ -33,26 +37,38 @@ type schedule struct {
 	drawn []step
 }
 
+type weights map[history.FaultKind]int
+
 // newSchedule weights the faults. Killing an API server is rare because its restart is so costly.
 func newSchedule(seed uint64, hubs, clusters []string) *schedule {
 	s := &schedule{dice: newDice(seed, "schedule")}
-	add := func(component string, weights map[history.FaultKind]int) {
-		for _, kind := range []history.FaultKind{history.Kill, history.Stop, history.Pause, history.Cut, history.Wipe} {
-			s.urn = append(s.urn, slices.Repeat([]step{{kind: kind, component: component}}, weights[kind])...)
+	add := func(component string, w weights) {
+		for _, kind := range slices.Sorted(maps.Keys(w)) {
+			s.urn = append(s.urn, slices.Repeat([]step{{kind: kind, component: component}}, w[kind])...)
 		}
 	}
-	add("etcd", map[history.FaultKind]int{history.Kill: 3, history.Pause: 3, history.Cut: 3, history.Wipe: 1})
+	add(history.Etcd, weights{history.Kill: 2, history.Pause: 2, history.Cut: 2, history.Wipe: 1})
+	for n := range etcdMembers {
+		add(etcdMember(n), weights{history.Kill: 2, history.Stop: 1, history.Pause: 2, history.Cut: 2, history.Wipe: 1})
+	}
 	for _, hub := range hubs {
-		add(hub, map[history.FaultKind]int{history.Kill: 3, history.Stop: 1, history.Pause: 3, history.Cut: 3})
+		add(hub, weights{history.Kill: 3, history.Stop: 1, history.Pause: 3, history.Cut: 3})
 	}
 	for _, cluster := range clusters {
-		add("apiserver-"+cluster, map[history.FaultKind]int{history.Kill: 1, history.Pause: 3})
+		add("apiserver-"+cluster, weights{history.Kill: 1, history.Pause: 3})
 		for n := range agents {
-			add(fmt.Sprintf("agent-%s-%d", cluster, n+1), map[history.FaultKind]int{history.Kill: 2, history.Stop: 1, history.Pause: 2, history.Cut: 2})
+			add(agentName(cluster, n), weights{history.Kill: 2, history.Stop: 1, history.Pause: 2, history.Cut: 2})
+		}
+		for _, kind := range slices.Sorted(maps.Keys(nodeFaults)) {
+			add(nodeIn+cluster, weights{kind: 1})
 		}
 	}
 	return s
 }
+
+func agentName(cluster string, n int) string { return fmt.Sprint("agent-", cluster, "-", n+1) }
+
+func etcdMember(n int) string { return fmt.Sprint(history.Etcd, "-", n+1) }
 
 // next draws without replacement, so that a long run meets every fault.
 func (s *schedule) next() step {
@@ -63,8 +79,8 @@ func (s *schedule) next() step {
 	next := s.drawn[0]
 	s.drawn = s.drawn[1:]
 	next.after, next.lasts = s.dice.between(0, 4*time.Second), s.dice.between(100*time.Millisecond, 4*time.Second)
-	if s.dice.percent(15) { // past an agent's lease, the placer's, and the time to a failover
-		next.lasts = s.dice.between(8*time.Second, 12*time.Second)
+	if s.dice.percent(15) { // past an agent's lease, the placer's, the time to a failover, and a hub's patience with etcd
+		next.lasts = s.dice.between(8*time.Second, 14*time.Second)
 	}
 	return next
 }
@@ -89,6 +105,7 @@ func (r *run) disturb() {
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second interrupt ends the process
 	schedule := newSchedule(*seed, r.hubNames, r.clusterNames)
+	r.open()
 	tooShort := func(faults int) bool { return faults < *minFaults || r.allocations() < *minAllocations }
 	for done := 0; tooShort(done); {
 		if ctx.Err() != nil {
@@ -106,39 +123,80 @@ func (r *run) disturb() {
 	}
 }
 
+// open inflicts what even the shortest run must meet: every fault of a node, and meanwhile
+// each member of etcd falling silent alone, so that the leader and each hub's own have their turn.
+func (r *run) open() {
+	const between, lasts = time.Second, 3 * time.Second
+	var faults sync.WaitGroup
+	defer faults.Wait()
+	for first, cluster := range r.clusterNames {
+		faults.Go(func() {
+			kinds := slices.Sorted(maps.Keys(nodeFaults))
+			for i := first; i < len(kinds); i += len(r.clusterNames) {
+				time.Sleep(between)
+				r.suffer(kinds[i], nodeIn+cluster, lasts)
+			}
+		})
+	}
+	for n := range etcdMembers {
+		time.Sleep(between)
+		r.suffer([]history.FaultKind{history.Pause, history.Cut}[n%2], etcdMember(n), lasts)
+	}
+}
+
 // follow returns how many faults it inflicted, once it has cured them.
 func (r *run) follow(schedule *schedule, goOn func(done int) bool) (done int) {
-	var curing sync.WaitGroup
-	defer curing.Wait()
+	var faults sync.WaitGroup
+	defer faults.Wait()
 	places := make(chan struct{}, maxAtOnce)
 	var unwell sync.Map
 	for goOn(done) {
 		step := schedule.next()
-		if _, busy := unwell.LoadOrStore(step.component, true); busy {
+		parts := partsOf(step.component)
+		if slices.ContainsFunc(parts, func(part string) bool { _, busy := unwell.Load(part); return busy }) {
 			continue
+		}
+		for _, part := range parts {
+			unwell.Store(part, true)
 		}
 		time.Sleep(step.after)
 		places <- struct{}{}
-		cure, err := r.inflict(step.kind, step.component)
-		if err == nil {
-			done++
-		} else if !strings.Contains(err.Error(), "is not running") { // an agent that lost its lease cannot be paused
-			r.t.Error(err)
-		}
-		curing.Go(func() {
-			if err == nil {
-				sleep(r.t.Context(), step.lasts)
-				cure()
+		done++
+		faults.Go(func() {
+			r.suffer(step.kind, step.component, step.lasts)
+			for _, part := range parts {
+				unwell.Delete(part)
 			}
-			unwell.Delete(step.component)
 			<-places
 		})
 	}
 	return done
 }
 
+// partsOf keeps a fault of all etcd apart from those of its members, whose cures would undo it.
+func partsOf(component string) []string {
+	if component != history.Etcd {
+		return []string{component}
+	}
+	members := make([]string, etcdMembers)
+	for n := range members {
+		members[n] = etcdMember(n)
+	}
+	return members
+}
+
+// suffer inflicts a fault, and cures it in time.
+func (r *run) suffer(kind history.FaultKind, component string, lasts time.Duration) {
+	cure := r.inflict(kind, component)
+	sleep(r.t.Context(), lasts)
+	cure()
+}
+
 // inflict returns the cure, which also records the fault.
-func (r *run) inflict(kind history.FaultKind, component string) (cure func(), err error) {
+func (r *run) inflict(kind history.FaultKind, component string) (cure func()) {
+	if cluster, ok := strings.CutPrefix(component, nodeIn); ok {
+		return r.inflictOnNode(kind, cluster)
+	}
 	fault := history.Fault{Kind: kind, Component: component, Span: history.Span{From: r.now()}}
 	remedy := sandbox.Start
 	switch kind {
@@ -147,22 +205,29 @@ func (r *run) inflict(kind history.FaultKind, component string) (cure func(), er
 	case history.Cut:
 		remedy = sandbox.Heal
 	}
+	if err := r.box.Control().Inflict(r.t.Context(), sandbox.Fault(kind), component); err != nil {
+		r.t.Error(err)
+	}
 	return func() {
 		r.insist(remedy, component)
 		fault.To = r.now()
 		record(r.recorder, &r.past.Faults, fault)
-	}, r.box.Control().Inflict(r.t.Context(), sandbox.Fault(kind), component)
+	}
 }
 
-// insist tries again, because a process may give up starting while another fault is in its way.
 func (r *run) insist(remedy sandbox.Fault, component string) {
+	r.persist(fmt.Sprint(remedy, " ", component), func(ctx context.Context) error { return r.box.Control().Inflict(ctx, remedy, component) })
+}
+
+// persist tries again, because another fault may be in the way.
+func (r *run) persist(what string, try func(context.Context) error) {
 	for began := time.Now(); ; {
-		err := r.box.Control().Inflict(r.t.Context(), remedy, component)
+		err := try(r.t.Context())
 		if err == nil || !sleep(r.t.Context(), time.Second) {
 			return
 		}
 		if time.Since(began) > rig.Patience {
-			r.t.Errorf("cannot %s %s: %v", remedy, component, err)
+			r.t.Errorf("cannot %s: %v", what, err)
 			return
 		}
 	}

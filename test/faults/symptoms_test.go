@@ -1,35 +1,40 @@
 package faults_test
 
 import (
-	"context"
 	"encoding/json"
+	"iter"
 	"strings"
 	"time"
 
 	"github.com/regatta-dev/regatta/test/internal/history"
 )
 
-// watchExits notes each time that an agent's process is replaced. One that
-// loses its lease exits unasked, and the sandbox starts it again.
-func (r *run) watchExits(ctx context.Context) {
-	type sighting struct {
-		pid int
-		at  history.Moment
-	}
-	seen := map[string]sighting{}
-	for ok := true; ok; ok = sleep(ctx, time.Second) {
-		asked := r.now()
-		status, err := r.box.Control().Status(ctx)
-		if err != nil {
-			continue // the next sighting covers this one's time too
-		}
-		for _, c := range status.Components {
-			last := seen[c.Name]
-			if seen[c.Name] = (sighting{c.PID, asked}); strings.HasPrefix(c.Name, "agent-") && last.pid != 0 && last.pid != c.PID {
-				record(r.recorder, &r.past.Faults, history.Fault{Kind: history.Exit, Component: c.Name, Span: history.Span{From: last.at, To: r.now()}})
+// logged yields the time and the message of each line of a component's log.
+func (r *run) logged(component string) iter.Seq2[history.Moment, string] {
+	return func(yield func(history.Moment, string) bool) {
+		for text := range strings.Lines(r.box.Logs(r.t, component)) {
+			var line struct{ Time, Msg string }
+			if json.Unmarshal([]byte(text), &line) == nil && !yield(r.momentOf(line.Time), line.Msg) {
+				return
 			}
 		}
 	}
+}
+
+// lostLeases reads from the agents' logs when each lost its lease, and with it what a leader remembers.
+func (r *run) lostLeases() []history.Fault {
+	var losses []history.Fault
+	for _, cluster := range r.clusterNames {
+		for n := range agents {
+			agent := agentName(cluster, n)
+			for at, message := range r.logged(agent) {
+				if strings.HasPrefix(message, "lost the leader's lease") {
+					losses = append(losses, history.Fault{Kind: history.LostLease, Component: agent, Span: history.Span{From: at - time.Second, To: at + time.Second}})
+				}
+			}
+		}
+	}
+	return losses
 }
 
 // etcdOutages reads from the hubs' logs when each kept request ids in memory.
@@ -38,16 +43,12 @@ func (r *run) etcdOutages() []history.Fault {
 	var outages []history.Fault
 	for _, hub := range r.hubNames {
 		away := false
-		for text := range strings.Lines(r.box.Logs(r.t, hub)) {
-			var line struct{ Time, Msg string }
-			if json.Unmarshal([]byte(text), &line) != nil {
-				continue
-			}
-			switch at := r.momentOf(line.Time); {
-			case !away && strings.HasPrefix(line.Msg, "etcd is away"):
+		for at, message := range r.logged(hub) {
+			switch {
+			case !away && strings.HasPrefix(message, "etcd is away"):
 				away = true
 				outages = append(outages, history.Fault{Kind: history.EtcdAway, Component: hub, Span: history.Span{From: at, To: history.Forever}})
-			case away && (strings.HasPrefix(line.Msg, "etcd is back") || line.Msg == "hub is serving"):
+			case away && (strings.HasPrefix(message, "etcd is back") || message == "hub is serving"):
 				away, outages[len(outages)-1].To = false, at
 			}
 		}
@@ -55,11 +56,13 @@ func (r *run) etcdOutages() []history.Fault {
 	return outages
 }
 
-// checkNoPanics reads the logs, since a cure would have restarted the victim unnoticed.
-func (r *run) checkNoPanics() {
-	for line := range strings.Lines(r.box.Logs(r.t, "")) {
-		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
-			r.t.Errorf("a hub or an agent crashed with %s", line)
+// checkNoExits wants no fault to have ended any process but its victim. A restart would hide that.
+func (r *run) checkNoExits() {
+	status, err := r.box.Control().Status(r.t.Context())
+	r.must(err)
+	for _, c := range status.Components {
+		if c.LastExit != "" {
+			r.t.Errorf("%s %s, unasked", c.Name, c.LastExit)
 		}
 	}
 }

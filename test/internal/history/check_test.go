@@ -157,6 +157,17 @@ func TestEachBreachIsCaught(t *testing.T) {
 			h.stores(2*s, "x", Shutdown)
 			h.gameEnds(3*s, m, Shutdown)
 		},
+		"guarantee 4: a match ended, and not by its game; its node's address changed": func(h *script) {
+			h.serves(s, noID("a"), "x")
+			h.suffers(2*s, 3*s, NoExternalIP, "node-eu-1")
+			h.stores(2*s, "x", "Unhealthy")
+			h.gameEnds(3*s, MatchID{server("x"), s}, Shutdown)
+		},
+		"guarantee 4: a match ended, and not by its game; its node was tainted": func(h *script) {
+			h.serves(s, noID("a"), "x")
+			h.suffers(2*s, 3*s, Disrupt, "node-eu-1")
+			h.stores(2*s, "x", Shutdown)
+		},
 		"guarantee 4: a match that a caller has was taken back": func(h *script) { h.takesBack(2*s, h.serves(s, withID("a"), "x")) },
 		"guarantee 4: a Reserved server was removed": func(h *script) {
 			h.stores(s, "x", Reserved)

@@ -23,6 +23,7 @@ func (s Span) has(at Moment) bool       { return s.From <= at && at <= s.To }
 // History is all that a run did and saw.
 type History struct {
 	Hubs, Clusters []string
+	EtcdMembers    int
 
 	// What was done.
 	Calls    []Call
@@ -107,6 +108,7 @@ type Version struct {
 	Server
 	Seen   Moment
 	Fleet  string
+	Node   string
 	Build  int
 	State  State
 	Reason string
@@ -160,17 +162,33 @@ const (
 	Stop  FaultKind = "stop"
 	Pause FaultKind = "pause"
 	Cut   FaultKind = "cut"
-	Wipe  FaultKind = "wipe" // etcd is emptied, or put back to a backup
+	Wipe  FaultKind = "wipe" // etcd, or a member of it, is emptied
 )
+
+// The faults that are inflicted on nodes. They excuse nothing.
+const (
+	Disrupt      FaultKind = "Karpenter's taint"
+	ScaleDown    FaultKind = "cluster autoscaler's taint"
+	NewAddress   FaultKind = "new ExternalIP"
+	NoExternalIP FaultKind = "no ExternalIP"
+	NoAddress    FaultKind = "no address"
+)
+
+// Etcd is the component of a fault that strikes all members at once. One alone is Etcd, a dash and a number.
+const Etcd = "etcd"
 
 // The consequences that are only observed, and which a loaded machine can cause unaided.
 const (
-	Exit     FaultKind = "exit"      // an agent lost its lease
-	EtcdAway FaultKind = "etcd away" // a hub said that it keeps ids in memory
+	LostLease FaultKind = "lost lease" // an agent said that it no longer leads
+	EtcdAway  FaultKind = "etcd away"  // a hub said that it keeps ids in memory
 )
 
 // Inflicted tells a fault from a consequence.
-func (k FaultKind) Inflicted() bool { return k != Exit && k != EtcdAway }
+func (k FaultKind) Inflicted() bool { return k != LostLease && k != EtcdAway }
+
+func (f Fault) onNode() bool { return strings.HasPrefix(f.Component, "node-") }
+
+func (f Fault) onEtcdMember() bool { return strings.HasPrefix(f.Component, Etcd+"-") }
 
 func (f Fault) onAgentOf(cluster string) bool {
 	return strings.HasPrefix(f.Component, "agent-"+cluster+"-")

@@ -28,6 +28,8 @@ const (
 	takeBackTime = time.Minute
 	// logLag is how far the line that a hub logs about etcd may be from the change.
 	logLag = time.Second
+	// reconnectTime is how long etcd may take to elect a leader once it can, and a hub to find it.
+	reconnectTime = 10 * time.Second
 	// patience is less than the least that a hub waits for a silent cluster.
 	patience = 500 * time.Millisecond
 )
@@ -70,7 +72,7 @@ func (c *checker) whyForgotten(calls []Call) Limit {
 		}
 	case slices.ContainsFunc(calls, c.withoutEtcd):
 		return SpansOutage
-	case c.anyFault(life, func(f Fault) bool { return f.Kind == Wipe }):
+	case c.etcdLostData(life):
 		return EtcdLostData
 	}
 	return NoLimit
@@ -95,7 +97,7 @@ func (c *checker) whyStranded(calls []Call, written Moment) Limit {
 		case !c.mayHaveMovedOn(call):
 		case (!call.HasID || c.withoutEtcd(call)) && c.hubEnds(call.Via, open):
 			return HubForgot
-		case call.HasID && c.anyFault(open, func(f Fault) bool { return f.Kind == Wipe }):
+		case call.HasID && c.etcdLostData(open):
 			return EtcdLostData
 		}
 	}
@@ -117,16 +119,43 @@ func (c *checker) whyAppliedTwice(calls []Call) Limit {
 // unknown outcome behind. That takes a timeout or a broken link.
 func (c *checker) mayHaveMovedOn(call Call) bool {
 	return call.Outcome != Unsent && (!call.Outcome.Final() || call.To-call.From >= min(call.Timeout/3, patience) ||
-		c.anyFault(call.Span, func(Fault) bool { return true }))
+		c.anyFault(call.Span, func(f Fault) bool { return !f.onNode() && !f.onEtcdMember() }) || c.mostOfEtcd(call.Span, anyKind))
 }
 
+// withoutEtcd reports whether a call's hub said that etcd was away, and had cause to.
+// The loss of a minority is no cause: that is what the other members are for.
 func (c *checker) withoutEtcd(call Call) bool {
 	span := call.Span
 	if call.Outcome == Lost {
 		span = c.reach(call)
 	}
-	return call.Outcome != Unsent &&
-		c.anyFault(Span{span.From - logLag, span.To + logLag}, func(f Fault) bool { return f.Kind == EtcdAway && f.Component == call.Via })
+	said := c.anyFault(Span{span.From - logLag, span.To + logLag}, func(f Fault) bool { return f.Kind == EtcdAway && f.Component == call.Via })
+	lately := Span{span.From - reconnectTime, span.To}
+	return call.Outcome != Unsent && said && (c.mostOfEtcd(lately, anyKind) ||
+		c.anyFault(lately, func(f Fault) bool { return f.Component == call.Via && (f.Kind == Cut || f.Kind == Pause) }))
+}
+
+func (c *checker) etcdLostData(during Span) bool {
+	return c.mostOfEtcd(during, func(kind FaultKind) bool { return kind == Wipe })
+}
+
+func anyKind(FaultKind) bool { return true }
+
+// mostOfEtcd reports whether, at some moment of the span, a majority of the members had such faults.
+func (c *checker) mostOfEtcd(during Span, counts func(FaultKind) bool) bool {
+	return c.anyFault(during, func(latest Fault) bool {
+		if !latest.onEtcdMember() {
+			return latest.Component == Etcd && counts(latest.Kind)
+		}
+		// The number of faulty members rises only when a fault begins.
+		at, members := max(latest.From, during.From), map[string]bool{}
+		for _, f := range c.Faults {
+			if f.onEtcdMember() && counts(f.Kind) && f.has(at) {
+				members[f.Component] = true
+			}
+		}
+		return 2*len(members) > c.EtcdMembers
+	})
 }
 
 func (c *checker) hubEnds(hub string, during Span) bool {

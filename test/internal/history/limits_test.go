@@ -15,8 +15,43 @@ var excuses = map[string]struct {
 	"an id gets two servers across an outage of etcd, but not of another hub's": {
 		limit: SpansOutage,
 		what:  func(h *script) { h.serves(s, withID("a"), "x"); h.serves(5*s, withID("a"), "y") },
-		cause: func(h *script) { h.suffers(4*s, 6*s, EtcdAway, "hub-1") },
-		miss:  func(h *script) { h.suffers(4*s, 6*s, EtcdAway, "hub-2"); h.suffers(9*s, 10*s, EtcdAway, "hub-1") },
+		cause: func(h *script) { h.suffers(2*s, 6*s, Kill, Etcd); h.suffers(4*s, 6*s, EtcdAway, "hub-1") },
+		miss: func(h *script) {
+			h.suffers(2*s, 10*s, Kill, Etcd)
+			h.suffers(4*s, 6*s, EtcdAway, "hub-2")
+			h.suffers(9*s, 10*s, EtcdAway, "hub-1")
+		},
+	},
+	"a hub does without etcd when two members are lost together, but not one after the other": {
+		limit: SpansOutage,
+		what:  twoServersWhileEtcdIsSaidToBeAway,
+		cause: func(h *script) { h.suffers(s, 3*s, Pause, "etcd-1"); h.suffers(2*s, 6*s, Kill, "etcd-2") },
+		miss:  func(h *script) { h.suffers(s, 2*s, Pause, "etcd-1"); h.suffers(3*s, 6*s, Kill, "etcd-2") },
+	},
+	"a hub does without etcd when it is cut off, but not when one member is": {
+		limit: SpansOutage,
+		what:  twoServersWhileEtcdIsSaidToBeAway,
+		cause: func(h *script) { h.suffers(2*s, 6*s, Cut, "hub-1") },
+		miss:  func(h *script) { h.suffers(2*s, 6*s, Cut, "etcd-1"); h.suffers(2*s, 6*s, Cut, "hub-2") },
+	},
+	"an id is forgotten when two members are wiped, but not when one is": {
+		limit: EtcdLostData,
+		what: func(h *script) {
+			h.serves(s, withID("a"), "x")
+			h.serves(5*s, withID("a"), "y")
+			h.suffers(2*s, 4*s, Wipe, "etcd-1")
+		},
+		cause: func(h *script) { h.suffers(3*s, 4*s, Wipe, "etcd-2") },
+		miss:  func(h *script) { h.suffers(3*s, 4*s, Kill, "etcd-2") },
+	},
+	"a refused re-allocation stands after a broken link, but not after a fault of a node or of one member": {
+		limit: JoinUndecided,
+		what: func(h *script) {
+			h.writes(2*s, h.serves(s, joiner("a"), "x"), "a", "b")
+			h.calls(2*s, joiner("b"), Refused)
+		},
+		cause: func(h *script) { h.suffers(s, 3*s, Cut, "agent-eu-1") },
+		miss:  func(h *script) { h.suffers(s, 3*s, Disrupt, "node-eu-1"); h.suffers(s, 3*s, Pause, "etcd-1") },
 	},
 	"an id is forgotten when etcd is wiped, but not when it is killed": {
 		limit: EtcdLostData,
@@ -64,6 +99,12 @@ var excuses = map[string]struct {
 		cause: func(h *script) { h.calls(2*s, joiner("b"), Undecided) },
 		miss:  func(h *script) { h.calls(2*s, joiner("b"), Refused) },
 	},
+}
+
+func twoServersWhileEtcdIsSaidToBeAway(h *script) {
+	h.serves(s, withID("a"), "x")
+	h.suffers(4*s, 6*s, EtcdAway, "hub-1")
+	h.serves(5*s, withID("a"), "y")
 }
 
 func TestALimitExcusesOnlyWhatItNames(t *testing.T) {

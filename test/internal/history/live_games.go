@@ -9,7 +9,8 @@ import (
 const takenBack = "TakenBack"
 
 // checkLiveGames is guarantee 4: only its game, or a take-back, ends a match or a
-// reservation. The run's games are healthy, and it deletes no server.
+// reservation. The run's games are healthy, and it deletes no server. What it does to
+// nodes is no excuse.
 func (c *checker) checkLiveGames() {
 	for _, m := range c.ordered {
 		switch after := m.after; {

@@ -48,6 +48,8 @@ type Report struct {
 	Faults   map[FaultKind]int
 	// Allocations counts the requests that were given a server. Opened of them took it from Ready.
 	Allocations, Opened int
+	// Routed counts, by cluster, those of them that a hub answered.
+	Routed map[string]int
 	// Repeats counts the calls that began after their id had been given a server.
 	Repeats   int
 	Servers   int
@@ -78,10 +80,14 @@ func (c *checker) excuse(limit Limit) { c.report.Excused[limit]++ }
 func (c *checker) count() {
 	r := &c.report
 	r.Excused, r.Outcomes, r.Faults, r.Servers = map[Limit]int{}, map[Outcome]int{}, map[FaultKind]int{}, len(c.servers)
+	r.Routed = map[string]int{}
 	for _, calls := range c.calls {
 		first, answered := firstAnswer(calls)
 		if m := c.matches[first.Match]; answered && m != nil {
 			r.Allocations++
+			if !first.Direct {
+				r.Routed[first.Match.Cluster]++
+			}
 			if slices.Index(m.writes[0].Requests, first.Name) == 0 {
 				r.Opened++
 			}
@@ -106,9 +112,9 @@ func (c *checker) count() {
 
 // Summary gives the figures of a run.
 func (r Report) Summary() string {
-	return fmt.Sprintf("faults: %s\nallocations: %d, of which %d took a Ready server\ncalls: %s\nrepeats of answered ids: %d\n"+
+	return fmt.Sprintf("faults: %s\nallocations: %d, of which %d took a Ready server\nthrough a hub: %s\ncalls: %s\nrepeats of answered ids: %d\n"+
 		"servers: %d, of which %d were taken back\npolicy changes: %d\nexcused: %s\nbreaches: %d",
-		tally(r.Faults, ", "), r.Allocations, r.Opened, tally(r.Outcomes, ", "), r.Repeats, r.Servers, r.TakenBack, r.Edits,
+		tally(r.Faults, ", "), r.Allocations, r.Opened, tally(r.Routed, ", "), tally(r.Outcomes, ", "), r.Repeats, r.Servers, r.TakenBack, r.Edits,
 		tally(r.Excused, "\n    "), len(r.Breaches))
 }
 

@@ -4,10 +4,12 @@ import "time"
 
 const s = time.Second
 
-// script writes a history by hand. It has one hub and one cluster, and its hub sees all that is stored.
+// script writes a history by hand. It has one hub, three members of etcd and one cluster, and its hub sees all that is stored.
 type script struct{ History }
 
-func newScript() *script { return &script{History{Hubs: []string{"hub-1"}, Clusters: []string{"eu"}}} }
+func newScript() *script {
+	return &script{History{Hubs: []string{"hub-1"}, Clusters: []string{"eu"}, EtcdMembers: 3}}
+}
 
 func server(name string) Server { return Server{Cluster: "eu", Name: name} }
 
