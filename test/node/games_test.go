@@ -160,7 +160,14 @@ func (c *cluster) drain(t *testing.T) {
 		gs.Namespace, gs.Spec.Template.Labels = "drain", map[string]string{"drain": "true"}
 		return gs
 	}
-	idle, match := c.launch(t, inDrain("idle")), c.startMatch(t, inDrain("match"))
+	// Only a server that a set will replace is retired.
+	fleet := &agonesv1.Fleet{}
+	fleet.Namespace, fleet.Name = "drain", "idle"
+	fleet.Spec.Replicas, fleet.Spec.Template.Spec = 1, inDrain("idle").Spec
+	must(t, c.Create(t.Context(), fleet))
+	run(t, "kubectl", "--namespace=drain", "wait", "--for=jsonpath={.status.readyReplicas}=1", "fleet/idle", "--timeout="+rig.Patience.String())
+	idle := inDrain(run(t, "kubectl", "--namespace=drain", "get", "gameservers", "--output=jsonpath={.items[0].metadata.name}"))
+	match := c.startMatch(t, inDrain("match"))
 
 	drained := make(chan error, 1)
 	go func() {

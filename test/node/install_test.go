@@ -64,7 +64,7 @@ func may(t *testing.T, account, verb, resource string) bool {
 }
 
 func (c *cluster) uninstall(t *testing.T) {
-	run(t, "helm", "uninstall", "regatta-agent", inAgentNamespace, "--wait")
+	run(t, "helm", "uninstall", "regatta-agent", inAgentNamespace)
 	run(t, "kubectl", inAgentNamespace, "wait", "--for=delete", "pods", "--all", "--timeout="+rig.Patience.String())
 	left := run(t, "kubectl", "get", "--output=name",
 		"mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,apiservices,clusterroles,clusterrolebindings,priorityclasses,"+
