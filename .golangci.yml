@@ -37,7 +37,7 @@ linters:
           deny:
             - {pkg: k8s.io/client-go, desc: the sidecar holds no Kubernetes client}
             - {pkg: k8s.io/api/, desc: the sidecar stays small}
-            - {pkg: github.com/regatta-dev/regatta/observability/tracing, desc: the sidecar stays small}
+            - {pkg: github.com/regatta-dev/regatta/internal/tracing, desc: the sidecar stays small}
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     gocognit:

@@ -4,6 +4,9 @@
 # linters and images share one compilation of the libraries.
 export CGO_ENABLED := 0
 
+# Programs name no path of the machine that built them, and checkouts share one build cache.
+export GOFLAGS += -trimpath
+
 # Property tests try the same cases in every run, unless this is 0.
 export RAPID_SEED ?= 1
 
@@ -24,7 +27,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: build ## Start the sandbox, place a fleet on three clusters, and play a round
-	@go run ./deploy/sandbox/demo bin/regatta policies/examples/demo.yaml
+	@go run ./internal/sandbox/demo bin/regatta policies/examples/demo.yaml
 
 build: ## Build bin/regatta, bin/regatta-sidecar and bin/regatta-example-game
 	@test -x bin/regatta || echo "The first build fetches and compiles Kubernetes's and etcd's libraries, which takes a few minutes."

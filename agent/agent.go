@@ -28,7 +28,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	"github.com/regatta-dev/regatta/agent/internal/sidecars"
 	"github.com/regatta-dev/regatta/agent/internal/uplink"
-	"github.com/regatta-dev/regatta/proto/bounds"
+	"github.com/regatta-dev/regatta/internal/bounds"
 )
 
 // agent holds the parts that other parts are built from.

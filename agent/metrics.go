@@ -4,7 +4,7 @@ import (
 	"context"
 
 	agentmetrics "github.com/regatta-dev/regatta/agent/internal/metrics"
-	"github.com/regatta-dev/regatta/observability/metrics"
+	"github.com/regatta-dev/regatta/internal/metrics"
 )
 
 func (a *agent) addMetrics(ctx context.Context) error {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/regatta-dev/regatta/observability/profiling"
+	"github.com/regatta-dev/regatta/internal/profiling"
 )
 
 // probes passes requests on the plain port to the agent that is running, or says why none is.

@@ -20,7 +20,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/admission"
 	"github.com/regatta-dev/regatta/agent/internal/election"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
-	"github.com/regatta-dev/regatta/observability/tracing"
+	"github.com/regatta-dev/regatta/internal/tracing"
 )
 
 // setUpPause is the time between tries of a set-up that waits for the API server.

@@ -7,7 +7,7 @@ import (
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
-	"github.com/regatta-dev/regatta/observability/tracing"
+	"github.com/regatta-dev/regatta/internal/tracing"
 )
 
 // traced returns a service whose requests each get a span and a log line.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/server"
-	"github.com/regatta-dev/regatta/observability/profiling"
-	"github.com/regatta-dev/regatta/observability/tracing"
+	"github.com/regatta-dev/regatta/internal/profiling"
+	"github.com/regatta-dev/regatta/internal/tracing"
 )
 
 // Run serves until ctx ends, then lets the allocations in progress finish.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/regatta-dev/regatta/observability/metrics"
+	"github.com/regatta-dev/regatta/internal/metrics"
 )
 
 // probes is the plain HTTP port. It is up before the rest, so that a hub that

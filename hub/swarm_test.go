@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox/swarm"
+	"github.com/regatta-dev/regatta/internal/sandbox/swarm"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/regatta-dev/regatta/observability/logging"
+	"github.com/regatta-dev/regatta/internal/logging"
 	"github.com/regatta-dev/regatta/sidecar"
 )
 

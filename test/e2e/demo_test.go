@@ -20,7 +20,7 @@ import (
 
 func (u user) demo() string {
 	u.t.Helper()
-	output, err := u.command("go", "run", "./deploy/sandbox/demo", rig.Program("regatta"), "policies/examples/demo.yaml").CombinedOutput()
+	output, err := u.command("go", "run", "./internal/sandbox/demo", rig.Program("regatta"), "policies/examples/demo.yaml").CombinedOutput()
 	if err != nil {
 		u.t.Fatalf("the demo failed: %v\n%s", err, output)
 	}

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox"
+	"github.com/regatta-dev/regatta/internal/sandbox"
 	"github.com/regatta-dev/regatta/test/internal/history"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )

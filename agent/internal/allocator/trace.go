@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/regatta-dev/regatta/observability/tracing"
+	"github.com/regatta-dev/regatta/internal/tracing"
 )
 
 type writeSpans []tracing.Span

@@ -16,7 +16,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/drain"
 	"github.com/regatta-dev/regatta/agent/internal/election"
-	"github.com/regatta-dev/regatta/observability/tracing"
+	"github.com/regatta-dev/regatta/internal/tracing"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/regatta-dev/regatta/observability/metrics"
+	"github.com/regatta-dev/regatta/internal/metrics"
 )
 
 // Requests counts the agent's calls to the API server.

@@ -4,7 +4,7 @@ import (
 	"iter"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/observability/metrics"
+	"github.com/regatta-dev/regatta/internal/metrics"
 )
 
 func writeServers(p *metrics.Page, tallies []tally) {

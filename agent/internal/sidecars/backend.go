@@ -25,7 +25,7 @@ import (
 
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
-	"github.com/regatta-dev/regatta/proto/bounds"
+	"github.com/regatta-dev/regatta/internal/bounds"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	"github.com/regatta-dev/regatta/observability/tracing"
+	"github.com/regatta-dev/regatta/internal/tracing"
 	peerv1 "github.com/regatta-dev/regatta/proto/regatta/peer/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	"github.com/regatta-dev/regatta/observability/metrics"
+	"github.com/regatta-dev/regatta/internal/metrics"
 )
 
 // ending is where and how a request ended.

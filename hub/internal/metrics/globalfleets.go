@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/regatta-dev/regatta/hub/internal/placer"
-	"github.com/regatta-dev/regatta/observability/metrics"
+	"github.com/regatta-dev/regatta/internal/metrics"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
-	"github.com/regatta-dev/regatta/policies/division"
+	"github.com/regatta-dev/regatta/hub/internal/division"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/regatta-dev/regatta/hub/internal/division"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
-	"github.com/regatta-dev/regatta/policies/division"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"time"
 
+	"github.com/regatta-dev/regatta/hub/internal/division"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	"github.com/regatta-dev/regatta/policies/division"
 )
 
 // departureMemory is how long a removed cluster's revisions are recognised. Most such clusters never come back.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/regatta-dev/regatta/hub/internal/division"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
-	"github.com/regatta-dev/regatta/policies/division"
 )
 
 // addBeforeRemoving lets shrinking sites keep as many Ready servers as the

@@ -6,10 +6,10 @@ import (
 
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/regatta-dev/regatta/hub/internal/division"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	"github.com/regatta-dev/regatta/policies/division"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/regatta-dev/regatta/hub/internal/division"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/policies"
-	"github.com/regatta-dev/regatta/policies/division"
 )
 
 // divide sets each site's order to where it should end up, but for its template.

@@ -3,7 +3,7 @@ package policystore
 import (
 	"maps"
 
-	"github.com/regatta-dev/regatta/policies/division"
+	"github.com/regatta-dev/regatta/hub/internal/division"
 )
 
 // shareRepeats keeps one copy of what many clusters' assignments repeat.

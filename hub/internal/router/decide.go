@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/regatta-dev/regatta/hub/internal/ranking"
 	"github.com/regatta-dev/regatta/policies"
-	"github.com/regatta-dev/regatta/policies/ranking"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/regatta-dev/regatta/hub/internal/ranking"
 	"github.com/regatta-dev/regatta/policies"
-	"github.com/regatta-dev/regatta/policies/ranking"
 )
 
 // ready is an offer of n matching servers in a cluster of its own.

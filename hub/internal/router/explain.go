@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/regatta-dev/regatta/hub/internal/ranking"
 	"github.com/regatta-dev/regatta/policies"
-	"github.com/regatta-dev/regatta/policies/ranking"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

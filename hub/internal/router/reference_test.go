@@ -12,9 +12,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/ranking"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
-	"github.com/regatta-dev/regatta/policies/ranking"
 )
 
 // The router reads digests and rosters into reused memory. None of that may show

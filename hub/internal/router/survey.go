@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/regatta-dev/regatta/hub/internal/ranking"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
-	"github.com/regatta-dev/regatta/policies/ranking"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

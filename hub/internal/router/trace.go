@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
-	"github.com/regatta-dev/regatta/observability/tracing"
+	"github.com/regatta-dev/regatta/internal/tracing"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 

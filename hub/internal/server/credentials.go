@@ -6,7 +6,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/proto/port"
+	"github.com/regatta-dev/regatta/internal/port"
 )
 
 // handshaken tells gRPC of the handshake that the port has done. The only

@@ -5,8 +5,8 @@ import (
 
 	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/bounds"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
-	"github.com/regatta-dev/regatta/proto/bounds"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	peerv1 "github.com/regatta-dev/regatta/proto/regatta/peer/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"

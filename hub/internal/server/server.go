@@ -22,8 +22,8 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/proto/bounds"
-	"github.com/regatta-dev/regatta/proto/port"
+	"github.com/regatta-dev/regatta/internal/bounds"
+	"github.com/regatta-dev/regatta/internal/port"
 )
 
 const (

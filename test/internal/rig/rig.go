@@ -22,7 +22,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox"
+	"github.com/regatta-dev/regatta/internal/sandbox"
 )
 
 // NodeKind is a kind of node.

@@ -2,7 +2,7 @@ package convert
 
 import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/proto/bounds"
+	"github.com/regatta-dev/regatta/internal/bounds"
 )
 
 // Limits are those of a request for a server while it is still encoded, under the names of every API.

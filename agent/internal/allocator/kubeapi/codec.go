@@ -21,7 +21,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
-	"github.com/regatta-dev/regatta/proto/bounds"
+	"github.com/regatta-dev/regatta/internal/bounds"
 )
 
 const (

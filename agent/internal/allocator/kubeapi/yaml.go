@@ -4,7 +4,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/regatta-dev/regatta/proto/bounds"
+	"github.com/regatta-dev/regatta/internal/bounds"
 )
 
 const (

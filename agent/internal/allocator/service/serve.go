@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
-	"github.com/regatta-dev/regatta/proto/port"
+	"github.com/regatta-dev/regatta/internal/port"
 )
 
 const (

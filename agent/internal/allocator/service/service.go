@@ -25,9 +25,9 @@ import (
 
 	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
-	"github.com/regatta-dev/regatta/observability/tracing"
+	"github.com/regatta-dev/regatta/internal/bounds"
+	"github.com/regatta-dev/regatta/internal/tracing"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
-	"github.com/regatta-dev/regatta/proto/bounds"
 )
 
 // Options configure the service.

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox/swarm"
+	"github.com/regatta-dev/regatta/internal/sandbox/swarm"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

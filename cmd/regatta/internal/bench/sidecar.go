@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox"
+	"github.com/regatta-dev/regatta/internal/sandbox"
 )
 
 // measureSidecar weighs the real sidecar beside a real game, which is Ready and sends health pings.

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox"
+	"github.com/regatta-dev/regatta/internal/sandbox"
 )
 
 const (

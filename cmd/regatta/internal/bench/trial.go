@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/deploy/sandbox"
+	"github.com/regatta-dev/regatta/internal/sandbox"
 )
 
 // serversPerNode leaves a simulated node some of its 250 places.

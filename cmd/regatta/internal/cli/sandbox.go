@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox"
-	"github.com/regatta-dev/regatta/observability/logging"
+	"github.com/regatta-dev/regatta/internal/logging"
+	"github.com/regatta-dev/regatta/internal/sandbox"
 )
 
 func newSandboxCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox"
+	"github.com/regatta-dev/regatta/internal/sandbox"
 )
 
 func newSandboxDelayCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/regatta-dev/regatta/deploy/sandbox"
+	"github.com/regatta-dev/regatta/internal/sandbox"
 )
 
 func newSandboxStatusCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/regatta-dev/regatta/observability/logging"
+	"github.com/regatta-dev/regatta/internal/logging"
 )
 
 // asServer makes cmd a long-running server: it logs structured lines, and each

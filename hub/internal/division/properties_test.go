@@ -1,0 +1,151 @@
+package division_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"pgregory.net/rapid"
+
+	"github.com/regatta-dev/regatta/hub/internal/division"
+	"github.com/regatta-dev/regatta/policies"
+)
+
+// problem is a random input in which cluster i has target i to itself.
+type problem struct {
+	placement policies.Placement
+	capacity  policies.Capacity
+	clusters  []division.Cluster
+}
+
+func drawProblem(t *rapid.T) problem {
+	number := func(label string, least, most int32) int32 { return rapid.Int32Range(least, most).Draw(t, label) }
+	var p problem
+	p.capacity.MaxReplicas = number("max", 1, 300)
+	p.capacity.MinReplicas = number("min", 0, p.capacity.MaxReplicas)
+	p.capacity.Buffer = new(intstr.FromInt32(number("buffer", 0, p.capacity.MaxReplicas)))
+	if rapid.Bool().Draw(t, "regions") {
+		p.placement.Regions = map[string]int32{"r0": number("r0", 1, 9), "r1": number("r1", 1, 9), "r2": number("r2", 1, 9)}
+	}
+	for i := range number("clusters", 1, 8) {
+		c := busy(fmt.Sprintf("r%d-%d", number("region", 0, 2), i), number("allocated", 0, 60))
+		c.Closed = number("closed", 0, 5) == 5
+		if number("full", 0, 5) == 5 {
+			c.Fits = new(number("fits", 0, 60))
+		}
+		target := policies.Target{
+			ClusterSelector: policies.ClusterSelector{MatchLabels: map[string]string{policies.LabelCluster: c.Name}},
+			Weight:          new(number("weight", 1, 200)), Tier: number("tier", 0, 2), MinBuffer: number("minBuffer", 0, 3),
+		}
+		if rapid.Bool().Draw(t, "limited") {
+			target.MaxReplicas = new(number("limit", target.MinBuffer, 80))
+		}
+		p.clusters, p.placement.Targets = append(p.clusters, c), append(p.placement.Targets, target)
+	}
+	return p
+}
+
+// sizes returns the result in the order of p.clusters.
+func (p problem) sizes() []division.Size {
+	byName := map[string]division.Size{}
+	for _, share := range division.Divide(&p.placement, p.capacity, p.clusters) {
+		byName[share.Cluster] = share.Size
+	}
+	sizes := make([]division.Size, len(p.clusters))
+	for i, c := range p.clusters {
+		sizes[i] = byName[c.Name]
+	}
+	return sizes
+}
+
+func (p problem) limit(i int) int32 {
+	switch limit := p.placement.Targets[i].MaxReplicas; {
+	case p.clusters[i].Closed:
+		return 0
+	case limit != nil:
+		return *limit
+	}
+	return math.MaxInt16
+}
+
+func TestSharesSumToTheTotalsAsFarAsThereIsRoom(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawProblem(t)
+		var limits, maxima, minima, rooms, floors, spare int32
+		for i, size := range p.sizes() {
+			c := p.clusters[i]
+			room := max(size.Max-c.Allocated, 0)
+			if c.Fits != nil {
+				room = min(room, max(*c.Fits-c.Allocated, 0))
+			}
+			limits, maxima, minima = limits+p.limit(i), maxima+size.Max, minima+size.Min
+			rooms, floors = rooms+room, floors+min(room, p.placement.Targets[i].MinBuffer)
+			spare += min(size.Buffer, room)
+		}
+		got := []int32{maxima, minima, spare}
+		want := []int32{min(p.capacity.MaxReplicas, limits), min(p.capacity.MinReplicas, limits), min(max(p.capacity.Buffer.IntVal, floors), rooms)}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Fatalf("maximum, minimum and buffer (-want +got):\n%s", diff)
+		}
+	})
+}
+
+func TestAFixedSizeIsPlacedInFull(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawProblem(t)
+		p.capacity = policies.Capacity{Replicas: new(p.capacity.MaxReplicas)}
+		var limits, placed int32
+		for i, size := range p.sizes() {
+			if size != (division.Size{Min: size.Max, Max: size.Max}) || size.Max > p.limit(i) {
+				t.Fatalf("%s has %+v under a limit of %d", p.clusters[i].Name, size, p.limit(i))
+			}
+			limits, placed = limits+p.limit(i), placed+size.Max
+		}
+		if want := min(*p.capacity.Replicas, limits); placed != want {
+			t.Fatalf("placed %d, want %d", placed, want)
+		}
+	})
+}
+
+func TestEveryShareIsWithinItsBounds(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawProblem(t)
+		if rapid.Bool().Draw(t, "percentage") {
+			p.capacity.Buffer = new(intstr.FromString(fmt.Sprint(rapid.IntRange(1, 99).Draw(t, "percent"), "%")))
+		}
+		for i, size := range p.sizes() {
+			floor := min(p.placement.Targets[i].MinBuffer, size.Max)
+			if size.Max > p.limit(i) || size.Min < 0 || size.Min > size.Max || size.Buffer > size.Max || size.Percent == 0 && size.Buffer < floor {
+				t.Fatalf("%s has %+v, with a minBuffer of %d and a limit of %d", p.clusters[i].Name, size, floor, p.limit(i))
+			}
+		}
+	})
+}
+
+func TestNoShareFallsWhenATotalRises(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawProblem(t)
+		buffered, roomier := p, p
+		buffered.capacity.Buffer = new(intstr.FromInt32(p.capacity.Buffer.IntVal + 1))
+		buffered.capacity.MinReplicas++
+		roomier.capacity.MaxReplicas++
+		more, higher := buffered.sizes(), roomier.sizes()
+		for i, size := range p.sizes() {
+			if more[i].Buffer < size.Buffer || more[i].Min < size.Min || higher[i].Max < size.Max {
+				t.Fatalf("%s went from %+v to %+v with more buffer, and to %+v with a higher maximum", p.clusters[i].Name, size, more[i], higher[i])
+			}
+		}
+	})
+}
+
+func TestTheOrderOfClustersDoesNotMatter(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawProblem(t)
+		shuffled := rapid.Permutation(p.clusters).Draw(t, "order")
+		if diff := cmp.Diff(division.Divide(&p.placement, p.capacity, p.clusters), division.Divide(&p.placement, p.capacity, shuffled)); diff != "" {
+			t.Fatalf("shares (-given +shuffled):\n%s", diff)
+		}
+	})
+}

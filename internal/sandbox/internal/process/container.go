@@ -1,0 +1,107 @@
+package process
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/regatta-dev/regatta/internal/sandbox/internal/kubelet"
+	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
+)
+
+type container struct {
+	*proc.Group
+	spec    *corev1.Container
+	network *network
+	// run returns a command that runs the container's program again, with other arguments.
+	run func(ctx context.Context, arguments []string) *exec.Cmd
+}
+
+func (c *container) ExitCode() int32 { return int32(c.Wait().Code) }
+
+func (c *container) Probe(ctx context.Context, probe *corev1.Probe) error {
+	switch {
+	case !runnable(c.spec, probe):
+		return nil // see noteOmissions
+	case probe.Exec != nil:
+		return c.run(ctx, probe.Exec.Command[1:]).Run()
+	case probe.HTTPGet != nil:
+		return get(ctx, c.address(probe.HTTPGet.Port), probe.HTTPGet)
+	default:
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", c.address(probe.TCPSocket.Port))
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	}
+}
+
+// runnable admits only the sidecar's exec probes, which run its own program.
+func runnable(spec *corev1.Container, probe *corev1.Probe) bool {
+	return probe.HTTPGet != nil || probe.TCPSocket != nil || probe.Exec != nil && spec.Name == kubelet.SidecarName
+}
+
+func (c *container) address(port intstr.IntOrString) string {
+	number := port.IntVal
+	for _, declared := range c.spec.Ports {
+		if port.Type == intstr.String && declared.Name == port.StrVal {
+			number = declared.ContainerPort
+		}
+	}
+	return net.JoinHostPort(loopback, strconv.Itoa(int(c.network.actual(number))))
+}
+
+func get(ctx context.Context, address string, action *corev1.HTTPGetAction) error {
+	url := strings.ToLower(string(action.Scheme)) + "://" + address + "/" + strings.TrimPrefix(action.Path, "/")
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	for _, header := range action.HTTPHeaders {
+		request.Header.Add(header.Name, header.Value)
+	}
+	// As a kubelet does: a new connection each time, and no check of the certificate.
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("get %s: %s", url, response.Status)
+	}
+	return nil
+}
+
+// noteOmissions says in the container's log what of its spec is not carried
+// out. Commands written for the inside of an image are not safe to run outside it.
+func noteOmissions(spec *corev1.Container, logFile string) error {
+	var notes string
+	if slices.ContainsFunc([]*corev1.Probe{spec.StartupProbe, spec.LivenessProbe, spec.ReadinessProbe},
+		func(p *corev1.Probe) bool { return p != nil && !runnable(spec, p) }) {
+		notes += "sandbox: exec and gRPC probes are not run, and count as passed\n"
+	}
+	if hooks := spec.Lifecycle; hooks != nil && (hooks.PostStart != nil || hooks.PreStop != nil && hooks.PreStop.Sleep == nil) {
+		notes += "sandbox: lifecycle hooks are not run, except a preStop sleep\n"
+	}
+	if notes == "" {
+		return nil
+	}
+	log, err := os.OpenFile(logFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = log.WriteString(notes)
+	return errors.Join(err, log.Close())
+}

@@ -1,0 +1,205 @@
+package simulated
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regatta-dev/regatta/internal/sandbox/internal/kubelet"
+	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
+)
+
+const killedCode = 137
+
+type pod struct {
+	*Runtime
+	object     *corev1.Pod // as first seen
+	hostIP, ip string
+	bound      time.Time
+	playing    sync.WaitGroup
+
+	mu         sync.Mutex
+	changed    chan struct{} // closed and replaced whenever what follows changes
+	script     script
+	badScript  error
+	lastCall   string            // the script's call that was made last
+	queue      []*sidecarv1.Call // not yet acknowledged
+	sequence   uint64
+	allocation string
+	ticket     string
+}
+
+func (p *pod) Prepare(context.Context) (string, error) { return p.ip, nil }
+func (p *pod) Close()                                  { p.playing.Wait() }
+
+func (p *pod) Update(object *corev1.Pod) {
+	latest, err := parseScript(object.Annotations)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err != nil && p.badScript == nil {
+		p.Log.Warn("pod keeps its last good script", "namespace", object.Namespace, "pod", object.Name, "error", err)
+	}
+	if p.badScript = err; err == nil && latest != p.script {
+		p.script = latest
+		p.notify()
+	}
+}
+
+// notify is called with mu held.
+func (p *pod) notify() {
+	close(p.changed)
+	p.changed = make(chan struct{})
+}
+
+func (p *pod) current() (script, <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.script, p.changed
+}
+
+func (p *pod) Start(ctx context.Context, spec *corev1.Container, n int) (kubelet.Container, error) {
+	p.mu.Lock()
+	err := p.badScript
+	p.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	c := newContainer()
+	switch {
+	case spec.Name == kubelet.SidecarName:
+		s, err := newSidecar(p, spec)
+		if err != nil {
+			return nil, err
+		}
+		p.playing.Go(func() { s.run(c) })
+	case spec.Name == kubelet.GameContainer(p.object):
+		if err := p.pull(ctx, spec.Image); err != nil {
+			return nil, err
+		}
+		c.healthy = func() bool { s, _ := p.current(); return !s.unhealthy }
+		p.playing.Go(func() { p.play(c, n) })
+	case spec.RestartPolicy == nil && slices.ContainsFunc(p.object.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == spec.Name }):
+		c.exit(0)
+	default:
+		context.AfterFunc(c.terminated, func() { c.exit(0) })
+	}
+	return c, nil
+}
+
+func (p *pod) pull(ctx context.Context, image string) error {
+	for ctx.Err() == nil {
+		s, changed := p.current()
+		if s.pull == never {
+			return &kubelet.ReasonError{Reason: "ErrImagePull", Message: fmt.Sprintf("image %q is held back by the annotation %spull", image, annotationPrefix)}
+		}
+		select {
+		case <-time.After(s.pull - time.Since(p.bound)):
+			return nil
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// play is the game's nth run.
+func (p *pod) play(c *container, n int) {
+	began, ready := time.Now(), false
+	terminated, stopSince := c.terminated.Done(), time.Time{}
+	for {
+		s, changed := p.current()
+		untilExit, untilStop, untilReady := never, never, never
+		if n <= int(s.exitRuns) {
+			untilExit = s.exitAfter - time.Since(began)
+		}
+		if !stopSince.IsZero() {
+			untilStop = s.stopAfter - time.Since(stopSince)
+		} else if !ready {
+			untilReady = s.readyAfter - time.Since(began)
+		}
+		switch {
+		case untilExit <= 0:
+			c.exit(s.exitCode)
+			return
+		case untilStop <= 0:
+			c.exit(0)
+			return
+		case untilReady <= 0:
+			p.call("Ready")
+			ready, untilReady = true, never
+		}
+		p.callOnce(s.call)
+		select {
+		case <-c.Done():
+			return
+		case <-terminated:
+			terminated, stopSince = nil, time.Now()
+		case <-changed:
+		case <-time.After(min(untilExit, untilStop, untilReady)):
+		}
+	}
+}
+
+// callOnce makes the script's call, unless it was the last one made.
+func (p *pod) callOnce(text string) {
+	p.mu.Lock()
+	repeated := text == p.lastCall
+	p.lastCall = text
+	p.mu.Unlock()
+	if text != "" && !repeated {
+		p.call(text)
+	}
+}
+
+func (p *pod) call(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	call, err := parseCall(text, p.allocation)
+	if err != nil {
+		return // a script that does not parse is never adopted
+	}
+	p.sequence++
+	call.Sequence = p.sequence
+	p.queue = append(p.queue, call)
+	p.notify()
+}
+
+// container is a run that lasts until exit is called.
+type container struct {
+	healthy    func() bool
+	terminated context.Context
+	terminate  context.CancelFunc
+	life       context.Context
+	end        context.CancelFunc
+	exited     sync.Once
+	code       int32
+}
+
+func newContainer() *container {
+	c := &container{healthy: func() bool { return true }}
+	c.terminated, c.terminate = context.WithCancel(context.Background())
+	c.life, c.end = context.WithCancel(context.Background())
+	return c
+}
+
+func (c *container) exit(code int32) {
+	c.exited.Do(func() { c.code = code })
+	c.end()
+}
+
+func (c *container) Terminate()            { c.terminate() }
+func (c *container) Kill()                 { c.exit(killedCode) }
+func (c *container) Done() <-chan struct{} { return c.life.Done() }
+func (c *container) ExitCode() int32       { return c.code }
+
+func (c *container) Probe(context.Context, *corev1.Probe) error {
+	if !c.healthy() {
+		return errors.New("unhealthy by annotation")
+	}
+	return nil
+}
