@@ -66,6 +66,9 @@ func newCluster(s *Sandbox, name string) (*Cluster, error) {
 
 // TryKubectl runs kubectl and returns its standard output. An error holds its standard error.
 func (c *Cluster) TryKubectl(t testing.TB, stdin string, args ...string) (string, error) {
+	if strings.HasPrefix(stdin, "{apiVersion") {
+		stdin = "---\n" + stdin // kubectl 1.31 takes whatever starts with a brace for JSON
+	}
 	flags := []string{"--context=" + c.Name, "--cache-dir=" + filepath.Join(c.sandbox.Dir, "data", "kubectl")}
 	cmd := exec.CommandContext(contextOf(t), filepath.Join(c.sandbox.Dir, "bin", "kubectl"), append(flags, args...)...)
 	cmd.Env, cmd.Stdin = c.sandbox.Environment(), strings.NewReader(stdin)
