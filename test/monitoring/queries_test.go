@@ -132,18 +132,18 @@ func TestRulesAndDashboardsNameOnlyWhatIsExported(t *testing.T) {
 }
 
 func TestEveryAlertHasARunbookAndATest(t *testing.T) {
-	manual := string(readFile(t, "docs/alerts.md"))
+	manual := string(readFile(t, "docs/reference/alerts.md"))
 	tests := string(readFile(t, "observability/prometheus/testdata/hub.yaml")) + string(readFile(t, "observability/prometheus/testdata/agent.yaml"))
 	alerts := slices.DeleteFunc(rules(t), func(r rule) bool { return r.Alert == "" })
 	for _, r := range alerts {
 		if r.Annotations.Summary == "" || r.Annotations.Runbook == "" || !strings.Contains(manual, "\n### "+r.Alert+"\n") {
-			t.Errorf("%s needs a summary, a runbook and a section in docs/alerts.md", r.Alert)
+			t.Errorf("%s needs a summary, a runbook and a section in docs/reference/alerts.md", r.Alert)
 		}
 		if !strings.Contains(tests, `alertname="`+r.Alert+`"`) {
 			t.Errorf("no test makes %s fire", r.Alert)
 		}
 	}
 	if sections := strings.Count(manual, "\n### "); sections != len(alerts) {
-		t.Errorf("docs/alerts.md has %d sections for %d alerts", sections, len(alerts))
+		t.Errorf("docs/reference/alerts.md has %d sections for %d alerts", sections, len(alerts))
 	}
 }

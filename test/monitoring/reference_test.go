@@ -27,7 +27,7 @@ type shape struct {
 
 // reference reads the tables under a heading of the manual's page on metrics.
 func reference(t *testing.T, heading string) map[string]shape {
-	_, text, _ := strings.Cut(string(readFile(t, "docs/metrics.md")), "\n## "+heading+"\n")
+	_, text, _ := strings.Cut(string(readFile(t, "docs/reference/metrics.md")), "\n## "+heading+"\n")
 	text, _, _ = strings.Cut(text, "\n##")
 	list := func(cell string) []string { return strings.Fields(strings.NewReplacer("`", "", ",", "").Replace(cell)) }
 	shapes := map[string]shape{}
@@ -85,7 +85,7 @@ func TestTheReferenceIsWhatIsExported(t *testing.T) {
 		rig.Eventually(t, func() error {
 			got, err := exported(sandbox.Metrics(t, component))
 			if diff := cmp.Diff(reference(t, heading), got); diff != "" {
-				err = errors.Join(err, fmt.Errorf("docs/metrics.md (-) is not what %s exports (+):\n%s", component, diff))
+				err = errors.Join(err, fmt.Errorf("docs/reference/metrics.md (-) is not what %s exports (+):\n%s", component, diff))
 			}
 			return err
 		})

@@ -12,7 +12,7 @@ import (
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
-// These stages follow docs/migrating.md, with a chart that stands in for Agones's.
+// These stages follow docs/guides/migrating.md, with a chart that stands in for Agones's.
 
 const inAgonesNamespace = "--namespace=agones-system"
 

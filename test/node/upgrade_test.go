@@ -150,7 +150,7 @@ func (c *cluster) upgradeHub(t *testing.T) {
 	say(t, address, "still there?")
 }
 
-// removeEverything follows docs/upgrading.md.
+// removeEverything follows docs/guides/upgrading.md.
 func (c *cluster) removeEverything(t *testing.T) {
 	patiently := "--timeout=" + rig.Patience.String()
 	run(t, "kubectl", "uncordon", nodeName)

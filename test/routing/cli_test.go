@@ -85,7 +85,7 @@ func plainPort(t *testing.T) string { return sandbox.Address(t, "hub-1", "http")
 func TestTheManualsExamplesWorkAsWritten(t *testing.T) {
 	t.Parallel()
 	sandbox.CLI(t, "apply", "-f", filepath.Join(rig.Root(), "policies", "examples", "demo.yaml"))
-	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "routing.md"))
+	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "guides", "allocating.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,5 @@
 # Copied from observability/prometheus/rules by 'make generate'. Do not edit.
-# Rules for the agents' metrics, in one cluster or gathered from many. docs/alerts.md has the runbooks in full.
+# Rules for the agents' metrics, in one cluster or gathered from many. docs/reference/alerts.md has the runbooks in full.
 groups:
   - name: regatta-agent
     rules:

@@ -1,4 +1,4 @@
-# Rules for the agents' metrics, in one cluster or gathered from many. docs/alerts.md has the runbooks in full.
+# Rules for the agents' metrics, in one cluster or gathered from many. docs/reference/alerts.md has the runbooks in full.
 groups:
   - name: regatta-agent
     rules:

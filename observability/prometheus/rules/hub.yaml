@@ -1,4 +1,4 @@
-# Rules for the hub's metrics. docs/alerts.md has the runbooks in full.
+# Rules for the hub's metrics. docs/reference/alerts.md has the runbooks in full.
 groups:
   # Every replica exports the whole view, but counts only its own requests.
   - name: regatta-hub-recording

@@ -1,5 +1,5 @@
 // Package history judges a record of a run under faults against the guarantees
-// in docs/guarantees.md. It does no I/O, and knows nothing of how they are kept.
+// in docs/reference/guarantees.md. It does no I/O, and knows nothing of how they are kept.
 package history
 
 import (

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Limit is one of the limits that docs/guarantees.md states. It excuses what would else be a breach.
+// Limit is one of the limits that docs/reference/guarantees.md states. It excuses what would else be a breach.
 type Limit string
 
 // The limits, worded as the manual's table has them.

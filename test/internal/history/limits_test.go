@@ -126,13 +126,13 @@ func TestALimitExcusesOnlyWhatItNames(t *testing.T) {
 }
 
 func TestTheManualStatesEveryLimit(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/guarantees.md")
+	page, err := os.ReadFile("../../../docs/reference/guarantees.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, tc := range excuses {
 		if !strings.Contains(string(page), string(tc.limit)) {
-			t.Errorf("docs/guarantees.md does not say %q", tc.limit)
+			t.Errorf("docs/reference/guarantees.md does not say %q", tc.limit)
 		}
 	}
 }

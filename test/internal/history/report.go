@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Guarantee is numbered as in docs/guarantees.md.
+// Guarantee is numbered as in docs/reference/guarantees.md.
 type Guarantee int
 
 // The guarantees that a history can break.
