@@ -14,9 +14,9 @@ import (
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
-	"github.com/regatta-dev/regatta/agent/internal/drain"
 	"github.com/regatta-dev/regatta/agent/internal/election"
 	"github.com/regatta-dev/regatta/internal/tracing"
+	"github.com/regatta-dev/regatta/internal/wait"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 )
 
@@ -52,7 +52,7 @@ type Forwarder struct {
 	options Options
 	held    chan struct{}
 	peer    peer
-	local   drain.Gate
+	local   wait.InFlight
 }
 
 // New returns a forwarder. Close it when no more requests can come.

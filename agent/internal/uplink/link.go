@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
-	"github.com/regatta-dev/regatta/agent/internal/drain"
 	"github.com/regatta-dev/regatta/internal/tracing"
+	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -68,7 +68,7 @@ type Link struct {
 	hello       *uplinkv1.Hello
 	keeper      *keeper
 	forwarder   forwarder
-	allocations drain.Gate
+	allocations wait.InFlight
 }
 
 // New checks the settings. It contacts nothing.
