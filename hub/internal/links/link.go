@@ -33,10 +33,11 @@ type agentStream interface {
 // it until the cluster is back on another or is found silent: the cluster stays
 // up, and its calls wait.
 type link struct {
-	cluster string
-	stream  agentStream
-	tracer  *tracing.Tracer
-	revoked func() error
+	cluster  string
+	stream   agentStream
+	tracer   *tracing.Tracer
+	revoked  func() error
+	answered *answeredQueues
 	// relayed says that the stream comes from the replica that holds the agent's.
 	relayed       bool
 	certificate   []byte
@@ -69,9 +70,10 @@ type link struct {
 	demandSent bool
 }
 
-func newLink(ctx context.Context, cluster string, stream agentStream, revoked func() error) *link {
+func (l *Links) newLink(ctx context.Context, cluster string, stream agentStream, revoked func() error) *link {
 	k := &link{
 		cluster: cluster, stream: stream, revoked: revoked, wake: make(chan struct{}, 1), demandSent: true,
+		tracer: l.opts.Tracer, answered: l.answered,
 		pending:    map[uint64]chan *uplinkv1.Result{},
 		borrowed:   map[uint64]borrowedCall{},
 		relays:     map[*relay]struct{}{},

@@ -43,6 +43,7 @@ type Options struct {
 // Links is every agent that is connected to this hub, at any replica.
 type Links struct {
 	opts     Options
+	answered *answeredQueues
 	watching sync.WaitGroup
 
 	mu    sync.RWMutex
@@ -57,7 +58,10 @@ type Links struct {
 // New returns Links with no streams. If they are Replicated, they take relays
 // at once, and agents only after Admit.
 func New(opts Options) *Links {
-	return &Links{opts: opts, admitting: !opts.Replicated, links: map[string]*link{}, changed: make(chan struct{})}
+	return &Links{
+		opts: opts, answered: newAnsweredQueues(), admitting: !opts.Replicated,
+		links: map[string]*link{}, changed: make(chan struct{}),
+	}
 }
 
 // Call sends a call, whose id and deadline it sets from ctx, and waits for the

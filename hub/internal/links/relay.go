@@ -166,6 +166,10 @@ func (k *link) removeRelay(r *relay) {
 func (k *link) borrow(r *relay, message *uplinkv1.HubMessage) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if len(message.GetAnswered()) > 0 { // they have waited for one heartbeat already
+		k.answered.add(k.cluster, message.GetAnswered()...)
+		k.wakeSender()
+	}
 	for _, call := range message.GetCalls() {
 		k.lastCall++
 		k.borrowed[k.lastCall] = borrowedCall{from: r, id: call.GetId(), span: k.traceRelay(call), deadline: call.GetDeadline().AsDuration()}

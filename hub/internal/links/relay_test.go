@@ -10,7 +10,7 @@ import (
 )
 
 func TestAPeersCallsAreNotKeptForAnAgentThatIgnoresThem(t *testing.T) {
-	k, began := newLink(t.Context(), "eu", nil, nil), time.Now()
+	k, began := New(Options{}).newLink(t.Context(), "eu", nil, nil), time.Now()
 	k.clock.observe(0, began)
 	k.borrow(&relay{}, &uplinkv1.HubMessage{Calls: []*uplinkv1.Call{
 		{Id: 1, Deadline: durationpb.New(time.Second)}, {Id: 2, Deadline: durationpb.New(10 * time.Minute)},

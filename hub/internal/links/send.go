@@ -27,7 +27,9 @@ func (k *link) send() {
 		if patience := k.agentPatience + k.allowance(); k.agentPatience > 0 && patience != told {
 			message.Patience, told = durationpb.New(patience), patience
 		}
+		message.Answered = k.answered.take(k.cluster)
 		if err := k.stream.Send(message); err != nil {
+			k.answered.add(k.cluster, message.GetAnswered()...)
 			k.broke(err)
 			return
 		}

@@ -23,9 +23,8 @@ func (l *Links) Serve(cluster string, stream uplinkv1.Uplink_ConnectServer, revo
 	if err != nil {
 		return err
 	}
-	k := newLink(context.WithoutCancel(stream.Context()), cluster, stream, revoked)
+	k := l.newLink(context.WithoutCancel(stream.Context()), cluster, stream, revoked)
 	defer k.drop(nil)
-	k.tracer = l.opts.Tracer
 	if cert := auth.Certificate(stream.Context()); cert != nil {
 		k.certificate = cert.Raw
 	}
@@ -45,7 +44,7 @@ func (l *Links) Serve(cluster string, stream uplinkv1.Uplink_ConnectServer, revo
 // received its first report.
 func (l *Links) ServeRelay(first *peerv1.Report, stream peerv1.Peer_RelayServer, revoked func() error) error {
 	origin := first.GetOrigin()
-	k := newLink(context.WithoutCancel(stream.Context()), origin.GetCluster(), relayedStream{stream}, revoked)
+	k := l.newLink(context.WithoutCancel(stream.Context()), origin.GetCluster(), relayedStream{stream}, revoked)
 	defer k.drop(nil)
 	k.relayed, k.epoch = true, origin.GetEpoch()
 	if err := l.open(k, first.GetMessage(), origin.GetQuiet().AsDuration()); err != nil {

@@ -613,7 +613,11 @@ type HubMessage struct {
 	// Set by a hub that has replicas: how long the agent should bear hearing
 	// nothing before it tries another. It holds until a later message sets it
 	// again, and starts at 5 seconds.
-	Patience      *durationpb.Duration `protobuf:"bytes,4,opt,name=patience,proto3" json:"patience,omitempty"`
+	Patience *durationpb.Duration `protobuf:"bytes,4,opt,name=patience,proto3" json:"patience,omitempty"`
+	// Attempts whose server a caller has been given, each as its namespace and
+	// its token. The agent refuses to take those back, whatever a rolled-back
+	// etcd says later. They count before this message's calls, and may repeat.
+	Answered      []*Name `protobuf:"bytes,5,rep,name=answered,proto3" json:"answered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -672,6 +676,13 @@ func (x *HubMessage) GetDemand() *Demand {
 func (x *HubMessage) GetPatience() *durationpb.Duration {
 	if x != nil {
 		return x.Patience
+	}
+	return nil
+}
+
+func (x *HubMessage) GetAnswered() []*Name {
+	if x != nil {
+		return x.Answered
 	}
 	return nil
 }
@@ -739,6 +750,7 @@ type Call struct {
 	//	*Call_Repeat_
 	//	*Call_AwaitConfirmation_
 	//	*Call_TakeBack_
+	//	*Call_TakeBackIfUnanswered_
 	Action isCall_Action `protobuf_oneof:"action"`
 	// The W3C traceparent of the hub's span, if it is traced.
 	Traceparent   string `protobuf:"bytes,9,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
@@ -847,6 +859,15 @@ func (x *Call) GetTakeBack() *Call_TakeBack {
 	return nil
 }
 
+func (x *Call) GetTakeBackIfUnanswered() *Call_TakeBackIfUnanswered {
+	if x != nil {
+		if x, ok := x.Action.(*Call_TakeBackIfUnanswered_); ok {
+			return x.TakeBackIfUnanswered
+		}
+	}
+	return nil
+}
+
 func (x *Call) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
@@ -874,6 +895,10 @@ type Call_TakeBack_ struct {
 	TakeBack *Call_TakeBack `protobuf:"bytes,8,opt,name=take_back,json=takeBack,proto3,oneof"`
 }
 
+type Call_TakeBackIfUnanswered_ struct {
+	TakeBackIfUnanswered *Call_TakeBackIfUnanswered `protobuf:"bytes,10,opt,name=take_back_if_unanswered,json=takeBackIfUnanswered,proto3,oneof"`
+}
+
 func (*Call_Allocate_) isCall_Action() {}
 
 func (*Call_Repeat_) isCall_Action() {}
@@ -881,6 +906,8 @@ func (*Call_Repeat_) isCall_Action() {}
 func (*Call_AwaitConfirmation_) isCall_Action() {}
 
 func (*Call_TakeBack_) isCall_Action() {}
+
+func (*Call_TakeBackIfUnanswered_) isCall_Action() {}
 
 type Result struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1143,9 +1170,11 @@ func (*Call_AwaitConfirmation) Descriptor() ([]byte, []int) {
 }
 
 // TakeBack says that no caller ever got the attempt's server, or ever will.
-// The agent shuts the server down, unless the attempt was a re-allocation or
-// is no longer the server's latest, and refuses the attempt from then on. It
-// answers TAKEN_BACK, or ENDED if there is nothing to take.
+// The agent shuts the server down, refuses the attempt from then on, and
+// answers TAKEN_BACK. If the allocation stands, because the attempt was a
+// re-allocation or others have joined its match, it answers ALLOCATED, with
+// the server, and will never take it back. If no server holds the attempt,
+// it answers ENDED.
 type Call_TakeBack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1180,6 +1209,45 @@ func (x *Call_TakeBack) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Call_TakeBack.ProtoReflect.Descriptor instead.
 func (*Call_TakeBack) Descriptor() ([]byte, []int) {
 	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{11, 3}
+}
+
+// TakeBackIfUnanswered is TakeBack from a hub whose etcd may have been rolled
+// back. The agent obeys only if this same leader allocated the attempt and
+// has not been told that it was answered. Otherwise it answers ENDED.
+type Call_TakeBackIfUnanswered struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Call_TakeBackIfUnanswered) Reset() {
+	*x = Call_TakeBackIfUnanswered{}
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Call_TakeBackIfUnanswered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Call_TakeBackIfUnanswered) ProtoMessage() {}
+
+func (x *Call_TakeBackIfUnanswered) ProtoReflect() protoreflect.Message {
+	mi := &file_regatta_uplink_v1_uplink_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Call_TakeBackIfUnanswered.ProtoReflect.Descriptor instead.
+func (*Call_TakeBackIfUnanswered) Descriptor() ([]byte, []int) {
+	return file_regatta_uplink_v1_uplink_proto_rawDescGZIP(), []int{11, 4}
 }
 
 var File_regatta_uplink_v1_uplink_proto protoreflect.FileDescriptor
@@ -1220,7 +1288,7 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\x0eping_endpoints\x18\x02 \x03(\v2\x1c.regatta.hub.v1.PingEndpointR\rpingEndpoints\"8\n" +
 	"\x04Name\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xe3\x01\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x98\x02\n" +
 	"\n" +
 	"HubMessage\x12-\n" +
 	"\x05calls\x18\x01 \x03(\v2\x17.regatta.uplink.v1.CallR\x05calls\x12<\n" +
@@ -1228,13 +1296,14 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"placements\x18\x02 \x03(\v2\x1c.regatta.uplink.v1.PlacementR\n" +
 	"placements\x121\n" +
 	"\x06demand\x18\x03 \x01(\v2\x19.regatta.uplink.v1.DemandR\x06demand\x125\n" +
-	"\bpatience\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bpatience\"\x96\x01\n" +
+	"\bpatience\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bpatience\x123\n" +
+	"\banswered\x18\x05 \x03(\v2\x17.regatta.uplink.v1.NameR\banswered\"\x96\x01\n" +
 	"\x06Demand\x127\n" +
 	"\x06fleets\x18\x01 \x03(\v2\x1f.regatta.uplink.v1.Demand.FleetR\x06fleets\x1aS\n" +
 	"\x05Fleet\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
-	"\awaiting\x18\x03 \x01(\x05R\awaiting\"\xfb\x04\n" +
+	"\awaiting\x18\x03 \x01(\x05R\awaiting\"\xfa\x05\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x125\n" +
 	"\bdeadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bdeadline\x12\x1c\n" +
@@ -1243,7 +1312,9 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\ballocate\x18\x05 \x01(\v2 .regatta.uplink.v1.Call.AllocateH\x00R\ballocate\x128\n" +
 	"\x06repeat\x18\x06 \x01(\v2\x1e.regatta.uplink.v1.Call.RepeatH\x00R\x06repeat\x12Z\n" +
 	"\x12await_confirmation\x18\a \x01(\v2).regatta.uplink.v1.Call.AwaitConfirmationH\x00R\x11awaitConfirmation\x12?\n" +
-	"\ttake_back\x18\b \x01(\v2 .regatta.uplink.v1.Call.TakeBackH\x00R\btakeBack\x12 \n" +
+	"\ttake_back\x18\b \x01(\v2 .regatta.uplink.v1.Call.TakeBackH\x00R\btakeBack\x12e\n" +
+	"\x17take_back_if_unanswered\x18\n" +
+	" \x01(\v2,.regatta.uplink.v1.Call.TakeBackIfUnansweredH\x00R\x14takeBackIfUnanswered\x12 \n" +
 	"\vtraceparent\x18\t \x01(\tR\vtraceparent\x1a\x85\x01\n" +
 	"\bAllocate\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.allocation.AllocationRequestR\arequest\x12@\n" +
@@ -1251,7 +1322,8 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\x06Repeat\x1a\x13\n" +
 	"\x11AwaitConfirmation\x1a\n" +
 	"\n" +
-	"\bTakeBackB\b\n" +
+	"\bTakeBack\x1a\x16\n" +
+	"\x14TakeBackIfUnansweredB\b\n" +
 	"\x06action\"\xa8\x02\n" +
 	"\x06Result\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12;\n" +
@@ -1289,7 +1361,7 @@ func file_regatta_uplink_v1_uplink_proto_rawDescGZIP() []byte {
 }
 
 var file_regatta_uplink_v1_uplink_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_regatta_uplink_v1_uplink_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_regatta_uplink_v1_uplink_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_regatta_uplink_v1_uplink_proto_goTypes = []any{
 	(Result_Outcome)(0),                   // 0: regatta.uplink.v1.Result.Outcome
 	(*EnrolRequest)(nil),                  // 1: regatta.uplink.v1.EnrolRequest
@@ -1310,53 +1382,56 @@ var file_regatta_uplink_v1_uplink_proto_goTypes = []any{
 	(*Call_Repeat)(nil),                   // 16: regatta.uplink.v1.Call.Repeat
 	(*Call_AwaitConfirmation)(nil),        // 17: regatta.uplink.v1.Call.AwaitConfirmation
 	(*Call_TakeBack)(nil),                 // 18: regatta.uplink.v1.Call.TakeBack
-	(*allocation.AllocationRequest)(nil),  // 19: allocation.AllocationRequest
-	(*durationpb.Duration)(nil),           // 20: google.protobuf.Duration
-	(*v1.FleetCounts)(nil),                // 21: regatta.hub.v1.FleetCounts
-	(*PlacementStatus)(nil),               // 22: regatta.uplink.v1.PlacementStatus
-	(*v1.PingEndpoint)(nil),               // 23: regatta.hub.v1.PingEndpoint
-	(*Placement)(nil),                     // 24: regatta.uplink.v1.Placement
-	(*allocation.AllocationResponse)(nil), // 25: allocation.AllocationResponse
+	(*Call_TakeBackIfUnanswered)(nil),     // 19: regatta.uplink.v1.Call.TakeBackIfUnanswered
+	(*allocation.AllocationRequest)(nil),  // 20: allocation.AllocationRequest
+	(*durationpb.Duration)(nil),           // 21: google.protobuf.Duration
+	(*v1.FleetCounts)(nil),                // 22: regatta.hub.v1.FleetCounts
+	(*PlacementStatus)(nil),               // 23: regatta.uplink.v1.PlacementStatus
+	(*v1.PingEndpoint)(nil),               // 24: regatta.hub.v1.PingEndpoint
+	(*Placement)(nil),                     // 25: regatta.uplink.v1.Placement
+	(*allocation.AllocationResponse)(nil), // 26: allocation.AllocationResponse
 }
 var file_regatta_uplink_v1_uplink_proto_depIdxs = []int32{
-	19, // 0: regatta.uplink.v1.ForwardedRequest.request:type_name -> allocation.AllocationRequest
-	20, // 1: regatta.uplink.v1.AgentMessage.clock:type_name -> google.protobuf.Duration
+	20, // 0: regatta.uplink.v1.ForwardedRequest.request:type_name -> allocation.AllocationRequest
+	21, // 1: regatta.uplink.v1.AgentMessage.clock:type_name -> google.protobuf.Duration
 	8,  // 2: regatta.uplink.v1.AgentMessage.hello:type_name -> regatta.uplink.v1.Hello
-	21, // 3: regatta.uplink.v1.AgentMessage.fleets:type_name -> regatta.hub.v1.FleetCounts
+	22, // 3: regatta.uplink.v1.AgentMessage.fleets:type_name -> regatta.hub.v1.FleetCounts
 	9,  // 4: regatta.uplink.v1.AgentMessage.removed_fleets:type_name -> regatta.uplink.v1.Name
-	22, // 5: regatta.uplink.v1.AgentMessage.placements:type_name -> regatta.uplink.v1.PlacementStatus
+	23, // 5: regatta.uplink.v1.AgentMessage.placements:type_name -> regatta.uplink.v1.PlacementStatus
 	9,  // 6: regatta.uplink.v1.AgentMessage.removed_placements:type_name -> regatta.uplink.v1.Name
 	13, // 7: regatta.uplink.v1.AgentMessage.results:type_name -> regatta.uplink.v1.Result
-	23, // 8: regatta.uplink.v1.Hello.ping_endpoints:type_name -> regatta.hub.v1.PingEndpoint
+	24, // 8: regatta.uplink.v1.Hello.ping_endpoints:type_name -> regatta.hub.v1.PingEndpoint
 	12, // 9: regatta.uplink.v1.HubMessage.calls:type_name -> regatta.uplink.v1.Call
-	24, // 10: regatta.uplink.v1.HubMessage.placements:type_name -> regatta.uplink.v1.Placement
+	25, // 10: regatta.uplink.v1.HubMessage.placements:type_name -> regatta.uplink.v1.Placement
 	11, // 11: regatta.uplink.v1.HubMessage.demand:type_name -> regatta.uplink.v1.Demand
-	20, // 12: regatta.uplink.v1.HubMessage.patience:type_name -> google.protobuf.Duration
-	14, // 13: regatta.uplink.v1.Demand.fleets:type_name -> regatta.uplink.v1.Demand.Fleet
-	20, // 14: regatta.uplink.v1.Call.deadline:type_name -> google.protobuf.Duration
-	15, // 15: regatta.uplink.v1.Call.allocate:type_name -> regatta.uplink.v1.Call.Allocate
-	16, // 16: regatta.uplink.v1.Call.repeat:type_name -> regatta.uplink.v1.Call.Repeat
-	17, // 17: regatta.uplink.v1.Call.await_confirmation:type_name -> regatta.uplink.v1.Call.AwaitConfirmation
-	18, // 18: regatta.uplink.v1.Call.take_back:type_name -> regatta.uplink.v1.Call.TakeBack
-	0,  // 19: regatta.uplink.v1.Result.outcome:type_name -> regatta.uplink.v1.Result.Outcome
-	25, // 20: regatta.uplink.v1.Result.server:type_name -> allocation.AllocationResponse
-	19, // 21: regatta.uplink.v1.Call.Allocate.request:type_name -> allocation.AllocationRequest
-	20, // 22: regatta.uplink.v1.Call.Allocate.claim_deadline:type_name -> google.protobuf.Duration
-	1,  // 23: regatta.uplink.v1.Uplink.Enrol:input_type -> regatta.uplink.v1.EnrolRequest
-	2,  // 24: regatta.uplink.v1.Uplink.Renew:input_type -> regatta.uplink.v1.RenewRequest
-	3,  // 25: regatta.uplink.v1.Uplink.Check:input_type -> regatta.uplink.v1.CheckRequest
-	7,  // 26: regatta.uplink.v1.Uplink.Connect:input_type -> regatta.uplink.v1.AgentMessage
-	6,  // 27: regatta.uplink.v1.Uplink.Allocate:input_type -> regatta.uplink.v1.ForwardedRequest
-	5,  // 28: regatta.uplink.v1.Uplink.Enrol:output_type -> regatta.uplink.v1.Credential
-	5,  // 29: regatta.uplink.v1.Uplink.Renew:output_type -> regatta.uplink.v1.Credential
-	4,  // 30: regatta.uplink.v1.Uplink.Check:output_type -> regatta.uplink.v1.CheckResponse
-	10, // 31: regatta.uplink.v1.Uplink.Connect:output_type -> regatta.uplink.v1.HubMessage
-	25, // 32: regatta.uplink.v1.Uplink.Allocate:output_type -> allocation.AllocationResponse
-	28, // [28:33] is the sub-list for method output_type
-	23, // [23:28] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	21, // 12: regatta.uplink.v1.HubMessage.patience:type_name -> google.protobuf.Duration
+	9,  // 13: regatta.uplink.v1.HubMessage.answered:type_name -> regatta.uplink.v1.Name
+	14, // 14: regatta.uplink.v1.Demand.fleets:type_name -> regatta.uplink.v1.Demand.Fleet
+	21, // 15: regatta.uplink.v1.Call.deadline:type_name -> google.protobuf.Duration
+	15, // 16: regatta.uplink.v1.Call.allocate:type_name -> regatta.uplink.v1.Call.Allocate
+	16, // 17: regatta.uplink.v1.Call.repeat:type_name -> regatta.uplink.v1.Call.Repeat
+	17, // 18: regatta.uplink.v1.Call.await_confirmation:type_name -> regatta.uplink.v1.Call.AwaitConfirmation
+	18, // 19: regatta.uplink.v1.Call.take_back:type_name -> regatta.uplink.v1.Call.TakeBack
+	19, // 20: regatta.uplink.v1.Call.take_back_if_unanswered:type_name -> regatta.uplink.v1.Call.TakeBackIfUnanswered
+	0,  // 21: regatta.uplink.v1.Result.outcome:type_name -> regatta.uplink.v1.Result.Outcome
+	26, // 22: regatta.uplink.v1.Result.server:type_name -> allocation.AllocationResponse
+	20, // 23: regatta.uplink.v1.Call.Allocate.request:type_name -> allocation.AllocationRequest
+	21, // 24: regatta.uplink.v1.Call.Allocate.claim_deadline:type_name -> google.protobuf.Duration
+	1,  // 25: regatta.uplink.v1.Uplink.Enrol:input_type -> regatta.uplink.v1.EnrolRequest
+	2,  // 26: regatta.uplink.v1.Uplink.Renew:input_type -> regatta.uplink.v1.RenewRequest
+	3,  // 27: regatta.uplink.v1.Uplink.Check:input_type -> regatta.uplink.v1.CheckRequest
+	7,  // 28: regatta.uplink.v1.Uplink.Connect:input_type -> regatta.uplink.v1.AgentMessage
+	6,  // 29: regatta.uplink.v1.Uplink.Allocate:input_type -> regatta.uplink.v1.ForwardedRequest
+	5,  // 30: regatta.uplink.v1.Uplink.Enrol:output_type -> regatta.uplink.v1.Credential
+	5,  // 31: regatta.uplink.v1.Uplink.Renew:output_type -> regatta.uplink.v1.Credential
+	4,  // 32: regatta.uplink.v1.Uplink.Check:output_type -> regatta.uplink.v1.CheckResponse
+	10, // 33: regatta.uplink.v1.Uplink.Connect:output_type -> regatta.uplink.v1.HubMessage
+	26, // 34: regatta.uplink.v1.Uplink.Allocate:output_type -> allocation.AllocationResponse
+	30, // [30:35] is the sub-list for method output_type
+	25, // [25:30] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_regatta_uplink_v1_uplink_proto_init() }
@@ -1370,6 +1445,7 @@ func file_regatta_uplink_v1_uplink_proto_init() {
 		(*Call_Repeat_)(nil),
 		(*Call_AwaitConfirmation_)(nil),
 		(*Call_TakeBack_)(nil),
+		(*Call_TakeBackIfUnanswered_)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1377,7 +1453,7 @@ func file_regatta_uplink_v1_uplink_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_regatta_uplink_v1_uplink_proto_rawDesc), len(file_regatta_uplink_v1_uplink_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
