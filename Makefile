@@ -31,7 +31,7 @@ demo: build ## Start the sandbox, place a fleet on three clusters, and play a ro
 
 build: ## Build bin/regatta, bin/regatta-sidecar and bin/regatta-example-game
 	@test -x bin/regatta || echo "The first build fetches and compiles Kubernetes's and etcd's libraries, which takes a few minutes."
-	go build -o bin/ ./cmd/...
+	go build -o bin/ $(PROGRAMS:%=./cmd/%)
 
 test: test-unit test-integration ## Run every test that needs no root
 
@@ -101,7 +101,7 @@ PLATFORMS ?= linux/amd64 linux/arm64
 PROGRAMS  := regatta regatta-sidecar regatta-example-game
 TARBALL   ?= dist/regatta-images-$(VERSION).tar
 HOST       = $(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)
-RELEASE   := github.com/regatta-dev/regatta/cmd/regatta/internal/cli.release
+RELEASE   := github.com/regatta-dev/regatta/internal/cli.release
 TARGETS    = $(subst /,-,$(PLATFORMS))
 
 # Static programs, in bin/OS-ARCH. Each new platform compiles every library again.

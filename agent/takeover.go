@@ -11,12 +11,8 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/takeover"
 )
 
-// Finding is something to see to before the agent takes a cluster over from Agones.
-// It has a Problem and a Remedy, and is Blocking if the agent must not start until then.
-type Finding = takeover.Finding
-
-// CheckTakeover reads a cluster, and returns its findings in the order in which to deal with them.
-func CheckTakeover(ctx context.Context, kube *rest.Config) ([]Finding, error) {
+// checkTakeover reads a cluster, and returns its findings in the order in which to deal with them.
+func checkTakeover(ctx context.Context, kube *rest.Config) ([]takeover.Finding, error) {
 	scheme, err := newScheme()
 	if err != nil {
 		return nil, err

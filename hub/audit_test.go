@@ -11,7 +11,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/regatta-dev/regatta/hub"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -121,7 +120,7 @@ func TestNoSecretIsLoggedOrStoredInTheClear(t *testing.T) {
 			}
 		}
 	}
-	for _, name := range hub.KeyFiles() {
+	for _, name := range []string{"ca.crt", "ca.key", "admin.token", "gossip.key"} {
 		if mode := must(os.Stat(filepath.Join(h.cfg.DataDir, name))).Mode(); mode != 0o600 {
 			t.Errorf("%s has the mode %v, want owner-only", name, mode)
 		}

@@ -26,12 +26,12 @@ const (
 	keysInterval = time.Second
 )
 
-// KeyFiles names the files of the data folder that make a hub who it is. Its
+// keyFiles names the files of the data folder that make a hub who it is. Its
 // replicas must share them, and they must outlive every one.
-func KeyFiles() []string { return []string{pki.CertFile, pki.KeyFile, adminTokenFile, gossip.KeyFile} }
+func keyFiles() []string { return []string{pki.CertFile, pki.KeyFile, adminTokenFile, gossip.KeyFile} }
 
-// PrepareKeys makes the KeyFiles that dataDir lacks, as Run does, and checks the rest.
-func PrepareKeys(dataDir string) error {
+// prepareKeys makes the keyFiles that dataDir lacks, as Run does, and checks the rest.
+func prepareKeys(dataDir string) error {
 	_, err := loadKeys(Config{DataDir: dataDir})
 	return err
 }

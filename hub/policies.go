@@ -9,13 +9,6 @@ import (
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-// PlanOffline answers a plan as a hub would if the policies in before were in
-// force, and every cluster that either set of files describes were up and idle.
-// Its errors are gRPC statuses.
-func PlanOffline(before []*hubv1.PolicyFile, req *hubv1.PlanRequest) (*hubv1.PlanResponse, error) {
-	return policyapi.PlanOffline(before, req)
-}
-
 // placement is the parts that turn policies into Fleets.
 type placement struct {
 	placer *placer.Placer

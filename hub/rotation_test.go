@@ -15,21 +15,36 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/hub"
+	"github.com/regatta-dev/regatta/hub/internal/pki"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
-func (h *testHub) ca() hub.CA {
-	return hub.CA{Certificates: must(os.ReadFile(filepath.Join(h.cfg.DataDir, "ca.crt"))), Keys: must(os.ReadFile(filepath.Join(h.cfg.DataDir, "ca.key")))}
+// caFiles is the contents of ca.crt and ca.key.
+type caFiles struct{ Certificates, Keys []byte }
+
+func (c caFiles) rotate(step pki.Step) (next caFiles, err error) {
+	next.Certificates, next.Keys, err = must(pki.Parse(c.Certificates, c.Keys)).Rotate(step)
+	return next, err
+}
+
+func (c caFiles) pins() (signer string, trusted []string) {
+	authority := must(pki.Parse(c.Certificates, c.Keys))
+	return pki.Pin(authority.Signer()), authority.Pins()
+}
+
+func (h *testHub) ca() caFiles {
+	read := func(name string) []byte { return must(os.ReadFile(filepath.Join(h.cfg.DataDir, name))) }
+	return caFiles{Certificates: read("ca.crt"), Keys: read("ca.key")}
 }
 
 // load returns once the replica has loaded the files. Its callers then trust what they hold.
-func (h *testHub) load(ca hub.CA) {
+func (h *testHub) load(ca caFiles) {
 	h.t.Helper()
 	// In this order, a replica that shows the new pins has the new keys too.
 	save(h.t, filepath.Join(h.cfg.DataDir, "ca.key"), ca.Keys)
 	save(h.t, filepath.Join(h.cfg.DataDir, "ca.crt"), ca.Certificates)
-	signer, trusted, _ := ca.Pins()
+	signer, trusted := ca.pins()
 	eventually(h.t, "the CA to be loaded", func() bool {
 		return h.rotation().GetSigner() == signer && slices.Equal(h.rotation().GetTrusted(), trusted)
 	})
@@ -89,7 +104,7 @@ func TestTheCAIsRotatedUnderRunningReplicas(t *testing.T) {
 	s.changes = []func(*hub.Config){func(cfg *hub.Config) { cfg.ReplicaName = "a" }}
 	a := s.add()
 	copied := t.TempDir()
-	for _, name := range hub.KeyFiles() {
+	for _, name := range []string{"ca.crt", "ca.key", "admin.token", "gossip.key"} {
 		save(t, filepath.Join(copied, name), must(os.ReadFile(filepath.Join(s.dataDir, name))))
 	}
 	s.changes, s.dataDir = []func(*hub.Config){func(cfg *hub.Config) { cfg.ReplicaName = "b" }}, copied
@@ -98,7 +113,7 @@ func TestTheCAIsRotatedUnderRunningReplicas(t *testing.T) {
 	awaitEU(9, b)
 	oldRoots, oldToken := a.roots, a.joinToken("ap")
 
-	added := must(a.ca().Rotate("add"))
+	added := must(a.ca().rotate("add"))
 	a.load(added)
 	a.awaitBehind("b")
 	b.load(added)
@@ -107,14 +122,14 @@ func TestTheCAIsRotatedUnderRunningReplicas(t *testing.T) {
 		t.Error("a caller that has yet to hear of the new CA is shut out")
 	}
 
-	switched := must(added.Rotate("switch"))
+	switched := must(added.rotate("switch"))
 	a.load(switched)
 	a.awaitBehind("b eu us")
 	pinned := &tls.Config{RootCAs: oldRoots, NextProtos: []string{"h2", uplinkv1.AuthorityProtocol(strings.Split(oldToken, ".")[2])}}
 	if a.shows(pinned) == nil || a.shows(&tls.Config{RootCAs: oldRoots}) != nil {
 		t.Error("the old CA should be shown to those that ask for it, and to no others")
 	}
-	signer, trusted, _ := switched.Pins()
+	signer, trusted := switched.pins()
 	if pin := strings.Split(a.joinToken("ap"), ".")[2]; pin != signer {
 		t.Errorf("a new join token pins %s, want %s", pin, signer)
 	}
@@ -127,7 +142,7 @@ func TestTheCAIsRotatedUnderRunningReplicas(t *testing.T) {
 	a.awaitBehind("us")
 	b.awaitBehind("us")
 
-	retired := must(switched.Rotate("retire"))
+	retired := must(switched.rotate("retire"))
 	a.load(retired)
 	b.load(retired)
 	<-us.streams[0].ended

@@ -2,25 +2,27 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
-	_ "time/tzdata" // schedules name time zones, and images carry none
+	_ "time/tzdata" // schedules name time zones, and some systems carry none
 
-	"github.com/regatta-dev/regatta/cmd/regatta/internal/cli"
+	"github.com/spf13/cobra"
+
+	"github.com/regatta-dev/regatta/agent"
+	"github.com/regatta-dev/regatta/hub"
+	"github.com/regatta-dev/regatta/internal/cli"
+	"github.com/regatta-dev/regatta/internal/sandbox/bench"
+	sandbox "github.com/regatta-dev/regatta/internal/sandbox/command"
 )
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := cli.New().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "regatta:", err)
-		if exit, ok := errors.AsType[*cli.ExitError](err); ok {
-			os.Exit(exit.Code)
-		}
-		os.Exit(1)
-	}
+func main() { cli.Main(newRoot()) }
+
+func newRoot() *cobra.Command {
+	root := cli.Root(hub.Commands(), agent.Commands(), []*cobra.Command{sandbox.New(), bench.Command()})
+	root.Long = `Regatta runs dedicated game servers on many Kubernetes clusters as one pool.
+
+To try it on this machine:
+
+  regatta sandbox up
+  eval "$(regatta sandbox env)"
+  regatta get clusters`
+	return root
 }

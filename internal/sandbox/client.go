@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -138,16 +137,6 @@ func (s *Status) Environment() []string {
 			"REGATTA_TOKEN_FILE="+s.TokenFile)
 	}
 	return variables
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// Quote makes text one word to a POSIX shell.
-func Quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 func (s *Sandbox) request(ctx context.Context, route string) ([]byte, error) {

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 )
@@ -37,14 +36,5 @@ func TestBadConfigurationIsRefusedByName(t *testing.T) {
 				t.Errorf("got %v, want an error with %q", err, tc.want)
 			}
 		})
-	}
-}
-
-func TestQuotedTextReachesAShellUnchanged(t *testing.T) {
-	for _, text := range []string{"/plain/path", "", "two words", "it's", "$(echo no) `echo no` $HOME", "a\nb\n", "~", `back\slash`, "*"} {
-		got, err := exec.CommandContext(t.Context(), "sh", "-c", "printf '<%s>' "+Quote(text)).Output()
-		if err != nil || string(got) != "<"+text+">" {
-			t.Errorf("%q arrived as %q (%v)", text, got, err)
-		}
 	}
 }

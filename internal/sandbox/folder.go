@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/regatta-dev/regatta/internal/cli"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
 )
 
@@ -71,7 +72,7 @@ func (s *Sandbox) CommandLine(command string) string {
 	if dir, err := defaultDir(); err == nil && dir == s.dir {
 		return line
 	}
-	return line + " --dir " + Quote(s.dir)
+	return line + " --dir " + cli.Quote(s.dir)
 }
 
 // programWord is how a shell finds regatta, which in a checkout is not on PATH.
@@ -79,7 +80,7 @@ func programWord() string {
 	_, missing := exec.LookPath("regatta")
 	if self, err := os.Executable(); missing != nil && err == nil {
 		dir, name := filepath.Split(self)
-		return Quote(dir) + Quote(name)
+		return cli.Quote(dir) + cli.Quote(name)
 	}
 	return "regatta"
 }

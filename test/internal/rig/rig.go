@@ -230,7 +230,8 @@ var programs = sync.OnceValues(func() (string, error) {
 		return filepath.Abs(dir)
 	}
 	// The go command leaves a program alone if it is up to date, so packages share the work.
-	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", "bin/test/", "./cmd/...")
+	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", "bin/test/",
+		"./cmd/regatta", "./cmd/regatta-sidecar", "./cmd/regatta-example-game")
 	build.Dir = Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build the programs: %w\n%s", err, output)

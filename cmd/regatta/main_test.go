@@ -1,0 +1,52 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/regatta-dev/regatta/internal/cli"
+)
+
+func execute(t *testing.T, line string) (string, error) {
+	t.Helper()
+	var printed strings.Builder
+	root := newRoot()
+	root.SetArgs(strings.Fields(line))
+	root.SetOut(&printed)
+	err := root.ExecuteContext(t.Context())
+	return printed.String(), err
+}
+
+func TestCommandsThatNeedNoHub(t *testing.T) {
+	for line, want := range map[string]string{
+		"version":         "regatta " + cli.Version(),
+		"version -o json": `"version": "` + cli.Version(),
+		"version -o yaml": "version: " + cli.Version(),
+		"get":             "globalfleets",
+		"completion bash": "__start_regatta",
+	} {
+		if printed, err := execute(t, line); err != nil || !strings.Contains(printed, want) {
+			t.Errorf("regatta %s: got %v and %q, want it to print %q", line, err, printed, want)
+		}
+	}
+}
+
+func TestAMistakeFailsAndSaysWhatIsWrong(t *testing.T) {
+	t.Setenv("REGATTA_CONFIG", "")
+	t.Setenv("REGATTA_HUB", "")
+	for line, want := range map[string]string{
+		"get fleetz":                         `did you mean "fleets"?`,
+		"get fleets":                         "no hub is configured",
+		"get fleets --hub hub.example:443":   "no token is configured",
+		"get fleets -o xml":                  "must be table, json or yaml",
+		"allocate":                           "say what to allocate",
+		"allocate --fleet a --route b":       "not both",
+		"allocate --fleet a --latency eu=20": "is not REGION=DURATION",
+		"apply -f a.yaml b.yaml":             "give each file its own -f",
+		"token create ci":                    "give a NAME and --role",
+	} {
+		if _, err := execute(t, line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("regatta %s: got %v, want an error with %q", line, err, want)
+		}
+	}
+}

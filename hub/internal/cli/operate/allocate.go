@@ -1,0 +1,190 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
+	"github.com/regatta-dev/regatta/internal/cli"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+type allocateFlags struct {
+	namespace, fleet, route, requestID         string
+	selector, labels, annotations              map[string]string
+	latencies                                  []string
+	wait, waited, confirmWithin, claimDeadline time.Duration
+	timeout                                    time.Duration
+	explain                                    bool
+}
+
+func newAllocateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "allocate (--fleet NAME | --route NAME | -l KEY=VALUE)",
+		Short: "Take a Ready server for a match, from the best cluster that has one",
+		Example: `  regatta allocate --fleet arena
+  regatta allocate --route ranked --request-id match-42 --latency eu=20ms,us=90ms --latency eu=35ms,us=110ms
+  regatta allocate --fleet test-build --wait 60s -o json
+  regatta allocate --route ranked --latency eu=20ms,us=90ms --explain`,
+		Args: cobra.NoArgs,
+	}
+	var f allocateFlags
+	flags := cmd.Flags()
+	flags.StringVarP(&f.namespace, "namespace", "n", "default", "namespace of the fleet or route")
+	flags.StringVar(&f.fleet, "fleet", "", "allocate from this Fleet")
+	flags.StringVar(&f.route, "route", "", "allocate by this AllocationRoute")
+	flags.StringToStringVarP(&f.selector, "selector", "l", nil, "labels that the server must have")
+	flags.StringVar(&f.requestID, "request-id", "", "a repeat with the same id gets the same server")
+	flags.StringArrayVar(&f.latencies, "latency", nil, "one player's latencies, as REGION=DURATION,...; repeat it for each player")
+	flags.DurationVar(&f.wait, "wait", 0, "wait this long for capacity")
+	flags.DurationVar(&f.waited, "waited", 0, "how long the players have waited already, which loosens latency caps")
+	flags.DurationVar(&f.confirmWithin, "confirm-within", 0, "reply only once the game confirms, and try another server after this long")
+	flags.DurationVar(&f.claimDeadline, "claim-deadline", 0, "take the server back if its game has not confirmed after this long")
+	flags.StringToStringVar(&f.labels, "label", nil, "labels to give the server")
+	flags.StringToStringVar(&f.annotations, "annotation", nil, "annotations to give the server")
+	flags.DurationVar(&f.timeout, "timeout", 10*time.Second, "the request's deadline, on top of the time that it may wait")
+	flags.BoolVar(&f.explain, "explain", false, "show each cluster's rank, or why it is ruled out, and allocate nothing")
+	_ = cmd.RegisterFlagCompletionFunc("fleet", completeFromHub(fleetNames))
+	_ = cmd.RegisterFlagCompletionFunc("route", completeFromHub(routeNames))
+	hubclient.AddFlags(cmd)
+	out := cli.AddOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd, out) }
+	return cmd
+}
+
+func (f *allocateFlags) run(cmd *cobra.Command, out *cli.Format) error {
+	request, err := f.request()
+	if err != nil {
+		return err
+	}
+	conn, err := hubclient.Dial(cmd)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// The hub tries up to three servers for a confirmation.
+	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout+max(f.wait, 0)+3*max(f.confirmWithin, 0))
+	defer cancel()
+	allocator := hubv1.NewAllocatorClient(conn)
+	if f.explain {
+		explanation, err := allocator.Explain(ctx, request)
+		if err != nil {
+			return err
+		}
+		return out.Print(cmd, explanation, func(t *cli.Table) { verdictTable(t, explanation) })
+	}
+	server, err := allocator.Allocate(ctx, request)
+	if err != nil {
+		return fmt.Errorf("%w%s", err, advice(hubv1.ReasonOf(err)))
+	}
+	return out.Print(cmd, server, func(t *cli.Table) {
+		t.Row("SERVER", "CLUSTER", "FLEET", "ADDRESS")
+		t.Row(server.GetGameServerName(), server.GetCluster(), cmp.Or(server.GetFleet(), "<none>"), joinAddresses(server))
+	})
+}
+
+func (f *allocateFlags) request() (*hubv1.AllocateRequest, error) {
+	switch {
+	case f.fleet == "" && f.route == "" && len(f.selector) == 0:
+		return nil, errors.New("say what to allocate, with --fleet, --route or --selector")
+	case f.fleet != "" && f.route != "":
+		return nil, errors.New("give --fleet or --route, not both")
+	case f.timeout <= 0:
+		return nil, errors.New("--timeout must be above 0")
+	}
+	request := &hubv1.AllocateRequest{
+		Namespace: f.namespace, Fleet: f.fleet, Route: f.route, RequestId: f.requestID,
+		Selectors: []*hubv1.Selector{{MatchLabels: f.selector}},
+		Metadata:  &hubv1.Metadata{Labels: f.labels, Annotations: f.annotations},
+		Wait:      durationpb.New(f.wait), Waited: durationpb.New(f.waited),
+		ConfirmWithin: durationpb.New(f.confirmWithin), ClaimDeadline: durationpb.New(f.claimDeadline),
+	}
+	for _, text := range f.latencies {
+		player, err := parsePlayer(text)
+		if err != nil {
+			return nil, fmt.Errorf("--latency %q: %w", text, err)
+		}
+		request.Players = append(request.Players, player)
+	}
+	return request, nil
+}
+
+func parsePlayer(text string) (*hubv1.Player, error) {
+	player := &hubv1.Player{Latencies: map[string]*durationpb.Duration{}}
+	for pair := range strings.SplitSeq(text, ",") {
+		region, value, _ := strings.Cut(pair, "=")
+		region = strings.TrimSpace(region)
+		latency, err := time.ParseDuration(strings.TrimSpace(value))
+		if err != nil || region == "" {
+			return nil, fmt.Errorf("%q is not REGION=DURATION, such as eu=20ms", pair)
+		}
+		if player.Latencies[region] != nil {
+			return nil, fmt.Errorf("region %q is given twice; use one --latency for each player", region)
+		}
+		player.Latencies[region] = durationpb.New(latency)
+	}
+	return player, nil
+}
+
+func advice(reason hubv1.Reason) string {
+	switch reason {
+	case hubv1.Reason_NO_CAPACITY, hubv1.Reason_LATENCY_UNMET:
+		return " (--explain shows why; --wait waits for a server)"
+	case hubv1.Reason_OUTCOME_UNKNOWN:
+		return " (a retry is safe with the same --request-id)"
+	case hubv1.Reason_ROUTE_NOT_FOUND:
+		return " (see 'regatta get routes')"
+	default:
+		return ""
+	}
+}
+
+func joinAddresses(server *hubv1.AllocateResponse) string {
+	var addresses []string
+	for _, port := range server.GetPorts() {
+		address := net.JoinHostPort(server.GetAddress(), strconv.Itoa(int(port.GetPort())))
+		if len(server.GetPorts()) > 1 {
+			address = port.GetName() + "=" + address
+		}
+		addresses = append(addresses, address)
+	}
+	return cmp.Or(strings.Join(addresses, ","), server.GetAddress())
+}
+
+func verdictTable(t *cli.Table, explanation *hubv1.ExplainResponse) {
+	latency := func(d *durationpb.Duration) string {
+		if d == nil {
+			return "-"
+		}
+		return d.AsDuration().Round(100 * time.Microsecond).String()
+	}
+	t.Row("RANK", "CLUSTER", "REGION", "AVAILABLE", "MEAN", "WORST", "TIER", "COST", "WEIGHT", "WHY")
+	for _, v := range explanation.GetClusters() {
+		rank := "-"
+		if v.GetRank() > 0 {
+			rank = strconv.Itoa(int(v.GetRank()))
+		}
+		t.Row(rank, v.GetCluster(), cmp.Or(v.GetRegion(), "-"), v.GetAvailable(), latency(v.GetMeanLatency()), latency(v.GetWorstLatency()),
+			v.GetTier(), v.GetCost(), v.GetWeight(), v.GetWhy())
+	}
+}
+
+func routeNames(ctx context.Context, cmd *cobra.Command, conn *grpc.ClientConn) []string {
+	namespace, _ := cmd.Flags().GetString("namespace")
+	list, _ := hubv1.NewPolicyServiceClient(conn).ListRoutes(ctx, &hubv1.ListRoutesRequest{Namespace: namespace})
+	var names []string
+	for _, route := range list.GetRoutes() {
+		names = append(names, route.GetName())
+	}
+	return names
+}

@@ -1,0 +1,149 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/regatta-dev/regatta/internal/cli"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// policyPoll is how often -w and --wait ask the hub again.
+const policyPoll = 500 * time.Millisecond
+
+func newGetGlobalFleetsCommand() *cobra.Command {
+	return asPolicyList(&cobra.Command{
+		Use:               "globalfleets [NAME]",
+		Aliases:           []string{"globalfleet", "gf"},
+		Short:             "Show GlobalFleets: wanted against Ready in each cluster, and why",
+		ValidArgsFunction: completeFromHub(globalFleetNames),
+	}, func(ctx context.Context, hub hubv1.PolicyServiceClient, namespace, name string) (*hubv1.ListGlobalFleetsResponse, error) {
+		return hub.ListGlobalFleets(ctx, &hubv1.ListGlobalFleetsRequest{Namespace: namespace, Name: name})
+	}, fillGlobalFleets)
+}
+
+func newGetRoutesCommand() *cobra.Command {
+	return asPolicyList(&cobra.Command{
+		Use:     "routes [NAME]",
+		Aliases: []string{"route", "allocationroutes"},
+		Short:   "Show AllocationRoutes, and what their fleets have to offer",
+	}, func(ctx context.Context, hub hubv1.PolicyServiceClient, namespace, name string) (*hubv1.ListRoutesResponse, error) {
+		return hub.ListRoutes(ctx, &hubv1.ListRoutesRequest{Namespace: namespace, Name: name})
+	}, fillRoutes)
+}
+
+type policyLister[M proto.Message] func(ctx context.Context, hub hubv1.PolicyServiceClient, namespace, name string) (M, error)
+
+func asPolicyList[M proto.Message](cmd *cobra.Command, list policyLister[M], fill func(*cli.Table, M)) *cobra.Command {
+	out := cli.AddOutputFlag(cmd)
+	namespace := cmd.Flags().StringP("namespace", "n", "", "only this namespace (default all)")
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing changes")
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, screen := cmd.Context(), &screen{out: cmd.OutOrStdout(), format: *out}
+		return withPolicyService(cmd, func(hub hubv1.PolicyServiceClient) error {
+			reply, err := list(ctx, hub, *namespace, firstOrEmpty(args))
+			if err == nil && !*watch {
+				return out.Print(cmd, reply, func(t *cli.Table) { fill(t, reply) })
+			}
+			for err == nil {
+				text, renderErr := out.Render(reply, func(t *cli.Table) { fill(t, reply) })
+				if err = cmp.Or(renderErr, screen.show(text)); err == nil {
+					reply, err = askAgain(cmd, func() (M, error) { return list(ctx, hub, *namespace, firstOrEmpty(args)) })
+				}
+			}
+			if ctx.Err() != nil && *watch {
+				return nil
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+// askAgain waits a moment and asks, and goes on asking while the hub is away.
+func askAgain[M any](cmd *cobra.Command, ask func() (M, error)) (reply M, err error) {
+	for told := false; ; told = true {
+		select {
+		case <-cmd.Context().Done():
+			return reply, cmd.Context().Err()
+		case <-time.After(policyPoll):
+		}
+		if reply, err = ask(); status.Code(err) != codes.Unavailable {
+			return reply, err
+		}
+		if !told {
+			fmt.Fprintln(cmd.ErrOrStderr(), "The hub has gone away; trying again.")
+		}
+	}
+}
+
+func globalFleetNames(ctx context.Context, cmd *cobra.Command, conn *grpc.ClientConn) (names []string) {
+	namespace, _ := cmd.Flags().GetString("namespace") // every caller has the flag
+	reply, _ := hubv1.NewPolicyServiceClient(conn).ListGlobalFleets(ctx, &hubv1.ListGlobalFleetsRequest{Namespace: namespace})
+	for _, fleet := range reply.GetGlobalFleets() {
+		names = append(names, fleet.GetName())
+	}
+	return names
+}
+
+func fillGlobalFleets(t *cli.Table, reply *hubv1.ListGlobalFleetsResponse) {
+	var notes []string
+	t.Row("NAMESPACE", "NAME", "CLUSTER", "STATE", "WANTED", "READY", "IN USE", "SHARE", "REASON")
+	for _, fleet := range reply.GetGlobalFleets() {
+		var wanted, ready, inUse int32
+		for _, c := range fleet.GetClusters() {
+			wanted, ready, inUse = wanted+c.GetWanted(), ready+c.GetReady(), inUse+c.GetInUse()
+		}
+		var rollout string
+		if fleet.GetState() == "Updating" {
+			rollout = formatRollout(fleet.GetRollout())
+		}
+		t.Row(fleet.GetNamespace(), fleet.GetName(), "(all)", fleet.GetState(), wanted, ready, inUse, "", rollout)
+		for _, c := range fleet.GetClusters() {
+			t.Row(fleet.GetNamespace(), fleet.GetName(), c.GetCluster(), c.GetState(), c.GetWanted(), c.GetReady(), c.GetInUse(), formatShare(c.GetShare()), c.GetReason())
+		}
+		notes = append(notes, formatConditions(fleet.GetNamespace(), fleet.GetName(), fleet.GetConditions())...)
+	}
+	if problem := reply.GetFolderError(); problem != "" {
+		notes = append(notes, strings.Split("The policy folder is not being applied:\n"+problem, "\n")...)
+	}
+	addNotes(t, notes)
+}
+
+func fillRoutes(t *cli.Table, reply *hubv1.ListRoutesResponse) {
+	var notes []string
+	t.Row("NAMESPACE", "NAME", "FLEET", "WEIGHT", "CLUSTERS", "READY")
+	for _, route := range reply.GetRoutes() {
+		for _, fleet := range route.GetFleets() {
+			t.Row(route.GetNamespace(), route.GetName(), fleet.GetName(), fleet.GetWeight(), fleet.GetClusters(), fleet.GetReady())
+		}
+		notes = append(notes, formatConditions(route.GetNamespace(), route.GetName(), route.GetConditions())...)
+	}
+	addNotes(t, notes)
+}
+
+func formatConditions(namespace, name string, conditions []*hubv1.PolicyCondition) (lines []string) {
+	for _, c := range conditions {
+		lines = append(lines, fmt.Sprintf("%s/%s: %s: %s", namespace, name, c.GetType(), c.GetMessage()))
+	}
+	return lines
+}
+
+func addNotes(t *cli.Table, notes []string) {
+	if len(notes) > 0 {
+		t.Row()
+	}
+	for _, note := range notes {
+		t.Row(note)
+	}
+}
