@@ -18,6 +18,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/allocator/service"
 	"github.com/regatta-dev/regatta/agent/internal/forward"
 	"github.com/regatta-dev/regatta/agent/internal/ping"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // AllocationConfig configures allocation in the cluster.
@@ -99,7 +100,7 @@ func (a *agent) addAllocation(ctx context.Context) (err error) {
 }
 
 // entrance is allocation as this replica's own APIs call it.
-func (a *agent) entrance() allocator.Service {
+func (a *agent) entrance() alloc.Service {
 	return a.traced(a.meters.Fleets.Timed(a.forwarder.Service()))
 }
 

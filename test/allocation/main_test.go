@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
@@ -162,7 +162,7 @@ func (s *studio) call(ctx context.Context, spec string, headers ...string) (*all
 func (s *studio) request(spec string) *allocationpb.AllocationRequest {
 	parsed := parse[*allocationv1.GameServerAllocationSpec](spec)
 	parsed.Default()
-	return convert.ToRequest(s.namespace, parsed)
+	return alloc.SpecToProto(s.namespace, parsed)
 }
 
 func reasonOf(err error) string {

@@ -2,7 +2,8 @@ package allocator
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"strings"
@@ -11,20 +12,19 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 const (
 	// workTimeout bounds a request beyond the waits that it asks for.
 	workTimeout = 30 * time.Second
-	// maxCandidates is how many games get the chance to confirm one request.
-	maxCandidates = 3
 	// sidecarBookkeeping starts the annotations that order a game's SDK calls.
 	sidecarBookkeeping = "regatta.dev/sdk-"
 )
 
 // A call is one run of Allocate.
 type call struct {
-	Request
+	alloc.Request
 	key, digest string
 	change      change
 	lane        lane
@@ -35,32 +35,29 @@ type call struct {
 	unsettled *job
 }
 
-// Allocate returns a server that is stored as Allocated, or one of this
-// package's errors, or ctx's.
-func (a *Allocator) Allocate(ctx context.Context, r Request) (allocationv1.GameServerAllocationStatus, error) {
-	if err := r.Prepare(); err != nil {
-		return statusOf(nil, err)
-	}
+// Allocate returns a server that is stored as Allocated, or an error with a
+// reason, or ctx's. The request must have been prepared.
+func (a *Allocator) Allocate(ctx context.Context, r alloc.Request) (allocationv1.GameServerAllocationStatus, error) {
 	if r.DryRun {
 		return statusOf(a.preview(&r))
 	}
 	c := &call{Request: r, change: change{&r.Spec, a.maxListCapacity}, lane: laneOf(&r), waitUntil: time.Now().Add(r.Wait)}
-	if r.Key().anonymous() {
+	if r.Key().Anonymous() {
 		c.key = newToken() // so that its server too can be taken back
 	} else {
-		c.key, c.digest = r.Key().Hash(), r.digest()
+		c.key, c.digest = r.Key().Hash(), r.AgentDigest()
 	}
 
 	gate := a.active
-	if r.Wait > 0 || r.Confirm > 0 {
+	if r.Wait > 0 || r.ConfirmWithin > 0 {
 		gate = a.patient
 	}
 	if !gate.enter(c.lane) {
-		return statusOf(nil, ErrOverloaded)
+		return statusOf(nil, alloc.ReasonOverloaded.Err())
 	}
 	defer gate.leave(c.lane)
 
-	ctx, cancel := context.WithTimeout(ctx, workTimeout+r.Wait+maxCandidates*r.Confirm)
+	ctx, cancel := context.WithTimeout(ctx, workTimeout+r.Wait+alloc.MaxConfirmTries*r.ConfirmWithin)
 	defer cancel()
 	if err := a.lockKey(ctx, c.key, cancel); err != nil {
 		return statusOf(nil, err)
@@ -70,22 +67,22 @@ func (a *Allocator) Allocate(ctx context.Context, r Request) (allocationv1.GameS
 }
 
 func (a *Allocator) serve(ctx context.Context, c *call) (*agonesv1.GameServer, error) {
-	for range maxCandidates {
+	for range alloc.MaxConfirmTries {
 		gs, err := a.repeat(c)
-		if errors.Is(err, ErrNotFound) {
+		if alloc.ReasonOf(err) == alloc.ReasonIDNotFound {
 			gs, err = a.place(ctx, c)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if gs, err = a.hold(ctx, c, gs); errors.Is(err, ErrUnconfirmed) {
+		if gs, err = a.hold(ctx, c, gs); alloc.ReasonOf(err) == alloc.ReasonUnconfirmed {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
 		return a.answer(ctx, c.key, gs)
 	}
-	return nil, ErrUnconfirmed
+	return nil, alloc.ReasonUnconfirmed.Err()
 }
 
 // leave gives up the call's key, unless a write is still unsettled: then the
@@ -105,7 +102,7 @@ func (a *Allocator) release(c *call) {
 	a.unlockKey(c.key)
 	if rec := a.records[c.key]; rec != nil && rec.unanswered {
 		grace := a.retryGrace
-		if c.Key().anonymous() {
+		if c.Key().Anonymous() {
 			grace = 0 // no repeat can come
 		}
 		a.reclaims.AddAfter(reclaim{key: c.key, cause: neverAnswered}, grace)
@@ -113,7 +110,7 @@ func (a *Allocator) release(c *call) {
 }
 
 // preview returns the server as the request would leave it.
-func (a *Allocator) preview(r *Request) (*agonesv1.GameServer, error) {
+func (a *Allocator) preview(r *alloc.Request) (*agonesv1.GameServer, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.serving() {
@@ -121,13 +118,24 @@ func (a *Allocator) preview(r *Request) (*agonesv1.GameServer, error) {
 	}
 	choice, ok := a.index.Pick(r.Namespace, &r.Spec, a.random)
 	if !ok {
-		return nil, ErrNoCapacity
+		return nil, alloc.ReasonNoCapacity.Err()
 	}
 	gs, _ := change{&r.Spec, a.maxListCapacity}.apply(a.readdressed(choice.Server), time.Now())
 	return gs, nil
 }
 
-func unknownOutcome(cause error) error { return fmt.Errorf("%w (%v)", ErrUnknownOutcome, cause) } //nolint:errorlint // the cause's own meaning, that nothing is held, must not show through
+var errNotLeader = fmt.Errorf("%w: this agent replica is not the leader; try again", alloc.ReasonUnavailable.Err())
+
+func unknownOutcome(cause error) error {
+	return alloc.ReasonOutcomeUnknown.Errorf("%v (%v)", alloc.ReasonOutcomeUnknown.Err(), cause)
+}
+
+// newToken returns a random value of the same form as a key's hash.
+func newToken() string {
+	var token [alloc.KeyHashBytes]byte
+	_, _ = rand.Read(token[:]) // never fails
+	return base64.RawURLEncoding.EncodeToString(token[:])
+}
 
 // statusOf describes a server to a caller. The result shares memory with the store: it is only to be read.
 func statusOf(gs *agonesv1.GameServer, err error) (allocationv1.GameServerAllocationStatus, error) {

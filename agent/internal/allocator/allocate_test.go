@@ -2,7 +2,6 @@ package allocator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -15,6 +14,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 func TestConcurrentRequestsGetAServerEachAtTheCostOfOneWrite(t *testing.T) {
@@ -24,7 +24,7 @@ func TestConcurrentRequestsGetAServerEachAtTheCostOfOneWrite(t *testing.T) {
 		for range 20 {
 			all = append(all, c.send(anyServer()))
 		}
-		c.send(anyServer()).fails(ErrNoCapacity)
+		c.send(anyServer()).fails(alloc.ReasonNoCapacity)
 		for i, p := range all {
 			p.gets(fmt.Sprintf("gs-%02d", i))
 		}
@@ -89,11 +89,14 @@ func TestAClaimThatAnotherWriterOvertakes(t *testing.T) {
 }
 
 func TestFailuresThatTakeNothingAreToldApart(t *testing.T) {
-	for name, tc := range map[string]struct{ writeErr, want error }{
-		"endless conflicts":          {apierrors.NewConflict(schema.GroupResource{}, "", errBroken), ErrContention},
-		"a throttled agent":          {apierrors.NewTooManyRequests("", 1), ErrOverloaded},
-		"an API server that is down": {&net.OpError{Op: "dial", Err: errBroken}, ErrUnavailable},
-		"a change that is refused":   {apierrors.NewInvalid(schema.GroupKind{}, "", nil), ErrInvalid},
+	for name, tc := range map[string]struct {
+		writeErr error
+		want     alloc.Reason
+	}{
+		"endless conflicts":          {apierrors.NewConflict(schema.GroupResource{}, "", errBroken), alloc.ReasonContention},
+		"a throttled agent":          {apierrors.NewTooManyRequests("", 1), alloc.ReasonOverloaded},
+		"an API server that is down": {&net.OpError{Op: "dial", Err: errBroken}, alloc.ReasonUnavailable},
+		"a change that is refused":   {apierrors.NewInvalid(schema.GroupKind{}, "", nil), alloc.ReasonInvalid},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
@@ -117,7 +120,7 @@ func TestARefusedChangeDoesNotFailThoseThatSharedItsWrite(t *testing.T) {
 		bad := join("c")
 		bad.Spec.Metadata.Annotations = map[string]string{"huge": "text"}
 		first, before, refused, after := c.send(join("a")), c.send(join("b")), c.send(bad), c.send(join("d"))
-		refused.fails(ErrInvalid)
+		refused.fails(alloc.ReasonInvalid)
 		for _, p := range []*pending{first, before, after} {
 			p.gets("gs-00")
 		}
@@ -128,7 +131,7 @@ func TestNoWriteStartsAfterTheDeadline(t *testing.T) {
 	simulate(t, 2, Options{MaxWrites: 1}, func(_ *testing.T, c *cluster) {
 		c.nextWrite(slow(2 * time.Second))
 		ahead := c.send(anyServer())
-		c.sendWithin(time.Second, anyServer()).fails(context.DeadlineExceeded)
+		c.sendWithin(time.Second, anyServer()).fails(alloc.ReasonDeadlineExceeded)
 		ahead.gets("gs-00")
 		time.Sleep(time.Minute)
 		c.wantStates(allocated, ready)
@@ -138,7 +141,7 @@ func TestNoWriteStartsAfterTheDeadline(t *testing.T) {
 
 func TestADryRunTakesNothing(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
-		c.send(Request{Namespace: "games", DryRun: true}).gets("gs-00")
+		c.send(alloc.Request{Namespace: "games", DryRun: true}).gets("gs-00")
 		c.wantStates(ready)
 	})
 }
@@ -155,27 +158,13 @@ func TestServersWithASettledSidecarGoFirst(t *testing.T) {
 
 func TestOnlyTheLeaderAllocates(t *testing.T) {
 	follower := New(Options{Log: slog.New(slog.DiscardHandler)})
-	if _, err := follower.Allocate(t.Context(), anyServer()); !errors.Is(err, ErrUnavailable) {
-		t.Errorf("before its term: %v, want %v", err, ErrUnavailable)
+	if _, err := follower.Allocate(t.Context(), anyServer()); alloc.ReasonOf(err) != alloc.ReasonUnavailable {
+		t.Errorf("before its term: %v, want %v", err, alloc.ReasonUnavailable)
 	}
 	simulate(t, 0, Options{}, func(_ *testing.T, c *cluster) {
-		waiting := c.send(Request{Namespace: "games", Wait: time.Minute})
+		waiting := c.send(alloc.Request{Namespace: "games", Wait: time.Minute})
 		c.stop()
-		waiting.fails(ErrUnavailable)
-		c.send(anyServer()).fails(ErrUnavailable)
+		waiting.fails(alloc.ReasonUnavailable)
+		c.send(anyServer()).fails(alloc.ReasonUnavailable)
 	})
-}
-
-func TestInvalidOptionsAreRefused(t *testing.T) {
-	for name, r := range map[string]Request{
-		"a negative wait":            {Wait: -1},
-		"too long a wait":            {Wait: MaxWait + 1},
-		"too long an id":             {ID: string(make([]byte, MaxIDLength+1))},
-		"both kinds of confirmation": {Confirm: 1, ClaimDeadline: 1},
-		"no namespace's name":        {Namespace: "a/b"},
-	} {
-		if err := r.Prepare(); !errors.Is(err, ErrInvalid) {
-			t.Errorf("%s: %v, want %v", name, err, ErrInvalid)
-		}
-	}
 }

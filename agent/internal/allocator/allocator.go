@@ -165,7 +165,7 @@ func (a *Allocator) Start(ctx context.Context) error {
 	return nil
 }
 
-// Check returns an ErrUnavailable unless this replica allocates.
+// Check returns an alloc.ReasonUnavailable unless this replica allocates.
 func (a *Allocator) Check() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -61,15 +61,15 @@ func (b *batch) add(j *job) bool {
 	entry := ledger.Entry{Role: ledger.Joined, Key: j.key, Digest: j.digest, At: b.at}
 	if j.opens() {
 		b.ledger.Close()
-		entry.Role, b.ledger.Held = ledger.Opened, j.Confirm > 0
+		entry.Role, b.ledger.Held = ledger.Opened, j.ConfirmWithin > 0
 		delete(after.Annotations, ledger.AnnotationConfirmBy)
-		if limit := max(j.Confirm, j.ClaimDeadline); limit > 0 {
+		if limit := max(j.ConfirmWithin, j.ClaimDeadline); limit > 0 {
 			after.Annotations[ledger.AnnotationConfirmBy] = b.at.Add(limit).UTC().Format(time.RFC3339Nano)
 		}
 	} else {
 		b.ledger.Shared = true
 	}
-	if j.opens() || !j.Key().anonymous() {
+	if j.opens() || !j.Key().Anonymous() {
 		b.ledger.Entries = append(b.ledger.Entries, entry)
 	}
 	if len(b.steps) == 0 || j.deadline.Before(b.deadline) {

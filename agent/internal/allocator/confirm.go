@@ -2,37 +2,37 @@ package allocator
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // AwaitConfirmation returns once the game has confirmed the key's allocation,
-// and at once if none was asked for. It returns ErrEnded if the match ends, or
+// and at once if none was asked for. It returns alloc.ReasonEnded if the match ends, or
 // is taken back, first.
-func (a *Allocator) AwaitConfirmation(ctx context.Context, k Key) error {
+func (a *Allocator) AwaitConfirmation(ctx context.Context, k alloc.Key) error {
 	key := k.Hash()
 	_, err := a.await(ctx, key, func(s *server) bool {
 		_, pending := ledger.ConfirmBy(s.stored)
 		return !pending || s.ledger.Opener() != key
 	})
-	if errors.Is(err, ErrUnknownOutcome) && ctx.Err() != nil {
+	if alloc.ReasonOf(err) == alloc.ReasonOutcomeUnknown && ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return err
 }
 
 // hold keeps back the reply to a request that asked for confirmation. It
-// returns ErrUnconfirmed when the server is lost and the key is free for another.
+// returns alloc.ReasonUnconfirmed when the server is lost and the key is free for another.
 func (a *Allocator) hold(ctx context.Context, c *call, gs *agonesv1.GameServer) (*agonesv1.GameServer, error) {
 	if !c.held {
 		return gs, nil
 	}
 	gs, err := a.await(ctx, c.key, (*server).answerable)
-	if errors.Is(err, ErrNotFound) {
-		return nil, ErrUnconfirmed
+	if alloc.ReasonOf(err) == alloc.ReasonIDNotFound {
+		return nil, alloc.ReasonUnconfirmed.Err()
 	}
 	return gs, err
 }
@@ -55,9 +55,9 @@ func (a *Allocator) await(ctx context.Context, key string, ready func(*server) b
 		case a.term == nil:
 			return nil, errNotLeader
 		case rec == nil:
-			return nil, ErrNotFound
+			return nil, alloc.ReasonIDNotFound.Err()
 		case !rec.live():
-			return nil, ErrEnded
+			return nil, alloc.ReasonEnded.Err()
 		case ready(rec.server):
 			return rec.server.stored, nil
 		case ctx.Err() != nil:

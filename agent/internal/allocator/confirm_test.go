@@ -1,11 +1,11 @@
 package allocator
 
 import (
-	"errors"
 	"testing"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 func TestAClaimDeadline(t *testing.T) {
@@ -28,7 +28,7 @@ func TestAClaimDeadline(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
 				deadline := time.Now().Add(time.Minute)
-				c.send(Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
+				c.send(alloc.Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
 				time.Sleep(30 * time.Second)
 				tc.meanwhile(c)
 				c.SetSidecarSettled("gs-00", true)
@@ -55,8 +55,8 @@ func TestAGameThatCouldNotBeHeardGetsTimeToConfirm(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
-				c.send(Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
-				c.send(Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-01")
+				c.send(alloc.Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
+				c.send(alloc.Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-01")
 				outage(c)
 				time.Sleep(DefaultRetryGrace - time.Second)
 				c.wantStates(allocated, allocated)
@@ -71,7 +71,7 @@ func TestAGameThatCouldNotBeHeardGetsTimeToConfirm(t *testing.T) {
 func TestAConfirmationThatRacesTheTakeBackWins(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
 		c.SetSidecarSettled("gs-00", true)
-		c.send(Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
+		c.send(alloc.Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
 		time.Sleep(time.Minute - writeTime/2) // the Shutdown is on its way
 		c.edit("gs-00", sdkAllocate)
 		time.Sleep(time.Hour)
@@ -82,14 +82,16 @@ func TestAConfirmationThatRacesTheTakeBackWins(t *testing.T) {
 func TestARepeatIsNotGivenAServerThatIsBeingTakenBack(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
 		c.SetSidecarSettled("gs-00", true)
-		r := Request{Namespace: "games", ID: "match", ClaimDeadline: time.Minute}
+		r := alloc.Request{Namespace: "games", ID: "match", ClaimDeadline: time.Minute}
 		c.send(r).gets("gs-00")
 		time.Sleep(time.Minute - writeTime/2) // the Shutdown is on its way
-		c.send(r).fails(ErrEnded)
+		c.send(r).fails(alloc.ReasonEnded)
 	})
 }
 
-func held() Request { return Request{Namespace: "games", ID: "match", Confirm: 15 * time.Second} }
+func held() alloc.Request {
+	return alloc.Request{Namespace: "games", ID: "match", ConfirmWithin: 15 * time.Second}
+}
 
 func TestAHeldReplyWaitsForTheGameOrMovesOn(t *testing.T) {
 	simulate(t, 3, Options{}, func(_ *testing.T, c *cluster) {
@@ -117,7 +119,7 @@ func TestAHeldReplyMovesOnAtOnceWhenTheGameCrashes(t *testing.T) {
 
 func TestABuildThatNeverConfirmsCostsThreeServersAtMost(t *testing.T) {
 	simulate(t, 4, Options{}, func(_ *testing.T, c *cluster) {
-		c.send(held()).fails(ErrUnconfirmed)
+		c.send(held()).fails(alloc.ReasonUnconfirmed)
 		c.wantStates(shutdown, shutdown, shutdown, ready)
 	})
 }
@@ -127,7 +129,7 @@ func TestARepeatAfterARestartIsHeldToo(t *testing.T) {
 		first := c.send(held())
 		time.Sleep(time.Second)
 		c.restart()
-		first.fails(ErrUnknownOutcome)
+		first.fails(alloc.ReasonOutcomeUnknown)
 		repeat := c.send(held())
 		repeat.waits()
 		c.edit("gs-00", sdkAllocate)
@@ -151,8 +153,8 @@ func TestNobodyJoinsAServerUntilItsHeldReplyIsReleased(t *testing.T) {
 
 func TestAwaitConfirmation(t *testing.T) {
 	simulate(t, 2, Options{}, func(t *testing.T, c *cluster) {
-		confirmed := Request{Namespace: "games", Attempt: "a", ClaimDeadline: time.Minute}
-		silent := Request{Namespace: "games", Attempt: "b", ClaimDeadline: time.Minute}
+		confirmed := alloc.Request{Namespace: "games", Attempt: "a", ClaimDeadline: time.Minute}
+		silent := alloc.Request{Namespace: "games", Attempt: "b", ClaimDeadline: time.Minute}
 		c.send(confirmed).gets("gs-00")
 		c.send(silent).gets("gs-01")
 		start := time.Now()
@@ -160,8 +162,8 @@ func TestAwaitConfirmation(t *testing.T) {
 		if err := c.AwaitConfirmation(t.Context(), confirmed.Key()); err != nil || time.Since(start) != time.Second {
 			t.Errorf("a game that confirms after 1s: %v after %v", err, time.Since(start))
 		}
-		if err := c.AwaitConfirmation(t.Context(), silent.Key()); !errors.Is(err, ErrEnded) {
-			t.Errorf("a silent game: %v, want %v", err, ErrEnded)
+		if err := c.AwaitConfirmation(t.Context(), silent.Key()); alloc.ReasonOf(err) != alloc.ReasonEnded {
+			t.Errorf("a silent game: %v, want %v", err, alloc.ReasonEnded)
 		}
 	})
 }

@@ -4,12 +4,13 @@ import (
 	"sync"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // A lane is the unit of fairness: one fleet, or a namespace's requests that name none.
 type lane struct{ namespace, fleet string }
 
-func laneOf(r *Request) lane {
+func laneOf(r *alloc.Request) lane {
 	for _, selector := range r.Spec.Selectors {
 		if fleet, ok := selector.MatchLabels[agonesv1.LabelFleet]; ok {
 			return lane{r.Namespace, fleet}

@@ -24,6 +24,7 @@ import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // These tests run on a simulated clock, over versioned registers, to reach what
@@ -280,15 +281,15 @@ type pending struct {
 }
 
 // send starts a request, and returns once it can get no further without time passing.
-func (c *cluster) send(r Request) *pending { return c.sendWithin(time.Hour, r) }
+func (c *cluster) send(r alloc.Request) *pending { return c.sendWithin(time.Hour, r) }
 
-func (c *cluster) sendWithin(timeout time.Duration, r Request) *pending {
+func (c *cluster) sendWithin(timeout time.Duration, r alloc.Request) *pending {
 	ctx, cancel := context.WithTimeout(c.t.Context(), timeout)
 	a, p := c.Allocator, &pending{t: c.t, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		defer cancel()
-		p.status, p.err = a.Allocate(ctx, r)
+		p.status, p.err = a.Allocate(ctx, prepared(r))
 	}()
 	synctest.Wait()
 	return p
@@ -301,9 +302,9 @@ func (p *pending) gets(name string) {
 	}
 }
 
-func (p *pending) fails(want error) {
+func (p *pending) fails(want alloc.Reason) {
 	p.t.Helper()
-	if <-p.done; !errors.Is(p.err, want) {
+	if <-p.done; alloc.ReasonOf(p.err) != want {
 		p.t.Fatalf("got %q, %v; want the error %q", p.status.GameServerName, p.err, want)
 	}
 }
@@ -326,15 +327,24 @@ func parse[T any](text string) T {
 	return value
 }
 
-func request(spec string) Request {
-	return Request{Namespace: "games", Spec: parse[allocationv1.GameServerAllocationSpec](spec)}
+// prepared returns a copy of r as an API would pass it on.
+func prepared(r alloc.Request) alloc.Request {
+	r.Spec = *r.Spec.DeepCopy()
+	if err := r.PrepareForAgent(); err != nil {
+		panic(err)
+	}
+	return r
+}
+
+func request(spec string) alloc.Request {
+	return alloc.Request{Namespace: "games", Spec: parse[allocationv1.GameServerAllocationSpec](spec)}
 }
 
 // join puts a player on a running server that has room, or else on a fresh one.
-func join(player string) Request {
+func join(player string) alloc.Request {
 	return request(`{selectors: [{gameServerState: Allocated, lists: {players: {minAvailable: 1}}}, {}], lists: {players: {addValues: [` + player + `]}}}`)
 }
 
-func withID(id string) Request { return Request{Namespace: "games", ID: id} }
+func withID(id string) alloc.Request { return alloc.Request{Namespace: "games", ID: id} }
 
-func anyServer() Request { return withID("") }
+func anyServer() alloc.Request { return withID("") }

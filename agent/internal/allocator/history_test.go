@@ -2,7 +2,6 @@ package allocator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // unreliable gives every write a random fate.
@@ -79,9 +79,9 @@ func playCaller(t *testing.T, c *cluster, caller int, random *rand.Rand) (server
 	for range tries {
 		time.Sleep(time.Duration(random.IntN(20_000)) * time.Millisecond)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+random.IntN(1500))*time.Millisecond)
-		status, err := c.Allocate(ctx, r)
+		status, err := c.Allocate(ctx, prepared(r))
 		cancel()
-		if server != "" && (err == nil && status.GameServerName != server || errors.Is(err, ErrEnded)) {
+		if server != "" && (err == nil && status.GameServerName != server || alloc.ReasonOf(err) == alloc.ReasonEnded) {
 			t.Errorf("caller %d had %s, then got %q, %v", caller, server, status.GameServerName, err)
 		}
 		if err == nil {

@@ -8,6 +8,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // A job is a call's search for one server. It has no server while it waits,
@@ -61,7 +62,7 @@ func (a *Allocator) giveUp(j *job) (*agonesv1.GameServer, error) {
 	switch s, cause := j.server, j.ctx.Err(); {
 	case j.finished:
 	case s == nil && errors.Is(cause, context.DeadlineExceeded):
-		a.finish(j, ErrNoCapacity)
+		a.finish(j, alloc.ReasonNoCapacity.Err())
 	case s == nil:
 		a.finish(j, cause)
 	case slices.Contains(s.queue, j):
@@ -93,12 +94,12 @@ func (a *Allocator) assign(j *job) {
 	case !a.serving():
 		a.finish(j, errNotLeader)
 	case j.setbacks >= maxSetbacks:
-		a.finish(j, ErrContention)
+		a.finish(j, alloc.ReasonContention.Err())
 	case a.claim(j):
 	case j.mayWait:
 		a.joinLine(j)
 	default:
-		a.finish(j, ErrNoCapacity)
+		a.finish(j, alloc.ReasonNoCapacity.Err())
 	}
 }
 

@@ -4,12 +4,14 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 func TestEveryReplyHasTheBestAddressThatTheNodeHasNow(t *testing.T) {
 	const external = "203.0.113.1"
 	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
-		wantAt := func(r Request, address string, addresses int) {
+		wantAt := func(r alloc.Request, address string, addresses int) {
 			t.Helper()
 			p := c.send(r)
 			if p.gets("gs-00"); p.status.Address != address || len(p.status.Addresses) != addresses {
@@ -17,7 +19,7 @@ func TestEveryReplyHasTheBestAddressThatTheNodeHasNow(t *testing.T) {
 			}
 		}
 		c.SetNode("node", readyNode(external))
-		wantAt(Request{Namespace: "games", DryRun: true}, external, 2)
+		wantAt(alloc.Request{Namespace: "games", DryRun: true}, external, 2)
 		wantAt(withID("match"), external, 2)
 		if got := c.get("gs-00").Status.Address; got != external || c.store.writes != 1 {
 			t.Fatalf("%d writes stored %s, want the allocation's own to store %s", c.store.writes, got, external)
@@ -28,7 +30,7 @@ func TestEveryReplyHasTheBestAddressThatTheNodeHasNow(t *testing.T) {
 		wantAt(join("ada"), nodeIP, 1)
 
 		c.SetNode("node", readyNode(external))
-		if got, err := c.Lookup(t.Context(), Key{Namespace: "games", ID: "match"}); err != nil || got.Address != external {
+		if got, err := c.Lookup(t.Context(), alloc.Key{Namespace: "games", ID: "match"}); err != nil || got.Address != external {
 			t.Fatalf("Lookup() = %s, %v; want %s", got.Address, err, external)
 		}
 		wantAt(join("bob"), external, 2)
@@ -46,7 +48,7 @@ func TestAClosedNodeGetsNoNewPlayerAndKeepsItsAnswers(t *testing.T) {
 				node := readyNode()
 				change(node)
 				c.SetNode("node", node)
-				c.send(join("ada")).fails(ErrNoCapacity)
+				c.send(join("ada")).fails(alloc.ReasonNoCapacity)
 				repeat := c.send(withID("match"))
 				if repeat.gets("gs-00"); repeat.status.Address != nodeIP {
 					t.Errorf("the repeat got the address %q, want the last one known", repeat.status.Address)

@@ -9,6 +9,7 @@ import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // A record is what became of a key. Records are read from the servers'
@@ -62,19 +63,19 @@ func (a *Allocator) addRecords(s *server, playing bool) {
 	}
 }
 
-// repeat returns the server that the call's key already has, or ErrNotFound.
+// repeat returns the server that the call's key already has, or alloc.ReasonIDNotFound.
 func (a *Allocator) repeat(c *call) (*agonesv1.GameServer, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch rec := a.records[c.key]; {
 	case rec == nil:
-		return nil, ErrNotFound
+		return nil, alloc.ReasonIDNotFound.Err()
 	case time.Since(rec.at) > a.idWindow && !rec.unanswered:
-		return nil, ErrNotFound
+		return nil, alloc.ReasonIDNotFound.Err()
 	case rec.server != nil && rec.digest != c.digest:
-		return nil, ErrIDReused
+		return nil, alloc.ReasonIDReused.Err()
 	case !rec.live():
-		return nil, ErrEnded
+		return nil, alloc.ReasonEnded.Err()
 	default:
 		c.held = !rec.server.answerable()
 		return rec.server.stored, nil
@@ -91,7 +92,7 @@ func (a *Allocator) answer(ctx context.Context, key string, gs *agonesv1.GameSer
 	}
 	if rec := a.records[key]; rec != nil {
 		if rec.ended || a.pods[gs.UID] == gameserver.PodStopping {
-			return nil, ErrEnded
+			return nil, alloc.ReasonEnded.Err()
 		}
 		rec.unanswered = false
 	}
@@ -100,12 +101,12 @@ func (a *Allocator) answer(ctx context.Context, key string, gs *agonesv1.GameSer
 
 // Lookup returns the server that a key was given, as it is now. It waits for a
 // request or write of that key that is under way, and never allocates.
-func (a *Allocator) Lookup(ctx context.Context, k Key) (allocationv1.GameServerAllocationStatus, error) {
+func (a *Allocator) Lookup(ctx context.Context, k alloc.Key) (allocationv1.GameServerAllocationStatus, error) {
 	key := k.Hash()
 	if err := a.lockKey(ctx, key, nil); err != nil {
 		return statusOf(nil, err)
 	}
-	defer a.leave(&call{Request: Request{ID: k.ID, Attempt: k.Attempt}, key: key})
+	defer a.leave(&call{Request: alloc.Request{ID: k.ID, Attempt: k.Attempt}, key: key})
 	gs, err := a.await(ctx, key, (*server).answerable)
 	if err == nil {
 		gs, err = a.answer(ctx, key, gs)

@@ -2,12 +2,12 @@ package allocator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"testing"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 func TestARepeatGetsTheSameServerUntilTheWindowEnds(t *testing.T) {
@@ -49,8 +49,8 @@ func TestAnIDCannotBeUsedForAnotherRequest(t *testing.T) {
 		c.send(withID("match")).gets("gs-00")
 		other := request(`metadata: {labels: {mode: duel}}`)
 		other.ID = "match"
-		c.send(other).fails(ErrIDReused)
-		c.send(Request{Namespace: "games", ID: "match", Wait: time.Second}).gets("gs-00")
+		c.send(other).fails(alloc.ReasonIDReused)
+		c.send(alloc.Request{Namespace: "games", ID: "match", Wait: time.Second}).gets("gs-00")
 	})
 }
 
@@ -67,7 +67,7 @@ func TestARepeatNeverLeadsIntoAnotherMatch(t *testing.T) {
 				r := withID("match")
 				c.send(r).gets("gs-00")
 				after(c)
-				c.send(r).fails(ErrEnded)
+				c.send(r).fails(alloc.ReasonEnded)
 				if taken, err := c.TakeBack(t.Context(), r.Key()); taken || err != nil {
 					t.Errorf("TakeBack() = %v, %v; want nothing taken", taken, err)
 				}
@@ -92,7 +92,7 @@ func TestAWriteWhoseReplyIsLostIsNotMadeTwice(t *testing.T) {
 func TestAWriteThatWasGivenUpCannotLandLater(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
 		c.nextWrite(slow(time.Minute))
-		c.sendWithin(time.Second, withID("match")).fails(ErrUnknownOutcome)
+		c.sendWithin(time.Second, withID("match")).fails(alloc.ReasonOutcomeUnknown)
 		time.Sleep(time.Hour)
 		c.wantStates(ready)
 		c.send(withID("match")).gets("gs-00")
@@ -100,18 +100,18 @@ func TestAWriteThatWasGivenUpCannotLandLater(t *testing.T) {
 }
 
 // unsettle leaves a request's write stored but unacknowledged, with the API server out of reach.
-func unsettle(c *cluster, r Request) {
+func unsettle(c *cluster, r alloc.Request) {
 	c.setFault(func(ctx context.Context, want *agonesv1.GameServer, commit func() error) error {
 		c.setFault(failing(errBroken))
 		return slow(2*time.Second)(ctx, want, commit)
 	})
-	c.sendWithin(time.Second, r).fails(ErrUnknownOutcome)
+	c.sendWithin(time.Second, r).fails(alloc.ReasonOutcomeUnknown)
 }
 
 func TestAnIDStaysPinnedUntilItsWriteIsSettled(t *testing.T) {
 	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
 		unsettle(c, withID("match"))
-		c.sendWithin(time.Second/2, withID("match")).fails(ErrUnknownOutcome)
+		c.sendWithin(time.Second/2, withID("match")).fails(alloc.ReasonOutcomeUnknown)
 		repeat := c.send(withID("match"))
 		time.Sleep(5 * time.Second)
 		c.setFault(nil)
@@ -136,7 +136,7 @@ func TestAServerThatNobodyWasToldOfIsTakenBack(t *testing.T) {
 			c.wantStates(allocated, ready)
 			time.Sleep(time.Second)
 			c.wantStates(shutdown, ready)
-			c.send(withID("match")).fails(ErrEnded)
+			c.send(withID("match")).fails(alloc.ReasonEnded)
 		})
 	})
 	t.Run("once the API server is back", func(t *testing.T) {
@@ -168,7 +168,7 @@ func TestAServerThatNobodyWasToldOfIsTakenBack(t *testing.T) {
 }
 
 func TestTakeBack(t *testing.T) {
-	attempt := Request{Namespace: "games", Attempt: "attempt"}
+	attempt := alloc.Request{Namespace: "games", Attempt: "attempt"}
 	joining := join("a")
 	joining.Attempt = attempt.Attempt
 	for name, tc := range map[string]struct {
@@ -182,7 +182,7 @@ func TestTakeBack(t *testing.T) {
 		"bars an attempt that has yet to arrive": {func(*cluster) {}, ready},
 		"spares a server allocated again":        {func(c *cluster) { c.send(attempt).gets("gs-00"); c.send(join("b")).gets("gs-00") }, allocated},
 		"spares a server that it only joined":    {func(c *cluster) { c.send(anyServer()).gets("gs-00"); c.send(joining).gets("gs-00") }, allocated},
-		"spares another attempt's server":        {func(c *cluster) { c.send(Request{Namespace: "games", Attempt: "other"}).gets("gs-00") }, allocated},
+		"spares another attempt's server":        {func(c *cluster) { c.send(alloc.Request{Namespace: "games", Attempt: "other"}).gets("gs-00") }, allocated},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
@@ -190,10 +190,10 @@ func TestTakeBack(t *testing.T) {
 				if taken, err := c.TakeBack(t.Context(), attempt.Key()); err != nil || taken != (tc.want == shutdown) {
 					t.Errorf("TakeBack() = %v, %v", taken, err)
 				}
-				if _, err := c.Lookup(t.Context(), attempt.Key()); !errors.Is(err, ErrEnded) {
-					t.Errorf("Lookup() afterwards: %v, want %v", err, ErrEnded)
+				if _, err := c.Lookup(t.Context(), attempt.Key()); alloc.ReasonOf(err) != alloc.ReasonEnded {
+					t.Errorf("Lookup() afterwards: %v, want %v", err, alloc.ReasonEnded)
 				}
-				if late, err := c.Allocate(t.Context(), attempt); err == nil {
+				if late, err := c.Allocate(t.Context(), prepared(attempt)); err == nil {
 					t.Errorf("a late copy of the attempt got %s", late.GameServerName)
 				}
 				c.wantStates(tc.want)
@@ -204,7 +204,7 @@ func TestTakeBack(t *testing.T) {
 
 func TestAWriteThatOutlivesItsLeaderAndItsTakeBackIsTakenBack(t *testing.T) {
 	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
-		attempt := Request{Namespace: "games", Attempt: "attempt"}
+		attempt := alloc.Request{Namespace: "games", Attempt: "attempt"}
 		c.nextWrite(slow(5 * time.Second))
 		c.send(attempt)
 		c.restart()
@@ -236,8 +236,8 @@ func TestAnIDUsedAgainAfterTheWindowNeverTakesBackItsFirstMatch(t *testing.T) {
 func TestLookupNeverAllocates(t *testing.T) {
 	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
 		r := withID("match")
-		if _, err := c.Lookup(t.Context(), r.Key()); !errors.Is(err, ErrNotFound) {
-			t.Errorf("before the request: %v, want %v", err, ErrNotFound)
+		if _, err := c.Lookup(t.Context(), r.Key()); alloc.ReasonOf(err) != alloc.ReasonIDNotFound {
+			t.Errorf("before the request: %v, want %v", err, alloc.ReasonIDNotFound)
 		}
 		c.send(r)
 		if got, err := c.Lookup(t.Context(), r.Key()); err != nil || got.GameServerName != "gs-00" {

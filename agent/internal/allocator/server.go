@@ -106,7 +106,7 @@ func (s *server) project(j *job) {
 	if s.held || !index.Matches(j.selector, s.view) {
 		return
 	}
-	s.held = j.opens() && j.Confirm > 0
+	s.held = j.opens() && j.ConfirmWithin > 0
 	s.view, _ = j.change.apply(s.view, time.Time{})
 }
 

@@ -14,7 +14,7 @@ import (
 
 // settle learns what became of a write that was not acknowledged, for as long
 // as that takes. It returns nil if the write took place after all,
-// ErrUnknownOutcome if the term ends first, and otherwise cause.
+// alloc.ReasonOutcomeUnknown if the term ends first, and otherwise cause.
 func (a *Allocator) settle(term context.Context, s *server, b *batch, cause error) error {
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		landed, err := a.probe(term, s, b, apierrors.IsConflict(cause))

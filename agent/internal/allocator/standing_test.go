@@ -8,6 +8,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 func TestNobodyIsSentToAServerThatIsGoingAway(t *testing.T) {
@@ -32,7 +33,7 @@ func TestNobodyIsSentToAServerThatIsGoingAway(t *testing.T) {
 			simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
 				leave(c)
 				c.send(anyServer()).gets("gs-01")
-				c.send(anyServer()).fails(ErrNoCapacity)
+				c.send(anyServer()).fails(alloc.ReasonNoCapacity)
 			})
 		})
 		t.Run("a match: "+name, func(t *testing.T) {
@@ -75,7 +76,7 @@ func TestARepeatEndsOnlyOnceThePodIsSureToStop(t *testing.T) {
 		c.SetPod("gs-00", gameserver.PodInterrupted)
 		c.send(withID("match")).gets("gs-00")
 		c.SetPod("gs-00", gameserver.PodStopping)
-		c.send(withID("match")).fails(ErrEnded)
+		c.send(withID("match")).fails(alloc.ReasonEnded)
 		c.wantStates(allocated, ready)
 	})
 }

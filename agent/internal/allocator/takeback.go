@@ -11,6 +11,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // A cause is the proof that nobody is playing on an Allocated server.
@@ -33,7 +34,7 @@ type reclaim struct {
 // answer to it was or will be used, and bars the key from getting one later.
 // It spares a server that the key only re-allocated, or that has been
 // allocated again since. After an error, ask again.
-func (a *Allocator) TakeBack(ctx context.Context, k Key) (taken bool, err error) {
+func (a *Allocator) TakeBack(ctx context.Context, k alloc.Key) (taken bool, err error) {
 	key := k.Hash()
 	a.hurry(key)
 	if err := a.lockKey(ctx, key, nil); err != nil {

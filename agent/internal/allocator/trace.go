@@ -1,10 +1,6 @@
 package allocator
 
 import (
-	"cmp"
-	"context"
-	"errors"
-
 	"github.com/regatta-dev/regatta/internal/tracing"
 )
 
@@ -25,17 +21,4 @@ func (b *batch) traceWrite() (spans writeSpans) {
 		}
 	}
 	return spans
-}
-
-// ResultOf names how a request ended, for traces and logs.
-func ResultOf(err error) string {
-	switch {
-	case err == nil:
-		return "ALLOCATED"
-	case errors.Is(err, ErrInvalid):
-		return "INVALID"
-	case errors.Is(err, context.DeadlineExceeded):
-		return "DEADLINE_EXCEEDED"
-	}
-	return cmp.Or(ReasonOf(err), "CANCELLED")
 }

@@ -6,6 +6,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // Waiting counts the waiting requests that a new server of the fleet would
@@ -42,7 +43,7 @@ func (a *Allocator) endWait(j *job) {
 	defer a.mu.Unlock()
 	j.mayWait = false
 	if j.inLine && j.server == nil {
-		a.finish(j, ErrNoCapacity)
+		a.finish(j, alloc.ReasonNoCapacity.Err())
 	}
 }
 

@@ -1,16 +1,16 @@
 package allocator
 
 import (
-	"context"
 	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
-func fromFleet(fleet string, wait time.Duration) Request {
+func fromFleet(fleet string, wait time.Duration) alloc.Request {
 	r := request(`selectors: [{matchLabels: {agones.dev/fleet: ` + fleet + `}}]`)
 	r.Wait = wait
 	return r
@@ -27,22 +27,22 @@ func TestWaitingIsFirstComeFirstServed(t *testing.T) {
 		c.edit("lost", nil)
 		time.Sleep(time.Second)
 		c.add("a", "arena")
-		c.send(anyServer()).fails(ErrNoCapacity)
+		c.send(anyServer()).fails(alloc.ReasonNoCapacity)
 		first.gets("a")
 
 		second.cancel()
-		second.fails(context.Canceled)
+		second.fails(alloc.ReasonCancelled)
 		c.add("b", "arena")
 		third.gets("b")
-		elsewhere.fails(ErrNoCapacity)
+		elsewhere.fails(alloc.ReasonNoCapacity)
 	})
 }
 
 func TestAWaitEnds(t *testing.T) {
 	simulate(t, 0, Options{}, func(t *testing.T, c *cluster) {
 		start := time.Now()
-		c.send(fromFleet("arena", time.Minute)).fails(ErrNoCapacity)
-		c.sendWithin(time.Second, fromFleet("arena", time.Minute)).fails(ErrNoCapacity)
+		c.send(fromFleet("arena", time.Minute)).fails(alloc.ReasonNoCapacity)
+		c.sendWithin(time.Second, fromFleet("arena", time.Minute)).fails(alloc.ReasonNoCapacity)
 		if took := time.Since(start); took != time.Minute+time.Second {
 			t.Errorf("took %v, want the wait and then the deadline", took)
 		}
@@ -109,7 +109,7 @@ func TestOneFleetsFloodLeavesRoomForOthers(t *testing.T) {
 		for range 10 {
 			c.send(fromFleet("arena", 0)).waits()
 		}
-		c.send(fromFleet("arena", 0)).fails(ErrOverloaded)
+		c.send(fromFleet("arena", 0)).fails(alloc.ReasonOverloaded)
 		c.send(fromFleet("lobby", 0)).gets("quiet")
 		if writes := int(time.Since(start) / writeTime); writes != 3 {
 			t.Errorf("the quiet fleet had write %d, want the third: after the one under way and one more", writes)

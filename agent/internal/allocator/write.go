@@ -2,13 +2,13 @@ package allocator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 const (
@@ -107,7 +107,7 @@ func (a *Allocator) conclude(s *server, b *batch, err error) (more bool) {
 		j := step.job
 		switch {
 		case err != nil:
-		case a.pods[s.uid] == gameserver.PodStopping && j.Key().anonymous():
+		case a.pods[s.uid] == gameserver.PodStopping && j.Key().Anonymous():
 			// The Pod began to stop during the write. With no id to keep to, another server will do.
 			again = append(again, j)
 			if j.opens() {
@@ -142,27 +142,27 @@ func (a *Allocator) succeed(done step) {
 	if a.onStored != nil {
 		a.onStored(Stored{Server: done.after, Reallocation: !j.opens(), Attempts: j.setbacks + 1})
 	}
-	j.result, j.held = done.after, j.opens() && j.Confirm > 0
+	j.result, j.held = done.after, j.opens() && j.ConfirmWithin > 0
 	a.finish(j, nil)
 }
 
 // judge returns the error that a failed write means for one of its jobs, or nil if the job should try again.
 func judge(err error, shared, mayRetry bool) error {
 	switch {
-	case errors.Is(err, ErrUnknownOutcome):
+	case alloc.ReasonOf(err) == alloc.ReasonOutcomeUnknown:
 		return err
 	case objected(err) && shared:
 		return nil // alone, to learn whose change it was
 	case objected(err):
-		return fmt.Errorf("%w: the API server refused the changed GameServer: %w", ErrInvalid, err)
+		return fmt.Errorf("%w: the API server refused the changed GameServer: %w", alloc.ReasonInvalid.Err(), err)
 	case apierrors.IsTooManyRequests(err):
-		return ErrOverloaded
+		return alloc.ReasonOverloaded.Err()
 	case mayRetry && !refused(err):
 		return nil
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-		return ErrContention
+		return alloc.ReasonContention.Err()
 	default:
-		return fmt.Errorf("%w: write the GameServer: %w", ErrUnavailable, err)
+		return fmt.Errorf("%w: write the GameServer: %w", alloc.ReasonUnavailable.Err(), err)
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/election"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	"github.com/regatta-dev/regatta/internal/wait"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
@@ -27,14 +27,14 @@ const (
 	retryPause = 50 * time.Millisecond
 )
 
-var errNoLeader = fmt.Errorf("%w: no agent replica leads at the moment; try again", allocator.ErrUnavailable)
+var errNoLeader = fmt.Errorf("%w: no agent replica leads at the moment; try again", alloc.ReasonUnavailable.Err())
 
 type result = allocationv1.GameServerAllocationStatus
 
 // Options configure a Forwarder.
 type Options struct {
 	// Local allocates on this replica, and Serving says whether it will.
-	Local   allocator.Service
+	Local   alloc.Service
 	Serving func() bool
 	Leader  func() (election.Leader, <-chan struct{})
 	// Patience is how long a request waits for a leader.
@@ -46,7 +46,7 @@ type Options struct {
 	Tracer *tracing.Tracer
 }
 
-// Forwarder is an allocator.Service for the whole agent, and the leader's end of the forwarding.
+// Forwarder is an alloc.Service for the whole agent, and the leader's end of the forwarding.
 type Forwarder struct {
 	replicav1.UnimplementedForwardServiceServer
 	options Options
@@ -68,25 +68,24 @@ func (f *Forwarder) Close() { f.peer.close() }
 func (f *Forwarder) Drain(ctx context.Context) { f.local.Drain(ctx) }
 
 // Service returns the forwarder as the agent's APIs call it.
-func (f *Forwarder) Service() allocator.Service { return service{f} }
+func (f *Forwarder) Service() alloc.Service { return service{f} }
 
 type service struct{ *Forwarder }
 
-func (s service) Allocate(ctx context.Context, request allocator.Request) (result, error) {
+func (s service) Allocate(ctx context.Context, request alloc.Request) (result, error) {
 	began := time.Now()
+	if err := request.PrepareForAgent(); err != nil {
+		return result{}, err
+	}
 	status, err := s.here(ctx, request)
 	if !errors.Is(err, errNoLeader) {
 		return status, err
-	}
-	// Checked here, the faults of a request reach its caller field by field.
-	if err := request.Prepare(); err != nil {
-		return result{}, err
 	}
 	select {
 	case s.held <- struct{}{}:
 		defer func() { <-s.held }()
 	default:
-		return result{}, allocator.ErrOverloaded
+		return result{}, alloc.ReasonOverloaded.Err()
 	}
 	if request.ID == "" && request.Attempt == "" {
 		request.ID = rand.Text() // so that a repeat cannot take a second server
@@ -95,24 +94,24 @@ func (s service) Allocate(ctx context.Context, request allocator.Request) (resul
 }
 
 // here serves a request on this replica, or returns errNoLeader with nothing held.
-func (f *Forwarder) here(ctx context.Context, request allocator.Request) (result, error) {
+func (f *Forwarder) here(ctx context.Context, request alloc.Request) (result, error) {
 	if !f.options.Serving() || !f.local.Enter() {
 		return result{}, errNoLeader
 	}
-	if request.Wait == 0 && request.Confirm == 0 {
+	if request.Wait == 0 && request.ConfirmWithin == 0 {
 		defer f.local.Leave()
 	} else {
 		f.local.Leave() // a drain does not wait for it: it goes on at the next leader
 	}
 	status, err := f.options.Local.Allocate(ctx, request)
-	if errors.Is(err, allocator.ErrUnavailable) && !f.options.Serving() {
+	if alloc.ReasonOf(err) == alloc.ReasonUnavailable && !f.options.Serving() {
 		return result{}, errNoLeader
 	}
 	return status, err
 }
 
 // chase follows the leadership until a leader answers, or none has for too long.
-func (f *Forwarder) chase(ctx context.Context, request allocator.Request, waitUntil time.Time) (result, error) {
+func (f *Forwarder) chase(ctx context.Context, request alloc.Request, waitUntil time.Time) (result, error) {
 	var unknown error // set once any try may hold a server
 	var giveUp <-chan time.Time
 	for {
@@ -123,7 +122,7 @@ func (f *Forwarder) chase(ctx context.Context, request allocator.Request, waitUn
 		case errors.Is(err, errBroken):
 			unknown = err
 		case errors.Is(err, errNoLeader):
-		case errors.Is(err, allocator.ErrOverloaded), errors.Is(err, allocator.ErrUnavailable):
+		case alloc.ReasonOf(err) == alloc.ReasonOverloaded, alloc.ReasonOf(err) == alloc.ReasonUnavailable:
 			return result{}, cmp.Or(unknown, err) // these say nothing of an earlier try
 		default:
 			return status, err
@@ -142,7 +141,7 @@ func (f *Forwarder) chase(ctx context.Context, request allocator.Request, waitUn
 	}
 }
 
-func (f *Forwarder) try(ctx context.Context, request allocator.Request, leader election.Leader, deposed <-chan struct{}) (result, error) {
+func (f *Forwarder) try(ctx context.Context, request alloc.Request, leader election.Leader, deposed <-chan struct{}) (result, error) {
 	if leader.Self || leader.Address == "" {
 		return f.here(ctx, request)
 	}

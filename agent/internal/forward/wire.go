@@ -1,7 +1,6 @@
 package forward
 
 import (
-	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/tls"
@@ -19,35 +18,35 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 )
 
-const (
-	reasonInvalid   = "INVALID"
-	reasonNotLeader = "NOT_LEADER"
-)
+const reasonNotLeader = "NOT_LEADER"
 
 // errBroken means that a request was sent and its answer did not come.
-var errBroken = fmt.Errorf("%w (the leading agent replica did not answer)", allocator.ErrUnknownOutcome)
+var errBroken = fmt.Errorf("%w (the leading agent replica did not answer)", alloc.ReasonOutcomeUnknown.Err())
 
 // Allocate serves a request from another replica. It never passes one on.
 func (f *Forwarder) Allocate(ctx context.Context, call *replicav1.AllocateRequest) (*replicav1.AllocateResponse, error) {
 	if !hmac.Equal(call.GetProof(), f.options.Proof) {
 		return nil, status.Error(codes.Unauthenticated, "the caller does not hold this cluster's ticket key")
 	}
-	request := allocator.Request{
+	request := alloc.Request{
 		Namespace:     call.GetNamespace(),
 		ID:            call.GetId(),
 		Attempt:       call.GetAttempt(),
 		Wait:          call.GetWait().AsDuration(),
-		Confirm:       call.GetConfirm().AsDuration(),
+		ConfirmWithin: call.GetConfirm().AsDuration(),
 		ClaimDeadline: call.GetClaimDeadline().AsDuration(),
 		DryRun:        call.GetDryRun(),
 	}
 	if err := json.Unmarshal(call.GetSpec(), &request.Spec); err != nil {
-		return failed(fmt.Errorf("%w: decode its spec: %w", allocator.ErrInvalid, err)), nil
+		return failed(fmt.Errorf("%w: decode its spec: %w", alloc.ReasonInvalid.Err(), err)), nil
+	}
+	if err := request.PrepareForAgent(); err != nil {
+		return failed(err), nil
 	}
 	ctx, span := f.options.Tracer.Serve(ctx, "allocate for follower")
 	allocated, err := f.here(ctx, request)
@@ -63,34 +62,22 @@ func (f *Forwarder) Allocate(ctx context.Context, call *replicav1.AllocateReques
 }
 
 func failed(err error) *replicav1.AllocateResponse {
-	failure := &replicav1.Failure{Reason: allocator.ReasonOf(err), Message: err.Error()}
-	switch {
-	case errors.Is(err, errNoLeader):
+	failure := &replicav1.Failure{Reason: string(alloc.ReasonOf(err)), Message: err.Error()}
+	if errors.Is(err, errNoLeader) {
 		failure.Reason = reasonNotLeader
-	case errors.Is(err, allocator.ErrInvalid):
-		failure.Reason = reasonInvalid
 	}
 	return &replicav1.AllocateResponse{Outcome: &replicav1.AllocateResponse_Failure{Failure: failure}}
 }
 
-// leaderError is the leader's error, with its words and its meaning.
-type leaderError struct {
-	message string
-	meaning error
-}
-
-func (e *leaderError) Error() string { return e.message }
-func (e *leaderError) Unwrap() error { return e.meaning }
-
 func errorOf(failure *replicav1.Failure) error {
-	switch reason := failure.GetReason(); reason {
-	case reasonNotLeader:
+	reason := alloc.Reason(failure.GetReason())
+	switch {
+	case reason == reasonNotLeader:
 		return errNoLeader
-	case reasonInvalid:
-		return &leaderError{failure.GetMessage(), allocator.ErrInvalid}
-	default:
-		return &leaderError{failure.GetMessage(), cmp.Or(allocator.ErrorOf(reason), allocator.ErrUnknownOutcome)}
+	case reason != alloc.ReasonInvalid && !reason.Meaning().Published:
+		reason = alloc.ReasonOutcomeUnknown
 	}
+	return reason.Errorf("%s", failure.GetMessage())
 }
 
 // peer is the one connection to whichever replica leads.
@@ -103,14 +90,14 @@ type peer struct {
 	conn    *grpc.ClientConn
 }
 
-func (p *peer) allocate(ctx context.Context, address string, request allocator.Request) (result, error) {
+func (p *peer) allocate(ctx context.Context, address string, request alloc.Request) (result, error) {
 	spec, err := json.Marshal(&request.Spec)
 	if err != nil {
 		return result{}, fmt.Errorf("encode the request for the leader: %w", err)
 	}
 	conn, err := p.connect(address)
 	if err != nil {
-		return result{}, fmt.Errorf("%w: dial the leader at %s: %w", allocator.ErrUnavailable, address, err)
+		return result{}, fmt.Errorf("%w: dial the leader at %s: %w", alloc.ReasonUnavailable.Err(), address, err)
 	}
 	var reached grpcpeer.Peer
 	reply, err := replicav1.NewForwardServiceClient(conn).Allocate(ctx, &replicav1.AllocateRequest{
@@ -120,13 +107,13 @@ func (p *peer) allocate(ctx context.Context, address string, request allocator.R
 		Id:            request.ID,
 		Attempt:       request.Attempt,
 		Wait:          durationpb.New(request.Wait),
-		Confirm:       durationpb.New(request.Confirm),
+		Confirm:       durationpb.New(request.ConfirmWithin),
 		ClaimDeadline: durationpb.New(request.ClaimDeadline),
 		DryRun:        request.DryRun,
 	}, grpc.Peer(&reached))
 	switch {
 	case status.Code(err) == codes.Unauthenticated:
-		return result{}, fmt.Errorf("%w: the leader does not share this replica's ticket key; restart both", allocator.ErrUnavailable)
+		return result{}, fmt.Errorf("%w: the leader does not share this replica's ticket key; restart both", alloc.ReasonUnavailable.Err())
 	case err != nil && reached.Addr == nil: // it was never sent
 		return result{}, fmt.Errorf("%w (%s cannot be reached)", errNoLeader, address)
 	case err != nil:
@@ -136,7 +123,7 @@ func (p *peer) allocate(ctx context.Context, address string, request allocator.R
 	}
 	var allocated result
 	if err := json.Unmarshal(reply.GetStatus(), &allocated); err != nil {
-		return result{}, fmt.Errorf("%w: decode the leader's answer: %w", allocator.ErrUnknownOutcome, err)
+		return result{}, fmt.Errorf("%w: decode the leader's answer: %w", alloc.ReasonOutcomeUnknown.Err(), err)
 	}
 	return allocated, nil
 }

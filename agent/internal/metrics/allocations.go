@@ -3,12 +3,12 @@ package metrics
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strconv"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/metrics"
 )
 
@@ -19,14 +19,14 @@ type outcome struct {
 }
 
 // Timed returns a service that passes requests to next, and times them.
-func (f *Fleets) Timed(next allocator.Service) allocator.Service { return timed{f, next} }
+func (f *Fleets) Timed(next alloc.Service) alloc.Service { return timed{f, next} }
 
 type timed struct {
 	fleets *Fleets
-	next   allocator.Service
+	next   alloc.Service
 }
 
-func (t timed) Allocate(ctx context.Context, request allocator.Request) (allocationv1.GameServerAllocationStatus, error) {
+func (t timed) Allocate(ctx context.Context, request alloc.Request) (allocationv1.GameServerAllocationStatus, error) {
 	started := t.fleets.now()
 	server, err := t.next.Allocate(ctx, request)
 	if request.DryRun {
@@ -45,14 +45,14 @@ func (t timed) Allocate(ctx context.Context, request allocator.Request) (allocat
 }
 
 func statusOf(err error) string {
-	switch {
-	case err == nil:
+	switch alloc.ReasonOf(err) {
+	case alloc.ReasonAllocated:
 		return "Allocated"
-	case errors.Is(err, allocator.ErrNoCapacity):
+	case alloc.ReasonNoCapacity:
 		return "UnAllocated"
-	case errors.Is(err, allocator.ErrContention):
+	case alloc.ReasonContention:
 		return "Contention"
-	case errors.Is(err, allocator.ErrInvalid):
+	case alloc.ReasonInvalid:
 		return none
 	default:
 		return "error"

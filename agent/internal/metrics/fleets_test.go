@@ -18,6 +18,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/metrics"
 )
 
@@ -55,7 +56,7 @@ type answer struct {
 	err    error
 }
 
-func (a answer) Allocate(context.Context, allocator.Request) (allocationv1.GameServerAllocationStatus, error) {
+func (a answer) Allocate(context.Context, alloc.Request) (allocationv1.GameServerAllocationStatus, error) {
 	return a.server, a.err
 }
 
@@ -115,7 +116,7 @@ func TestDeletedFleetsLeaveNothingAndResetNoOther(t *testing.T) {
 		f.observe(nil, ready, true)
 		f.Created(&agonesv1.GameServerSet{ObjectMeta: ready.ObjectMeta}, time.Second, nil)
 		f.observe(ready, allocated, true)
-		_, _ = f.Timed(from("local", name)).Allocate(t.Context(), allocator.Request{Namespace: "games"})
+		_, _ = f.Timed(from("local", name)).Allocate(t.Context(), alloc.Request{Namespace: "games"})
 		f.declare(fleetKey{"games", name}, false)
 		wantLines(t, f.write, `agones_gameservers_count{namespace="games",fleet_name="`+name+`",type="Allocated"} 1`)
 		f.observe(allocated, nil, true)
@@ -166,16 +167,16 @@ func TestARequestIsLabelledOnlyWithWhatExists(t *testing.T) {
 		"a local success names its fleet": {"games", from("local", "arena"), `namespace="games",fleet_name="arena",status="Allocated"`},
 		"a remote one does not":           {"games", from("us", "arena"), `namespace="games",fleet_name="none",status="Allocated"`},
 		"nor one whose fleet has gone":    {"games", from("local", "gone"), `namespace="games",fleet_name="none",status="Allocated"`},
-		"a namespace with nothing in it":  {"typo", answer{err: allocator.ErrNoCapacity}, `namespace="",fleet_name="none",status="UnAllocated"`},
-		"contention":                      {"games", answer{err: allocator.ErrContention}, `namespace="games",fleet_name="none",status="Contention"`},
-		"an invalid request":              {"games", answer{err: &allocator.InvalidError{}}, `namespace="games",fleet_name="none",status="none"`},
+		"a namespace with nothing in it":  {"typo", answer{err: alloc.ReasonNoCapacity.Err()}, `namespace="",fleet_name="none",status="UnAllocated"`},
+		"contention":                      {"games", answer{err: alloc.ReasonContention.Err()}, `namespace="games",fleet_name="none",status="Contention"`},
+		"an invalid request":              {"games", answer{err: alloc.ReasonInvalid.Err()}, `namespace="games",fleet_name="none",status="none"`},
 		"any other failure":               {"games", answer{err: errors.New("no")}, `namespace="games",fleet_name="none",status="error"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFleets(time.Now)
 			f.declare(fleetKey{"games", "arena"}, true)
 			for _, dryRun := range []bool{true, false} {
-				request := allocator.Request{Namespace: tc.namespace, DryRun: dryRun, Spec: allocationv1.GameServerAllocationSpec{Scheduling: "a caller's text"}}
+				request := alloc.Request{Namespace: tc.namespace, DryRun: dryRun, Spec: allocationv1.GameServerAllocationSpec{Scheduling: "a caller's text"}}
 				if _, err := f.Timed(tc.answer).Allocate(t.Context(), request); !errors.Is(err, tc.answer.err) {
 					t.Errorf("got %v, want %v", err, tc.answer.err)
 				}
@@ -202,6 +203,6 @@ func BenchmarkTimingARequest(b *testing.B) {
 	service := f.Timed(from("local", "arena"))
 	b.ReportAllocs()
 	for b.Loop() {
-		_, _ = service.Allocate(b.Context(), allocator.Request{Namespace: "games"})
+		_, _ = service.Allocate(b.Context(), alloc.Request{Namespace: "games"})
 	}
 }

@@ -4,27 +4,30 @@ import (
 	"context"
 	"errors"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 // perform carries out one call, within ctx's deadline.
 func perform(ctx context.Context, opts *Options, call *uplinkv1.Call) *uplinkv1.Result {
 	a := opts.Allocator
-	key := allocator.Key{Namespace: call.GetNamespace(), Attempt: call.GetAttempt()}
+	key := alloc.Key{Namespace: call.GetNamespace(), Attempt: call.GetAttempt()}
 	switch {
 	case key.Attempt == "":
 		return &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID, Message: "the call names no attempt"}
 	case ctx.Err() != nil:
 		return &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "the call arrived after its deadline"}
 	case call.GetAllocate() != nil:
-		return resultOf(opts.Timed.Allocate(ctx, allocator.Request{
+		request := alloc.Request{
 			Namespace: key.Namespace, Attempt: key.Attempt,
-			Spec:          convert.ToSpec(call.GetAllocate().GetRequest()),
+			Spec:          alloc.SpecFromProto(call.GetAllocate().GetRequest()),
 			ClaimDeadline: call.GetAllocate().GetClaimDeadline().AsDuration(),
-		}))
+		}
+		if err := request.PrepareForAgent(); err != nil {
+			return failure(err)
+		}
+		return resultOf(opts.Timed.Allocate(ctx, request))
 	case call.GetRepeat() != nil:
 		return resultOf(a.Lookup(ctx, key))
 	case call.GetAwaitConfirmation() != nil:
@@ -52,30 +55,10 @@ func resultOf(server allocationv1.GameServerAllocationStatus, err error) *uplink
 	if err != nil {
 		return failure(err)
 	}
-	return &uplinkv1.Result{Outcome: uplinkv1.Result_ALLOCATED, Server: convert.ToResponse(&server)}
+	return &uplinkv1.Result{Outcome: uplinkv1.Result_ALLOCATED, Server: alloc.StatusToProto(&server)}
 }
 
 // failure says that nothing was written only where the allocator does.
 func failure(err error) *uplinkv1.Result {
-	is := func(targets ...error) bool {
-		for _, target := range targets {
-			if errors.Is(err, target) {
-				return true
-			}
-		}
-		return false
-	}
-	result := &uplinkv1.Result{Outcome: uplinkv1.Result_UNKNOWN, Message: err.Error()}
-	switch {
-	case is(allocator.ErrUnknownOutcome):
-	case is(allocator.ErrNoCapacity):
-		result.Outcome = uplinkv1.Result_NO_CAPACITY
-	case is(allocator.ErrInvalid):
-		result.Outcome = uplinkv1.Result_INVALID
-	case is(allocator.ErrEnded, allocator.ErrNotFound):
-		result.Outcome = uplinkv1.Result_ENDED
-	case is(allocator.ErrOverloaded, allocator.ErrContention, allocator.ErrUnavailable, context.DeadlineExceeded, context.Canceled):
-		result.Outcome = uplinkv1.Result_OVERLOADED
-	}
-	return result
+	return &uplinkv1.Result{Outcome: alloc.ReasonOf(err).Meaning().Outcome, Message: err.Error()}
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -22,11 +22,11 @@ func TestACallThatArrivesLateNeverReachesTheAllocator(t *testing.T) {
 
 func TestOnlyTheAllocatorsWordShowsThatNothingWasWritten(t *testing.T) {
 	for err, want := range map[error]uplinkv1.Result_Outcome{
-		allocator.ErrNoCapacity:       uplinkv1.Result_NO_CAPACITY,
-		allocator.ErrContention:       uplinkv1.Result_OVERLOADED,
-		allocator.ErrNotFound:         uplinkv1.Result_ENDED,
+		alloc.ReasonNoCapacity.Err():  uplinkv1.Result_NO_CAPACITY,
+		alloc.ReasonContention.Err():  uplinkv1.Result_OVERLOADED,
+		alloc.ReasonIDNotFound.Err():  uplinkv1.Result_ENDED,
 		errors.New("something novel"): uplinkv1.Result_UNKNOWN,
-		fmt.Errorf("%w: %w", allocator.ErrUnknownOutcome, context.DeadlineExceeded): uplinkv1.Result_UNKNOWN,
+		fmt.Errorf("%w: %w", alloc.ReasonOutcomeUnknown.Err(), context.DeadlineExceeded): uplinkv1.Result_UNKNOWN,
 	} {
 		if got := failure(err).GetOutcome(); got != want {
 			t.Errorf("%q is sent as %v, want %v", err, got, want)

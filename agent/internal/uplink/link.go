@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -54,7 +55,7 @@ type Options struct {
 	Tally     *Tally
 	Allocator *allocator.Allocator
 	// Timed is the Allocator behind its metrics.
-	Timed      allocator.Service
+	Timed      alloc.Service
 	Placements Placements
 	// Demand is given the requests that wait at the hub, by Fleet.
 	Demand func(map[types.NamespacedName]int32)

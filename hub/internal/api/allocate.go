@@ -10,19 +10,16 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/router"
 	"github.com/regatta-dev/regatta/hub/internal/server"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-// The headers that Agones's API has no fields for.
-const (
-	headerID    = "idempotency-key"
-	headerRoute = "regatta-route"
-)
+// headerRoute names a route in Agones's API, which has no field for it.
+const headerRoute = "regatta-route"
 
 // Allocator returns the hub's own allocation API.
 func Allocator(r *router.Router) server.Service {
@@ -58,7 +55,7 @@ func (a *allocator) Explain(ctx context.Context, message *hubv1.AllocateRequest)
 	return a.router.Explain(request)
 }
 
-func readRequest(ctx context.Context, role auth.Role, message *hubv1.AllocateRequest) (*router.Request, error) {
+func readRequest(ctx context.Context, role auth.Role, message *hubv1.AllocateRequest) (*alloc.Request, error) {
 	caller := auth.CallerOf(ctx)
 	if err := admit(caller, role, message); err != nil {
 		return nil, err
@@ -90,7 +87,7 @@ func (a *agonesAllocator) Allocate(ctx context.Context, message *allocationpb.Al
 	if err := admit(caller, auth.Allocate, message); err != nil {
 		return nil, err
 	}
-	request := &router.Request{Caller: caller.Name, Namespace: message.GetNamespace(), Spec: convert.ToSpec(message)}
+	request := &alloc.Request{Caller: caller.Name, Namespace: message.GetNamespace(), Spec: alloc.SpecFromProto(message)}
 	if err := readHeaders(ctx, request); err != nil {
 		return nil, err
 	}
@@ -108,12 +105,12 @@ func admit(caller auth.Caller, role auth.Role, message namespaced) error {
 
 // readHeaders refuses an option that it cannot honour, where ignoring it would
 // leave the caller relying on it.
-func readHeaders(ctx context.Context, request *router.Request) error {
+func readHeaders(ctx context.Context, request *alloc.Request) error {
 	headers, _ := metadata.FromIncomingContext(ctx)
 	for name, values := range headers {
 		var field *string
 		switch {
-		case name == headerID:
+		case name == alloc.HeaderID:
 			field = &request.ID
 		case name == headerRoute:
 			field = &request.Route

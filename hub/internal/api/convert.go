@@ -8,18 +8,18 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/hub/internal/router"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-func fromRequest(r *hubv1.AllocateRequest) *router.Request {
-	return &router.Request{
+func fromRequest(r *hubv1.AllocateRequest) *alloc.Request {
+	return &alloc.Request{
 		Namespace: r.GetNamespace(), ID: r.GetRequestId(), Route: r.GetRoute(), Fleet: r.GetFleet(),
 		Wait: r.GetWait().AsDuration(), Waited: r.GetWaited().AsDuration(),
 		ConfirmWithin: r.GetConfirmWithin().AsDuration(), ClaimDeadline: r.GetClaimDeadline().AsDuration(),
-		Players: each(r.GetPlayers(), func(p *hubv1.Player) router.Player {
-			return router.Player{ID: p.GetId(), Latencies: eachValue(p.GetLatencies(), (*durationpb.Duration).AsDuration)}
+		Players: each(r.GetPlayers(), func(p *hubv1.Player) alloc.Player {
+			return alloc.Player{ID: p.GetId(), Latencies: eachValue(p.GetLatencies(), (*durationpb.Duration).AsDuration)}
 		}),
 		Spec: allocationv1.GameServerAllocationSpec{
 			Selectors:  each(r.GetSelectors(), fromSelector),

@@ -7,12 +7,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
 	"github.com/regatta-dev/regatta/hub/internal/router"
 	"github.com/regatta-dev/regatta/hub/internal/server"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -89,7 +89,7 @@ func (u *Uplink) Allocate(ctx context.Context, forwarded *uplinkv1.ForwardedRequ
 	if err := admit(caller, auth.Allocate, message); err != nil {
 		return nil, err
 	}
-	return u.Router.Allocate(ctx, &router.Request{
-		Caller: caller.Name, Namespace: message.GetNamespace(), ID: forwarded.GetRequestId(), Spec: convert.ToSpec(message),
+	return u.Router.Allocate(ctx, &alloc.Request{
+		Caller: caller.Name, Namespace: message.GetNamespace(), ID: forwarded.GetRequestId(), Spec: alloc.SpecFromProto(message),
 	})
 }

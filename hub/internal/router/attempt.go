@@ -5,14 +5,12 @@ import (
 	"errors"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
-	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -25,12 +23,11 @@ const (
 	// reaches the caller with its reason.
 	replyMargin = 100 * time.Millisecond
 	// avoidFor outlasts the time in which a cut-off cluster is found silent.
-	avoidFor       = 5 * time.Second
-	maxUnconfirmed = 3
+	avoidFor = 5 * time.Second
 )
 
-func deadlineOf(ctx context.Context, request *Request, now time.Time) time.Time {
-	allowed := request.Wait + maxUnconfirmed*request.ConfirmWithin + maxWork
+func deadlineOf(ctx context.Context, request *alloc.Request, now time.Time) time.Time {
+	allowed := request.Wait + alloc.MaxConfirmTries*request.ConfirmWithin + maxWork
 	if deadline, ok := ctx.Deadline(); ok {
 		left := deadline.Sub(now)
 		allowed = min(allowed, left-min(left/10, replyMargin))
@@ -71,7 +68,7 @@ type outcome struct {
 }
 
 func (j *job) ask(ctx context.Context, attempt ledger.Attempt, t terms) outcome {
-	allocate := &uplinkv1.Call_Allocate{Request: j.messageFor(attempt.Fleet)}
+	allocate := &uplinkv1.Call_Allocate{Request: j.ProtoFor(attempt.Fleet)}
 	if claim := max(j.ClaimDeadline, j.ConfirmWithin); claim > 0 {
 		allocate.ClaimDeadline = durationpb.New(claim)
 	}
@@ -94,7 +91,7 @@ func (j *job) ask(ctx context.Context, attempt ledger.Attempt, t terms) outcome 
 		o.refusal = overloaded
 	case kind == uplinkv1.Result_ENDED && attempt.Shared: // its server came and went unanswered
 	case kind == uplinkv1.Result_INVALID:
-		o.invalid = status.Errorf(codes.InvalidArgument, "cluster %s refuses the request: %.1000s", attempt.Cluster, result.GetMessage())
+		o.invalid = alloc.ReasonInvalid.Errorf("cluster %s refuses the request: %.1000s", attempt.Cluster, result.GetMessage())
 	default:
 		o.refusal, o.knownEmpty = unanswered, false
 	}
@@ -122,14 +119,14 @@ func (j *job) conclude(ctx context.Context, attempt ledger.Attempt) error {
 		return nil
 	}
 	j.unconfirmed++
-	if swapped, err := j.swap(ctx, ledger.Record{}); !swapped || j.unconfirmed < maxUnconfirmed {
+	if swapped, err := j.swap(ctx, ledger.Record{}); !swapped || j.unconfirmed < alloc.MaxConfirmTries {
 		return err
 	}
 	return j.neverConfirmed()
 }
 
 func (j *job) neverConfirmed() error {
-	return fail(hubv1.Reason_UNCONFIRMED, "no game confirmed within %s; servers tried: %d", j.ConfirmWithin, j.unconfirmed)
+	return alloc.ReasonUnconfirmed.Errorf("no game confirmed within %s; servers tried: %d", j.ConfirmWithin, j.unconfirmed)
 }
 
 // repeat has the agent answer again, so that a match that is over is not handed out.
@@ -139,10 +136,10 @@ func (j *job) repeat(ctx context.Context, attempt ledger.Attempt) (*allocationpb
 	case uplinkv1.Result_ALLOCATED:
 		return result.GetServer(), nil
 	case uplinkv1.Result_ENDED:
-		return nil, fail(hubv1.Reason_ALLOCATION_ENDED, "this request id got a server in cluster %s, and that allocation is over", attempt.Cluster)
+		return nil, alloc.ReasonEnded.Errorf("this request id got a server in cluster %s, and that allocation is over", attempt.Cluster)
 	default:
 		j.entry.Withdraw(ctx)
-		return nil, fail(hubv1.Reason_OUTCOME_UNKNOWN, "this request id got a server in cluster %s, which does not answer now", attempt.Cluster)
+		return nil, alloc.ReasonOutcomeUnknown.Errorf("this request id got a server in cluster %s, which does not answer now", attempt.Cluster)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
@@ -22,24 +23,28 @@ const benchFleets, benchRegions = 100, 20
 // BenchmarkChoose reads the view and decides, for each in turn of the fleets
 // that every cluster has, so that no fleet stays in the processor's nearest caches.
 func BenchmarkChoose(b *testing.B) {
-	player := Player{Latencies: map[string]time.Duration{}}
+	player := alloc.Player{Latencies: map[string]time.Duration{}}
 	for region := range benchRegions {
 		player.Latencies[fmt.Sprint("region-", region)] = time.Duration(region+1) * 10 * time.Millisecond
 	}
-	selecting := func(fleet string, state agonesv1.GameServerState) *Request {
+	selecting := func(fleet string, state agonesv1.GameServerState) *alloc.Request {
 		selector := allocationv1.GameServerSelector{GameServerState: state}
 		selector.MatchLabels = map[string]string{agonesv1.LabelFleet: fleet, "build": "1"}
-		return &Request{Spec: allocationv1.GameServerAllocationSpec{Selectors: []allocationv1.GameServerSelector{selector}}}
+		return &alloc.Request{Spec: allocationv1.GameServerAllocationSpec{Selectors: []allocationv1.GameServerSelector{selector}}}
 	}
 	kinds := []struct {
 		name    string
-		request func(fleet string) *Request
+		request func(fleet string) *alloc.Request
 	}{
-		{"fleet", func(fleet string) *Request { return &Request{Fleet: fleet} }},
-		{"labels", func(fleet string) *Request { return selecting(fleet, agonesv1.StateReady) }},
-		{"latencies", func(fleet string) *Request { return &Request{Fleet: fleet, Players: []Player{player}} }},
-		{"route of two fleets", func(fleet string) *Request { return &Request{Route: fleet, Players: []Player{player}} }},
-		{"re-allocation", func(fleet string) *Request { return selecting(fleet, agonesv1.StateAllocated) }},
+		{"fleet", func(fleet string) *alloc.Request { return &alloc.Request{Fleet: fleet} }},
+		{"labels", func(fleet string) *alloc.Request { return selecting(fleet, agonesv1.StateReady) }},
+		{"latencies", func(fleet string) *alloc.Request {
+			return &alloc.Request{Fleet: fleet, Players: []alloc.Player{player}}
+		}},
+		{"route of two fleets", func(fleet string) *alloc.Request {
+			return &alloc.Request{Route: fleet, Players: []alloc.Player{player}}
+		}},
+		{"re-allocation", func(fleet string) *alloc.Request { return selecting(fleet, agonesv1.StateAllocated) }},
 	}
 	policy := benchPolicies(b, 500)
 	for _, clusters := range []int{10, 500} {
@@ -50,12 +55,12 @@ func BenchmarkChoose(b *testing.B) {
 	}
 }
 
-func benchmarkChoose(b *testing.B, r *Router, requestFor func(fleet string) *Request) {
+func benchmarkChoose(b *testing.B, r *Router, requestFor func(fleet string) *alloc.Request) {
 	jobs := make([]*job, benchFleets)
 	for i := range jobs {
 		request := requestFor(fmt.Sprint("fleet-", i))
 		request.Namespace = "games"
-		if err := request.normalise(); err != nil {
+		if err := request.PrepareForHub(); err != nil {
 			b.Fatal(err)
 		}
 		jobs[i] = r.newJob(request, time.Now())

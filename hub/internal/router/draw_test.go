@@ -10,6 +10,7 @@ import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
@@ -88,7 +89,7 @@ func drawPolicies(t *rapid.T, v *view.View) *policystore.Snapshot {
 }
 
 func drawJob(t *rapid.T, r *Router, now time.Time) *job {
-	request := oneOf(t, Request{Fleet: "a"}, Request{Route: "ranked"}, Request{})
+	request := oneOf(t, alloc.Request{Fleet: "a"}, alloc.Request{Route: "ranked"}, alloc.Request{})
 	request.Namespace, request.Wait = "games", oneOf(t, 0, time.Second)
 	for range 1 + upTo(t, 1) {
 		selector := allocationv1.GameServerSelector{GameServerState: oneOf(t, agonesv1.StateReady, agonesv1.StateReady, agonesv1.StateAllocated)}
@@ -96,7 +97,7 @@ func drawJob(t *rapid.T, r *Router, now time.Time) *job {
 		request.Spec.Selectors = append(request.Spec.Selectors, selector)
 	}
 	for range upTo(t, 2) {
-		request.Players = append(request.Players, Player{Latencies: map[string]time.Duration{"eu": time.Duration(upTo(t, 3)), "us": time.Duration(upTo(t, 3))}})
+		request.Players = append(request.Players, alloc.Player{Latencies: map[string]time.Duration{"eu": time.Duration(upTo(t, 3)), "us": time.Duration(upTo(t, 3))}})
 	}
 	j := r.newJob(&request, now)
 	if slots := r.opts.View.Slots(view.Key{Namespace: "games", Name: "a"}); len(slots) > 0 && seldom(t) {

@@ -10,13 +10,14 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/ranking"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // Explain says where each cluster stands for a request, and changes nothing.
-func (r *Router) Explain(request *Request) (*hubv1.ExplainResponse, error) {
-	if err := request.normalise(); err != nil {
+func (r *Router) Explain(request *alloc.Request) (*hubv1.ExplainResponse, error) {
+	if err := request.PrepareForHub(); err != nil {
 		return nil, err
 	}
 	now := time.Now()
@@ -31,7 +32,7 @@ func (r *Router) Explain(request *Request) (*hubv1.ExplainResponse, error) {
 	}
 	policy := r.opts.Policies.Snapshot()
 	for _, cluster := range r.opts.View.Snapshot() {
-		verdict := cmp.Or(verdicts[cluster.Name], &hubv1.Verdict{Cluster: cluster.Name, Why: "does not have " + request.target()})
+		verdict := cmp.Or(verdicts[cluster.Name], &hubv1.Verdict{Cluster: cluster.Name, Why: "does not have " + request.Target()})
 		verdict.Region = policy.Cluster(cluster.Name).Labels[policies.LabelRegion]
 		response.Clusters = append(response.Clusters, verdict)
 	}

@@ -44,7 +44,7 @@ func favouritesOf(seats []seat) (favourites []favourite) {
 
 // drawFavourite decides without a full survey, if it can. It leaves in s the one offer that it chose.
 func (j *job) drawFavourite(s *survey, rosters *rosters, now time.Time, random func() float64) (decision, bool) {
-	names := j.namedFleets()
+	names := j.NamedFleets()
 	if j.Route != "" || len(names) != 1 || len(j.latencies) > 0 || len(j.passes) > 0 || j.waiter != nil {
 		return decision{}, false
 	}

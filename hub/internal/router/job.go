@@ -6,19 +6,17 @@ import (
 	"errors"
 	"time"
 
-	"google.golang.org/grpc/status"
-
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/ranking"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
-	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // job is one call to Allocate. Other calls with the same id, here or in another
 // replica, may run beside it; all follow the id's record.
 type job struct {
-	*Request
+	*alloc.Request
 	router    *Router
 	selectors []selector
 	latencies map[string]ranking.Latency
@@ -34,7 +32,7 @@ type job struct {
 	waiter *waiter
 }
 
-func (r *Router) newJob(request *Request, now time.Time) *job {
+func (r *Router) newJob(request *alloc.Request, now time.Time) *job {
 	players := make([]map[string]time.Duration, len(request.Players))
 	for i, player := range request.Players {
 		players[i] = player.Latencies
@@ -50,7 +48,7 @@ func (j *job) run(ctx context.Context) (*allocationpb.AllocationResponse, error)
 	defer j.finish(ctx)
 	var hash string
 	if j.ID != "" {
-		hash = j.hash()
+		hash = j.HubDigest()
 	}
 	for {
 		record := j.entry.Record()
@@ -58,9 +56,9 @@ func (j *job) run(ctx context.Context) (*allocationpb.AllocationResponse, error)
 		var err error
 		switch {
 		case j.entry.Err() != nil:
-			return nil, fail(hubv1.Reason_OUTCOME_UNKNOWN, "%v", j.entry.Err())
+			return nil, alloc.ReasonOutcomeUnknown.Errorf("%v", j.entry.Err())
 		case record.Used() && record.Hash != hash:
-			return nil, fail(hubv1.Reason_REQUEST_ID_REUSED, "this request id was used for a different request")
+			return nil, alloc.ReasonIDReused.Errorf("this request id was used for a different request")
 		case record.Answered && !j.entry.MayTell(): // its tellers may have lost etcd, and be about to disown it
 			_, err = j.swap(ctx, j.entry.Answer())
 		case record.Answered && ours && j.last.server != nil:
@@ -99,7 +97,7 @@ func (j *job) swap(ctx context.Context, to ledger.Record) (bool, error) {
 	swapped, err := j.entry.Swap(ctx, to, knownEmpty)
 	span.End(err)
 	if err != nil {
-		return false, fail(hubv1.Reason_OVERLOADED, "%v", err)
+		return false, alloc.ReasonOverloaded.Errorf("%v", err)
 	}
 	return swapped, nil
 }
@@ -166,7 +164,7 @@ func (j *job) attemptAt(p *pick, deadline time.Time) ledger.Attempt {
 func (j *job) begin(ctx context.Context, p *pick, record ledger.Record, t terms) (asked bool, err error) {
 	defer j.router.room.nudge()
 	defer p.release()
-	leave, ok := j.router.perCluster.take(record.Attempt.Cluster, j.Caller, j.target())
+	leave, ok := j.router.perCluster.take(record.Attempt.Cluster, j.Caller, j.Target())
 	if !ok {
 		j.passOver(p, overloaded)
 		return false, nil
@@ -199,7 +197,7 @@ func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error
 		// to find this attempt's server than to have it taken back.
 		elsewhere := patient && (j.ID == "" || p.survey.placeToWait(nil, j.router.opts.Random) != nil)
 		if !elsewhere && !j.last.knownEmpty {
-			return nil, fail(hubv1.Reason_OUTCOME_UNKNOWN, "cluster %s did not answer, and no other has a server for %s", record.Attempt.Cluster, j.target())
+			return nil, alloc.ReasonOutcomeUnknown.Errorf("cluster %s did not answer, and no other has a server for %s", record.Attempt.Cluster, j.Target())
 		}
 		if swapped, err := j.swap(ctx, ledger.Record{}); !swapped {
 			return nil, err
@@ -226,10 +224,10 @@ func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error
 
 func (j *job) outOfTime(ctx context.Context) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
-		return status.FromContextError(ctx.Err()).Err()
+		return alloc.ReasonCancelled.Err()
 	}
 	if record := j.entry.Record(); record.Used() && !j.last.knownEmpty {
-		return fail(hubv1.Reason_OUTCOME_UNKNOWN, "the deadline came before cluster %s had answered", record.Attempt.Cluster)
+		return alloc.ReasonOutcomeUnknown.Errorf("the deadline came before cluster %s had answered", record.Attempt.Cluster)
 	}
-	return fail(hubv1.Reason_OVERLOADED, "the deadline came before every cluster had been asked")
+	return alloc.ReasonOverloaded.Errorf("the deadline came before every cluster had been asked")
 }

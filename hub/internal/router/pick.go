@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // pick is a choice of where to ask, and its hold on a Ready server there.
@@ -135,32 +135,21 @@ func (j *job) refusal(p *pick) error {
 	if j.unconfirmed > 0 {
 		return j.neverConfirmed()
 	}
-	switch what := j.target(); p.standing {
+	switch what := j.Target(); p.standing {
 	case unanswered:
-		return fail(hubv1.Reason_OUTCOME_UNKNOWN, "a cluster did not answer, and no other has a server for %s", what)
+		return alloc.ReasonOutcomeUnknown.Errorf("a cluster did not answer, and no other has a server for %s", what)
 	case overloaded:
-		return fail(hubv1.Reason_OVERLOADED, "the clusters that have servers for %s are too busy", what)
+		return alloc.ReasonOverloaded.Errorf("the clusters that have servers for %s are too busy", what)
 	case tooFar:
-		return fail(hubv1.Reason_LATENCY_UNMET, "no cluster with a server for %s is within %s of every player", what, p.survey.latencyCap)
+		return alloc.ReasonLatencyUnmet.Errorf("no cluster with a server for %s is within %s of every player", what, p.survey.latencyCap)
 	case cordoned:
-		return fail(hubv1.Reason_NO_CAPACITY, "every cluster that is up and has %s is cordoned", what)
+		return alloc.ReasonNoCapacity.Errorf("every cluster that is up and has %s is cordoned", what)
 	case silent:
-		return fail(hubv1.Reason_CLUSTERS_SILENT, "every cluster that has %s is silent", what)
+		return alloc.ReasonClustersSilent.Errorf("every cluster that has %s is silent", what)
 	default:
 		if len(p.survey.offers) == 0 {
-			return fail(hubv1.Reason_NO_CAPACITY, "no cluster has %s", what)
+			return alloc.ReasonNoCapacity.Errorf("no cluster has %s", what)
 		}
-		return fail(hubv1.Reason_NO_CAPACITY, "no cluster has a matching server to spare for %s", what)
+		return alloc.ReasonNoCapacity.Errorf("no cluster has a matching server to spare for %s", what)
 	}
-}
-
-// target says in words what the request asks for. It also names its share of the queues.
-func (r *Request) target() string {
-	if r.Route != "" {
-		return "the fleets of route " + r.Namespace + "/" + r.Route
-	}
-	if fleets := r.namedFleets(); len(fleets) > 0 {
-		return "fleet " + r.Namespace + "/" + fleets[0]
-	}
-	return "servers in namespace " + r.Namespace
 }

@@ -100,7 +100,7 @@ func TestFavouritesHaveTheChancesOfTheReference(t *testing.T) {
 // tryEveryRoll counts the rolls that each favourite wins.
 func tryEveryRoll(j *job, s *survey, rosters *rosters, now time.Time) map[string]int32 {
 	rolls, won := int32(1), map[string]int32{}
-	if names := j.namedFleets(); len(names) > 0 {
+	if names := j.NamedFleets(); len(names) > 0 {
 		for _, f := range rosters.of(view.Key{Namespace: j.Namespace, Name: names[0]}).favourites {
 			rolls = f.reach
 		}

@@ -3,7 +3,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -11,18 +10,16 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	"github.com/regatta-dev/regatta/policies"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
-	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -131,7 +128,7 @@ func (r *Router) Waiting() int { return r.room.size() }
 func (r *Router) Durable() bool { return r.ledger.Durable() }
 
 // Allocate returns a server, whose Source is its cluster.
-func (r *Router) Allocate(ctx context.Context, request *Request) (*allocationpb.AllocationResponse, error) {
+func (r *Router) Allocate(ctx context.Context, request *alloc.Request) (*allocationpb.AllocationResponse, error) {
 	started := time.Now()
 	ctx, span := r.opts.Tracer.Serve(ctx, "allocate")
 	server, err := r.allocate(ctx, request, started)
@@ -139,17 +136,17 @@ func (r *Router) Allocate(ctx context.Context, request *Request) (*allocationpb.
 	r.observe(request, server, err, took)
 	span.Finish(ctx, r.opts.Log, tracing.Allocation{
 		Namespace: request.Namespace, RequestID: request.ID, Caller: request.Caller,
-		Cluster: server.GetSource(), GameServer: server.GetGameServerName(), Result: resultOf(err), Err: err, Took: took,
+		Cluster: server.GetSource(), GameServer: server.GetGameServerName(), Result: string(alloc.ReasonOf(err)), Err: err, Took: took,
 	})
 	return server, err
 }
 
-func (r *Router) allocate(ctx context.Context, request *Request, started time.Time) (*allocationpb.AllocationResponse, error) {
-	if err := request.normalise(); err != nil {
+func (r *Router) allocate(ctx context.Context, request *alloc.Request, started time.Time) (*allocationpb.AllocationResponse, error) {
+	if err := request.PrepareForHub(); err != nil {
 		return nil, err
 	}
 	if !r.caughtUp(ctx) {
-		return nil, fail(hubv1.Reason_OVERLOADED, "this hub replica is starting, and lacks the other replicas' views")
+		return nil, alloc.ReasonOverloaded.Errorf("this hub replica is starting, and lacks the other replicas' views")
 	}
 	leave, err := r.admit(request)
 	if err != nil {
@@ -161,7 +158,7 @@ func (r *Router) allocate(ctx context.Context, request *Request, started time.Ti
 	return r.newJob(request, started).run(ctx)
 }
 
-func (r *Router) admit(request *Request) (leave func(), err error) {
+func (r *Router) admit(request *alloc.Request) (leave func(), err error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if r.draining {
@@ -171,9 +168,9 @@ func (r *Router) admit(request *Request) (leave func(), err error) {
 	if request.Wait > 0 {
 		queue = r.waiting
 	}
-	release, ok := queue.take("", request.Caller, request.target())
+	release, ok := queue.take("", request.Caller, request.Target())
 	if !ok {
-		return nil, fail(hubv1.Reason_OVERLOADED, "too many requests are in progress from %s, or for %s", request.Caller, request.target())
+		return nil, alloc.ReasonOverloaded.Errorf("too many requests are in progress from %s, or for %s", request.Caller, request.Target())
 	}
 	r.running.Add(1)
 	return func() {
@@ -182,34 +179,20 @@ func (r *Router) admit(request *Request) (leave func(), err error) {
 	}, nil
 }
 
-func errStopping() error { return fail(hubv1.Reason_OVERLOADED, "this hub replica is stopping") }
+func errStopping() error { return alloc.ReasonOverloaded.Errorf("this hub replica is stopping") }
 
-func (r *Router) observe(request *Request, server *allocationpb.AllocationResponse, err error, took time.Duration) {
+func (r *Router) observe(request *alloc.Request, server *allocationpb.AllocationResponse, err error, took time.Duration) {
 	if err == nil {
 		fleet := view.Key{Namespace: request.Namespace, Name: server.GetMetadata().GetLabels()[agonesv1.LabelFleet]}
-		r.opts.Observer.Allocated(server.GetSource(), fleet, resultOf(nil), took)
+		r.opts.Observer.Allocated(server.GetSource(), fleet, string(alloc.ReasonAllocated), took)
 		return
 	}
 	// A caller's text becomes a label only if it names something that exists.
 	var fleet view.Key
-	if names := request.namedFleets(); len(names) == 1 && len(r.opts.View.Slots(view.Key{Namespace: request.Namespace, Name: names[0]})) > 0 {
+	if names := request.NamedFleets(); len(names) == 1 && len(r.opts.View.Slots(view.Key{Namespace: request.Namespace, Name: names[0]})) > 0 {
 		fleet = view.Key{Namespace: request.Namespace, Name: names[0]}
 	}
-	r.opts.Observer.Allocated("", fleet, resultOf(err), took)
-}
-
-// resultOf names how a request ended, for metrics, traces and logs.
-func resultOf(err error) string {
-	if err == nil {
-		return "ALLOCATED"
-	}
-	if failure, ok := errors.AsType[*failureError](err); ok {
-		return failure.reason.String()
-	}
-	if status.Code(err) == codes.InvalidArgument {
-		return "INVALID"
-	}
-	return "CANCELLED"
+	r.opts.Observer.Allocated("", fleet, string(alloc.ReasonOf(err)), took)
 }
 
 func (r *Router) takeBack(ctx context.Context, attempt ledger.Attempt) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/ranking"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -51,7 +52,7 @@ func (j *job) readRoute(s *survey, rosters *rosters, now time.Time) error {
 	if j.Route != "" {
 		route, ok := rosters.policy.Route(j.Namespace, j.Route)
 		if !ok {
-			return fail(hubv1.Reason_ROUTE_NOT_FOUND, "namespace %s has no AllocationRoute named %s", j.Namespace, j.Route)
+			return alloc.ReasonRouteNotFound.Errorf("namespace %s has no AllocationRoute named %s", j.Namespace, j.Route)
 		}
 		s.route = &route.Spec
 	}
@@ -149,7 +150,7 @@ func (j *job) wantedFleets(route *policies.RouteSpec) []wantedFleet {
 		}
 		return fleets
 	}
-	names := j.namedFleets()
+	names := j.NamedFleets()
 	if names == nil {
 		names = j.router.opts.View.FleetNames(j.Namespace)
 	}

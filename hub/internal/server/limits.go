@@ -3,8 +3,8 @@ package server
 import (
 	"strings"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/bounds"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -29,7 +29,7 @@ type limits struct{ allocation, policy, report, restore, other bounds.Limits }
 func newLimits() *limits {
 	fleets := bounds.Field{Items: view.MaxFleets}
 	return &limits{
-		allocation: convert.Limits(),
+		allocation: alloc.WireLimits(),
 		policy:     bounds.Limits{Bytes: maxPolicyRequest, Items: maxItems, Objects: 2 * maxItems},
 		report: bounds.Limits{
 			Bytes: maxMessage, Items: maxReportObjects, Objects: maxReportObjects,

@@ -18,9 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/bounds"
 )
 
@@ -61,7 +60,7 @@ func readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 			Message: "the Content-Type must be " + mediaJSON + " or " + mediaYAML,
 		}}
 	}
-	limits := convert.Limits()
+	limits := alloc.WireLimits()
 	encoded := limits
 	if media == mediaYAML {
 		encoded.Bytes = maxYAMLBytes
@@ -86,7 +85,7 @@ func bodyError(media string, err error) *apierrors.StatusError {
 	}
 	if many, ok := errors.AsType[*bounds.TooManyError](err); ok {
 		const uncounted = -1
-		return statusError("", &allocator.InvalidError{Faults: field.ErrorList{field.TooMany(field.NewPath(many.Path), uncounted, many.Limit)}})
+		return statusError("", alloc.Invalid(field.TooMany(field.NewPath(many.Path), uncounted, many.Limit)))
 	}
 	return apierrors.NewBadRequest(fmt.Sprintf("read the body: %v", err))
 }

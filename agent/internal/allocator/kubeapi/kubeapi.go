@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/tracing"
 )
 
@@ -28,7 +28,7 @@ const (
 
 // API is the aggregated API.
 type API struct {
-	Allocator allocator.Service
+	Allocator alloc.Service
 	// Verify returns why a connection may not allocate, or nil if it may.
 	Verify func(context.Context, *tls.ConnectionState) error
 }
@@ -69,12 +69,12 @@ func (a API) create(w http.ResponseWriter, r *http.Request) (*allocationv1.GameS
 	if err == nil {
 		gsa.Status, err = a.Allocator.Allocate(ctx, request)
 	}
-	switch {
-	case err == nil:
+	switch alloc.ReasonOf(err) {
+	case alloc.ReasonAllocated:
 		gsa.Name = gsa.Status.GameServerName
-	case errors.Is(err, allocator.ErrNoCapacity):
+	case alloc.ReasonNoCapacity:
 		gsa.Status = allocationv1.GameServerAllocationStatus{State: allocationv1.UnAllocated}
-	case errors.Is(err, allocator.ErrContention):
+	case alloc.ReasonContention:
 		gsa.Status = allocationv1.GameServerAllocationStatus{State: allocationv1.Contention}
 	default:
 		return nil, statusError(gsa.Name, err)
@@ -97,53 +97,56 @@ func timeoutOf(r *http.Request) (time.Duration, error) {
 	return timeout - min(timeout/10, time.Second), nil
 }
 
-func requestOf(gsa *allocationv1.GameServerAllocation, r *http.Request) (allocator.Request, error) {
+func requestOf(gsa *allocationv1.GameServerAllocation, r *http.Request) (alloc.Request, error) {
 	dryRun := r.URL.Query()["dryRun"]
-	request := allocator.Request{Namespace: gsa.Namespace, Spec: gsa.Spec, DryRun: len(dryRun) > 0}
-	annotations := allocator.OptionNames{
+	request := alloc.Request{Namespace: gsa.Namespace, Spec: gsa.Spec, DryRun: len(dryRun) > 0}
+	annotations := alloc.OptionNames{
 		ID:            allocationv1.AnnotationRequestID,
 		Wait:          allocationv1.AnnotationWait,
 		Confirm:       allocationv1.AnnotationConfirm,
 		ClaimDeadline: allocationv1.AnnotationClaimDeadline,
 	}
 	faults := slices.Concat(
-		request.ReadOptions(allocator.Headers(), field.NewPath("headers"), r.Header.Get),
+		request.ReadOptions(alloc.Headers(), field.NewPath("headers"), r.Header.Get),
 		request.ReadOptions(annotations, field.NewPath("metadata", "annotations"), func(key string) string { return gsa.Annotations[key] }),
 	)
 	if slices.ContainsFunc(dryRun, func(value string) bool { return value != metav1.DryRunAll }) {
 		faults = append(faults, field.NotSupported(field.NewPath("dryRun"), dryRun, []string{metav1.DryRunAll}))
 	}
 	if len(faults) > 0 {
-		return request, &allocator.InvalidError{Faults: faults}
+		return request, alloc.Invalid(faults...)
 	}
 	return request, nil
 }
 
-// statusError words a failure as Kubernetes does. Client libraries repeat a
-// request that gets Retry-After, so only those that hold nothing get it.
+// statusError words a failure as Kubernetes does.
 func statusError(name string, err error) *apierrors.StatusError {
-	if invalid, ok := errors.AsType[*allocator.InvalidError](err); ok {
+	if invalid, ok := errors.AsType[*alloc.Error](err); ok && len(invalid.Faults) > 0 {
 		return apierrors.NewInvalid(allocationv1.GroupVersion.WithKind(kind).GroupKind(), name, invalid.Faults)
 	}
-	status := metav1.Status{Status: metav1.StatusFailure, Message: err.Error(), Details: &metav1.StatusDetails{}}
-	if reason := allocator.ReasonOf(err); reason != "" {
+	reason := alloc.ReasonOf(err)
+	meaning := reason.Meaning()
+	status := metav1.Status{
+		Status: metav1.StatusFailure, Code: meaning.KubeStatus, Reason: statusReasons[meaning.KubeStatus],
+		Message: err.Error(), Details: &metav1.StatusDetails{},
+	}
+	if meaning.Published {
 		status.Details.Causes = []metav1.StatusCause{{Type: metav1.CauseType(reason)}}
 	}
-	switch {
-	case errors.Is(err, allocator.ErrUnknownOutcome), errors.Is(err, allocator.ErrUnconfirmed), errors.Is(err, context.DeadlineExceeded):
-		status.Code, status.Reason = http.StatusGatewayTimeout, metav1.StatusReasonTimeout
-	case errors.Is(err, allocator.ErrInvalid):
-		status.Code, status.Reason = http.StatusBadRequest, metav1.StatusReasonBadRequest
-	case errors.Is(err, allocator.ErrOverloaded):
-		status.Code, status.Reason, status.Details.RetryAfterSeconds = http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests, 1
-	case errors.Is(err, allocator.ErrUnavailable):
-		status.Code, status.Reason, status.Details.RetryAfterSeconds = http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, 1
-	case errors.Is(err, allocator.ErrIDReused):
-		status.Code, status.Reason = http.StatusConflict, metav1.StatusReasonAlreadyExists
-	case errors.Is(err, allocator.ErrEnded):
-		status.Code, status.Reason = http.StatusGone, metav1.StatusReasonGone
-	default:
-		status.Code, status.Reason = http.StatusInternalServerError, metav1.StatusReasonInternalError
+	// Client libraries repeat a request that gets Retry-After, whether or not it has an id.
+	if meaning.Retry == alloc.RetrySoon {
+		status.Details.RetryAfterSeconds = 1
 	}
 	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// statusReasons are Kubernetes's words for the HTTP statuses.
+var statusReasons = map[int32]metav1.StatusReason{
+	http.StatusBadRequest:          metav1.StatusReasonBadRequest,
+	http.StatusConflict:            metav1.StatusReasonAlreadyExists,
+	http.StatusGone:                metav1.StatusReasonGone,
+	http.StatusTooManyRequests:     metav1.StatusReasonTooManyRequests,
+	http.StatusInternalServerError: metav1.StatusReasonInternalError,
+	http.StatusServiceUnavailable:  metav1.StatusReasonServiceUnavailable,
+	http.StatusGatewayTimeout:      metav1.StatusReasonTimeout,
 }

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/kubeapi"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 const path = "/apis/allocation.agones.dev/v1/namespaces/games/gameserverallocations"
@@ -19,8 +19,8 @@ const path = "/apis/allocation.agones.dev/v1/namespaces/games/gameserverallocati
 // outcome answers every valid request alike.
 type outcome struct{ err error }
 
-func (o outcome) Allocate(_ context.Context, r allocator.Request) (allocationv1.GameServerAllocationStatus, error) {
-	return allocationv1.GameServerAllocationStatus{State: allocationv1.Allocated, GameServerName: "arena-0"}, cmp.Or(r.Prepare(), o.err)
+func (o outcome) Allocate(_ context.Context, r alloc.Request) (allocationv1.GameServerAllocationStatus, error) {
+	return allocationv1.GameServerAllocationStatus{State: allocationv1.Allocated, GameServerName: "arena-0"}, cmp.Or(r.PrepareForAgent(), o.err)
 }
 
 func serve(o outcome, r *http.Request) *httptest.ResponseRecorder {
@@ -74,14 +74,14 @@ func TestClientsAreToldToRetryOnlyWhenNothingIsHeld(t *testing.T) {
 		code              int
 		reply, retryAfter string
 	}{
-		{allocator.ErrNoCapacity, 201, `"status":{"state":"UnAllocated","gameServerName":"","source":""}`, ""},
-		{allocator.ErrContention, 201, `"state":"Contention"`, ""},
-		{allocator.ErrOverloaded, 429, "OVERLOADED", "1"},
-		{allocator.ErrUnavailable, 503, "UNAVAILABLE", "1"},
-		{allocator.ErrUnknownOutcome, 504, "OUTCOME_UNKNOWN", ""},
-		{allocator.ErrUnconfirmed, 504, "UNCONFIRMED", ""},
-		{allocator.ErrIDReused, 409, "REQUEST_ID_REUSED", ""},
-		{allocator.ErrEnded, 410, "ALLOCATION_ENDED", ""},
+		{alloc.ReasonNoCapacity.Err(), 201, `"status":{"state":"UnAllocated","gameServerName":"","source":""}`, ""},
+		{alloc.ReasonContention.Err(), 201, `"state":"Contention"`, ""},
+		{alloc.ReasonOverloaded.Err(), 429, "OVERLOADED", "1"},
+		{alloc.ReasonUnavailable.Err(), 503, "UNAVAILABLE", "1"},
+		{alloc.ReasonOutcomeUnknown.Err(), 504, "OUTCOME_UNKNOWN", ""},
+		{alloc.ReasonUnconfirmed.Err(), 504, "UNCONFIRMED", ""},
+		{alloc.ReasonIDReused.Err(), 409, "REQUEST_ID_REUSED", ""},
+		{alloc.ReasonEnded.Err(), 410, "ALLOCATION_ENDED", ""},
 	} {
 		got := serve(outcome{tc.err}, httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, strings.NewReader(`{}`)))
 		if got.Code != tc.code || !strings.Contains(got.Body.String(), tc.reply) || got.Header().Get("Retry-After") != tc.retryAfter {

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
@@ -31,7 +31,7 @@ const (
 	idleLife   = 10 * time.Minute
 )
 
-var errNoConnection = fmt.Errorf("%w: the endpoint cannot be reached, or its TLS handshake fails", allocator.ErrUnavailable)
+var errNoConnection = fmt.Errorf("%w: the endpoint cannot be reached, or its TLS handshake fails", alloc.ReasonUnavailable.Err())
 
 // pool keeps one connection to each endpoint, and with it the memory of which are dead.
 type pool struct {
@@ -99,7 +99,7 @@ func (p *pool) acquire(key endpointKey, who *identity) (_ *endpoint, patience ti
 		p.endpoints[key] = e
 	}
 	if e.usedAt = time.Now(); e.usedAt.Before(e.restUntil) {
-		return nil, 0, fmt.Errorf("%w: the endpoint let a recent call time out", allocator.ErrUnavailable)
+		return nil, 0, fmt.Errorf("%w: the endpoint let a recent call time out", alloc.ReasonUnavailable.Err())
 	}
 	e.calls++
 	if e.suspect {

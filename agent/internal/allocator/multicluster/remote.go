@@ -8,19 +8,16 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"slices"
 	"strings"
 	"time"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -43,7 +40,7 @@ func newRemotes(secrets client.Reader, log *slog.Logger) *remotes {
 	return &remotes{identities: newIdentities(secrets), pool: newPool(log)}
 }
 
-func (r *remotes) allocate(ctx context.Context, request allocator.Request, cluster multiclusterv1.ClusterConnectionInfo) (result, error) {
+func (r *remotes) allocate(ctx context.Context, request alloc.Request, cluster multiclusterv1.ClusterConnectionInfo) (result, error) {
 	who, err := r.identities.get(ctx, request.Namespace, cluster)
 	if err != nil {
 		return result{}, err
@@ -51,8 +48,8 @@ func (r *remotes) allocate(ctx context.Context, request allocator.Request, clust
 	message := remoteRequest(request, cluster.Namespace)
 	// One key for all tries in the cluster, so that they get one server. It is
 	// hashed because a header cannot hold every id.
-	key := allocator.Key{Namespace: request.Namespace, ID: cmp.Or(request.ID, rand.Text())}
-	ctx = metadata.AppendToOutgoingContext(ctx, allocator.Headers().ID, key.Hash())
+	key := alloc.Key{Namespace: request.Namespace, ID: cmp.Or(request.ID, rand.Text())}
+	ctx = metadata.AppendToOutgoingContext(ctx, alloc.Headers().ID, key.Hash())
 
 	for round := 0; ; round++ {
 		status, again, err := r.round(ctx, who, cluster.AllocationEndpoints, message)
@@ -73,7 +70,7 @@ func (r *remotes) round(ctx context.Context, who *identity, endpoints []string, 
 		address := withPort(endpoint)
 		response, callErr := r.pool.call(ctx, address, who, message)
 		if callErr == nil {
-			status := convert.ToStatus(response)
+			status := alloc.StatusFromProto(response)
 			status.Source = address
 			return status, false, nil
 		}
@@ -81,21 +78,22 @@ func (r *remotes) round(ctx context.Context, who *identity, endpoints []string, 
 		if final(err) {
 			return result{}, false, err
 		}
+		_, unsent := errors.AsType[*alloc.Error](callErr)
 		code := status.Code(callErr)
-		again = again || code == codes.Unavailable || code == codes.Aborted
+		again = again || !unsent && (code == codes.Unavailable || code == codes.Aborted)
 	}
 	return result{}, again, err
 }
 
 // final reports whether every endpoint of the cluster would say the same.
 func final(err error) bool {
-	return slices.ContainsFunc([]error{allocator.ErrNoCapacity, allocator.ErrInvalid, allocator.ErrIDReused, allocator.ErrEnded},
-		func(target error) bool { return errors.Is(err, target) })
+	retry := alloc.ReasonOf(err).Meaning().Retry
+	return retry == alloc.RetryNever || retry == alloc.RetryLater
 }
 
 // remoteRequest fills in the older fields too, for allocators that read no others.
-func remoteRequest(request allocator.Request, namespace string) *allocationpb.AllocationRequest {
-	message := convert.ToRequest(namespace, &request.Spec)
+func remoteRequest(request alloc.Request, namespace string) *allocationpb.AllocationRequest {
+	message := alloc.SpecToProto(namespace, &request.Spec)
 	selectors, last := message.GetGameServerSelectors(), len(request.Spec.Selectors)-1
 	message.PreferredGameServerSelectors, message.RequiredGameServerSelector = selectors[:last], selectors[last] //nolint:staticcheck // see above
 	message.MetaPatch = message.GetMetadata()
@@ -122,9 +120,9 @@ func hubError(err error) error {
 	s := status.Convert(err)
 	switch lost := s.Code() == codes.Unavailable || s.Code() == codes.DeadlineExceeded; {
 	case hubv1.ReasonOf(err) == hubv1.Reason_CLUSTERS_SILENT:
-		return quoted(allocator.ErrUnavailable, "the hub", s)
+		return quoted(alloc.ReasonUnavailable.Err(), "the hub", s)
 	case lost && meaningOf(s) == nil:
-		return fmt.Errorf("%w (allocate through the hub: %.256s)", allocator.ErrUnknownOutcome, s.Message())
+		return fmt.Errorf("%w (allocate through the hub: %.256s)", alloc.ReasonOutcomeUnknown.Err(), s.Message())
 	default:
 		return remoteError("the hub", err)
 	}
@@ -135,18 +133,16 @@ func quoted(meaning error, who string, s *status.Status) error {
 }
 
 func meaningOf(s *status.Status) error {
-	for _, detail := range s.Details() {
-		if info, ok := detail.(*errdetails.ErrorInfo); ok && allocator.ErrorOf(info.GetReason()) != nil {
-			return allocator.ErrorOf(info.GetReason())
-		}
+	if reason, ok := alloc.PublishedReason(s); ok {
+		return reason.Err()
 	}
 	switch s.Code() {
 	case codes.ResourceExhausted:
-		return allocator.ErrNoCapacity
+		return alloc.ReasonNoCapacity.Err()
 	case codes.Aborted:
-		return allocator.ErrContention
+		return alloc.ReasonContention.Err()
 	case codes.InvalidArgument:
-		return allocator.ErrInvalid
+		return alloc.ReasonInvalid.Err()
 	default:
 		return nil
 	}

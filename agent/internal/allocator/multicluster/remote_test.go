@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -20,14 +20,14 @@ func TestTheHubsFailuresKeepARetryRule(t *testing.T) {
 		"silent clusters hold nothing":    {codes.Unavailable, "CLUSTERS_SILENT", "UNAVAILABLE"},
 		"a broken link may hold a server": {codes.Unavailable, "", "OUTCOME_UNKNOWN"},
 		"so may a call that timed out":    {codes.DeadlineExceeded, "", "OUTCOME_UNKNOWN"},
-		"a refusal is not to be repeated": {codes.PermissionDenied, "", ""},
+		"a refusal is not to be repeated": {codes.PermissionDenied, "", "FAILED"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			failure, err := status.New(tc.code, "failed").WithDetails(&errdetails.ErrorInfo{Domain: hubv1.ErrorDomain, Reason: tc.said})
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := allocator.ReasonOf(hubError(failure.Err())); got != tc.want {
+			if got := string(alloc.ReasonOf(hubError(failure.Err()))); got != tc.want {
 				t.Errorf("the reason is %q, want %q", got, tc.want)
 			}
 		})

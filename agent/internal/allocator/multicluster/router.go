@@ -7,7 +7,6 @@ import (
 	"context"
 	cryptorand "crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -18,11 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
 
@@ -59,7 +58,7 @@ type Router struct {
 	places   chan struct{}
 	idWindow time.Duration
 	keys     keyLocks
-	answered *cache.LRUExpireCache // the connection info that answered each allocator.Key
+	answered *cache.LRUExpireCache // the connection info that answered each alloc.Key
 }
 
 // New returns a router. Start looks after its connections.
@@ -82,20 +81,20 @@ func (r *Router) Start(ctx context.Context) error {
 
 type result = allocationv1.GameServerAllocationStatus
 
-// Allocate implements allocator.Service.
-func (r *Router) Allocate(ctx context.Context, request allocator.Request) (allocationv1.GameServerAllocationStatus, error) {
+// Allocate implements alloc.Service.
+func (r *Router) Allocate(ctx context.Context, request alloc.Request) (allocationv1.GameServerAllocationStatus, error) {
 	if !request.Spec.MultiClusterSetting.Enabled {
 		return r.local.Allocate(ctx, request)
 	}
 	// A follower would pass over its own cluster, and knows no ids.
-	if err := cmp.Or(prepare(&request), r.local.Check()); err != nil {
+	if err := cmp.Or(refuseWaiting(&request), r.local.Check()); err != nil {
 		return result{}, err
 	}
 	select {
 	case r.places <- struct{}{}:
 		defer func() { <-r.places }()
 	default:
-		return result{}, allocator.ErrOverloaded
+		return result{}, alloc.ReasonOverloaded.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -111,43 +110,43 @@ func (r *Router) Allocate(ctx context.Context, request allocator.Request) (alloc
 	return r.throughPolicies(ctx, request, policies)
 }
 
-func prepare(request *allocator.Request) error {
-	if request.Wait != 0 || request.Confirm != 0 || request.ClaimDeadline != 0 {
-		return &allocator.InvalidError{Faults: field.ErrorList{field.Forbidden(field.NewPath("spec", "multiClusterSetting", "enabled"),
-			"cannot be combined with waiting or confirmation; the hub's own API offers both")}}
+func refuseWaiting(request *alloc.Request) error {
+	if request.Wait != 0 || request.ConfirmWithin != 0 || request.ClaimDeadline != 0 {
+		return alloc.Invalid(field.Forbidden(field.NewPath("spec", "multiClusterSetting", "enabled"),
+			"cannot be combined with waiting or confirmation; the hub's own API offers both"))
 	}
-	return request.Prepare()
+	return nil
 }
 
-func (r *Router) matchingPolicies(ctx context.Context, request *allocator.Request) ([]multiclusterv1.GameServerAllocationPolicy, error) {
+func (r *Router) matchingPolicies(ctx context.Context, request *alloc.Request) ([]multiclusterv1.GameServerAllocationPolicy, error) {
 	if request.Namespace == "" {
-		return nil, allocator.ErrNoCapacity // to List it would mean every namespace
+		return nil, alloc.ReasonNoCapacity.Err() // to List it would mean every namespace
 	}
 	var list multiclusterv1.GameServerAllocationPolicyList
 	if err := r.policies.List(ctx, &list, client.InNamespace(request.Namespace)); err != nil {
-		return nil, fmt.Errorf("%w: list GameServerAllocationPolicies: %w", allocator.ErrUnavailable, err)
+		return nil, fmt.Errorf("%w: list GameServerAllocationPolicies: %w", alloc.ReasonUnavailable.Err(), err)
 	}
 	return slices.DeleteFunc(list.Items, func(p multiclusterv1.GameServerAllocationPolicy) bool {
 		return !index.MatchesLabels(&request.Spec.MultiClusterSetting.PolicySelector, p.Labels)
 	}), nil
 }
 
-func (r *Router) throughHub(ctx context.Context, request allocator.Request) (result, error) {
+func (r *Router) throughHub(ctx context.Context, request alloc.Request) (result, error) {
 	switch {
 	case r.Hub == nil:
 		return result{}, fmt.Errorf("%w: multiClusterSetting is enabled, but no GameServerAllocationPolicy in namespace %s matches and the agent has no hub",
-			allocator.ErrInvalid, request.Namespace)
+			alloc.ReasonInvalid.Err(), request.Namespace)
 	case request.DryRun:
 		return r.local.Allocate(ctx, request)
 	}
-	response, err := r.Hub.Allocate(ctx, convert.ToRequest(request.Namespace, &request.Spec), request.ID)
+	response, err := r.Hub.Allocate(ctx, alloc.SpecToProto(request.Namespace, &request.Spec), request.ID)
 	if err != nil {
 		return result{}, hubError(err)
 	}
-	return convert.ToStatus(response), nil
+	return alloc.StatusFromProto(response), nil
 }
 
-func (r *Router) throughPolicies(ctx context.Context, request allocator.Request, policies []multiclusterv1.GameServerAllocationPolicy) (result, error) {
+func (r *Router) throughPolicies(ctx context.Context, request alloc.Request, policies []multiclusterv1.GameServerAllocationPolicy) (result, error) {
 	repeatable := request.ID != "" && !request.DryRun
 	if repeatable {
 		unlock, err := r.keys.lock(ctx, request.Key())
@@ -161,27 +160,27 @@ func (r *Router) throughPolicies(ctx context.Context, request allocator.Request,
 	}
 	// Drawing from the id sends a repeat the same way, even after a restart.
 	seed := sha256.Sum256([]byte(cmp.Or(request.ID, cryptorand.Text())))
-	err := fmt.Errorf("%w: every matching GameServerAllocationPolicy has weight 0", allocator.ErrNoCapacity)
+	err := fmt.Errorf("%w: every matching GameServerAllocationPolicy has weight 0", alloc.ReasonNoCapacity.Err())
 	for _, cluster := range order(policies, rand.New(rand.NewChaCha8(seed))) {
 		var status result
 		status, err = r.inCluster(ctx, request, cluster)
 		if err == nil && repeatable {
 			r.answered.Add(request.Key(), cluster, r.idWindow)
 		}
-		if err == nil || ctx.Err() != nil || errors.Is(err, allocator.ErrIDReused) || errors.Is(err, allocator.ErrEnded) {
+		if err == nil || ctx.Err() != nil || alloc.ReasonOf(err) == alloc.ReasonIDReused || alloc.ReasonOf(err) == alloc.ReasonEnded {
 			return status, err
 		}
 	}
 	return result{}, err
 }
 
-func (r *Router) inCluster(ctx context.Context, request allocator.Request, cluster multiclusterv1.ClusterConnectionInfo) (result, error) {
+func (r *Router) inCluster(ctx context.Context, request alloc.Request, cluster multiclusterv1.ClusterConnectionInfo) (result, error) {
 	switch {
 	case len(cluster.AllocationEndpoints) == 0:
 		request.Namespace = cluster.Namespace
 		return r.local.Allocate(ctx, request)
 	case request.DryRun:
-		return result{}, allocator.ErrNoCapacity // the allocator service has no dry run
+		return result{}, alloc.ReasonNoCapacity.Err() // the allocator service has no dry run
 	default:
 		return r.remotes.allocate(ctx, request, cluster)
 	}

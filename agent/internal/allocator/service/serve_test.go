@@ -13,15 +13,15 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/service"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
 
 // observed allocates once its function has returned.
 type observed func(context.Context)
 
-func (o observed) Allocate(ctx context.Context, _ allocator.Request) (allocationv1.GameServerAllocationStatus, error) {
+func (o observed) Allocate(ctx context.Context, _ alloc.Request) (allocationv1.GameServerAllocationStatus, error) {
 	o(ctx)
 	return allocationv1.GameServerAllocationStatus{GameServerName: "a"}, nil
 }

@@ -4,7 +4,6 @@ package service
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -23,8 +22,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/bounds"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
@@ -32,7 +30,7 @@ import (
 
 // Options configure the service.
 type Options struct {
-	Allocator allocator.Service
+	Allocator alloc.Service
 	// Clients says who may call, and where. With nil, anyone may.
 	Clients *Clients
 	// UnallocatedStatus is the HTTP status, and so the gRPC code, for when no server matches.
@@ -54,7 +52,7 @@ func newService(o Options) (*service, error) {
 }
 
 func (s *service) overGRPC(transport ...grpc.ServerOption) *grpc.Server {
-	limits := convert.Limits()
+	limits := alloc.WireLimits()
 	rpc := grpc.NewServer(append(transport, grpc.MaxRecvMsgSize(limits.Bytes), bounds.ServerOption(), grpc.ChainUnaryInterceptor(s.Interceptors...))...)
 	rpc.RegisterService(bounds.Service(&allocationpb.AllocationService_ServiceDesc, func(string) bounds.Limits { return limits }), s)
 	grpc_health_v1.RegisterHealthServer(rpc, health.NewServer())
@@ -74,7 +72,7 @@ func (s *service) overHTTP(ctx context.Context) (http.Handler, error) {
 	if err := allocationpb.RegisterAllocationServiceHandlerServer(ctx, gateway, s); err != nil {
 		return nil, fmt.Errorf("register the REST route: %w", err)
 	}
-	rpc, rest := s.overGRPC(), convert.Limits().Guard(gateway)
+	rpc, rest := s.overGRPC(), alloc.WireLimits().Guard(gateway)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
@@ -90,7 +88,7 @@ func (s *service) overHTTP(ctx context.Context) (http.Handler, error) {
 
 func optionHeader(name string) (string, bool) {
 	name = strings.ToLower(name)
-	h := allocator.Headers()
+	h := alloc.Headers()
 	return name, slices.Contains([]string{h.ID, h.Wait, h.Confirm, h.ClaimDeadline, tracing.Header}, name)
 }
 
@@ -108,9 +106,9 @@ func (s *service) Allocate(ctx context.Context, in *allocationpb.AllocationReque
 	if err := s.Clients.permit(connectionOf(ctx)).check(in.GetNamespace()); err != nil {
 		return nil, err
 	}
-	request := allocator.Request{Namespace: in.GetNamespace(), Spec: convert.ToSpec(in)}
+	request := alloc.Request{Namespace: in.GetNamespace(), Spec: alloc.SpecFromProto(in)}
 	headers, _ := metadata.FromIncomingContext(ctx)
-	faults := request.ReadOptions(allocator.Headers(), field.NewPath("headers"), func(name string) string {
+	faults := request.ReadOptions(alloc.Headers(), field.NewPath("headers"), func(name string) string {
 		return strings.Join(headers.Get(name), ",")
 	})
 	if len(faults) > 0 {
@@ -119,8 +117,8 @@ func (s *service) Allocate(ctx context.Context, in *allocationpb.AllocationReque
 	result, err := s.Allocator.Allocate(ctx, request)
 	switch {
 	case err == nil:
-		return convert.ToResponse(&result), nil
-	case errors.Is(err, allocator.ErrNoCapacity) && s.unallocated == codes.OK:
+		return alloc.StatusToProto(&result), nil
+	case alloc.ReasonOf(err) == alloc.ReasonNoCapacity && s.unallocated == codes.OK:
 		return &allocationpb.AllocationResponse{}, nil
 	default:
 		return nil, s.statusError(err)

@@ -18,14 +18,14 @@ import (
 	"google.golang.org/grpc/status"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/service"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
 
 type failure struct{ err error }
 
-func (f failure) Allocate(context.Context, allocator.Request) (allocationv1.GameServerAllocationStatus, error) {
+func (f failure) Allocate(context.Context, alloc.Request) (allocationv1.GameServerAllocationStatus, error) {
 	return allocationv1.GameServerAllocationStatus{}, f.err
 }
 
@@ -79,13 +79,13 @@ func TestOutcomes(t *testing.T) {
 		code        codes.Code
 		http        int
 	}{
-		"empty":                   {allocator.ErrNoCapacity, 429, codes.ResourceExhausted, 429},
-		"empty, as 503":           {allocator.ErrNoCapacity, 503, codes.Unavailable, 503},
-		"empty, as 200":           {allocator.ErrNoCapacity, 200, codes.OK, 200},
-		"contention":              {allocator.ErrContention, 429, codes.Aborted, 409},
-		"overloaded is not empty": {allocator.ErrOverloaded, 429, codes.Unavailable, 503},
-		"an unknown outcome":      {allocator.ErrUnknownOutcome, 429, codes.Unavailable, 503},
-		"ended":                   {allocator.ErrEnded, 429, codes.FailedPrecondition, 400},
+		"empty":                   {alloc.ReasonNoCapacity.Err(), 429, codes.ResourceExhausted, 429},
+		"empty, as 503":           {alloc.ReasonNoCapacity.Err(), 503, codes.Unavailable, 503},
+		"empty, as 200":           {alloc.ReasonNoCapacity.Err(), 200, codes.OK, 200},
+		"contention":              {alloc.ReasonContention.Err(), 429, codes.Aborted, 409},
+		"overloaded is not empty": {alloc.ReasonOverloaded.Err(), 429, codes.Unavailable, 503},
+		"an unknown outcome":      {alloc.ReasonOutcomeUnknown.Err(), 429, codes.Unavailable, 503},
+		"ended":                   {alloc.ReasonEnded.Err(), 429, codes.FailedPrecondition, 400},
 		"a deadline":              {context.DeadlineExceeded, 429, codes.DeadlineExceeded, 504},
 		"another cluster's code":  {status.Error(codes.PermissionDenied, "no"), 429, codes.PermissionDenied, 403},
 	} {

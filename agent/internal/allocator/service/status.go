@@ -1,52 +1,23 @@
 package service
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
-// maxMessage keeps a message that quotes the request within what clients accept as a header.
-const maxMessage = 2000
-
-// statusError words a failure for gRPC, with its reason as an ErrorInfo.
+// statusError words a failure for gRPC, with the operator's code for finding no server.
 func (s *service) statusError(err error) error {
-	failure := status.Newf(s.codeOf(err), "%.*s", maxMessage, err)
-	if reason := allocator.ReasonOf(err); reason != "" {
-		if detailed, err := failure.WithDetails(&errdetails.ErrorInfo{Domain: allocator.ReasonDomain, Reason: reason}); err == nil {
-			failure = detailed
-		}
+	failure := alloc.Status(err).Proto()
+	if alloc.ReasonOf(err) == alloc.ReasonNoCapacity {
+		failure.Code = int32(s.unallocated)
 	}
-	return failure.Err()
-}
-
-func (s *service) codeOf(err error) codes.Code {
-	switch {
-	case errors.Is(err, allocator.ErrInvalid):
-		return codes.InvalidArgument
-	case errors.Is(err, allocator.ErrNoCapacity):
-		return s.unallocated
-	case errors.Is(err, allocator.ErrContention), errors.Is(err, allocator.ErrUnconfirmed):
-		return codes.Aborted
-	case errors.Is(err, allocator.ErrOverloaded), errors.Is(err, allocator.ErrUnavailable), errors.Is(err, allocator.ErrUnknownOutcome):
-		return codes.Unavailable
-	case errors.Is(err, allocator.ErrIDReused):
-		return codes.AlreadyExists
-	case errors.Is(err, allocator.ErrEnded):
-		return codes.FailedPrecondition
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
-		return status.FromContextError(err).Code()
-	default:
-		return status.Code(err) // another cluster's, or Unknown
-	}
+	return status.ErrorProto(failure)
 }
 
 // codeForHTTP returns the gRPC code that REST callers see as the given status.

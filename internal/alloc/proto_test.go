@@ -1,4 +1,4 @@
-package convert_test
+package alloc_test
 
 import (
 	"testing"
@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	"sigs.k8s.io/yaml"
 
-	"github.com/regatta-dev/regatta/agent/api/allocation/convert"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
 
@@ -52,11 +52,11 @@ lists: {players: {addValues: [a], deleteValues: [b], capacity: 8}}
 	request := message(t, &allocationpb.AllocationRequest{}, alike+"namespace: games\ngameServerSelectors:\n- gameServerState: ALLOCATED"+filters)
 	spec := object[allocationv1.GameServerAllocationSpec](t, alike+"selectors:\n- gameServerState: Allocated"+filters)
 
-	if diff := cmp.Diff(spec, convert.ToSpec(request)); diff != "" {
-		t.Errorf("ToSpec() (-want +got):\n%s", diff)
+	if diff := cmp.Diff(spec, alloc.SpecFromProto(request)); diff != "" {
+		t.Errorf("SpecFromProto() (-want +got):\n%s", diff)
 	}
-	if diff := cmp.Diff(request, convert.ToRequest("games", &spec), protocmp.Transform()); diff != "" {
-		t.Errorf("ToRequest() (-want +got):\n%s", diff)
+	if diff := cmp.Diff(request, alloc.SpecToProto("games", &spec), protocmp.Transform()); diff != "" {
+		t.Errorf("SpecToProto() (-want +got):\n%s", diff)
 	}
 }
 
@@ -70,16 +70,16 @@ func TestOlderFieldsOfARequest(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := convert.ToSpec(message(t, &allocationpb.AllocationRequest{}, tc.request))
+			got := alloc.SpecFromProto(message(t, &allocationpb.AllocationRequest{}, tc.request))
 			if diff := cmp.Diff(object[allocationv1.GameServerAllocationSpec](t, tc.want), got); diff != "" {
-				t.Errorf("ToSpec() (-want +got):\n%s", diff)
+				t.Errorf("SpecFromProto() (-want +got):\n%s", diff)
 			}
 		})
 	}
 }
 
 func TestUnknownEnumNumbersFailValidation(t *testing.T) {
-	spec := convert.ToSpec(message(t, &allocationpb.AllocationRequest{},
+	spec := alloc.SpecFromProto(message(t, &allocationpb.AllocationRequest{},
 		`{scheduling: 7, gameServerSelectors: [{gameServerState: 7}], priorities: [{type: 7, key: k, order: 7}]}`))
 	spec.Default()
 	if errs := spec.Validate(nil); len(errs) != 4 {
@@ -102,10 +102,10 @@ lists: {players: {values: [a], capacity: 3}}
 	response := message(t, &allocationpb.AllocationResponse{}, alike)
 	status := object[allocationv1.GameServerAllocationStatus](t, alike+"state: Allocated")
 
-	if diff := cmp.Diff(status, convert.ToStatus(response)); diff != "" {
-		t.Errorf("ToStatus() (-want +got):\n%s", diff)
+	if diff := cmp.Diff(status, alloc.StatusFromProto(response)); diff != "" {
+		t.Errorf("StatusFromProto() (-want +got):\n%s", diff)
 	}
-	if diff := cmp.Diff(response, convert.ToResponse(&status), protocmp.Transform()); diff != "" {
-		t.Errorf("ToResponse() (-want +got):\n%s", diff)
+	if diff := cmp.Diff(response, alloc.StatusToProto(&status), protocmp.Transform()); diff != "" {
+		t.Errorf("StatusToProto() (-want +got):\n%s", diff)
 	}
 }
