@@ -98,10 +98,8 @@ func (b batch) apply(gs *agonesv1.GameServer, call *sidecarv1.Call) (event, erro
 		return shutdown(gs), nil
 	case *sidecarv1.Call_Unhealthy:
 		return unhealthy(gs, b.now), nil
-	case *sidecarv1.Call_Label:
-		return event{}, setLabel(gs, change.Label)
-	case *sidecarv1.Call_Annotation:
-		return event{}, setAnnotation(gs, change.Annotation)
+	case *sidecarv1.Call_Label, *sidecarv1.Call_Annotation:
+		return event{}, setMetadata(gs, call)
 	case *sidecarv1.Call_Counter:
 		return changeCounter(gs, change.Counter)
 	case *sidecarv1.Call_List:

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/internal/sdkrules"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -99,7 +100,7 @@ func TestListChanges(t *testing.T) {
 		"a lower capacity cuts from the end":     {change: &sidecarv1.ListChange{Capacity: new(int64(1))}, want: "a"},
 		"an add with no room is reported":        {change: &sidecarv1.ListChange{Capacity: new(int64(2)), Add: new("c")}, want: "a b", refusal: "filled it first"},
 		"capacity stops at the cluster's limit":  {change: &sidecarv1.ListChange{Capacity: new(int64(1001))}, want: "a b", refusal: "0 to 1000"},
-		"lists cannot outgrow the object":        {change: &sidecarv1.ListChange{Add: new(strings.Repeat("x", maxListBytes))}, want: "a b", refusal: "would pass"},
+		"lists cannot outgrow the object":        {change: &sidecarv1.ListChange{Add: new(strings.Repeat("x", sdkrules.MaxListBytes))}, want: "a b", refusal: "would pass"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			gs := serverIn(agonesv1.StateAllocated)
@@ -114,10 +115,10 @@ func TestListChanges(t *testing.T) {
 
 func TestABadCallBlocksNoOther(t *testing.T) {
 	for refusal, bad := range map[string]*call{
-		`invalid key "a/b"`:           labelCall("a/b", "x"),
-		"no more than 63":             annotationCall(strings.Repeat("k", 60), "x"),
+		`invalid label key "a/b"`:     labelCall("a/b", "x"),
+		"use up to 59 letters":        annotationCall(strings.Repeat("k", 60), "x"),
 		"invalid label value":         labelCall("map", "two words"),
-		"annotations would pass":      annotationCall("big", strings.Repeat("x", maxMetadataBytes)),
+		"annotations would pass":      annotationCall("big", strings.Repeat("x", sdkrules.MaxMetadataBytes)),
 		`counter "no" does not exist`: counterCall(&sidecarv1.CounterChange{Name: "no", Difference: 1}),
 		`list "no" does not exist`:    listCall(&sidecarv1.ListChange{Name: "no", Add: new("x")}),
 	} {

@@ -4,24 +4,14 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/regatta-dev/regatta/internal/sdkrules"
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
-
-// A game may not grow its server to where an allocation or a Shutdown could no
-// longer be stored. The agent holds every call to the same two limits.
-const (
-	maxMetadataBytes = 192 << 10
-	maxListBytes     = 512 << 10
-)
-
-// DefaultMaxListCapacity holds unless the agent names another limit.
-const DefaultMaxListCapacity = 1000
 
 // View is the server as its game sees it: what is stored, with the game's own
 // unstored calls applied.
@@ -69,11 +59,11 @@ func (v View) After(call *sidecarv1.Call) (View, error) {
 		return v, err
 	}
 	next := Apply(v.Server, call)
-	if size := metadataBytes(next); size > maxMetadataBytes && size > metadataBytes(v.Server) {
-		return v, status.Errorf(codes.ResourceExhausted, "the game's labels and annotations would take %d bytes; the limit is %d", size, maxMetadataBytes)
+	if size := metadataBytes(next); sdkrules.Outgrows(metadataBytes(v.Server), size, sdkrules.MaxMetadataBytes) {
+		return v, errTooLarge("the game's labels and annotations", size, sdkrules.MaxMetadataBytes)
 	}
-	if size := listBytes(next); size > maxListBytes && size > listBytes(v.Server) {
-		return v, status.Errorf(codes.ResourceExhausted, "the values of all lists would take %d bytes; the limit is %d", size, maxListBytes)
+	if size := listBytes(next); sdkrules.Outgrows(listBytes(v.Server), size, sdkrules.MaxListBytes) {
+		return v, errTooLarge("the values of all lists", size, sdkrules.MaxListBytes)
 	}
 	v.Server = next
 	return v, nil
@@ -84,25 +74,22 @@ func (v View) checkCounter(c *sidecarv1.CounterChange) error {
 	if err != nil {
 		return err
 	}
-	capacity := counter.GetCapacity()
-	if c.Capacity != nil {
-		capacity = c.GetCapacity()
+	if c.GetCapacity() < 0 {
+		return fmt.Errorf("out of range. Capacity must be greater than or equal to 0. Found Capacity: %d", c.GetCapacity())
 	}
-	if capacity < 0 {
-		return fmt.Errorf("out of range. Capacity must be greater than or equal to 0. Found Capacity: %d", capacity)
+	after, exact := sdkrules.Counter{Count: counter.GetCount(), Capacity: counter.GetCapacity()}.Apply(c)
+	if exact {
+		return nil
 	}
-	count := min(counter.GetCount(), capacity)
+	count := min(counter.GetCount(), after.Capacity)
 	if c.Count != nil {
 		count = c.GetCount()
 	}
 	found := big.NewInt(count) // The sum may not fit 64 bits.
-	if count >= 0 && count <= capacity {
-		if c.GetDifference() >= -count && c.GetDifference() <= capacity-count {
-			return nil
-		}
+	if count >= 0 && count <= after.Capacity {
 		found.Add(found, big.NewInt(c.GetDifference()))
 	}
-	return fmt.Errorf("out of range. Count must be within range [0,Capacity]. Found Count: %d, Capacity: %d", found, capacity)
+	return fmt.Errorf("out of range. Count must be within range [0,Capacity]. Found Count: %d, Capacity: %d", found, after.Capacity)
 }
 
 func (v View) checkList(c *sidecarv1.ListChange) error {
@@ -126,22 +113,17 @@ func (v View) checkList(c *sidecarv1.ListChange) error {
 	return nil
 }
 
-func metadataBytes(gs *sdkpb.GameServer) (size int) {
-	for _, entries := range []map[string]string{gs.GetObjectMeta().GetLabels(), gs.GetObjectMeta().GetAnnotations()} {
-		for key, value := range entries {
-			if strings.HasPrefix(key, Prefix) {
-				size += len(key) + len(value)
-			}
-		}
-	}
-	return size
+func errTooLarge(what string, size, limit int) error {
+	return status.Errorf(codes.ResourceExhausted, "%s would take %d bytes; the limit is %d", what, size, limit)
+}
+
+func metadataBytes(gs *sdkpb.GameServer) int {
+	return sdkrules.MetadataBytes(gs.GetObjectMeta().GetLabels(), gs.GetObjectMeta().GetAnnotations())
 }
 
 func listBytes(gs *sdkpb.GameServer) (size int) {
 	for _, list := range gs.GetStatus().GetLists() {
-		for _, value := range list.GetValues() {
-			size += len(value)
-		}
+		size += sdkrules.ValueBytes(list.GetValues())
 	}
 	return size
 }

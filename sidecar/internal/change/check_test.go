@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/regatta-dev/regatta/internal/sdkrules"
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
@@ -87,7 +88,7 @@ func TestLists(t *testing.T) {
 		"adding to no such list":                 {&list{Name: "teams", Add: new("a")}, "list not found: teams"},
 		"updating no such list":                  {&list{Name: "teams", Replace: repeats}, "not found. teams List not found"},
 		"too many bytes": {
-			&list{Name: "players", Add: new(strings.Repeat("x", maxListBytes))},
+			&list{Name: "players", Add: new(strings.Repeat("x", sdkrules.MaxListBytes))},
 			"the values of all lists would take 524291 bytes; the limit is 524288",
 		},
 	} {
@@ -104,7 +105,7 @@ func TestLists(t *testing.T) {
 
 func TestMetadataIsBoundedInTotal(t *testing.T) {
 	half := func(key string) *sidecarv1.Call {
-		return &sidecarv1.Call{Change: &sidecarv1.Call_Annotation{Annotation: &sdkpb.KeyValue{Key: key, Value: strings.Repeat("x", maxMetadataBytes/2)}}}
+		return &sidecarv1.Call{Change: &sidecarv1.Call_Annotation{Annotation: &sdkpb.KeyValue{Key: key, Value: strings.Repeat("x", sdkrules.MaxMetadataBytes/2)}}}
 	}
 	view, err := sample().After(half("a"))
 	if err != nil {

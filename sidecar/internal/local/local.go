@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/regatta-dev/regatta/internal/sdkrules"
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 	"github.com/regatta-dev/regatta/sidecar/internal/change"
@@ -24,7 +25,7 @@ type Backend struct {
 
 // New returns a backend that serves gs.
 func New(gs *sdkpb.GameServer) *Backend {
-	b := &Backend{view: change.View{MaxListCapacity: change.DefaultMaxListCapacity}}
+	b := &Backend{view: change.View{MaxListCapacity: sdkrules.DefaultMaxListCapacity}}
 	b.Replace(gs)
 	return b
 }

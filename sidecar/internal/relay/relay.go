@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/regatta-dev/regatta/internal/sdkrules"
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 	"github.com/regatta-dev/regatta/sidecar/internal/change"
@@ -64,7 +65,7 @@ func New(config Config, log *slog.Logger) *Relay {
 		journal:  journal{dir: config.StateDir},
 		log:      log,
 		changed:  make(chan struct{}),
-		view:     change.View{MaxListCapacity: change.DefaultMaxListCapacity},
+		view:     change.View{MaxListCapacity: sdkrules.DefaultMaxListCapacity},
 		outcomes: map[uint64]chan error{},
 		// Counting from the clock puts this run's calls above those of every earlier
 		// run, even the ones that no journal recorded.
@@ -110,8 +111,8 @@ func (r *Relay) Watch(ctx context.Context, send func(*sdkpb.GameServer) error) e
 
 // Submit queues a call. For Allocate and Reserve it also waits until the call is stored.
 func (r *Relay) Submit(ctx context.Context, call *sidecarv1.Call) (change.View, error) {
-	if err := change.CheckSyntax(call); err != nil {
-		return change.View{}, err
+	if err := sdkrules.CheckSyntax(call); err != nil {
+		return change.View{}, status.Error(codes.InvalidArgument, err.Error())
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/regatta-dev/regatta/internal/sdkrules"
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 	"github.com/regatta-dev/regatta/sidecar/internal/change"
@@ -37,7 +38,7 @@ func (r *Relay) receive(update *sidecarv1.Update) {
 		Ticket:          r.ticket,
 	}))
 	r.settle(update)
-	r.view = change.View{Server: update.GetGameServer(), MaxListCapacity: cmp.Or(update.GetMaxListCapacity(), change.DefaultMaxListCapacity)}
+	r.view = change.View{Server: update.GetGameServer(), MaxListCapacity: cmp.Or(update.GetMaxListCapacity(), sdkrules.DefaultMaxListCapacity)}
 	for _, call := range r.queue.calls {
 		r.view.Server = change.Apply(r.view.Server, call)
 	}

@@ -1,4 +1,4 @@
-package change
+package sdkrules
 
 import (
 	"testing"
@@ -10,7 +10,7 @@ import (
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
-// The sidecar has its own check to stay small. Kubernetes's is the measure.
+// The check is written out to keep the sidecar small. Kubernetes's own is the measure.
 func TestSyntaxAgreesWithKubernetes(t *testing.T) {
 	text := rapid.OneOf(rapid.StringMatching(`[aZ9._/ é-]{0,4}`), rapid.StringMatching(`a{58,65}`))
 	rapid.Check(t, func(t *rapid.T) {

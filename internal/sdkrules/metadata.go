@@ -1,19 +1,32 @@
-package change
+package sdkrules
 
 import (
+	"fmt"
 	"strings"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
+
+// Prefix starts the stored key of every label and annotation that a game sets.
+const Prefix = "agones.dev/sdk-"
 
 const (
 	maxNameLength = 63
 	// maxKeyLength leaves room for the part of the prefix that follows its slash.
 	maxKeyLength = maxNameLength - len("sdk-")
 )
+
+// MetadataBytes is the size of the labels and annotations that a game has set.
+func MetadataBytes(labels, annotations map[string]string) (size int) {
+	for _, entries := range []map[string]string{labels, annotations} {
+		for key, value := range entries {
+			if strings.HasPrefix(key, Prefix) {
+				size += len(key) + len(value)
+			}
+		}
+	}
+	return size
+}
 
 // CheckSyntax refuses a label or annotation that Kubernetes would not store.
 func CheckSyntax(call *sidecarv1.Call) error {
@@ -39,6 +52,6 @@ func isName(text string, maxLength int) bool {
 }
 
 func invalid(what, text string, maxLength int) error {
-	return status.Errorf(codes.InvalidArgument,
+	return fmt.Errorf(
 		"invalid %s %.80q: use up to %d letters, digits, '-', '_' and '.', with a letter or digit at each end", what, text, maxLength)
 }
