@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/regatta-dev/regatta/internal/textfile"
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
 )
 
@@ -54,21 +54,34 @@ type manifestStatus struct {
 // unixTime is written in RFC 3339.
 type unixTime int64
 
-func (t *unixTime) UnmarshalYAML(node *yaml.Node) error {
-	parsed, err := time.Parse(time.RFC3339, node.Value)
+func (t *unixTime) UnmarshalText(text []byte) error {
+	parsed, err := time.Parse(time.RFC3339, string(text))
 	if err != nil {
-		return fmt.Errorf("line %d: %q is not a time such as 2030-01-02T15:04:05Z", node.Line, node.Value)
+		return fmt.Errorf("%q is not a time such as 2030-01-02T15:04:05Z", text)
 	}
 	*t = unixTime(parsed.Unix())
 	return nil
 }
 
+// UnmarshalYAML adds the line to an error.
+func (t *unixTime) UnmarshalYAML(node *yaml.Node) error {
+	if err := t.UnmarshalText([]byte(node.Value)); err != nil {
+		return fmt.Errorf("line %d: %w", node.Line, err)
+	}
+	return nil
+}
+
 // parse reads one GameServer in YAML or JSON, and applies no defaults.
 func parse(content []byte) (*sdkpb.GameServer, error) {
+	content = textfile.Decode(content)
+	decode := yaml.NewDecoder(bytes.NewReader(content)).Decode
+	if json.Valid(content) { // JSON has escapes that the YAML parser lacks
+		decode = json.NewDecoder(bytes.NewReader(content)).Decode
+	}
 	var found []*manifest
-	for decoder := yaml.NewDecoder(bytes.NewReader(asYAML(content))); ; {
+	for {
 		var document *manifest
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		if err := decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, err
@@ -84,24 +97,6 @@ func parse(content []byte) (*sdkpb.GameServer, error) {
 		return nil, fmt.Errorf("found a %q where a GameServer belongs", kind)
 	}
 	return found[0].toSDK()
-}
-
-// jsonEscape matches a surrogate pair, or else the start of any other escape.
-var jsonEscape = regexp.MustCompile(`\\(u[dD][89abAB]..\\u[dD][c-fC-F]..|.)`)
-
-// asYAML respells the escapes of JSON that the YAML parser lacks: the slash, and a
-// character, such as an emoji, in two halves. Other content is returned as it is.
-func asYAML(content []byte) []byte {
-	if !json.Valid(bytes.TrimPrefix(content, []byte("\ufeff"))) {
-		return content
-	}
-	return jsonEscape.ReplaceAllFunc(content, func(escape []byte) []byte {
-		var character string
-		if len(escape) == 2 && escape[1] != '/' || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &character) != nil {
-			return escape
-		}
-		return []byte(character)
-	})
 }
 
 func (m *manifest) toSDK() (*sdkpb.GameServer, error) {
