@@ -20,7 +20,7 @@ func (l *Links) Answered(cluster, namespace, attempt string) {
 		return
 	}
 	if k := l.find(cluster); k != nil {
-		k.wakeSender()
+		k.outbox.wake.Notify()
 	}
 }
 

@@ -2,7 +2,6 @@ package links
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -10,7 +9,36 @@ import (
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
-func (k *link) call(ctx context.Context, call *uplinkv1.Call, patience time.Duration) (*uplinkv1.Result, error) {
+// callTable numbers a stream's calls, and holds this replica's own until their results come.
+type callTable struct {
+	lastID uint64
+	// pending has a channel for each. Closing one says that no result will come. Callers bound their number.
+	pending map[uint64]chan *uplinkv1.Result
+}
+
+func newCallTable() callTable { return callTable{pending: map[uint64]chan *uplinkv1.Result{}} }
+
+func (t *callTable) nextID() uint64 {
+	t.lastID++
+	return t.lastID
+}
+
+func (t *callTable) awaits(id uint64) bool { return t.pending[id] != nil }
+
+func (t *callTable) answer(result *uplinkv1.Result) {
+	t.pending[result.GetId()] <- result
+	delete(t.pending, result.GetId())
+}
+
+func (t *callTable) failAll() {
+	for _, answer := range t.pending {
+		close(answer)
+	}
+	clear(t.pending)
+}
+
+// call is Links.Call on one stream.
+func (k *link) call(ctx context.Context, call *uplinkv1.Call, quietTimeout time.Duration) (*uplinkv1.Result, error) {
 	deadline, bounded := ctx.Deadline()
 	if !bounded || ctx.Err() != nil {
 		return nil, ErrNotSent
@@ -19,13 +47,13 @@ func (k *link) call(ctx context.Context, call *uplinkv1.Call, patience time.Dura
 	if !ok {
 		return nil, ErrNotSent
 	}
-	sent := time.Now()
-	var impatient *time.Timer
+	queued := time.Now()
+	var timer *time.Timer
 	var expired <-chan time.Time
-	if patience > 0 {
-		impatient = time.NewTimer(patience)
-		defer impatient.Stop()
-		expired = impatient.C
+	if quietTimeout > 0 {
+		timer = time.NewTimer(quietTimeout)
+		defer timer.Stop()
+		expired = timer.C
 	}
 	for {
 		select {
@@ -37,11 +65,11 @@ func (k *link) call(ctx context.Context, call *uplinkv1.Call, patience time.Dura
 		case <-ctx.Done():
 			return k.withdraw(call, answer)
 		case <-expired:
-			left := patience + k.allowance() - min(k.quiet(), time.Since(sent))
+			left := quietTimeout + k.allowance() - min(k.quiet(), time.Since(queued))
 			if left <= 0 {
 				return k.withdraw(call, answer)
 			}
-			impatient.Reset(left)
+			timer.Reset(left)
 		}
 	}
 }
@@ -49,15 +77,14 @@ func (k *link) call(ctx context.Context, call *uplinkv1.Call, patience time.Dura
 func (k *link) enqueue(call *uplinkv1.Call, deadline time.Time) (<-chan *uplinkv1.Result, bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.silent || k.closed {
+	if k.liveness.state != stateUp {
 		return nil, false
 	}
-	k.lastCall++
-	call.Id, call.Deadline = k.lastCall, durationpb.New(k.clock.at(deadline))
+	call.Id = k.calls.nextID()
+	call.Deadline = durationpb.New(k.liveness.clock.at(deadline))
 	answer := make(chan *uplinkv1.Result, 1)
-	k.pending[call.GetId()] = answer
-	k.calls = append(k.calls, call)
-	k.wakeSender()
+	k.calls.pending[call.GetId()] = answer
+	k.outbox.addCall(call)
 	return answer, true
 }
 
@@ -65,9 +92,8 @@ func (k *link) enqueue(call *uplinkv1.Call, deadline time.Time) (<-chan *uplinkv
 func (k *link) withdraw(call *uplinkv1.Call, answer <-chan *uplinkv1.Result) (*uplinkv1.Result, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	delete(k.pending, call.GetId())
-	if i := slices.Index(k.calls, call); i >= 0 {
-		k.calls = slices.Delete(k.calls, i, i+1)
+	delete(k.calls.pending, call.GetId())
+	if unsent := k.outbox.removeCall(call); unsent {
 		return nil, ErrNotSent
 	}
 	select {
@@ -78,28 +104,4 @@ func (k *link) withdraw(call *uplinkv1.Call, answer <-chan *uplinkv1.Result) (*u
 	default:
 	}
 	return nil, ErrNoAnswer
-}
-
-// deliver gives each result to its call, and passes the message to the other replicas.
-func (k *link) deliver(message *uplinkv1.AgentMessage) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, result := range message.GetResults() {
-		if id := result.GetId(); id != 0 && id == k.roundTrip.probe {
-			if again := k.roundTrip.end(time.Now()); again {
-				k.wakeSender()
-			}
-		} else if answer, ok := k.pending[result.GetId()]; ok {
-			delete(k.pending, result.GetId())
-			answer <- result
-		} else if call, ok := k.borrowed[result.GetId()]; ok {
-			delete(k.borrowed, result.GetId())
-			call.span.End(nil)
-			result.Id = call.id
-			call.from.results = append(call.from.results, result)
-		}
-	}
-	for r := range k.relays {
-		r.pass(message)
-	}
 }

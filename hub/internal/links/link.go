@@ -9,13 +9,14 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	"github.com/regatta-dev/regatta/internal/tracing"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 const (
+	heartbeat = 500 * time.Millisecond
 	// checkInterval is the longest between two looks for a revocation.
 	checkInterval = time.Second
 	// hangUpAfter is how many periods of silence a stream survives, so that a
@@ -29,59 +30,58 @@ type agentStream interface {
 	Recv() (*uplinkv1.AgentMessage, error)
 }
 
-// link is one stream. When a replica takes the stream away, the link outlives
-// it until the cluster is back on another or is found silent: the cluster stays
-// up, and its calls wait.
-type link struct {
-	cluster  string
-	stream   agentStream
-	tracer   *tracing.Tracer
-	revoked  func() error
-	answered *answeredQueues
-	// relayed says that the stream comes from the replica that holds the agent's.
-	relayed       bool
-	certificate   []byte
-	epoch         int64
-	agentPatience time.Duration
-	session       *view.Session
-
-	// life is the link's, which end ends, and wire is the stream's, which drop also does.
-	life, wire context.Context //nolint:containedctx // they are what a link is
-	end, drop  context.CancelCauseFunc
-	wake       chan struct{} // holds a value when there is something to send
-
-	mu        sync.Mutex
-	sequence  uint64
-	lastHeard time.Time
-	clock     agentClock
-	roundTrip roundTrip
-	silent    bool
-	closed    bool
-	lastCall  uint64
-	// pending holds a channel for each call that awaits its result. Closing one
-	// says that none will come. Callers bound their number.
-	pending map[uint64]chan *uplinkv1.Result
-	// borrowed are the unanswered calls of other replicas, until they are overdue.
-	borrowed   map[uint64]borrowedCall
-	relays     map[*relay]struct{}
-	calls      []*uplinkv1.Call
-	placements map[view.Key]*uplinkv1.Placement
-	demand     map[view.Key]int32 // this replica's own
-	demandSent bool
+// source is where a link's messages come from.
+type source struct {
+	cluster string
+	stream  agentStream
+	// relayed says that the stream comes from another replica, which has the agent's own.
+	relayed bool
+	// epoch orders a cluster's streams across replicas.
+	epoch int64
+	// certificate is the agent's, for the replicas that get a relay.
+	certificate []byte
+	// revoked says why that certificate is no longer accepted.
+	revoked func() error
 }
 
-func (l *Links) newLink(ctx context.Context, cluster string, stream agentStream, revoked func() error) *link {
-	k := &link{
-		cluster: cluster, stream: stream, revoked: revoked, wake: make(chan struct{}, 1), demandSent: true,
-		tracer: l.opts.Tracer, answered: l.answered,
-		pending:    map[uint64]chan *uplinkv1.Result{},
-		borrowed:   map[uint64]borrowedCall{},
-		relays:     map[*relay]struct{}{},
-		placements: map[view.Key]*uplinkv1.Placement{},
+// link is this replica's end of one stream. It runs three goroutines: receive, send and watch.
+//
+// When a replica takes the stream away, the link outlives it until the cluster is
+// back on another or is found silent: the cluster stays up, and its calls wait.
+type link struct {
+	source
+
+	opts     *Options
+	answered *answeredQueues
+	session  *view.Session
+	// life is the link's lifetime, and wire the stream's, which ends no later.
+	life, wire lifetime
+
+	mu       sync.Mutex
+	liveness liveness
+	calls    callTable
+	outbox   outbox
+	relays   relaySet // empty if the link is itself a relay
+}
+
+// lifetime is a context together with what ends it.
+type lifetime struct {
+	context.Context //nolint:containedctx // it spans a stream's goroutines, not one call
+
+	end context.CancelCauseFunc
+}
+
+func newLifetime(parent context.Context) lifetime {
+	ctx, end := context.WithCancelCause(parent)
+	return lifetime{ctx, end}
+}
+
+func (l *Links) newLink(ctx context.Context, from source) *link {
+	life := newLifetime(context.WithoutCancel(ctx))
+	return &link{
+		source: from, opts: &l.opts, answered: l.answered, life: life, wire: newLifetime(life),
+		calls: newCallTable(), outbox: newOutbox(), relays: newRelaySet(),
 	}
-	k.life, k.end = context.WithCancelCause(ctx)
-	k.wire, k.drop = context.WithCancelCause(k.life)
-	return k
 }
 
 // run returns why the stream must end. The handler's return then cancels the
@@ -93,23 +93,6 @@ func (k *link) run() error {
 	return context.Cause(k.wire)
 }
 
-// admit checks a message, and notes that the agent lived age ago.
-func (k *link) admit(message *uplinkv1.AgentMessage, age time.Duration) error {
-	if err := view.Check(message); err != nil {
-		return status.Error(codes.InvalidArgument, err.Error())
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.sequence++
-	if message.GetSequence() != k.sequence {
-		return status.Errorf(codes.InvalidArgument, "got message %d where %d was due", message.GetSequence(), k.sequence)
-	}
-	now := time.Now()
-	k.lastHeard, k.silent = now.Add(-age), false
-	k.clock.observe(message.GetClock().AsDuration(), now)
-	return nil
-}
-
 func (k *link) receive() {
 	for {
 		message, err := k.stream.Recv()
@@ -117,17 +100,98 @@ func (k *link) receive() {
 			k.broke(err)
 			return
 		}
-		if err := k.admit(message, 0); err != nil {
-			k.end(err)
+		if err := k.accept(message, 0); err != nil {
+			k.life.end(err)
 			return
 		}
 		// Counts come first: a result releases what was subtracted from them.
 		if err := k.session.Apply(message); err != nil {
-			k.end(status.Error(codes.InvalidArgument, err.Error()))
+			k.life.end(status.Error(codes.InvalidArgument, err.Error()))
 			return
 		}
 		k.deliver(message)
 	}
+}
+
+// accept checks a message, and notes that the agent lived age ago.
+func (k *link) accept(message *uplinkv1.AgentMessage, age time.Duration) error {
+	if err := view.Check(message); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	if k.opts.Heard != nil {
+		k.opts.Heard()
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.liveness.observe(message, time.Now(), age)
+}
+
+// deliver gives each result to its call, and passes the message to the other replicas.
+func (k *link) deliver(message *uplinkv1.AgentMessage) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, result := range message.GetResults() {
+		switch id := result.GetId(); {
+		case k.liveness.roundTrip.awaits(id):
+			if again := k.liveness.roundTrip.end(time.Now()); again {
+				k.outbox.wake.Notify()
+			}
+		case k.calls.awaits(id):
+			k.calls.answer(result)
+		default:
+			k.relays.answer(result)
+		}
+	}
+	k.relays.pass(message)
+}
+
+func (k *link) send() {
+	tick := time.NewTicker(heartbeat)
+	defer tick.Stop()
+	var told time.Duration
+	// The first message goes at once, and tells the agent that it was accepted.
+	// None is taken once the stream has ended, so calls still queued are known to be unsent.
+	for k.wire.Err() == nil {
+		message := k.nextMessage(time.Now())
+		if timeout := k.agentTimeout(); timeout != told {
+			message.Patience = durationpb.New(timeout)
+			told = timeout
+		}
+		if err := k.stream.Send(message); err != nil {
+			k.answered.add(k.cluster, message.GetAnswered()...)
+			k.broke(err)
+			return
+		}
+		select {
+		case <-k.wire.Done():
+		case <-k.outbox.wake:
+			tick.Reset(heartbeat) // any message is as good as a heartbeat
+		case <-tick.C:
+		}
+	}
+}
+
+func (k *link) nextMessage(now time.Time) *uplinkv1.HubMessage {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	message := k.outbox.take()
+	message.Answered = k.answered.take(k.cluster)
+	if !now.Before(k.liveness.roundTrip.due) {
+		// A call that names no attempt does nothing, and so times the link.
+		probe := &uplinkv1.Call{Id: k.calls.nextID(), Deadline: durationpb.New(k.liveness.clock.at(now.Add(probeInterval)))}
+		k.liveness.roundTrip.begin(probe.GetId(), now)
+		message.Calls = append(message.Calls, probe)
+	}
+	return message
+}
+
+// agentTimeout is how long the agent should bear silence before it tries another replica, or 0
+// for its default. It is short enough that the agent has moved before it is found silent itself.
+func (k *link) agentTimeout() time.Duration {
+	if k.relayed || !k.opts.Replicated {
+		return 0
+	}
+	return k.opts.SilentAfter*2/3 + k.allowance()
 }
 
 // broke ends the link only if the stream's failure says that the agent has gone.
@@ -135,82 +199,32 @@ func (k *link) broke(err error) {
 	switch {
 	case k.wire.Err() != nil:
 	case k.relayed && !errors.Is(err, io.EOF):
-		k.drop(err)
+		k.wire.end(err)
 	default:
-		k.end(err)
+		k.life.end(err)
 	}
 }
 
-// watch marks the cluster silent when it is, and returns when the link has ended.
-func (k *link) watch(silentAfter time.Duration) {
-	timer := time.NewTimer(min(checkInterval, silentAfter-k.quiet()))
-	defer timer.Stop()
-	for {
-		select {
-		case <-k.life.Done():
-			return
-		case <-timer.C:
-		}
-		if err := k.revoked(); err != nil {
-			k.end(err)
-		}
-		k.forgetOverdue(time.Now())
-		silentAfter := silentAfter + k.allowance()
-		quiet := k.checkSilence(silentAfter)
-		if quiet >= hangUpAfter*silentAfter || (quiet >= silentAfter && k.wire.Err() != nil) {
-			k.end(errors.New("nothing was heard for " + quiet.Round(time.Second).String()))
-		}
-		next := checkInterval
-		if quiet < silentAfter {
-			next = min(next, silentAfter-quiet)
-		}
-		timer.Reset(next)
+func (k *link) place(placement *uplinkv1.Placement) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.liveness.state != stateUp {
+		return false
 	}
+	k.outbox.addPlacement(placement)
+	return true
 }
 
-// checkSilence returns how long the agent has been quiet. It holds the lock
-// while it tells the view, so that a message cannot slip in between.
-func (k *link) checkSilence(silentAfter time.Duration) time.Duration {
+func (k *link) setDemand(waiting demand) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	quiet := time.Since(k.lastHeard)
-	if quiet >= silentAfter && !k.silent {
-		k.session.Silence()
-		k.fallSilent()
-	}
-	return quiet
-}
-
-func (k *link) quiet() time.Duration {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return time.Since(k.lastHeard)
-}
-
-// heard reports whether the agent has spoken within silentAfter, and the link's allowance.
-func (k *link) heard(silentAfter time.Duration) bool { return k.quiet() < silentAfter+k.allowance() }
-
-func (k *link) allowance() time.Duration {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.roundTrip.allowance()
+	k.outbox.setDemand(nil, waiting)
 }
 
 func (k *link) close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.closed = true
-	for _, call := range k.borrowed {
-		call.span.End(ErrNoAnswer)
-	}
-	k.fallSilent()
-}
-
-// fallSilent fails this replica's calls. Other replicas judge silence for themselves.
-func (k *link) fallSilent() {
-	k.silent = true
-	for _, result := range k.pending {
-		close(result)
-	}
-	clear(k.pending)
+	k.liveness.state = stateClosed
+	k.calls.failAll()
+	k.relays.forgetAll()
 }

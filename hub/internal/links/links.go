@@ -3,7 +3,11 @@
 //
 // An agent keeps one stream, to any one replica, which relays it to each of the
 // others. A relay speaks the agent's own protocol, so a link is the same thing
-// whichever replica holds the stream, and so are its counts, clock and silence.
+// whichever replica has the stream, and so are its counts, clock and silence.
+//
+// serve.go decides which stream speaks for a cluster, and link.go runs one. A link's
+// state is in four parts, each with a file: liveness, the call table, the outbox, and
+// the calls that it proxies. relay.go extends it to another replica.
 package links
 
 import (
@@ -17,6 +21,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/tracing"
+	"github.com/regatta-dev/regatta/internal/wait"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -36,8 +41,10 @@ type Options struct {
 	SilentAfter time.Duration
 	// Replicated says that an agent has other replicas to turn to.
 	Replicated bool
-	Tracer     *tracing.Tracer
-	Log        *slog.Logger
+	// Heard, if set, is called for each message that comes up any stream.
+	Heard  func()
+	Tracer *tracing.Tracer
+	Log    *slog.Logger
 }
 
 // Links is every agent that is connected to this hub, at any replica.
@@ -48,8 +55,8 @@ type Links struct {
 
 	mu    sync.RWMutex
 	links map[string]*link
-	// changed is closed, and replaced, when links changes.
-	changed chan struct{}
+	// changed tells of each change to links.
+	changed wait.Broadcast
 	// epoch is the highest that any stream has had.
 	epoch             int64
 	admitting, closed bool
@@ -58,25 +65,22 @@ type Links struct {
 // New returns Links with no streams. If they are Replicated, they take relays
 // at once, and agents only after Admit.
 func New(opts Options) *Links {
-	return &Links{
-		opts: opts, answered: newAnsweredQueues(), admitting: !opts.Replicated,
-		links: map[string]*link{}, changed: make(chan struct{}),
-	}
+	return &Links{opts: opts, answered: newAnsweredQueues(), admitting: !opts.Replicated, links: map[string]*link{}}
 }
 
 // Call sends a call, whose id and deadline it sets from ctx, and waits for the
-// result. If patience is not 0, it gives up once the cluster has said nothing
+// result. If quietTimeout is not 0, it gives up once the cluster has said nothing
 // at all for that long, beyond its link's Allowance. Every error is ErrNotSent
 // or ErrNoAnswer.
 //
 // A call follows its cluster to a new stream, as every call is safe to repeat.
-func (l *Links) Call(ctx context.Context, cluster string, call *uplinkv1.Call, patience time.Duration) (*uplinkv1.Result, error) {
+func (l *Links) Call(ctx context.Context, cluster string, call *uplinkv1.Call, quietTimeout time.Duration) (*uplinkv1.Result, error) {
 	failure := ErrNotSent
 	for k := l.find(cluster); k != nil; {
-		result, err := k.call(ctx, call, patience)
+		result, err := k.call(ctx, call, quietTimeout)
 		if err == nil {
-			if errors.Is(failure, ErrNoAnswer) && speaksOnlyForItself(result) {
-				break
+			if errors.Is(failure, ErrNoAnswer) && wroteNothing(result) {
+				break // the sending that went unanswered may have written all the same
 			}
 			return result, nil
 		}
@@ -87,20 +91,20 @@ func (l *Links) Call(ctx context.Context, cluster string, call *uplinkv1.Call, p
 		if next == k {
 			break
 		}
-		k, call = next, proto.CloneOf(call) // the old stream may still be reading it
+		k = next
+		call = proto.CloneOf(call) // the old stream may still be reading it
 	}
 	return nil, failure
 }
 
-// speaksOnlyForItself holds for "nothing was written", which an earlier sending may belie.
-func speaksOnlyForItself(result *uplinkv1.Result) bool {
+func wroteNothing(result *uplinkv1.Result) bool {
 	return result.GetOutcome() == uplinkv1.Result_NO_CAPACITY || result.GetOutcome() == uplinkv1.Result_OVERLOADED
 }
 
 // Up reports whether a call to the cluster would be sent.
 func (l *Links) Up(cluster string) bool {
 	k := l.find(cluster)
-	return k != nil && k.heard(l.opts.SilentAfter)
+	return k != nil && k.heard()
 }
 
 // Allowance is how much longer a cluster is waited for because of the length of its link.
@@ -111,12 +115,12 @@ func (l *Links) Allowance(cluster string) time.Duration {
 	return 0
 }
 
-// Held returns the clusters that are up on streams which this replica holds.
-func (l *Links) Held() []string {
+// Direct returns the clusters that are up, and whose agents are connected to this replica.
+func (l *Links) Direct() []string {
 	var names []string
-	held, _ := l.held()
-	for _, k := range held {
-		if k.heard(l.opts.SilentAfter) {
+	direct, _ := l.direct()
+	for _, k := range direct {
+		if k.heard() {
 			names = append(names, k.cluster)
 		}
 	}
@@ -146,16 +150,16 @@ func (l *Links) find(cluster string) *link {
 	return l.links[cluster]
 }
 
-// held returns the links to agents themselves, and a channel that is closed
+// direct returns the links to agents themselves, and a channel that is closed
 // when any link comes or goes.
-func (l *Links) held() ([]*link, <-chan struct{}) {
+func (l *Links) direct() ([]*link, <-chan struct{}) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	var held []*link
+	var direct []*link
 	for _, k := range l.links {
 		if !k.relayed {
-			held = append(held, k)
+			direct = append(direct, k)
 		}
 	}
-	return held, l.changed
+	return direct, l.changed.Changed()
 }

@@ -7,7 +7,7 @@ const (
 	probeInterval = 2 * time.Second
 	// maxRoundTrip is longer than any on Earth. A link that seems longer is failing.
 	maxRoundTrip = time.Second
-	// jitter is how much later than usual a reply may come without putting the estimate in doubt.
+	// jitter is how much later than usual a reply may come before the link is measured again.
 	jitter = 50 * time.Millisecond
 )
 
@@ -21,8 +21,11 @@ type roundTrip struct {
 }
 
 func (r *roundTrip) begin(probe uint64, now time.Time) {
-	r.probe, r.sent, r.due = probe, now, now.Add(probeInterval)
+	r.probe = probe
+	r.sent, r.due = now, now.Add(probeInterval)
 }
+
+func (r *roundTrip) awaits(id uint64) bool { return id != 0 && id == r.probe }
 
 // end takes in the probe's reply. It reports whether the next probe is due
 // at once, to tell a late reply from a link that has grown longer.
@@ -32,8 +35,11 @@ func (r *roundTrip) end(now time.Time) (again bool) {
 	if first {
 		r.last = sample
 	}
-	r.probe, r.estimate, r.last = 0, min(sample, r.last), sample
-	if again = sample > r.estimate+jitter || first && sample > jitter; again {
+	r.probe = 0
+	r.estimate = min(sample, r.last)
+	r.last = sample
+	again = sample > r.estimate+jitter || first && sample > jitter
+	if again {
 		r.due = now
 	}
 	return again

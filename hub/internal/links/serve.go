@@ -23,14 +23,12 @@ func (l *Links) Serve(cluster string, stream uplinkv1.Uplink_ConnectServer, revo
 	if err != nil {
 		return err
 	}
-	k := l.newLink(context.WithoutCancel(stream.Context()), cluster, stream, revoked)
-	defer k.drop(nil)
+	from := source{cluster: cluster, stream: stream, revoked: revoked}
 	if cert := auth.Certificate(stream.Context()); cert != nil {
-		k.certificate = cert.Raw
+		from.certificate = cert.Raw
 	}
-	if l.opts.Replicated {
-		k.agentPatience = l.opts.SilentAfter * 2 / 3 // so that it has moved before it is found silent
-	}
+	k := l.newLink(stream.Context(), from)
+	defer k.wire.end(nil)
 	if err := l.open(k, snapshot, 0); err != nil {
 		return err
 	}
@@ -40,13 +38,14 @@ func (l *Links) Serve(cluster string, stream uplinkv1.Uplink_ConnectServer, revo
 	return asStatus(cause)
 }
 
-// ServeRelay is Serve for a stream that another replica holds. The caller has
+// ServeRelay is Serve for a stream that another replica relays. The caller has
 // received its first report.
 func (l *Links) ServeRelay(first *peerv1.Report, stream peerv1.Peer_RelayServer, revoked func() error) error {
 	origin := first.GetOrigin()
-	k := l.newLink(context.WithoutCancel(stream.Context()), origin.GetCluster(), relayedStream{stream}, revoked)
-	defer k.drop(nil)
-	k.relayed, k.epoch = true, origin.GetEpoch()
+	k := l.newLink(stream.Context(), source{
+		cluster: origin.GetCluster(), stream: relayedStream{stream}, relayed: true, epoch: origin.GetEpoch(), revoked: revoked,
+	})
+	defer k.wire.end(nil)
 	if err := l.open(k, first.GetMessage(), origin.GetQuiet().AsDuration()); err != nil {
 		return err
 	}
@@ -76,12 +75,12 @@ func (l *Links) HandOver(ctx context.Context) {
 	l.admitting = false
 	l.mu.Unlock()
 	for ctx.Err() == nil {
-		held, changed := l.held()
-		if len(held) == 0 {
+		direct, changed := l.direct()
+		if len(direct) == 0 {
 			return
 		}
-		for _, k := range held {
-			k.drop(errStopping)
+		for _, k := range direct {
+			k.wire.end(errStopping)
 		}
 		select {
 		case <-changed:
@@ -107,9 +106,10 @@ func (l *Links) Admitting() bool {
 // Close ends every link and refuses new ones.
 func (l *Links) Close() {
 	l.mu.Lock()
-	l.admitting, l.closed = false, true
+	l.admitting = false
+	l.closed = true
 	for _, k := range l.links {
-		k.end(errStopping)
+		k.life.end(errStopping)
 	}
 	l.mu.Unlock()
 	l.watching.Wait()
@@ -117,7 +117,7 @@ func (l *Links) Close() {
 
 // open makes k its cluster's link, given a snapshot that the agent sent age ago.
 func (l *Links) open(k *link, snapshot *uplinkv1.AgentMessage, age time.Duration) error {
-	if err := k.admit(snapshot, age); err != nil {
+	if err := k.accept(snapshot, age); err != nil {
 		return err
 	}
 	if err := k.revoked(); err != nil {
@@ -141,17 +141,18 @@ func (l *Links) attach(k *link, snapshot *uplinkv1.AgentMessage) error {
 		return errors.New("this hub replica is starting or stopping")
 	case !k.relayed:
 		k.epoch = max(time.Now().UnixNano(), l.epoch+1)
-		k.session = l.opts.View.Begin(k.cluster, snapshot, k.end)
+		k.session = l.opts.View.Begin(k.cluster, snapshot, k.life.end)
 	// An epoch may come from a wrong clock, so it prevails only while its stream is heard.
-	case current != nil && current.epoch > k.epoch && current.wire.Err() == nil && current.heard(l.opts.SilentAfter):
+	case current != nil && current.epoch > k.epoch && current.wire.Err() == nil && current.heard():
 		return view.ErrReplaced
 	default:
-		k.session = l.opts.View.BeginRelayed(k.cluster, snapshot, k.end)
+		k.session = l.opts.View.BeginRelayed(k.cluster, snapshot, k.life.end)
 	}
-	l.links[k.cluster], l.epoch = k, max(l.epoch, k.epoch)
-	l.announce()
+	l.links[k.cluster] = k
+	l.epoch = max(l.epoch, k.epoch)
+	l.changed.Notify()
 	l.watching.Go(func() {
-		k.watch(l.opts.SilentAfter)
+		k.watch()
 		l.detach(k)
 	})
 	return nil
@@ -162,13 +163,8 @@ func (l *Links) detach(k *link) {
 	defer l.mu.Unlock()
 	if l.links[k.cluster] == k {
 		delete(l.links, k.cluster)
-		l.announce()
+		l.changed.Notify()
 	}
 	k.session.End()
 	k.close()
-}
-
-func (l *Links) announce() {
-	close(l.changed)
-	l.changed = make(chan struct{})
 }
