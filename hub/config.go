@@ -140,8 +140,10 @@ func (c *Config) validate() error {
 	return errors.Join(append(errs, c.validateReplica(), c.validatePlaintext())...)
 }
 
+func (c *Config) replicated() bool { return c.GossipListen != "" }
+
 func (c *Config) validateReplica() error {
-	if c.GossipListen == "" {
+	if !c.replicated() {
 		if len(c.Peers) > 0 || c.GossipAdvertise+c.Advertise != "" {
 			return errors.New("--peers, --advertise and --gossip-advertise need --gossip-listen")
 		}

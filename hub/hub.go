@@ -1,5 +1,19 @@
 // Package hub runs the hub: one live view of every cluster, one allocation
 // endpoint, and one policy for where fleets run.
+//
+// # Order of locks
+//
+// A goroutine that has one of these takes only those that follow it:
+//
+//  1. the lock of the requests' wait queue
+//  2. links.Links.mu, which says which stream speaks for each cluster
+//  3. the mu of one link, and never that of two
+//  4. view.View.mu
+//
+// The view ends a stream by cancelling a context, so it never calls back up that order. Nothing waits
+// for the network or for etcd under any of them. policystore.Store.updates does span calls to etcd, and
+// comes before the view's lock. The locks of the store's health, of peers, of gossip and of the answered
+// attempts may be taken under any of these, and none of these is taken under them.
 package hub
 
 import (
@@ -38,19 +52,14 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	tracer := tracing.New(ctx, tracing.Service{Name: "regatta-hub", Instance: cfg.ReplicaName}, log)
 	defer tracer.Close()
 
-	p, err := loadParts(ctx, cfg, tracer, log)
+	p, err := loadParts(ctx, cfg, listener.Addr(), tracer, log)
 	if err != nil {
 		if ctx.Err() != nil {
 			err = nil // stopped while it waited for etcd
 		}
 		return err
 	}
-	defer p.store.Close()
-	leave, err := p.joinReplicas(ctx, listener.Addr())
-	if err != nil {
-		return err
-	}
-	defer leave()
+	defer p.close()
 	api, err := server.New(server.Options{
 		TLS:      p.keys.serving(cfg).Config,
 		Guard:    auth.Guard{Tokens: p.tokens, Clusters: p.registry, Authority: p.keys.authority, CallerRoots: p.keys.callerRoots, Log: log},
@@ -76,7 +85,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	go func() { served <- api.Serve(serving, listener) }()
 	probes.serveMetrics(p.metrics())
 	if p.catchUp(ctx) {
-		probes.ready.Store(true)
+		probes.ready.Store(new(p.ready))
 		log.Info("hub is serving", "address", listener.Addr().String(), "httpAddress", probes.address, "dataDir", cfg.DataDir)
 	}
 
@@ -88,7 +97,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		return errors.Join(errors.New("the hub's port has closed"), err)
 	case <-ctx.Done():
 	}
-	probes.ready.Store(false)
+	probes.ready.Store(nil)
 	p.retire(ctx, stopServing)
 	stop()
 	return errors.Join(failure, <-served)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"path/filepath"
 
 	"github.com/regatta-dev/regatta/hub/internal/activity"
@@ -43,8 +44,8 @@ type parts struct {
 	replica
 }
 
-// loadParts reads the data folder and etcd. The caller closes the store.
-func loadParts(ctx context.Context, cfg Config, tracer *tracing.Tracer, log *slog.Logger) (*parts, error) {
+// loadParts reads the data folder and etcd, for a hub that serves at api. The caller closes the parts.
+func loadParts(ctx context.Context, cfg Config, api net.Addr, tracer *tracing.Tracer, log *slog.Logger) (*parts, error) {
 	p := &parts{cfg: cfg, log: log, view: view.New()}
 	var err error
 	if p.keys, err = loadKeys(cfg); err != nil {
@@ -52,7 +53,8 @@ func loadParts(ctx context.Context, cfg Config, tracer *tracing.Tracer, log *slo
 	}
 	p.store, err = store.Open(ctx, store.Config{
 		Endpoints: cfg.EtcdEndpoints, CAFile: cfg.EtcdCAFile, CertFile: cfg.EtcdCertFile, KeyFile: cfg.EtcdKeyFile,
-		History: cfg.EtcdHistory, Patience: cfg.EtcdTimeout, Dir: filepath.Join(cfg.DataDir, "etcd"), Quota: cfg.EtcdQuotaBytes,
+		History: cfg.EtcdHistory, AwayAfter: cfg.EtcdTimeout, Replicated: cfg.replicated(),
+		Dir: filepath.Join(cfg.DataDir, "etcd"), Quota: cfg.EtcdQuotaBytes,
 	}, log)
 	if err != nil {
 		return nil, err
@@ -63,7 +65,13 @@ func loadParts(ctx context.Context, cfg Config, tracer *tracing.Tracer, log *slo
 	}
 	p.keeper = &backup.Keeper{Store: p.store, Tokens: p.tokens, Registry: p.registry, Policies: p.policies, Log: log}
 	p.store.OnEmptied(p.keeper.Refill)
-	p.links = links.New(links.Options{View: p.view, SilentAfter: cfg.SilentAfter, Replicated: cfg.GossipListen != "", Tracer: tracer, Log: log})
+	p.links = links.New(links.Options{
+		View: p.view, SilentAfter: cfg.SilentAfter, Replicated: cfg.replicated(), Heard: p.store.NoteContact, Tracer: tracer, Log: log,
+	})
+	if err := p.joinReplicas(ctx, api); err != nil {
+		p.store.Close()
+		return nil, err
+	}
 	p.caughtUp = make(chan struct{})
 	p.addPlacement()
 	p.allocations, p.etcdHealth = metrics.NewAllocations(p.view), metrics.NewEtcd(p.store.Ping)
@@ -76,12 +84,20 @@ func loadParts(ctx context.Context, cfg Config, tracer *tracing.Tracer, log *slo
 	return p, nil
 }
 
+func (p *parts) close() {
+	if p.gossip != nil {
+		p.gossip.Close()
+	}
+	p.store.Close()
+}
+
 func (p *parts) readStore(ctx context.Context) (err error) {
 	if p.tokens, err = auth.LoadTokens(ctx, p.store, p.keys.adminHash); err != nil {
 		return err
 	}
 	if p.registry, err = registry.Load(ctx, registry.Options{
-		Store: p.store, Authority: p.keys.authority, AgentRoots: p.keys.agentRoots, View: p.view, CertificateLifetime: p.cfg.AgentCertificateLifetime, Log: p.log,
+		Store: p.store, Authority: p.keys.authority, AgentRoots: p.keys.agentRoots, View: p.view,
+		CertificateLifetime: p.cfg.AgentCertificateLifetime, Log: p.log,
 	}); err != nil {
 		return err
 	}

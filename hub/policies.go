@@ -16,7 +16,9 @@ type placement struct {
 }
 
 func (p *parts) addPlacement() {
-	p.placer = &placer.Placer{Etcd: p.store, Policies: p.policies, View: p.view, Enrolled: p.registry.Enrolled, Log: p.log}
+	p.placer = &placer.Placer{
+		Etcd: p.store, Policies: p.policies, View: p.view, Enrolled: p.registry.Enrolled, Replica: p.address, Hears: p.peers.Hears, Log: p.log,
+	}
 	if p.cfg.PolicyDir != "" {
 		p.folder = &policyapi.Folder{
 			Path: p.cfg.PolicyDir, Prune: p.cfg.PolicyPrune, Policies: p.policies, View: p.view, Elected: p.placer.Elected, Log: p.log,

@@ -2,19 +2,21 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync/atomic"
 	"time"
 
+	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/internal/metrics"
 )
 
 // probes is the plain HTTP port. It is up before the rest, so that a hub that
 // waits for etcd is live but not ready.
 type probes struct {
-	// ready never depends on etcd once it is set: routing outlives etcd.
-	ready   atomic.Bool
+	// ready says why the hub should get no requests. It is nil while the hub starts or stops.
+	ready   atomic.Pointer[func() error]
 	mux     *http.ServeMux
 	address string
 	stop    func()
@@ -32,8 +34,12 @@ func startProbes(ctx context.Context, address string) (*probes, error) {
 	p.address = listener.Addr().String()
 	p.mux.HandleFunc("GET /live", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	p.mux.HandleFunc("GET /ready", func(w http.ResponseWriter, _ *http.Request) {
-		if !p.ready.Load() {
-			http.Error(w, "the hub is starting or stopping", http.StatusServiceUnavailable)
+		err := errors.New("the hub is starting or stopping")
+		if ready := p.ready.Load(); ready != nil {
+			err = (*ready)()
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
@@ -54,4 +60,13 @@ func startProbes(ctx context.Context, address string) (*probes, error) {
 func (p *probes) serveMetrics(handler *metrics.Handler) {
 	p.mux.Handle("GET /metrics", handler)
 	p.mux.HandleFunc("GET /federate", handler.Federate)
+}
+
+// ready turns callers to the other replicas only while one of those is known to have etcd. So the
+// replicas are never all unready: routing outlives etcd, and one that is unsure needs its agents back.
+func (p *parts) ready() error {
+	if p.store.Health().State == store.CutOff {
+		return errors.New("this replica is cut off from etcd, which others reach")
+	}
+	return nil
 }

@@ -23,36 +23,41 @@ const (
 	drainTimeout = 5 * time.Second
 )
 
-// replica is the parts that make a hub one of several. In a lone hub, gossip and peers are nil.
+// replica is the parts that make a hub one of several. A lone hub has only caughtUp.
 type replica struct {
-	gossip *gossip.Group
-	peers  *peers.Peers
+	// address is where the others reach this one.
+	address string
+	gossip  *gossip.Group
+	peers   *peers.Peers
 	// caughtUp is closed once the view holds what the other replicas' views do.
 	caughtUp chan struct{}
 }
 
-// joinReplicas starts gossip for a hub that serves at api. The caller calls leave last.
-func (p *parts) joinReplicas(ctx context.Context, api net.Addr) (leave func(), err error) {
-	if p.cfg.GossipListen == "" {
-		return func() {}, nil
+// joinReplicas starts gossip for a hub that serves at api.
+func (p *parts) joinReplicas(ctx context.Context, api net.Addr) error {
+	if !p.cfg.replicated() {
+		return nil
 	}
 	host, _ := os.Hostname() // without one, the replica is known by its address
 	name := cmp.Or(p.cfg.ReplicaName, host, api.String())
 	_, port, err := net.SplitHostPort(api.String())
 	if err != nil {
-		return nil, fmt.Errorf("find the port of --listen: %w", err)
+		return fmt.Errorf("find the port of --listen: %w", err)
 	}
 	if p.gossip, err = gossip.Start(ctx, gossip.Config{
 		Name: name, Listen: p.cfg.GossipListen, Advertise: p.cfg.GossipAdvertise, API: cmp.Or(p.cfg.Advertise, ":"+port),
 		Seeds: p.cfg.Peers, Keys: p.keys.gossip, Log: p.log,
 	}); err != nil {
-		return nil, err
+		return err
 	}
 	self := p.gossip.Self()
-	p.peers = peers.New(peers.Options{Gossip: p.gossip, Links: p.links, TLS: pki.PeerTLS(p.keys.authority, name), SilentAfter: p.cfg.SilentAfter, Log: p.log})
-	p.placer.Replica, p.placer.Hears = self.API, p.peers.Hears
-	p.log.Info("looking for other replicas", "replica", name, "gossipAddress", self.Gossip, "listenAddress", api.String(), "replicaAddress", self.API)
-	return p.gossip.Close, nil
+	p.address = self.API
+	p.peers = peers.New(peers.Options{
+		Gossip: p.gossip, Links: p.links, Etcd: p.store, TLS: pki.PeerTLS(p.keys.authority, name), SilentAfter: p.cfg.SilentAfter, Log: p.log,
+	})
+	p.log.Info("looking for other replicas",
+		"replica", name, "gossipAddress", self.Gossip, "listenAddress", api.String(), "replicaAddress", self.API)
+	return nil
 }
 
 func (p *parts) followPeers(ctx context.Context) {
@@ -78,7 +83,8 @@ func (p *parts) catchUp(ctx context.Context) bool {
 			case <-ctx.Done():
 			case <-time.After(100 * time.Millisecond):
 			case <-complain.C:
-				p.log.Warn("not ready: other replicas use this etcd, and their views do not arrive; check --peers, --advertise and the key files", "replicas", unheard)
+				p.log.Warn("not ready: other replicas use this etcd, and their views do not arrive; check --peers, --advertise and the key files",
+					"replicas", unheard)
 			}
 		}
 	}
@@ -104,7 +110,7 @@ func (p *parts) onceCaughtUp(run func(context.Context)) func(context.Context) {
 // retire ends the hub's work. If another replica can take over, agents and then
 // callers are moved there first, so that nothing need be refused.
 func (p *parts) retire(ctx context.Context, turnCallersAway func()) {
-	if p.peers.HasHeir() {
+	if p.peers.HasSuccessor() {
 		handing, cancel := context.WithTimeout(context.WithoutCancel(ctx), handOverTimeout)
 		defer cancel()
 		p.links.HandOver(handing)

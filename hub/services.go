@@ -9,7 +9,6 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/api"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/server"
-	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
 // services lists the APIs. Their watches end with ctx.
@@ -52,10 +51,11 @@ func (p *parts) loops() []func(context.Context) {
 
 // collectors lists the metrics that client_golang keeps.
 func (p *parts) collectors() []prometheus.Collector {
-	return append(store.EmbeddedPuts(),
+	return []prometheus.Collector{
+		p.store.EmbeddedPuts(),
 		p.router.DecisionTimes(),
 		p.expiries(),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	)
+	}
 }

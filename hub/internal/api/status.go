@@ -15,6 +15,8 @@ import (
 const (
 	awayProblem = "etcd is away. Allocation goes on from memory, changes are refused, and a repeated request id may get a second server. " +
 		"Check etcd's quorum, and the hub's log."
+	cutOffProblem = "This hub replica cannot reach etcd, though others may. It refuses changes and requests that have an id, and serves the rest. " +
+		"Check its network, and its log."
 	fullProblem = "etcd is full. Allocation goes on, changes are refused, and new request ids are kept in memory only. " +
 		"Compact and defragment an external etcd, and disarm its alarm; give an embedded one room on its disk."
 	emptiedProblem = "etcd came back empty. Tokens, clusters, cordons and routes were written back from memory, but no GlobalFleet is placed. " +
@@ -44,6 +46,10 @@ func (s *hubStatus) GetStatus(context.Context, *hubv1.GetStatusRequest) (*hubv1.
 		reply.Etcd = "Up"
 	case store.Full:
 		reply.Etcd, reply.Problems = "Full", []string{fullProblem}
+	case store.CutOff:
+		reply.Etcd, reply.Problems = "CutOff", []string{cutOffProblem}
+	case store.Unsure:
+		reply.Etcd, reply.Problems = "Unsure", []string{cutOffProblem}
 	case store.Away:
 		reply.Etcd, reply.Problems = "Away", []string{awayProblem}
 	}

@@ -27,8 +27,10 @@ func (t *Tokens) IdentifySubject(cert *x509.Certificate) (Caller, error) {
 	}
 	subjects = append(subjects, cert.Subject.CommonName)
 	for _, subject := range subjects {
-		if name, token, ok := t.table.Find(func(token Token) bool { return subject != "" && token.Subject == subject }); ok {
-			return token.holder(name)
+		for name, token := range t.table.Latest() {
+			if subject != "" && token.Subject == subject {
+				return token.holder(name)
+			}
 		}
 	}
 	return Caller{}, status.Errorf(codes.Unauthenticated,

@@ -8,6 +8,7 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -96,10 +97,10 @@ func (t *Tokens) Await(ctx context.Context, revision int64) error {
 }
 
 // All returns the stored tokens, by name.
-func (t *Tokens) All() map[string]Token { return t.table.All() }
+func (t *Tokens) All() map[string]Token { return maps.Clone(t.table.Latest()) }
 
 // Revocations returns the revoked tokens, by hash.
-func (t *Tokens) Revocations() map[string]Revocation { return t.revoked.All() }
+func (t *Tokens) Revocations() map[string]Revocation { return maps.Clone(t.revoked.Latest()) }
 
 // Identify returns the holder of a secret, or a gRPC status.
 func (t *Tokens) Identify(secret string) (Caller, error) {
@@ -108,7 +109,7 @@ func (t *Tokens) Identify(secret string) (Caller, error) {
 		return Caller{Name: AdminName, Role: Admin}, nil
 	}
 	name, _, _ := strings.Cut(strings.TrimPrefix(secret, "regatta."), ".")
-	token, ok := t.table.Get(name)
+	token, ok := t.table.Latest()[name]
 	if !ok || subtle.ConstantTimeCompare(hash, []byte(token.Hash)) != 1 {
 		return Caller{}, status.Error(codes.Unauthenticated, "the hub does not know this token")
 	}

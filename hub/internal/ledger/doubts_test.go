@@ -126,7 +126,7 @@ func (o *outage) ends() {
 }
 
 func TestAnAttemptLeftInAFailingEtcd(t *testing.T) {
-	etcd, err := store.Open(t.Context(), store.Config{Dir: t.TempDir(), Patience: time.Minute}, slog.New(slog.DiscardHandler))
+	etcd, err := store.Open(t.Context(), store.Config{Dir: t.TempDir(), AwayAfter: time.Minute}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

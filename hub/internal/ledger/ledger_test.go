@@ -17,7 +17,7 @@ import (
 // they last saw.
 func TestAnAttemptIsAnsweredOrTakenBackButNeverBoth(t *testing.T) {
 	ctx, log := t.Context(), slog.New(slog.DiscardHandler)
-	etcd, err := store.Open(ctx, store.Config{Dir: t.TempDir(), Patience: time.Minute}, log)
+	etcd, err := store.Open(ctx, store.Config{Dir: t.TempDir(), AwayAfter: time.Minute}, log)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/regatta-dev/regatta/hub/internal/gossip"
+	"github.com/regatta-dev/regatta/internal/wait"
 	peerv1 "github.com/regatta-dev/regatta/proto/regatta/peer/v1"
 )
 
@@ -44,7 +45,7 @@ func (p *Peers) follow(ctx context.Context, other *peer) {
 	for ctx.Err() == nil && p.listed(other) {
 		if err := p.converse(ctx, other); err != nil {
 			p.noteFailure(other, err)
-			sleep(ctx, redialAfter)
+			wait.Sleep(ctx, redialAfter)
 		}
 	}
 	p.mu.Lock()
@@ -84,7 +85,7 @@ func (p *Peers) converse(ctx context.Context, other *peer) error {
 		default:
 			p.noteFailure(other, err)
 		}
-		sleep(ctx, next)
+		wait.Sleep(ctx, next)
 	}
 }
 
@@ -96,6 +97,10 @@ func (p *Peers) greet(ctx context.Context, other *peer, conn *grpc.ClientConn) (
 	if err != nil {
 		return retryInterval, err
 	}
+	p.opts.Etcd.NoteContact()
+	if silence := greeting.GetEtcdSilence(); silence != nil {
+		p.opts.Etcd.NotePeerSilence(silence.AsDuration())
+	}
 	lacking := slices.ContainsFunc(greeting.GetClusters(), func(cluster string) bool { return !p.opts.Links.Up(cluster) })
 
 	p.mu.Lock()
@@ -103,7 +108,9 @@ func (p *Peers) greet(ctx context.Context, other *peer, conn *grpc.ClientConn) (
 	if other.failing || other.conn == nil {
 		p.opts.Log.Info("a replica answers", "replica", greeting.GetName(), "replicaAddress", other.address)
 	}
-	other.name, other.admitting, other.conn, other.failing = greeting.GetName(), greeting.GetAdmitting(), conn, false
+	other.name, other.admitting = greeting.GetName(), greeting.GetAdmitting()
+	other.conn = conn
+	other.failing = false
 	if lacking {
 		return retryInterval, nil
 	}

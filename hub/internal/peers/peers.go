@@ -16,6 +16,8 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/gossip"
 	"github.com/regatta-dev/regatta/hub/internal/links"
+	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const catchUpTimeout = 10 * time.Second
@@ -24,6 +26,8 @@ const catchUpTimeout = 10 * time.Second
 type Options struct {
 	Gossip *gossip.Group
 	Links  *links.Links
+	// Etcd is told what the others know of etcd, and tells them in turn.
+	Etcd *store.Store
 	// TLS shows another replica that this is one.
 	TLS *tls.Config
 	// SilentAfter is how long a peer's last good greeting counts.
@@ -43,7 +47,7 @@ type Peers struct {
 // Status is what is known of another replica.
 type Status struct {
 	Name, Address string
-	// InStep says that it answers, and that every cluster it holds is up here too.
+	// InStep says that it answers, and that every cluster that is connected to it is up here too.
 	InStep bool
 }
 
@@ -86,7 +90,7 @@ func (p *Peers) CatchUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
 	for ctx.Err() == nil && slices.ContainsFunc(p.opts.Gossip.Others(), func(m gossip.Member) bool { return !p.Hears(m.API) }) {
-		sleep(ctx, 10*time.Millisecond)
+		wait.Sleep(ctx, 10*time.Millisecond)
 	}
 }
 
@@ -95,8 +99,8 @@ func (p *Peers) Hears(address string) bool {
 	return p.some(func(other *peer) bool { return other.address == address && p.inStep(other) })
 }
 
-// HasHeir reports whether another replica could take this one's agents.
-func (p *Peers) HasHeir() bool {
+// HasSuccessor reports whether another replica could take this one's agents.
+func (p *Peers) HasSuccessor() bool {
 	return p.some(func(other *peer) bool { return p.inStep(other) && other.admitting && !other.failing })
 }
 
@@ -146,12 +150,5 @@ func (p *Peers) each(visit func(*peer)) {
 	defer p.mu.Unlock()
 	for _, other := range p.peers {
 		visit(other)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/server"
@@ -13,7 +14,7 @@ import (
 )
 
 // Service returns the API for other replicas. revoked says why an agent's
-// certificate is no longer accepted: the replica that holds it may not know yet.
+// certificate is no longer accepted: the replica that it is connected to may not know yet.
 func (p *Peers) Service(revoked func(*x509.Certificate) error) server.Service {
 	return server.Service{
 		Desc: &peerv1.Peer_ServiceDesc, Impl: &service{peers: p, revoked: revoked},
@@ -32,8 +33,11 @@ func (s *service) Greet(context.Context, *peerv1.GreetRequest) (*peerv1.Greeting
 	if s.peers == nil {
 		return nil, errAlone()
 	}
-	self, links := s.peers.opts.Gossip.Self(), s.peers.opts.Links
-	return &peerv1.Greeting{Name: self.Name, Clusters: links.Held(), Admitting: links.Admitting()}, nil
+	opts := &s.peers.opts
+	return &peerv1.Greeting{
+		Name: opts.Gossip.Self().Name, Clusters: opts.Links.Direct(), Admitting: opts.Links.Admitting(),
+		EtcdSilence: durationpb.New(opts.Etcd.Health().Silence),
+	}, nil
 }
 
 func (s *service) Relay(stream peerv1.Peer_RelayServer) error {

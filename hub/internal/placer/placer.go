@@ -34,7 +34,7 @@ type Placer struct {
 	// Enrolled asks etcd itself whether a cluster belongs to the hub.
 	Enrolled func(ctx context.Context, cluster string) (bool, error)
 	// Replica is the address by which the others know this replica, and Hears reports
-	// whether it has the view of the one at an address. A lone hub has neither.
+	// whether it has the view of the one at an address. A lone hub has no address.
 	Replica string
 	Hears   func(replica string) bool
 	Log     *slog.Logger

@@ -17,7 +17,7 @@ func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
 	if w.Policies.Restoring {
 		return
 	}
-	if p.Hears != nil && slices.ContainsFunc(w.Clusters, func(c *view.Cluster) bool { return !c.Up }) {
+	if p.Replica != "" && slices.ContainsFunc(w.Clusters, func(c *view.Cluster) bool { return !c.Up }) {
 		unheard, err := p.Unheard(ctx)
 		if err != nil {
 			return // without etcd nothing could be saved either

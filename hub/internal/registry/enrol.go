@@ -67,7 +67,7 @@ func (r *Registry) Enrol(ctx context.Context, request *uplinkv1.EnrolRequest) (*
 		return nil, err
 	}
 	// A repeat must not undo a removal or an enrolment that came after its first use.
-	known, _ := r.clusters.Get(token.Cluster)
+	known := r.clusters.Latest()[token.Cluster]
 	if known.Key != key && known.Since.After(token.Used) {
 		return nil, status.Error(codes.Unauthenticated, "this join token has been used")
 	}

@@ -27,7 +27,7 @@ func (r *Registry) Identify(chain []*x509.Certificate, allowLapsed bool) (string
 	if err != nil {
 		return "", err
 	}
-	if known, ok := r.clusters.Get(c.cluster); ok && !known.accepts(c) {
+	if known, ok := r.clusters.Latest()[c.cluster]; ok && !known.accepts(c) {
 		return "", removed(c.cluster)
 	}
 	return c.cluster, nil
@@ -39,7 +39,7 @@ func (r *Registry) Identify(chain []*x509.Certificate, allowLapsed bool) (string
 func (r *Registry) Revoked(cert *x509.Certificate) error {
 	authority, agentRoots := r.opts.Authority.Get(), r.opts.AgentRoots.Get()
 	c := claimOf(cert, !namesIssuer(cert, authority.Roots))
-	known, ok := r.clusters.Get(c.cluster)
+	known, ok := r.clusters.Latest()[c.cluster]
 	if !ok {
 		return nil
 	} else if !known.accepts(c) {

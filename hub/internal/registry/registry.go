@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -82,12 +83,12 @@ func (r *Registry) Enrolled(ctx context.Context, name string) (bool, error) {
 }
 
 // Records returns every cluster, removed ones too, by name.
-func (r *Registry) Records() map[string]Record { return r.clusters.All() }
+func (r *Registry) Records() map[string]Record { return maps.Clone(r.clusters.Latest()) }
 
 // Certificates returns the last certificate of each cluster that has not been removed.
 func (r *Registry) Certificates() map[string]Certificate {
 	all := map[string]Certificate{}
-	for name, cluster := range r.clusters.All() {
+	for name, cluster := range r.clusters.Latest() {
 		if cluster.Key != "" {
 			all[name] = cluster.Certificate
 		}
@@ -123,7 +124,7 @@ func (r *Registry) Check(ctx context.Context, chain []*x509.Certificate, trusted
 }
 
 func (r *Registry) note(ctx context.Context, c claim) error {
-	known, ok := r.clusters.Get(c.cluster)
+	known, ok := r.clusters.Latest()[c.cluster]
 	next, changed := known.after(c, time.Now())
 	if !changed || (ok && !known.accepts(c)) {
 		return nil
@@ -146,7 +147,7 @@ func (r *Registry) Remove(ctx context.Context, name string) error {
 	if !slices.ContainsFunc(r.opts.View.Snapshot(), func(c *view.Cluster) bool { return c.Name == name }) {
 		return status.Errorf(codes.NotFound, "no cluster named %.63q has joined", name)
 	}
-	known, _ := r.clusters.Get(name)
+	known := r.clusters.Latest()[name]
 	_, err := r.write(ctx, name, Record{Since: time.Now(), Revoked: cmp.Or(known.Key, known.Revoked)})
 	if err == nil {
 		auth.Audit(r.opts.Log, auth.CallerOf(ctx).Name, "cluster revoked", "cluster", name)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // compactions is how many compactions there are in the time that history is kept.
@@ -15,19 +17,21 @@ const compactions = 5
 // default etcd keeps them all, and fills up. Replicas need not agree on whose turn it is.
 func (s *Store) compact(ctx context.Context, history time.Duration) {
 	var revisions []int64 // one for each interval, oldest first
-	for failing := false; sleep(ctx, history/compactions); {
+	for failing := false; wait.Sleep(ctx, history/compactions); {
 		now, err := s.List(ctx, formatKey)
 		if err != nil {
 			continue
 		}
-		if revisions = append(revisions, now.Revision); len(revisions) <= compactions {
+		revisions = append(revisions, now.Revision)
+		if len(revisions) <= compactions {
 			continue
 		}
 		err = s.compactTo(ctx, revisions[0])
 		if err != nil && !failing && ctx.Err() == nil {
 			s.log.Warn("etcd's history is not being compacted; it will fill up unless it compacts itself", "error", err)
 		}
-		revisions, failing = revisions[1:], err != nil
+		revisions = revisions[1:]
+		failing = err != nil
 	}
 }
 

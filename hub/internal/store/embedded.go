@@ -37,8 +37,9 @@ type embedded struct {
 	needsRestart chan error
 }
 
-// startEmbedded also returns a connection to it. That is gRPC, not direct calls,
-// so that callers can give up on an etcd that has failed while it held a lock.
+// startEmbedded also returns a connection to it. That must be gRPC, not etcd's direct client.
+// Callers can then give up on an etcd that has failed with a lock taken, and each gets its own copy of
+// a reply: the server gives the same events to overlapping watches, and the namespace client edits their keys.
 func startEmbedded(ctx context.Context, cfg Config, log *slog.Logger) (*embedded, *member, error) {
 	lock, err := lockDir(cfg.Dir)
 	if err != nil {
@@ -95,7 +96,8 @@ func (e *embedded) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Field) 
 			cause = fmt.Errorf("%w: %w", cause, err)
 		}
 	}
-	e.log.Error("the embedded etcd has failed: the hub goes on from memory, and exits to be restarted once its disk has room", "dir", e.disk.dir, "error", cause)
+	e.log.Error("the embedded etcd has failed: the hub goes on from memory, and exits to be restarted once its disk has room",
+		"dir", e.disk.dir, "error", cause)
 	e.fail(cause)
 	select {}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -72,7 +73,10 @@ func (m *members) Invoke(ctx context.Context, method string, request, reply any,
 		sending, cancel := within(ctx, r.life)
 		err := r.conn.Invoke(sending, method, request, reply, opts...)
 		cancel()
-		if IsFull(rpctypes.Error(err)) {
+		switch {
+		case err == nil && needsQuorum(method):
+			m.health.answered()
+		case IsFull(rpctypes.Error(err)):
 			m.health.setFull(true)
 		}
 		if !worthResending(err) {
@@ -86,6 +90,9 @@ func (m *members) Invoke(ctx context.Context, method string, request, reply any,
 		}
 	}
 }
+
+// needsQuorum holds for every read and write of keys, since the hub makes no serializable reads.
+func needsQuorum(method string) bool { return strings.HasPrefix(method, "/etcdserverpb.KV/") }
 
 // worthResending tells a call that got no verdict from one that etcd refused.
 // A proposal that raft drops during an election comes back as Unknown.

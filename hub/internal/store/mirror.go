@@ -10,6 +10,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -47,7 +49,7 @@ func (s *Store) Mirror(ctx context.Context, prefix string, apply func(Batch)) {
 	for {
 		began := time.Now()
 		err := s.follow(ctx, prefix, apply)
-		if !sleep(ctx, rereadPause-time.Since(began)) || ctx.Err() != nil {
+		if !wait.Sleep(ctx, rereadPause-time.Since(began)) {
 			return
 		}
 		s.log.Warn("reading etcd afresh", "prefix", prefix, "error", err)
@@ -125,7 +127,8 @@ func (s *Store) follow(ctx context.Context, prefix string, apply func(Batch)) er
 				continue
 			}
 			batch := batchOf(prefix, change.Events)
-			batch.Origin, seen = listed.Origin, max(seen, batch.Revision)
+			batch.Origin = listed.Origin
+			seen = max(seen, batch.Revision)
 			if slices.ContainsFunc(batch.Entries, func(e Entry) bool { return e.Deleted }) { // perhaps with all the rest
 				if _, err := s.continues(ctx, listed.Origin, seen); err != nil {
 					return err

@@ -45,3 +45,19 @@ func TestAMirrorOutlivesCompaction(t *testing.T) {
 		t.Errorf("then came %+v, want the one change", later)
 	}
 }
+
+func TestOverlappingWatchesDoNotShareEvents(t *testing.T) {
+	s, ctx := open(t, Config{}), t.Context()
+	var watches []clientv3.WatchChan
+	for range 2 {
+		watch := s.Client.Watch(ctx, "things/", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
+		<-watch
+		watches = append(watches, watch)
+	}
+	const key = "things/longer-than-the-root"
+	must(s.Client.Put(ctx, key, ""))
+	first, second := (<-watches[0]).Events[0].Kv, (<-watches[1]).Events[0].Kv
+	if first == second || string(first.Key) != key || string(second.Key) != key {
+		t.Errorf("the watches got %q at %p and %q at %p, want a copy of %q each", first.Key, first, second.Key, second, key)
+	}
+}

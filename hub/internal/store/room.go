@@ -14,6 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 	roomyPercent = 90
 )
 
-// admit stands before the embedded etcd's calls. etcd does not survive a write that
+// admit intercepts the embedded etcd's calls. etcd does not survive a write that
 // its disk refuses, so on a full disk it is made to act as it does at its quota.
 func (e *embedded) admit(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	if e.alive.Err() != nil {
@@ -49,12 +51,13 @@ func (e *embedded) tend(ctx context.Context, client *clientv3.Client, h *health)
 		if err != nil && !failing && ctx.Err() == nil && e.alive.Err() == nil {
 			e.log.Warn("the embedded etcd stays full", "error", err)
 		}
-		if failing = err != nil; !sleep(ctx, tendInterval) {
+		failing = err != nil
+		if !wait.Sleep(ctx, tendInterval) {
 			return
 		}
 	}
 	for !e.disk.hasRoomToStart() {
-		if !sleep(ctx, tendInterval) {
+		if !wait.Sleep(ctx, tendInterval) {
 			return
 		}
 	}
@@ -84,7 +87,8 @@ func (e *embedded) reclaim(ctx context.Context, client *clientv3.Client, h *heal
 	case !e.disk.hasFree(used + minFreeBytes):
 		return fmt.Errorf("its disk has no room for a defragmented copy of %d bytes", used)
 	}
-	defer h.excuse()() // it answers nothing meanwhile
+	h.setExcused(true) // it answers nothing meanwhile
+	defer h.setExcused(false)
 	if _, err := client.Defragment(ctx, ""); err != nil {
 		return fmt.Errorf("defragment it: %w", err)
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -39,9 +41,8 @@ func (m *members) follow(ctx context.Context) {
 		if r := m.route.Load(); found.from != r.member || found.term != r.term {
 			m.use(found.from, found.term)
 		}
-		m.health.heard()
 		headStart = min(max(2*found.took, searchInterval), maxHeadStart)
-		if !sleep(ctx, probeInterval) {
+		if !wait.Sleep(ctx, probeInterval) {
 			return
 		}
 	}
@@ -70,20 +71,22 @@ func (m *members) search(ctx context.Context, headStart time.Duration) answer {
 	}
 
 	probes.Go(func() { ask(current) })
-	// Silence is the sum of the waits, not the clock's time: a pause of this process says nothing about etcd.
-	silence, cause, next := headStart, errors.New("no member answers"), time.After(headStart)
+	cause := errors.New("no member answers")
+	interval, next := headStart, time.After(headStart)
 	for {
 		select {
 		case <-ctx.Done():
 			return answer{err: ctx.Err()}
 		case a := <-answers:
 			if a.err == nil {
+				m.health.answered()
 				return a
 			}
 			cause = a.err
 		case <-next:
-			m.health.silent(silence, cause)
-			silence, next = silence+searchInterval, time.After(searchInterval)
+			// The wait counts, not the clock's time: a pause of this process says nothing about etcd.
+			m.health.waited(interval, cause)
+			interval, next = searchInterval, time.After(searchInterval)
 			probes.Go(func() { ask(current) })
 			for _, endpoint := range m.candidates() {
 				if candidate, err := m.dial(endpoint); err != nil {

@@ -3,7 +3,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +16,8 @@ import (
 	"go.etcd.io/etcd/client/v3/namespace"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -36,8 +37,11 @@ type Config struct {
 	CAFile, CertFile, KeyFile string
 	// History is how much of an external etcd's past is kept. 0 compacts nothing.
 	History time.Duration
-	// Patience is how long etcd may be silent, beyond any election, before it is away. 0 is Timeout.
-	Patience time.Duration
+	// AwayAfter is how long etcd may be silent, beyond any election, before it is away. 0 is Timeout.
+	AwayAfter time.Duration
+	// Replicated says that other replicas may use this etcd. Its silence then shows that it is away
+	// only together with what NoteContact and NotePeerSilence are told.
+	Replicated bool
 
 	// Dir holds the embedded etcd's data, and Quota bounds its database, in bytes. 0 is etcd's default.
 	Dir   string
@@ -65,7 +69,7 @@ type Store struct {
 
 // Open waits until etcd answers, or ctx ends.
 func Open(ctx context.Context, cfg Config, log *slog.Logger) (*Store, error) {
-	s := &Store{log: log, health: newHealth(cmp.Or(cfg.Patience, Timeout), log), recognising: make(chan struct{}, 1)}
+	s := &Store{log: log, health: newHealth(cfg, log), recognising: make(chan struct{}, 1)}
 	if err := s.connect(ctx, cfg); err != nil {
 		return nil, err
 	}
@@ -78,7 +82,7 @@ func Open(ctx context.Context, cfg Config, log *slog.Logger) (*Store, error) {
 	}
 	s.inspect(ctx)
 	s.loops.Go(func() {
-		for sleep(running, inspectInterval) {
+		for wait.Sleep(running, inspectInterval) {
 			s.inspect(running)
 		}
 	})
@@ -123,7 +127,7 @@ func (s *Store) awaitLabel(ctx context.Context) error {
 			return knownFormat(found.format)
 		}
 		s.log.Warn("waiting for etcd", "error", err)
-		if !sleep(ctx, time.Second) {
+		if !wait.Sleep(ctx, time.Second) {
 			return fmt.Errorf("wait for etcd: %w", errors.Join(ctx.Err(), err))
 		}
 	}
@@ -154,14 +158,4 @@ func Unavailable(doing string, err error) error {
 		return status.Errorf(codes.Unavailable, "%s: the hub's etcd is full", doing)
 	}
 	return status.Errorf(codes.Unavailable, "%s: the hub's etcd did not answer: %v", doing, err)
-}
-
-// sleep reports whether ctx still lives.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -60,7 +60,9 @@ func (*GetStatusRequest) Descriptor() ([]byte, []int) {
 
 type HubStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "Up"; "Full" while it refuses writes for lack of room; or "Away".
+	// "Up"; "Full" while it refuses writes for lack of room; "Away"; "CutOff"
+	// while it answers other replicas but not this one; or "Unsure" while this
+	// replica cannot tell which of those two holds.
 	Etcd string `protobuf:"bytes,1,opt,name=etcd,proto3" json:"etcd,omitempty"`
 	// The database of the member in use, and its limit. 0 if etcd does not say.
 	EtcdSizeBytes  int64 `protobuf:"varint,2,opt,name=etcd_size_bytes,json=etcdSizeBytes,proto3" json:"etcd_size_bytes,omitempty"`

@@ -68,7 +68,10 @@ type Greeting struct {
 	// Those whose streams it holds, and that are not silent.
 	Clusters []string `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	// It is neither starting nor stopping, and so takes agents.
-	Admitting     bool `protobuf:"varint,3,opt,name=admitting,proto3" json:"admitting,omitempty"`
+	Admitting bool `protobuf:"varint,3,opt,name=admitting,proto3" json:"admitting,omitempty"`
+	// How long ago etcd last answered it with a quorum. By this a replica that
+	// has lost etcd knows whether the others have too. Older replicas leave it out.
+	EtcdSilence   *durationpb.Duration `protobuf:"bytes,4,opt,name=etcd_silence,json=etcdSilence,proto3" json:"etcd_silence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -122,6 +125,13 @@ func (x *Greeting) GetAdmitting() bool {
 		return x.Admitting
 	}
 	return false
+}
+
+func (x *Greeting) GetEtcdSilence() *durationpb.Duration {
+	if x != nil {
+		return x.EtcdSilence
+	}
+	return nil
 }
 
 type Report struct {
@@ -255,11 +265,12 @@ var File_regatta_peer_v1_peer_proto protoreflect.FileDescriptor
 const file_regatta_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x1aregatta/peer/v1/peer.proto\x12\x0fregatta.peer.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1eregatta/uplink/v1/uplink.proto\"\x0e\n" +
-	"\fGreetRequest\"X\n" +
+	"\fGreetRequest\"\x96\x01\n" +
 	"\bGreeting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bclusters\x18\x02 \x03(\tR\bclusters\x12\x1c\n" +
-	"\tadmitting\x18\x03 \x01(\bR\tadmitting\"t\n" +
+	"\tadmitting\x18\x03 \x01(\bR\tadmitting\x12<\n" +
+	"\fetcd_silence\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\vetcdSilence\"t\n" +
 	"\x06Report\x12/\n" +
 	"\x06origin\x18\x01 \x01(\v2\x17.regatta.peer.v1.OriginR\x06origin\x129\n" +
 	"\amessage\x18\x02 \x01(\v2\x1f.regatta.uplink.v1.AgentMessageR\amessage\"\x8b\x01\n" +
@@ -290,23 +301,24 @@ var file_regatta_peer_v1_peer_proto_goTypes = []any{
 	(*Greeting)(nil),            // 1: regatta.peer.v1.Greeting
 	(*Report)(nil),              // 2: regatta.peer.v1.Report
 	(*Origin)(nil),              // 3: regatta.peer.v1.Origin
-	(*v1.AgentMessage)(nil),     // 4: regatta.uplink.v1.AgentMessage
-	(*durationpb.Duration)(nil), // 5: google.protobuf.Duration
+	(*durationpb.Duration)(nil), // 4: google.protobuf.Duration
+	(*v1.AgentMessage)(nil),     // 5: regatta.uplink.v1.AgentMessage
 	(*v1.HubMessage)(nil),       // 6: regatta.uplink.v1.HubMessage
 }
 var file_regatta_peer_v1_peer_proto_depIdxs = []int32{
-	3, // 0: regatta.peer.v1.Report.origin:type_name -> regatta.peer.v1.Origin
-	4, // 1: regatta.peer.v1.Report.message:type_name -> regatta.uplink.v1.AgentMessage
-	5, // 2: regatta.peer.v1.Origin.quiet:type_name -> google.protobuf.Duration
-	0, // 3: regatta.peer.v1.Peer.Greet:input_type -> regatta.peer.v1.GreetRequest
-	2, // 4: regatta.peer.v1.Peer.Relay:input_type -> regatta.peer.v1.Report
-	1, // 5: regatta.peer.v1.Peer.Greet:output_type -> regatta.peer.v1.Greeting
-	6, // 6: regatta.peer.v1.Peer.Relay:output_type -> regatta.uplink.v1.HubMessage
-	5, // [5:7] is the sub-list for method output_type
-	3, // [3:5] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 0: regatta.peer.v1.Greeting.etcd_silence:type_name -> google.protobuf.Duration
+	3, // 1: regatta.peer.v1.Report.origin:type_name -> regatta.peer.v1.Origin
+	5, // 2: regatta.peer.v1.Report.message:type_name -> regatta.uplink.v1.AgentMessage
+	4, // 3: regatta.peer.v1.Origin.quiet:type_name -> google.protobuf.Duration
+	0, // 4: regatta.peer.v1.Peer.Greet:input_type -> regatta.peer.v1.GreetRequest
+	2, // 5: regatta.peer.v1.Peer.Relay:input_type -> regatta.peer.v1.Report
+	1, // 6: regatta.peer.v1.Peer.Greet:output_type -> regatta.peer.v1.Greeting
+	6, // 7: regatta.peer.v1.Peer.Relay:output_type -> regatta.uplink.v1.HubMessage
+	6, // [6:8] is the sub-list for method output_type
+	4, // [4:6] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_regatta_peer_v1_peer_proto_init() }
