@@ -1,0 +1,295 @@
+package attempt
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/regatta-dev/regatta/internal/alloc"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+)
+
+// Terms are what a Call needs to know of its request.
+type Terms struct {
+	// Name is random, and unique to the call. Its attempts' tokens are made from it.
+	Name      string
+	Namespace string
+	// Hash is that of the request's content. It is empty if the request has no
+	// id: the record is then the call's own, and no retry can find it.
+	Hash          string
+	MayJoin       bool
+	ConfirmWithin time.Duration
+	Deadline      time.Time
+}
+
+// Phase is what a Call is waiting for.
+type Phase int
+
+// The phases. A request with a new id, served by the first cluster, goes through
+// Choosing, Opening, Allocating and Answering.
+const (
+	PhaseNew        Phase = iota
+	PhaseChoosing         // for a cluster to ask
+	PhaseWaiting          // in the wait queue, for some cluster to have a server
+	PhaseOpening          // for the attempt at the chosen cluster to be stored
+	PhaseReopening        // for an Open attempt to be marked Resent
+	PhaseAllocating       // for the cluster to allocate
+	PhaseConfirming       // for the game to confirm
+	PhaseRepeating        // for the cluster to name an Answered attempt's server again
+	PhaseResolving        // for the cluster to say whether an Abandoned attempt joined a match
+	PhasePausing          // before that cluster is asked again
+	PhaseAnswering        // for the record to be stored as Answered by this call
+	PhaseReading          // for the record, before the request is refused
+	PhaseReleasing        // for the attempt to be removed from the record
+	PhaseClosing          // for the same, before a failure is returned
+	PhaseDone
+)
+
+func (p Phase) String() string {
+	return [...]string{
+		"New", "Choosing", "Waiting", "Opening", "Reopening", "Allocating", "Confirming", "Repeating",
+		"Resolving", "Pausing", "Answering", "Reading", "Releasing", "Closing", "Done",
+	}[p]
+}
+
+// holding is what a call has learnt of the server that an attempt holds.
+type holding int
+
+const (
+	holdingNotAsked holding = iota // another call began the attempt, or it was only just stored
+	holdingUnknown                 // the cluster did not say
+	holdingNothing                 // the cluster refused, or has barred the attempt
+	holdingUnusable                // its game did not confirm, or its match ended, before any answer
+	holdingServer                  // a server that can be given to the caller
+	holdingEnded                   // it was answered, and that match is over
+)
+
+// finding is what a call last learnt, and about which attempt.
+type finding struct {
+	token   string
+	holding holding
+	server  *allocationpb.AllocationResponse // with holdingServer
+}
+
+// Call is the state of one call to Allocate. Other calls with the same id may
+// run beside it, at any replica. They meet only in the record.
+type Call struct {
+	Terms
+	Phase Phase
+
+	// record is as last seen. Most ids are new, so a call assumes Free until
+	// recordRead, and its first swap finds out if that was wrong.
+	record     Record
+	recordRead bool
+	found      finding
+
+	attempts    int // begun by this call
+	unconfirmed int // servers whose games did not confirm
+	// next is sent once the swap of PhaseOpening or PhaseReopening is stored.
+	next Send
+	// failure is returned after PhaseClosing, or if time runs out after PhaseWaiting.
+	failure error
+}
+
+// NewCall returns a call that awaits the event Started.
+func NewCall(terms Terms) Call { return Call{Terms: terms, recordRead: terms.Hash == ""} }
+
+// Next returns the call as an event leaves it, and what it needs done next.
+func Next(c Call, event Event, env Env) (Call, Action) {
+	action := c.step(event, env)
+	return c, action
+}
+
+func (c *Call) step(event Event, env Env) Action {
+	switch event := event.(type) {
+	case Chosen:
+		return c.open(event, env)
+	case Reconnected:
+		return c.reopen(env)
+	case Refused:
+		return c.refused(event, env)
+	case Received:
+		return c.received(event, env)
+	case Stored:
+		c.record, c.recordRead = event.Record, true
+		if event.Swapped && (c.Phase == PhaseOpening || c.Phase == PhaseReopening) {
+			return c.enter(PhaseAllocating, c.next)
+		}
+	case StoreLost:
+		c.record, c.recordRead = Record{}, false
+	case StoreFailed:
+		if c.Phase != PhaseClosing {
+			c.failure = event.Err
+		}
+		return c.enter(PhaseDone, Reply{Err: c.failure})
+	case Elapsed:
+		if c.Phase == PhaseWaiting && c.hasID() { // another call may have been answered meanwhile
+			return c.enter(PhaseReading, Read{})
+		}
+	}
+	if c.Phase == PhaseClosing {
+		return c.enter(PhaseDone, Reply{Err: c.failure})
+	}
+	return c.decide(env)
+}
+
+// decide picks the next step from the record's state, and from what the call knows of its attempt.
+func (c *Call) decide(env Env) Action {
+	state, holding := c.record.State(), c.holding()
+	outOfTime := env.HungUp || !env.Now.Before(c.Deadline)
+	switch {
+	case state == StateAbandoned && holding != holdingServer && holding != holdingNothing && !outOfTime:
+		return c.send(PhaseResolving, MessageTakeBack, env)
+	case c.record.Hash != c.Hash && c.mayHold():
+		return c.enter(PhaseDone, Reply{Err: alloc.ReasonIDReused.Err()})
+	case state == StateAnswered && holding != holdingServer && holding != holdingEnded:
+		return c.send(PhaseRepeating, MessageRepeat, env)
+	case state == StateAnswered:
+		return c.answer()
+	case outOfTime:
+		return c.fail(c.tooLate(env), env)
+	case holding == holdingServer:
+		return c.answer()
+	case state == StateOpen && holding == holdingNotAsked:
+		return c.reopen(env) // its cluster gives it the server that it may already hold
+	case c.unconfirmed >= alloc.MaxConfirmTries:
+		return c.fail(c.neverConfirmed(), env)
+	case state == StateOpen && holding == holdingUnknown:
+		return c.enter(PhaseChoosing, Choose{Holder: c.record.Attempt.Cluster})
+	default:
+		return c.enter(PhaseChoosing, Choose{})
+	}
+}
+
+// open stores an attempt at the chosen cluster, in place of any earlier one.
+func (c *Call) open(chosen Chosen, env Env) Action {
+	last, isOpen := c.record.Attempt, c.record.State() == StateOpen
+	if isOpen && c.holding() == holdingUnknown && last.Cluster == chosen.Cluster && last.Fleet == chosen.Fleet {
+		// A new attempt would take a second server from a cluster that is only slow.
+		return c.resend(PhaseOpening, !chosen.Last, env)
+	}
+	var swap Swap
+	if isOpen {
+		swap = c.giveUp(env)
+	}
+	if swap.To.State() == StateAbandoned {
+		// Its players may have seats there, and must not get a second set here.
+		return c.enter(PhaseReleasing, swap)
+	}
+	c.attempts++
+	c.next = c.allocateMessage(!chosen.Last, env)
+	c.next.Attempt = Attempt{
+		Token: c.Name + strconv.Itoa(c.attempts), Cluster: chosen.Cluster, Namespace: c.Namespace, Fleet: chosen.Fleet,
+		Began: env.Now, Deadline: c.next.Deadline.Add(c.ConfirmWithin), MayJoin: c.MayJoin,
+	}
+	swap.To = Record{Hash: c.Hash, Attempt: c.next.Attempt}
+	return c.enter(PhaseOpening, swap)
+}
+
+// reopen sends the Open attempt again, without choosing its cluster anew.
+func (c *Call) reopen(env Env) Action { return c.resend(PhaseReopening, true, env) }
+
+func (c *Call) resend(phase Phase, othersLeft bool, env Env) Action {
+	c.next = c.allocateMessage(othersLeft, env)
+	c.next.Attempt = c.record.Attempt
+	c.next.Attempt.Resent = true
+	if end := c.next.Deadline.Add(c.ConfirmWithin); end.After(c.next.Attempt.Deadline) {
+		c.next.Attempt.Deadline = end
+	}
+	return c.enter(phase, Swap{To: Record{Hash: c.Hash, Attempt: c.next.Attempt}})
+}
+
+// refused deals with a request that has no cluster left to ask.
+func (c *Call) refused(refusal Refused, env Env) Action {
+	// A retry does better to find the attempt's server than to have it taken
+	// back, unless no retry can come, or waiting could bring another.
+	waitingIsBetter := refusal.MayWait && (!c.hasID() || refusal.MayGrow)
+	if c.unconfirmed > 0 && alloc.ReasonOf(refusal.Err) != alloc.ReasonRouteNotFound {
+		refusal.Err = c.neverConfirmed()
+	}
+	switch state := c.record.State(); {
+	case !c.recordRead: // the id may have an answer, which needs no capacity
+		return c.enter(PhaseReading, Read{})
+	case state == StateOpen && c.holding() == holdingUnknown && !waitingIsBetter:
+		return c.fail(alloc.ReasonOutcomeUnknown.Errorf("cluster %s did not answer, and no other has a server for this request", c.record.Attempt.Cluster), env)
+	case state == StateOpen:
+		return c.enter(PhaseReleasing, c.giveUp(env))
+	case state == StateAbandoned:
+		return c.enter(PhaseReleasing, Swap{})
+	case refusal.MayWait:
+		c.failure = refusal.Err
+		return c.enter(PhaseWaiting, Wait{})
+	default:
+		return c.fail(refusal.Err, env)
+	}
+}
+
+// answer replies, once the record names this call as a responder.
+func (c *Call) answer() Action {
+	switch {
+	case !c.record.mayBeGivenBy(c.Responder()):
+		return c.enter(PhaseAnswering, Swap{To: c.record.answeredBy(c.Responder())})
+	case c.holding() == holdingEnded:
+		ended := alloc.ReasonEnded.Errorf("this request id got a server in cluster %s, and that allocation is over", c.record.Attempt.Cluster)
+		return c.enter(PhaseDone, Reply{Err: ended})
+	default:
+		return c.enter(PhaseDone, Reply{Server: c.found.server, Attempt: c.record.Attempt})
+	}
+}
+
+// fail ends the call. It leaves an Open attempt for a retry to find, if one can come and could use it.
+func (c *Call) fail(err error, env Env) Action {
+	useless := !c.hasID() || c.holdsNothing() || c.holding() == holdingUnusable
+	if c.record.State() == StateOpen && useless {
+		c.failure = err
+		return c.enter(PhaseClosing, c.giveUp(env))
+	}
+	return c.enter(PhaseDone, Reply{Err: err})
+}
+
+func (c *Call) tooLate(env Env) error {
+	switch {
+	case env.HungUp:
+		return context.Canceled
+	case c.mayHold() && c.holding() != holdingNothing:
+		return alloc.ReasonOutcomeUnknown.Errorf("the deadline came before cluster %s had answered", c.record.Latest().Cluster)
+	case c.failure != nil:
+		return c.failure
+	default:
+		return alloc.ReasonOverloaded.Errorf("the deadline came before every cluster had been asked")
+	}
+}
+
+func (c *Call) neverConfirmed() error {
+	return alloc.ReasonUnconfirmed.Errorf("no game confirmed within %s; servers tried: %d", c.ConfirmWithin, c.unconfirmed)
+}
+
+func (c *Call) enter(phase Phase, action Action) Action {
+	c.Phase = phase
+	return action
+}
+
+func (c *Call) hasID() bool { return c.Hash != "" }
+
+// responderLength keeps 60 random bits of the name, to tell apart the calls of one id.
+const responderLength = 12
+
+// Responder is the call's name in a record.
+func (c *Call) Responder() string { return c.Name[:min(len(c.Name), responderLength)] }
+
+// holding is about the record's attempt. What the call found out about an earlier one does not count.
+func (c *Call) holding() holding {
+	if latest := c.record.Latest(); !latest.Exists() || latest.Token != c.found.token {
+		return holdingNotAsked
+	}
+	return c.found.holding
+}
+
+// holdsNothing reports whether the record's attempt has no server, and cannot come to have one.
+func (c *Call) holdsNothing() bool {
+	barred := c.record.State() == StateAbandoned
+	return c.holding() == holdingNothing && (barred || !c.record.Attempt.Resent)
+}
+
+// mayHold reports whether the record has an attempt that may hold a server.
+func (c *Call) mayHold() bool { return c.record.State() != StateFree && !c.holdsNothing() }

@@ -1,0 +1,25 @@
+// Package attempt is the hub's side of the allocation protocol, as a pure state
+// machine. It does no I/O and reads no clock: package driver does both.
+//
+// An attempt is one try of one request in one cluster. A cluster gives an attempt
+// at most one server, however often it is sent. The hub may never hear which, so
+// it needs two things: that one request id gets one answer, and that a server
+// which no caller was given is taken back, and no other.
+//
+// Both rest on one [Record] for each id, which every hub replica changes only by
+// compare-and-swap:
+//
+//	         ┌─ resend, or move on to a new attempt
+//	         ▼ │
+//	Free ──▶ Open ──────▶ Answered
+//	  ▲       │ │          ▲   │ every responder retracts
+//	  ├───────┘ ▼          │   │
+//	  └────── Abandoned ───┘   └──▶ Free or Abandoned
+//
+// A call gives a server to its caller only after a swap that marks the attempt
+// Answered and names that call. So an attempt that has left the record can never
+// be given to anyone, by any replica. That is the proof for a take-back.
+//
+// Read record.go first, then takeback.go, which has every rule by which the hub
+// has a server taken back, then call.go. docs/internals/allocation.md has diagrams.
+package attempt

@@ -1,0 +1,134 @@
+// Package driver runs the state machine of package attempt. It carries out each
+// action through three small interfaces, and feeds back what came of it. The hub
+// implements them with its view, its streams and etcd; the simulation has its own.
+package driver
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/attempt"
+	"github.com/regatta-dev/regatta/internal/wait"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+)
+
+// Search finds clusters for one request. It never offers one again that has just refused.
+type Search interface {
+	// Choose and Wait carry out the actions of those names. After a Chosen, Release follows.
+	Choose(ctx context.Context, holder string) attempt.Event
+	Wait(ctx context.Context) attempt.Event
+	// Asked says what came of asking the chosen cluster, if there is one.
+	Asked(ctx context.Context, outcome attempt.Outcome, took time.Duration)
+	// Release stops counting the request against the chosen cluster, if there is one.
+	Release()
+}
+
+// Options are a Driver's parts.
+type Options struct {
+	Clusters Clusters
+	Etcd     Etcd
+	// Retention is how long an id is remembered after its last attempt's deadline.
+	Retention time.Duration
+	// Grace is how long past its deadline an unanswered attempt waits for a retry.
+	Grace time.Duration
+	// OnTakenBack is told of each server that a cluster has taken back.
+	OnTakenBack func(cluster string)
+	Log         *slog.Logger
+	// Next replaces attempt.Next, for a simulation that must show that it finds bugs.
+	Next func(attempt.Call, attempt.Event, attempt.Env) (attempt.Call, attempt.Action)
+}
+
+// Driver serves the requests of one hub replica. It is safe for concurrent use.
+type Driver struct {
+	opts    Options
+	memory  *Memory
+	backlog backlog
+	// Each signal starts a sweep of its store, so that a take-back does not wait for the next.
+	etcdChanged, memoryChanged wait.Signal
+}
+
+// New returns a Driver, which takes nothing back until it is Run.
+func New(opts Options) *Driver {
+	if opts.Next == nil {
+		opts.Next = attempt.Next
+	}
+	return &Driver{opts: opts, memory: NewMemory(), etcdChanged: wait.NewSignal(), memoryChanged: wait.NewSignal()}
+}
+
+// replyMargin is kept back from a caller's deadline, so that a failure reaches the caller with its reason.
+const replyMargin = 100 * time.Millisecond
+
+func deadlineOf(ctx context.Context, request *alloc.Request, now time.Time) time.Time {
+	allowed := request.Wait + alloc.MaxConfirmTries*request.ConfirmWithin + attempt.MaxWork
+	if deadline, ok := ctx.Deadline(); ok {
+		left := deadline.Sub(now)
+		allowed = min(allowed, left-min(left/10, replyMargin))
+	}
+	return now.Add(allowed)
+}
+
+// Allocate returns a server for a prepared request. Its Source is its cluster.
+func (d *Driver) Allocate(ctx context.Context, request *alloc.Request, search Search) (*allocationpb.AllocationResponse, error) {
+	terms := attempt.Terms{
+		Name: rand.Text(), Namespace: request.Namespace, MayJoin: request.MayReallocate(),
+		ConfirmWithin: request.ConfirmWithin, Deadline: deadlineOf(ctx, request, time.Now()),
+	}
+	if request.ID != "" {
+		terms.Hash = request.HubDigest()
+	}
+	ctx, cancel := context.WithDeadline(ctx, terms.Deadline)
+	defer cancel()
+
+	call := attempt.NewCall(terms)
+	record := d.openRecord(request, call.Responder())
+	for event := attempt.Event(attempt.Started{}); ; {
+		continuity, _ := d.continuityFor(ctx, record.store, record.seen.Record) // without it, a take-back is only Unproven
+		env := attempt.Env{Now: time.Now(), HungUp: errors.Is(ctx.Err(), context.Canceled), Continuity: continuity}
+		var action attempt.Action
+		call, action = d.opts.Next(call, event, env)
+		if call.Phase != attempt.PhaseOpening && call.Phase != attempt.PhaseAllocating {
+			search.Release()
+		}
+		switch action := action.(type) {
+		case attempt.Choose:
+			event = search.Choose(ctx, action.Holder)
+		case attempt.Wait:
+			event = search.Wait(ctx)
+			record.reconsider()
+		case attempt.Read:
+			event = record.read(ctx)
+		case attempt.Swap:
+			event = record.swap(ctx, action)
+		case attempt.Send:
+			result := d.send(ctx, action, request)
+			search.Asked(ctx, result.Outcome, time.Since(env.Now))
+			event = result
+		case attempt.Pause:
+			wait.Sleep(ctx, action.For)
+			event = attempt.Elapsed{}
+		case attempt.Reply:
+			if action.Server != nil && request.ID != "" {
+				d.opts.Clusters.Answered(action.Attempt)
+			}
+			return action.Server, action.Err
+		}
+	}
+}
+
+// continuityFor returns the Continuity by which to judge a record. It asks etcd
+// only about an Open attempt that is too old to be trusted without it.
+func (d *Driver) continuityFor(ctx context.Context, store Store, record attempt.Record) (attempt.Continuity, error) {
+	now := time.Now()
+	switch {
+	case store != d.opts.Etcd:
+		return attempt.Unbroken(now), nil
+	case record.State() != attempt.StateOpen, now.Sub(record.Attempt.Began) < attempt.MaxGap-time.Second:
+		return attempt.Continuity{}, nil
+	default:
+		return d.opts.Etcd.ExtendContinuity(context.WithoutCancel(ctx), now)
+	}
+}

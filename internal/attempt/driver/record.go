@@ -1,0 +1,116 @@
+package driver
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+
+	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/attempt"
+	"github.com/regatta-dev/regatta/internal/tracing"
+)
+
+// record is one call's access to its id's record. That is in etcd, or in this
+// replica's memory if the id came while etcd was away or full.
+type record struct {
+	driver    *Driver
+	key       string
+	responder string
+	store     Store // nil for a request with no id, whose record nobody else needs
+	seen      Versioned
+	began     string // the token of the last attempt that this call began
+}
+
+// Key returns the key of a request id's record. It is part of the stored format.
+func Key(namespace, id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return namespace + "/" + hex.EncodeToString(sum[:])
+}
+
+func (d *Driver) openRecord(request *alloc.Request, responder string) *record {
+	r := &record{driver: d, responder: responder}
+	if request.ID != "" {
+		r.key = Key(request.Namespace, request.ID)
+		r.reconsider()
+	}
+	return r
+}
+
+// reconsider chooses the store anew, as after a long wait. The record must be Free.
+func (r *record) reconsider() {
+	if r.key == "" {
+		return
+	}
+	r.store, r.seen = r.driver.opts.Etcd, Versioned{}
+	if r.driver.memory.has(r.key) {
+		r.store = r.driver.memory
+	}
+}
+
+func (r *record) read(ctx context.Context) attempt.Event {
+	now, err := r.store.Get(context.WithoutCancel(ctx), r.key)
+	return r.event(now, false, err)
+}
+
+func (r *record) swap(ctx context.Context, swap attempt.Swap) attempt.Event {
+	// A swap runs to its end even if the caller hangs up, so that its outcome is known.
+	ctx = context.WithoutCancel(ctx)
+	if r.store == nil {
+		if swap.TakeBack.Exists() {
+			r.driver.takeBackUnrecorded(ctx, swap.TakeBack)
+		}
+		return attempt.Stored{Record: swap.To, Swapped: true}
+	}
+
+	ctx, span := tracing.Call(ctx, spanNames[swap.To.State()])
+	from, inEtcd := r.seen.Latest(), r.store == r.driver.opts.Etcd
+	now, swapped, err := r.store.Swap(ctx, r.key, r.seen, swap)
+	if inEtcd && errors.Is(err, ErrFull) {
+		now, err = r.answerInFullEtcd(ctx)
+	}
+	span.End(err)
+
+	switch movesOn := errors.Is(err, ErrAway); {
+	case inEtcd && err != nil && from.Exists() && (movesOn || swap.To.Answered):
+		retraction := attempt.Retraction{Token: from.Token, Responder: r.responder, MovedOn: movesOn && from.Token == r.began}
+		r.driver.backlog.retractions.add(keyedRetraction{r.key, retraction})
+	case swapped && swap.To.Latest().Token != from.Token:
+		r.began = swap.To.Attempt.Token
+	}
+	if swapped {
+		r.driver.swapped(r.store, swap)
+	}
+	return r.event(now, swapped, err)
+}
+
+var spanNames = map[attempt.State]string{
+	attempt.StateFree:      "free request id",
+	attempt.StateOpen:      "store attempt",
+	attempt.StateAnswered:  "store answer",
+	attempt.StateAbandoned: "abandon attempt",
+}
+
+// answerInFullEtcd returns the id's answer. If it has none, a full etcd is as good as away.
+func (r *record) answerInFullEtcd(ctx context.Context) (Versioned, error) {
+	now, err := r.driver.opts.Etcd.GetFinal(ctx, r.key)
+	if err == nil && !now.Answered {
+		return Versioned{}, ErrAway
+	}
+	return now, err
+}
+
+func (r *record) event(now Versioned, swapped bool, err error) attempt.Event {
+	switch {
+	case err == nil:
+		r.seen = now
+		return attempt.Stored{Record: now.Record, Swapped: swapped}
+	case errors.Is(err, ErrAway):
+		r.store, r.seen = r.driver.memory, Versioned{}
+		return attempt.StoreLost{}
+	case errors.Is(err, ErrFull):
+		return attempt.StoreFailed{Err: alloc.ReasonOverloaded.Errorf("too many request ids are held in memory while etcd is away")}
+	default:
+		return attempt.StoreFailed{Err: alloc.ReasonOutcomeUnknown.Errorf("the hub's etcd is electing a leader, is slow, or cannot be reached from this replica: %v", err)}
+	}
+}
