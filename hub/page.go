@@ -8,7 +8,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/activity"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/hub/internal/router"
+	"github.com/regatta-dev/regatta/hub/internal/dispatch"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/hub/internal/web"
@@ -44,7 +44,7 @@ func (p *parts) hubActivity() *activity.Hub {
 
 // charted is an observer that also feeds the page's charts.
 type charted struct {
-	router.Observer
+	dispatch.Observer
 
 	recorder *activity.Recorder
 }

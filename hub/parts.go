@@ -11,12 +11,12 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/activity"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/backup"
+	"github.com/regatta-dev/regatta/hub/internal/dispatch"
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/metrics"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
-	"github.com/regatta-dev/regatta/hub/internal/router"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/tracing"
@@ -36,7 +36,7 @@ type parts struct {
 	policies    *policystore.Store
 	keeper      *backup.Keeper
 	links       *links.Links
-	router      *router.Router
+	router      *dispatch.Router
 	allocations *metrics.Allocations
 	activity    activity.Recorder
 	etcdHealth  *metrics.Etcd
@@ -75,11 +75,11 @@ func loadParts(ctx context.Context, cfg Config, api net.Addr, tracer *tracing.Tr
 	p.caughtUp = make(chan struct{})
 	p.addPlacement()
 	p.allocations, p.etcdHealth = metrics.NewAllocations(p.view), metrics.NewEtcd(p.store.Ping)
-	p.router = router.New(router.Options{
-		View: p.view, Links: p.links, Policies: p.policies, CaughtUp: p.caughtUp, Tracer: tracer,
-		Ledger:   ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace},
-		Limits:   router.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
-		Patience: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: charted{p.allocations, &p.activity}, Log: log,
+	p.router = dispatch.New(dispatch.Options{
+		View: p.view, Links: p.links, Policies: p.policies.Snapshot, CaughtUp: p.caughtUp, Tracer: tracer,
+		Ledger:         ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace},
+		Limits:         dispatch.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
+		AttemptTimeout: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: charted{p.allocations, &p.activity}, Log: log,
 	})
 	return p, nil
 }

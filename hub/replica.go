@@ -117,9 +117,8 @@ func (p *parts) retire(ctx context.Context, turnCallersAway func()) {
 		turnCallersAway()
 		time.Sleep(lameDuck)
 	}
-	select {
-	case <-p.router.Drain():
-	case <-time.After(drainTimeout):
-	}
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	p.router.Drain(draining)
 	p.links.Close()
 }

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/hub/internal/router"
+	"github.com/regatta-dev/regatta/hub/internal/dispatch"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
@@ -22,7 +22,7 @@ import (
 const headerRoute = "regatta-route"
 
 // Allocator returns the hub's own allocation API.
-func Allocator(r *router.Router) server.Service {
+func Allocator(r *dispatch.Router) server.Service {
 	return server.Service{
 		Desc: &hubv1.Allocator_ServiceDesc, Impl: &allocator{router: r}, REST: hubv1.RegisterAllocatorHandler,
 		Roles: map[string]auth.Role{"Allocate": auth.Allocate, "Explain": auth.View},
@@ -32,7 +32,7 @@ func Allocator(r *router.Router) server.Service {
 type allocator struct {
 	hubv1.UnimplementedAllocatorServer
 
-	router *router.Router
+	router *dispatch.Router
 }
 
 func (a *allocator) Allocate(ctx context.Context, message *hubv1.AllocateRequest) (*hubv1.AllocateResponse, error) {
@@ -69,7 +69,7 @@ func readRequest(ctx context.Context, role auth.Role, message *hubv1.AllocateReq
 }
 
 // AgonesAllocator returns Agones's allocation API, served from every cluster.
-func AgonesAllocator(r *router.Router) server.Service {
+func AgonesAllocator(r *dispatch.Router) server.Service {
 	return server.Service{
 		Desc: &allocationpb.AllocationService_ServiceDesc, Impl: &agonesAllocator{router: r}, REST: allocationpb.RegisterAllocationServiceHandler,
 		Roles: map[string]auth.Role{"Allocate": auth.Allocate},
@@ -79,7 +79,7 @@ func AgonesAllocator(r *router.Router) server.Service {
 type agonesAllocator struct {
 	allocationpb.UnimplementedAllocationServiceServer
 
-	router *router.Router
+	router *dispatch.Router
 }
 
 func (a *agonesAllocator) Allocate(ctx context.Context, message *allocationpb.AllocationRequest) (*allocationpb.AllocationResponse, error) {

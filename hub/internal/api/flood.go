@@ -2,7 +2,6 @@ package api
 
 import (
 	"fmt"
-	"hash/maphash"
 	"maps"
 	"sync"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/regatta-dev/regatta/hub/internal/view"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -25,8 +23,6 @@ const (
 	messageCost = 512
 	// callCost is that of a new stream, a renewal or a check, each of which may write to etcd.
 	callCost = 256 << 10
-	// maxHeldBytes bounds what the hub holds of one cluster. A snapshot cannot be larger.
-	maxHeldBytes = 8 << 20
 )
 
 // allowances keeps one cluster's flood from taking the hub's time from the others.
@@ -60,79 +56,22 @@ func (a *allowances) spend(cluster string, cost int) error {
 	return nil
 }
 
-// boundedStream reads an agent no faster than its allowance, so that a flood
-// backs up in the agent, and ends a stream that would have the hub hold too much.
-type boundedStream struct {
+// throttledStream reads an agent no faster than its allowance, so that a flood backs up in the agent.
+type throttledStream struct {
 	uplinkv1.Uplink_ConnectServer
 
 	cluster    string
 	allowances *allowances
-	held       holdings
 }
 
-func (s *boundedStream) Recv() (*uplinkv1.AgentMessage, error) {
+func (s *throttledStream) Recv() (*uplinkv1.AgentMessage, error) {
 	message, err := s.Uplink_ConnectServer.Recv()
 	if err != nil {
 		return nil, err
 	}
-	cost := messageCost + s.held.apply(message)
+	cost := messageCost + proto.Size(message)
 	if err := s.allowances.of(s.cluster, time.Now()).WaitN(s.Context(), cost); err != nil {
 		return nil, fmt.Errorf("wait for the cluster's allowance: %w", err)
 	}
-	if s.held.total > maxHeldBytes {
-		return nil, status.Errorf(codes.InvalidArgument, "its fleets and placements take %d bytes, over the limit of %d", s.held.total, maxHeldBytes)
-	}
 	return message, nil
-}
-
-// holdings is the size of what a stream has reported and not withdrawn.
-type holdings struct {
-	// sizes is by a holding's hash: the names would cost more than all else here.
-	sizes map[uint64]int
-	seed  maphash.Seed
-	total int
-}
-
-type holding struct {
-	view.Key
-
-	placement bool
-}
-
-// reported is a fleet's counts, a placement's status, or the name of either.
-type reported interface {
-	GetNamespace() string
-	GetName() string
-}
-
-// apply returns the size of the whole message.
-func (h *holdings) apply(message *uplinkv1.AgentMessage) int {
-	whole := proto.Size(message)
-	measured := proto.MarshalOptions{UseCachedSize: true} // each part has just been measured with the whole
-	for _, name := range message.GetRemovedFleets() {
-		h.set(name, false, 0)
-	}
-	for _, name := range message.GetRemovedPlacements() {
-		h.set(name, true, 0)
-	}
-	for _, fleet := range message.GetFleets() {
-		h.set(fleet, false, measured.Size(fleet))
-	}
-	for _, placement := range message.GetPlacements() {
-		h.set(placement, true, measured.Size(placement))
-	}
-	return whole
-}
-
-func (h *holdings) set(entry reported, placement bool, size int) {
-	if h.sizes == nil {
-		h.sizes, h.seed = map[uint64]int{}, maphash.MakeSeed()
-	}
-	key := maphash.Comparable(h.seed, holding{view.Key{Namespace: entry.GetNamespace(), Name: entry.GetName()}, placement})
-	h.total += size - h.sizes[key]
-	if size == 0 {
-		delete(h.sizes, key)
-		return
-	}
-	h.sizes[key] = size
 }

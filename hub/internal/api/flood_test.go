@@ -30,7 +30,9 @@ func TestAFloodIsReadNoFasterThanItsClustersAllowance(t *testing.T) {
 		var all allowances
 		message := &uplinkv1.AgentMessage{Fleets: []*hubv1.FleetCounts{{Name: strings.Repeat("x", 1<<20)}}}
 		read := func(cluster string, bytes int) time.Duration {
-			stream, began := &boundedStream{Uplink_ConnectServer: endless{ctx: t.Context(), message: message}, cluster: cluster, allowances: &all}, time.Now()
+			agent := endless{ctx: t.Context(), message: message}
+			stream := &throttledStream{Uplink_ConnectServer: agent, cluster: cluster, allowances: &all}
+			began := time.Now()
 			for range bytes / proto.Size(message) {
 				if _, err := stream.Recv(); err != nil {
 					t.Fatal(err)
@@ -48,13 +50,4 @@ func TestAFloodIsReadNoFasterThanItsClustersAllowance(t *testing.T) {
 			t.Errorf("another cluster waited %s", took)
 		}
 	})
-}
-
-func TestWhatAClusterWithdrawsNoLongerCounts(t *testing.T) {
-	var held holdings
-	held.apply(&uplinkv1.AgentMessage{Fleets: []*hubv1.FleetCounts{{Name: "arena"}}, Placements: []*uplinkv1.PlacementStatus{{Name: "arena"}}})
-	held.apply(&uplinkv1.AgentMessage{RemovedFleets: []*uplinkv1.Name{{Name: "arena"}, {Name: "never reported"}}})
-	if want := proto.Size(&uplinkv1.PlacementStatus{Name: "arena"}); held.total != want || len(held.sizes) != 1 {
-		t.Errorf("holds %d bytes in %v, want the placement's %d", held.total, held.sizes, want)
-	}
 }

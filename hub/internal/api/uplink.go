@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/dispatch"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
-	"github.com/regatta-dev/regatta/hub/internal/router"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
@@ -23,7 +23,7 @@ type Uplink struct {
 
 	Registry *registry.Registry
 	Links    *links.Links
-	Router   *router.Router
+	Router   *dispatch.Router
 	// Namespaces are those in which a cluster may allocate from the others.
 	Namespaces []string
 	Log        *slog.Logger
@@ -75,8 +75,8 @@ func (u *Uplink) Connect(stream uplinkv1.Uplink_ConnectServer) error {
 			u.Log.Warn("a connected cluster is not stored", "cluster", cluster, "error", err)
 		}
 	})
-	bounded := &boundedStream{Uplink_ConnectServer: stream, cluster: cluster, allowances: &u.allowances}
-	return u.Links.Serve(cluster, bounded, func() error { return u.Registry.Revoked(cert) })
+	throttled := &throttledStream{Uplink_ConnectServer: stream, cluster: cluster, allowances: &u.allowances}
+	return u.Links.Serve(cluster, throttled, func() error { return u.Registry.Revoked(cert) })
 }
 
 // Allocate routes a request that was made in a cluster.

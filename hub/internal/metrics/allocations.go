@@ -97,7 +97,7 @@ func (a *Allocations) prune() (clusters map[string]*view.Cluster, requests map[e
 		clusters[cluster.Name] = cluster
 	}
 	for e := range requests {
-		if !a.exists(e, clusters[e.cluster]) {
+		if !e.existsIn(clusters) {
 			delete(requests, e)
 			a.requests.Delete(e)
 		}
@@ -115,9 +115,15 @@ func (a *Allocations) prune() (clusters map[string]*view.Cluster, requests map[e
 	return clusters, requests
 }
 
-func (a *Allocations) exists(e ending, cluster *view.Cluster) bool {
-	if e.cluster == "" {
-		return e.fleet == view.Key{} || len(a.view.Slots(e.fleet)) > 0
+// existsIn reports whether the cluster and fleet that e names, if any, are still there.
+func (e ending) existsIn(clusters map[string]*view.Cluster) bool {
+	if e.cluster != "" {
+		return clusters[e.cluster] != nil && clusters[e.cluster].Fleets[e.fleet] != nil
 	}
-	return cluster != nil && cluster.Fleets[e.fleet] != nil
+	for _, cluster := range clusters {
+		if cluster.Fleets[e.fleet] != nil {
+			return true
+		}
+	}
+	return e.fleet == view.Key{}
 }

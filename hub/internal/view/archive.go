@@ -101,14 +101,14 @@ func (a *Archive) flush(ctx context.Context) error {
 		}
 		delete(a.saved, name)
 	}
-	slices.SortFunc(changed, func(x, y *Member) int { return cmp.Compare(a.saved[x.Name], a.saved[y.Name]) })
+	slices.SortFunc(changed, func(x, y *member) int { return cmp.Compare(a.saved[x.Name], a.saved[y.Name]) })
 	var failed error
 	left := archiveBytes
-	for _, member := range changed[:min(len(changed), archiveWrites)] {
+	for _, m := range changed[:min(len(changed), archiveWrites)] {
 		// One view that is too large for etcd must not hold up the others.
-		size, err := a.save(ctx, a.view.snapshotOf(member))
+		size, err := a.save(ctx, a.view.snapshotOf(m))
 		if err != nil {
-			failed = fmt.Errorf("store the view of %s: %w", member.Name, err)
+			failed = fmt.Errorf("store the view of %s: %w", m.Name, err)
 		}
 		if left -= size; left <= 0 {
 			break
@@ -118,25 +118,21 @@ func (a *Archive) flush(ctx context.Context) error {
 }
 
 // outdated leaves a relayed cluster to the replica that holds its stream.
-func (a *Archive) outdated() (changed []*Member, gone map[string]uint64) {
+func (a *Archive) outdated() (changed []*member, gone map[string]uint64) {
 	gone = maps.Clone(a.saved)
 	a.view.mu.RLock()
 	defer a.view.mu.RUnlock()
-	for name, member := range a.view.members {
+	for name, m := range a.view.members {
 		delete(gone, name)
-		if member.sessionID != 0 && !member.relayed && member.version != a.saved[name] {
-			changed = append(changed, member)
+		if m.Session != 0 && !m.Relayed && m.Version != a.saved[name] {
+			changed = append(changed, m)
 		}
 	}
 	return changed, gone
 }
 
 func (a *Archive) save(ctx context.Context, cluster *Cluster) (size int, err error) {
-	snapshot, err := protojson.Marshal(&uplinkv1.AgentMessage{
-		Hello:      cluster.Hello,
-		Fleets:     slices.Collect(maps.Values(cluster.Fleets)),
-		Placements: slices.Collect(maps.Values(cluster.Placements)),
-	})
+	snapshot, err := protojson.Marshal(cluster.message())
 	if err != nil {
 		return 0, err
 	}

@@ -11,12 +11,14 @@ import (
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
-// What one cluster may report. No real cluster comes near either.
+// What one cluster may report. No real cluster comes near any of these.
 const (
 	MaxFleets  = 5000
 	MaxServers = 1_000_000 // in one state of one fleet
 
-	maxHelloBytes = 16 << 10
+	// maxClusterBytes bounds its fleets and placements together. A stream's first message cannot be larger.
+	maxClusterBytes = 8 << 20
+	maxHelloBytes   = 16 << 10
 	// maxRevisionBytes matters because the placer stores the revisions that clusters hold.
 	maxRevisionBytes = 128
 )
@@ -79,7 +81,9 @@ func Check(message *uplinkv1.AgentMessage) error {
 }
 
 func checkPlacement(p *uplinkv1.PlacementStatus) error {
-	for _, count := range [...]int32{p.GetReplicas(), p.GetReady(), p.GetInUse(), p.GetReserved(), p.GetUnschedulable(), p.GetUpdated(), p.GetOutdated()} {
+	for _, count := range [...]int32{
+		p.GetReplicas(), p.GetReady(), p.GetInUse(), p.GetReserved(), p.GetUnschedulable(), p.GetUpdated(), p.GetOutdated(),
+	} {
 		if count < 0 || count > MaxServers {
 			return fmt.Errorf("%d servers is not between 0 and %d", count, MaxServers)
 		}
@@ -110,9 +114,6 @@ func checkFleet(fleet *hubv1.FleetCounts) error {
 }
 
 func checkNames(namespace, name string) error {
-	if PlainName(namespace) && PlainName(name) {
-		return nil
-	}
 	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
 		return fmt.Errorf("bad namespace: %s", problems[0])
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -12,7 +13,11 @@ import (
 type Change struct {
 	Cluster     string
 	Up, Removed bool
+	// Session and LastHeard are as in a Cluster.
+	Session   uint64
+	LastHeard time.Time
 	// Whole says that Fleets is all that the cluster has, and not only what changed.
+	// That is how a follower learns that a fleet is gone.
 	Whole  bool
 	Fleets []*hubv1.FleetCounts
 }
@@ -21,23 +26,24 @@ type Change struct {
 // is slow holds up nobody: it gets only the latest counts of each fleet.
 type Follower struct {
 	view *View
-	// news is by cluster, and guarded by the View's mutex.
-	news map[string]*news
+	// pending is by cluster, and guarded by the View's mutex.
+	pending map[string]*pending
 }
 
-// news is what a follower has yet to take of one cluster.
-type news struct {
-	whole bool
-	slots map[*Slot]struct{} // unless whole
+// pending is what a follower has yet to take of one cluster.
+type pending struct {
+	whole  bool
+	fleets map[Key]struct{} // unless whole; each is one that the cluster has
 }
 
-// Follow returns a follower whose first changes are every cluster, whole. It must be closed.
+// Follow returns a follower whose first changes are every cluster, whole.
+// The view collects changes for it until it is closed.
 func (v *View) Follow() *Follower {
-	f := &Follower{view: v, news: map[string]*news{}}
+	f := &Follower{view: v, pending: map[string]*pending{}}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for name := range v.members {
-		f.news[name] = &news{whole: true}
+		f.pending[name] = &pending{whole: true}
 	}
 	v.followers[f] = struct{}{}
 	return f
@@ -53,60 +59,53 @@ func (f *Follower) Close() {
 // Take returns what has changed since the last call, by cluster name.
 func (f *Follower) Take() []Change {
 	f.view.mu.Lock()
-	taken := f.news
-	f.news = make(map[string]*news, len(taken))
-	f.view.mu.Unlock()
-	changes := make([]Change, 0, len(taken))
-	for name, n := range taken {
-		changes = append(changes, f.view.describe(name, n))
+	defer f.view.mu.Unlock()
+	if len(f.pending) == 0 {
+		return nil
 	}
+	changes := make([]Change, 0, len(f.pending))
+	for name, p := range f.pending {
+		changes = append(changes, f.view.describe(name, p))
+	}
+	f.pending = map[string]*pending{}
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Cluster, b.Cluster) })
 	return changes
 }
 
-func (v *View) describe(cluster string, n *news) Change {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	member, ok := v.members[cluster]
+func (v *View) describe(cluster string, p *pending) Change {
+	m, ok := v.members[cluster]
 	if !ok {
 		return Change{Cluster: cluster, Removed: true}
 	}
-	change, slots := Change{Cluster: cluster, Up: member.Up(), Whole: n.whole}, maps.Keys(n.slots)
-	if n.whole {
-		slots = maps.Values(member.slots)
+	change := Change{Cluster: cluster, Up: m.Up, Session: m.Session, LastHeard: m.LastHeard, Whole: p.whole}
+	if p.whole {
+		change.Fleets = slices.Collect(maps.Values(m.Fleets))
 	}
-	for slot := range slots {
-		change.Fleets = append(change.Fleets, slot.Counts())
+	for key := range p.fleets {
+		change.Fleets = append(change.Fleets, m.Fleets[key])
 	}
 	return change
 }
 
-func (f *Follower) about(member *Member) *news {
-	n, ok := f.news[member.Name]
+func (f *Follower) pendingFor(m *member) *pending {
+	p, ok := f.pending[m.Name]
 	if !ok {
-		n = &news{}
-		f.news[member.Name] = n
+		p = &pending{fleets: map[Key]struct{}{}}
+		f.pending[m.Name] = p
 	}
-	return n
+	return p
 }
 
-func (v *View) tellOfSlot(slot *Slot) {
+func (v *View) markFleet(m *member, key Key) {
 	for f := range v.followers {
-		n := f.about(slot.Member)
-		if n.whole {
-			continue
+		if p := f.pendingFor(m); !p.whole {
+			p.fleets[key] = struct{}{}
 		}
-		if n.slots == nil {
-			n.slots = map[*Slot]struct{}{}
-		}
-		n.slots[slot] = struct{}{}
 	}
 }
 
-// tellOfWhole is how followers learn that a fleet is gone. So what they have yet
-// to take never outgrows the view.
-func (v *View) tellOfWhole(member *Member) {
+func (v *View) markWhole(m *member) {
 	for f := range v.followers {
-		*f.about(member) = news{whole: true}
+		*f.pendingFor(m) = pending{whole: true}
 	}
 }

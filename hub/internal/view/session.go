@@ -2,9 +2,12 @@ package view
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -19,13 +22,12 @@ var (
 // begun, whatever it says is ignored.
 type Session struct {
 	view   *View
-	member *Member
+	member *member
 	end    func(cause error)
 }
 
 // Begin replaces all that is known of a cluster with a stream's first message.
-// The view owns the messages that it is given, and may edit them until it returns.
-// It calls end, which must not block, if it ends the session itself.
+// The view calls end, which must not block, if it ends the session itself.
 func (v *View) Begin(cluster string, snapshot *uplinkv1.AgentMessage, end func(cause error)) *Session {
 	return v.begin(cluster, snapshot, end, false)
 }
@@ -38,53 +40,51 @@ func (v *View) BeginRelayed(cluster string, snapshot *uplinkv1.AgentMessage, end
 func (v *View) begin(cluster string, snapshot *uplinkv1.AgentMessage, end func(cause error), relayed bool) *Session {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	member := v.add(cluster)
-	if member.session != nil { // the cluster stays up throughout: the router reads that without the lock
-		member.session.end(ErrReplaced)
+	m := v.add(cluster)
+	if m.stream != nil {
+		m.stream.end(ErrReplaced)
 	}
-	member.relayed = relayed
-	v.replace(member, snapshot)
-	member.session = &Session{view: v, member: member, end: end}
-	member.sessionID = v.clock
-	member.avoidUntil.Store(nil)
-	member.heard()
-	return member.session
+	v.replace(m, snapshot)
+	m.stream = &Session{view: v, member: m, end: end}
+	m.Session = v.clock
+	m.Relayed = relayed
+	m.heard()
+	return m.stream
 }
 
-// Apply takes in one of the stream's later messages. Any message shows that
-// the cluster is up.
+// Apply takes in one of the stream's later messages. Any message shows that the cluster
+// is up. An error says that the cluster has reported too much, and its stream must end.
 func (s *Session) Apply(message *uplinkv1.AgentMessage) error {
-	v := s.view
+	v, m := s.view, s.member
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if s.member.session != s {
+	if m.stream != s {
 		return nil
 	}
 	changes := len(message.GetFleets()) + len(message.GetRemovedFleets()) +
 		len(message.GetPlacements()) + len(message.GetRemovedPlacements())
-	if changes > 0 || !s.member.Up() {
-		v.merge(s.member, message)
+	if changes > 0 || !m.Up {
+		v.merge(m, message)
 	}
-	s.member.heard()
-	return checkSize(len(s.member.slots), len(s.member.placements))
+	m.heard()
+	if m.bytes > maxClusterBytes {
+		return fmt.Errorf("its fleets and placements take %d bytes, over the limit of %d", m.bytes, maxClusterBytes)
+	}
+	return checkSize(len(m.Fleets), len(m.Placements))
 }
 
 // Snapshot returns what the session has said so far, as a stream's first message.
 func (s *Session) Snapshot() *uplinkv1.AgentMessage {
 	s.view.mu.RLock()
 	defer s.view.mu.RUnlock()
-	snapshot := &uplinkv1.AgentMessage{Hello: s.member.hello, Placements: slices.Collect(maps.Values(s.member.placements))}
-	for _, slot := range s.member.slots {
-		snapshot.Fleets = append(snapshot.Fleets, slot.Counts())
-	}
-	return snapshot
+	return s.member.message()
 }
 
 // Silence marks the cluster silent until the session's next message.
 func (s *Session) Silence() {
 	s.view.mu.Lock()
 	defer s.view.mu.Unlock()
-	if s.member.session == s {
+	if s.member.stream == s {
 		s.view.silence(s.member)
 	}
 }
@@ -93,8 +93,8 @@ func (s *Session) Silence() {
 func (s *Session) End() {
 	s.view.mu.Lock()
 	defer s.view.mu.Unlock()
-	if s.member.session == s {
-		s.member.session = nil
+	if s.member.stream == s {
+		s.member.stream = nil
 		s.view.silence(s.member)
 	}
 }
@@ -103,76 +103,82 @@ func (s *Session) End() {
 func (v *View) recall(cluster string, snapshot *uplinkv1.AgentMessage, heard time.Time) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if member, ok := v.members[cluster]; ok && member.sessionID == 0 {
-		v.replace(member, snapshot)
-		member.lastHeard.Store(&heard)
+	if m, ok := v.members[cluster]; ok && m.Session == 0 {
+		v.replace(m, snapshot)
+		m.LastHeard = heard
 	}
 }
 
-func (v *View) replace(member *Member, snapshot *uplinkv1.AgentMessage) {
-	kept := make(map[Key]bool, len(snapshot.GetFleets()))
-	for _, fleet := range snapshot.GetFleets() {
-		kept[Key{fleet.GetNamespace(), fleet.GetName()}] = true
-	}
-	for key := range member.slots {
-		if !kept[key] {
-			v.dropSlot(member, key)
-		}
-	}
-	clear(member.placements)
-	member.hello = snapshot.GetHello()
-	v.events.Add(1)
-	v.merge(member, snapshot)
+func (v *View) replace(m *member, snapshot *uplinkv1.AgentMessage) {
+	clear(m.Fleets)
+	clear(m.Placements)
+	m.bytes = 0
+	m.Hello = snapshot.GetHello()
+	v.events++
+	v.markWhole(m)
+	v.merge(m, snapshot)
 }
 
-func (v *View) merge(member *Member, message *uplinkv1.AgentMessage) {
+func (v *View) merge(m *member, message *uplinkv1.AgentMessage) {
 	for _, name := range message.GetRemovedFleets() {
-		v.dropSlot(member, Key{name.GetNamespace(), name.GetName()})
+		m.bytes -= proto.Size(m.Fleets[keyOf(name)])
+		delete(m.Fleets, keyOf(name))
+		v.markWhole(m)
 	}
 	for _, fleet := range message.GetFleets() {
-		v.putSlot(member, fleet)
+		key := keyOf(fleet)
+		m.bytes += proto.Size(fleet) - proto.Size(m.Fleets[key])
+		m.Fleets[key] = fleet
+		v.markFleet(m, key)
 	}
 	for _, name := range message.GetRemovedPlacements() {
-		delete(member.placements, Key{name.GetNamespace(), name.GetName()})
+		m.bytes -= proto.Size(m.Placements[keyOf(name)])
+		delete(m.Placements, keyOf(name))
+		v.events++
 	}
-	for _, placement := range message.GetPlacements() {
-		v.putPlacement(member, placement)
+	for _, status := range message.GetPlacements() {
+		was := m.Placements[keyOf(status)]
+		m.bytes += proto.Size(status) - proto.Size(was)
+		m.Placements[keyOf(status)] = status
+		if was.GetRevision() != status.GetRevision() || was.GetReleased() != status.GetReleased() ||
+			was.GetProblem().GetRevision() != status.GetProblem().GetRevision() {
+			v.events++
+		}
 	}
-	if !member.Up() || len(message.GetRemovedPlacements()) > 0 {
-		v.events.Add(1)
+	if !m.Up {
+		v.events++
 	}
-	v.changed(member)
+	v.changed(m)
 }
 
-func (v *View) putPlacement(member *Member, status *uplinkv1.PlacementStatus) {
-	key := v.sharedKey(Key{status.GetNamespace(), status.GetName()})
-	if was := member.placements[key]; was.GetRevision() != status.GetRevision() || was.GetReleased() != status.GetReleased() ||
-		was.GetProblem().GetRevision() != status.GetProblem().GetRevision() {
-		v.events.Add(1)
-	}
-	status.Namespace, status.Name = key.Namespace, key.Name
-	member.placements[key] = status
-}
-
-func (v *View) endSession(member *Member, cause error) {
-	if member.session != nil {
-		member.session.end(cause)
-		member.session = nil
-		v.silence(member)
-	}
-}
-
-func (v *View) silence(member *Member) {
-	if member.up.Swap(false) {
-		member.silentSince = time.Now()
-		v.events.Add(1)
-		v.changed(member)
+func (v *View) silence(m *member) {
+	if m.Up {
+		m.Up = false
+		m.SilentSince = time.Now()
+		v.events++
+		v.changed(m)
 	}
 }
 
-func (m *Member) heard() {
-	now := time.Now()
-	m.lastHeard.Store(&now)
-	m.silentSince = time.Time{}
-	m.up.Store(true)
+func (m *member) heard() {
+	m.Up = true
+	m.LastHeard = time.Now()
+	m.SilentSince = time.Time{}
 }
+
+// message returns the cluster as a stream's first message.
+func (c *Cluster) message() *uplinkv1.AgentMessage {
+	return &uplinkv1.AgentMessage{
+		Hello:      c.Hello,
+		Fleets:     slices.Collect(maps.Values(c.Fleets)),
+		Placements: slices.Collect(maps.Values(c.Placements)),
+	}
+}
+
+// named is a fleet's counts, a placement's status, or the name of either.
+type named interface {
+	GetNamespace() string
+	GetName() string
+}
+
+func keyOf(n named) Key { return Key{n.GetNamespace(), n.GetName()} }

@@ -1,18 +1,15 @@
-// Package view holds what the clusters have reported: the hub's picture of
-// every fleet everywhere.
+// Package view is the hub's copy of what the clusters have reported.
 //
-// It is read in three ways. Snapshot gives immutable values to those who can
-// afford a copy, and Follow gives only what has changed. Slots gives the router
-// live figures with no copying at all.
+// A Session writes one cluster's reports. Snapshot reads all that the view holds, and a
+// Follower only what has changed. Subscribe says when to read again. The view keeps the
+// messages that it is given and shares them with its readers, so nobody may modify them.
 package view
 
 import (
 	"cmp"
-	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -46,27 +43,31 @@ type Cluster struct {
 	Placements  map[Key]*uplinkv1.PlacementStatus
 }
 
+// member is a cluster's current state, which the View's mutex guards.
+type member struct {
+	Cluster
+
+	stream *Session // nil without one
+	bytes  int      // the encoded size of Fleets and Placements
+	copied *Cluster // the last snapshot, whose maps the next shares; nil once outdated
+}
+
 // View is safe for concurrent use.
 type View struct {
 	mu          sync.RWMutex
-	members     map[string]*Member
-	fleets      map[string]map[string]*fleet // by namespace, then name
-	clock       uint64                       // the source of sessions and versions
+	members     map[string]*member
+	clock       uint64 // the source of sessions and versions
+	events      uint64
 	subscribers map[chan struct{}]struct{}
 	followers   map[*Follower]struct{}
-
-	layout, events atomic.Uint64
-	seed           maphash.Seed
 }
 
 // New returns a view of no clusters.
 func New() *View {
 	return &View{
-		members:     map[string]*Member{},
-		fleets:      map[string]map[string]*fleet{},
+		members:     map[string]*member{},
 		subscribers: map[chan struct{}]struct{}{},
 		followers:   map[*Follower]struct{}{},
-		seed:        maphash.MakeSeed(),
 	}
 }
 
@@ -81,66 +82,46 @@ func (v *View) Add(name string) {
 func (v *View) Remove(name string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	member, ok := v.members[name]
+	m, ok := v.members[name]
 	if !ok {
 		return
 	}
-	v.endSession(member, ErrRemoved)
-	for key := range member.slots {
-		v.dropSlot(member, key)
+	if m.stream != nil {
+		m.stream.end(ErrRemoved)
+		m.stream = nil
 	}
 	delete(v.members, name)
-	v.events.Add(1)
-	v.changed(member)
+	v.events++
+	v.changed(m)
 }
 
 // Snapshot returns every cluster, by name. It lets reports in between one cluster
 // and the next, so each is of one moment, and none is from before the call.
 func (v *View) Snapshot() []*Cluster {
-	members := v.allMembers()
+	v.mu.RLock()
+	members := slices.Collect(maps.Values(v.members))
+	v.mu.RUnlock()
 	clusters := make([]*Cluster, len(members))
-	for i, member := range members {
-		clusters[i] = v.snapshotOf(member)
+	for i, m := range members {
+		clusters[i] = v.snapshotOf(m)
 	}
 	slices.SortFunc(clusters, func(a, b *Cluster) int { return cmp.Compare(a.Name, b.Name) })
 	return clusters
 }
 
-func (v *View) allMembers() []*Member {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return slices.AppendSeq(make([]*Member, 0, len(v.members)), maps.Values(v.members))
-}
-
-func (v *View) snapshotOf(member *Member) *Cluster {
+func (v *View) snapshotOf(m *member) *Cluster {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return member.snapshot()
-}
-
-// Slots returns a fleet's slot in each cluster that has it. The slice is shared.
-func (v *View) Slots(key Key) []*Slot {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	if f := v.fleets[key.Namespace][key.Name]; f != nil {
-		return f.slots
+	cluster := m.Cluster
+	if m.copied == nil {
+		cluster.Fleets = maps.Clone(m.Fleets)
+		cluster.Placements = maps.Clone(m.Placements)
+	} else {
+		cluster.Fleets = m.copied.Fleets
+		cluster.Placements = m.copied.Placements
 	}
-	return nil
-}
-
-// Layout changes whenever a cluster gains or loses a fleet. What Slots returns
-// afterwards holds until it changes again.
-func (v *View) Layout() uint64 { return v.layout.Load() }
-
-// Events changes with the news that is more than counts: a cluster has connected,
-// fallen silent or been removed, or has taken or refused a placement.
-func (v *View) Events() uint64 { return v.events.Load() }
-
-// FleetNames returns, in order, the fleets that a namespace has in any cluster.
-func (v *View) FleetNames(namespace string) []string {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return slices.Sorted(maps.Keys(v.fleets[namespace]))
+	m.copied = &cluster
+	return &cluster
 }
 
 // Subscribe returns a channel that holds a value whenever the view has changed
@@ -157,22 +138,35 @@ func (v *View) Subscribe() (changed <-chan struct{}, stop func()) {
 	}
 }
 
-func (v *View) add(name string) *Member {
-	member, ok := v.members[name]
-	if !ok {
-		member = newMember(name)
-		v.members[name] = member
-		v.tellOfWhole(member)
-		v.changed(member)
-	}
-	return member
+// Events counts the changes that are more than counts: a cluster has connected,
+// fallen silent or been removed, or has taken or refused a placement.
+func (v *View) Events() uint64 {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.events
 }
 
-func (v *View) changed(member *Member) {
+func (v *View) add(name string) *member {
+	m, ok := v.members[name]
+	if !ok {
+		m = &member{Cluster: Cluster{
+			Name: name, SilentSince: time.Now(),
+			Fleets: map[Key]*hubv1.FleetCounts{}, Placements: map[Key]*uplinkv1.PlacementStatus{},
+		}}
+		v.members[name] = m
+		v.markWhole(m)
+		v.changed(m)
+	}
+	return m
+}
+
+// changed must follow every change to a member but that of LastHeard.
+func (v *View) changed(m *member) {
 	v.clock++
-	member.version, member.frozen = v.clock, nil
+	m.Version = v.clock
+	m.copied = nil
 	for f := range v.followers {
-		f.about(member)
+		f.pendingFor(m)
 	}
 	for signal := range v.subscribers {
 		select {

@@ -1,12 +1,8 @@
 package view_test
 
 import (
-	"slices"
-	"sync"
+	"strings"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/util/validation"
-	"pgregory.net/rapid"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -27,64 +23,59 @@ func TestWhatIsMoreThanCounts(t *testing.T) {
 	}
 	arena := []*uplinkv1.Name{{Namespace: "games", Name: "arena"}}
 	for name, tc := range map[string]struct {
-		message       *uplinkv1.AgentMessage
-		then          func(*view.View, *view.Session)
-		event, layout bool
+		message *uplinkv1.AgentMessage
+		then    func(*view.View, *view.Session)
+		event   bool
 	}{
-		"counts are neither":             {message: reportOf("arena", 2)},
-		"a new fleet changes the layout": {message: reportOf("lobby", 1), layout: true},
-		"and so does one that goes":      {message: &uplinkv1.AgentMessage{RemovedFleets: arena}, layout: true},
-		"a placement taken is an event":  {message: placement(&uplinkv1.PlacementStatus{Revision: "second"}), event: true},
-		"and one released":               {message: placement(&uplinkv1.PlacementStatus{Revision: "first", Released: true}), event: true},
+		"counts are no event":           {message: reportOf("arena", 2)},
+		"nor is a new fleet":            {message: reportOf("lobby", 1)},
+		"nor one that goes":             {message: &uplinkv1.AgentMessage{RemovedFleets: arena}},
+		"a placement taken is an event": {message: placement(&uplinkv1.PlacementStatus{Revision: "second"}), event: true},
+		"and one released":              {message: placement(&uplinkv1.PlacementStatus{Revision: "first", Released: true}), event: true},
 		"and one refused": {
 			message: placement(&uplinkv1.PlacementStatus{Revision: "first", Problem: &uplinkv1.PlacementProblem{Revision: "second"}}), event: true,
 		},
-		"and silence":            {then: func(_ *view.View, s *view.Session) { s.Silence() }, event: true},
-		"and a new stream":       {then: func(v *view.View, _ *view.Session) { v.Begin("eu", reportOf("arena", 1), func(error) {}) }, event: true},
-		"a removal changes both": {then: func(v *view.View, _ *view.Session) { v.Remove("eu") }, event: true, layout: true},
+		"and silence":      {then: func(_ *view.View, s *view.Session) { s.Silence() }, event: true},
+		"and a new stream": {then: func(v *view.View, _ *view.Session) { v.Begin("eu", reportOf("arena", 1), func(error) {}) }, event: true},
+		"and a removal":    {then: func(v *view.View, _ *view.Session) { v.Remove("eu") }, event: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := view.New()
 			session := v.Begin("eu", reportOf("arena", 1), func(error) {})
-			events, layout := v.Events(), v.Layout()
+			events := v.Events()
 			if err := session.Apply(tc.message); err != nil {
 				t.Fatal(err)
 			}
 			if tc.then != nil {
 				tc.then(v, session)
 			}
-			if event, moved := v.Events() != events, v.Layout() != layout; event != tc.event || moved != tc.layout {
-				t.Errorf("event: %t, layout: %t; want %t, %t", event, moved, tc.event, tc.layout)
+			if event := v.Events() != events; event != tc.event {
+				t.Errorf("event: %t, want %t", event, tc.event)
 			}
 		})
 	}
 }
 
-func TestADigestIsNeverAnotherReports(t *testing.T) {
-	const reports = 20_000
+func TestOnlyWhatAClusterHasNotWithdrawnCountsTowardsItsLimit(t *testing.T) {
+	large := strings.Repeat("x", 3<<20) // two fit, and three do not
+	fleet := func(name string) *uplinkv1.AgentMessage {
+		revision := &hubv1.Revision{Labels: map[string]string{"padding": large}}
+		return &uplinkv1.AgentMessage{Fleets: []*hubv1.FleetCounts{{Name: name, Revisions: []*hubv1.Revision{revision}}}}
+	}
+	placement := &uplinkv1.AgentMessage{Placements: []*uplinkv1.PlacementStatus{{Name: "a", Revision: large}}}
+	a := []*uplinkv1.Name{{Name: "a"}, {Name: "never reported"}}
+
 	v := view.New()
-	session := v.Begin("eu", reportOf("arena", 0), func(error) {})
-	slot := v.Slots(view.Key{Namespace: "games", Name: "arena"})[0]
-	var writer sync.WaitGroup
-	defer writer.Wait()
-	writer.Go(func() {
-		for ready := range int32(reports) {
-			_ = session.Apply(reportOf("arena", ready+1)) // fails only for thousands of fleets
-		}
-	})
-	for stock := slot.Stock(); stock.Ready != reports; stock = slot.Stock() {
-		if ready := stock.Counts.GetRevisions()[0].GetReady(); stock.Ready >= 0 && stock.Ready != ready {
-			t.Fatalf("a report of %d Ready servers came with a digest of %d", ready, stock.Ready)
+	v.Begin("eu", fleet("of an earlier stream"), func(error) {})
+	session := v.Begin("eu", fleet("a"), func(error) {})
+	for i, message := range []*uplinkv1.AgentMessage{
+		placement, placement, fleet("a"), {RemovedFleets: a}, fleet("b"), {RemovedPlacements: a}, fleet("c"),
+	} {
+		if err := session.Apply(message); err != nil {
+			t.Fatalf("message %d: %v", i, err)
 		}
 	}
-}
-
-func TestAPlainNameIsOneThatKubernetesTakesEverywhere(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		name := rapid.OneOf(rapid.StringMatching("[-a-z0-9./:`{A_é]{0,4}"), rapid.StringMatching(`a{62,64}`)).Draw(t, "name")
-		problems := slices.Concat(validation.IsDNS1123Label(name), validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name))
-		if plain := view.PlainName(name); plain != (len(problems) == 0) {
-			t.Fatalf("PlainName(%q) = %t, and its problems are %q", name, plain, problems)
-		}
-	})
+	if err := session.Apply(placement); err == nil {
+		t.Error("the view took a third large report")
+	}
 }

@@ -1,8 +1,9 @@
-package router
+package dispatch
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -10,6 +11,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/tracing"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -22,8 +24,6 @@ const (
 	// replyMargin is kept back from a caller's deadline, so that a failure
 	// reaches the caller with its reason.
 	replyMargin = 100 * time.Millisecond
-	// avoidFor outlasts the time in which a cut-off cluster is found silent.
-	avoidFor = 5 * time.Second
 )
 
 func deadlineOf(ctx context.Context, request *alloc.Request, now time.Time) time.Time {
@@ -50,7 +50,7 @@ func (j *job) termsFor(ctx context.Context, others bool) terms {
 	if !others {
 		return terms{deadline: now.Add(min(left, maxWork))}
 	}
-	return terms{deadline: now.Add(min(left/2, maxShare)), patience: j.router.opts.Patience}
+	return terms{deadline: now.Add(min(left/2, maxShare)), patience: j.router.opts.AttemptTimeout}
 }
 
 // outcome is what came of sending an attempt.
@@ -61,8 +61,7 @@ type outcome struct {
 	took time.Duration
 	// knownEmpty says that this sending left no server allocated.
 	knownEmpty bool
-	// refusal is why not to ask there again; likely if there is no such reason.
-	refusal standing
+	ending     ending
 	// invalid is the cluster's objection to the request itself.
 	invalid error
 }
@@ -80,22 +79,22 @@ func (j *job) ask(ctx context.Context, attempt ledger.Attempt, t terms) outcome 
 	o := outcome{token: attempt.Token, took: time.Since(sent), knownEmpty: true}
 	switch kind := result.GetOutcome(); {
 	case errors.Is(err, links.ErrNotSent) && ctx.Err() != nil:
-		o.refusal = overloaded
+		o.ending = endingOverloaded
 	case errors.Is(err, links.ErrNotSent):
-		o.refusal = silent
+		o.ending = endingNotSent
 	case kind == uplinkv1.Result_ALLOCATED:
 		o.server, o.knownEmpty = result.GetServer(), false
 	case kind == uplinkv1.Result_NO_CAPACITY:
-		o.refusal = empty
+		o.ending = endingEmpty
 	case kind == uplinkv1.Result_OVERLOADED:
-		o.refusal = overloaded
+		o.ending = endingOverloaded
 	case kind == uplinkv1.Result_ENDED && attempt.Shared: // its server came and went unanswered
 	case kind == uplinkv1.Result_INVALID:
 		o.invalid = alloc.ReasonInvalid.Errorf("cluster %s refuses the request: %.1000s", attempt.Cluster, result.GetMessage())
 	default:
-		o.refusal, o.knownEmpty = unanswered, false
+		o.ending, o.knownEmpty = endingNoAnswer, false
 	}
-	if attempt.Shared && (o.refusal == overloaded || o.refusal == silent) {
+	if attempt.Shared && (o.ending == endingOverloaded || o.ending == endingNotSent) {
 		o.knownEmpty = false // the cluster did not look, so an earlier sending may still hold a server
 	}
 	return o
@@ -157,4 +156,53 @@ func (j *job) call(ctx context.Context, attempt ledger.Attempt, call *uplinkv1.C
 		result.Server.Source = attempt.Cluster
 	}
 	return result, err
+}
+
+func (r *Router) takeBack(ctx context.Context, attempt ledger.Attempt) error {
+	call := &uplinkv1.Call{Namespace: attempt.Namespace, Attempt: attempt.Token, Action: &uplinkv1.Call_TakeBack_{TakeBack: &uplinkv1.Call_TakeBack{}}}
+	result, err := r.opts.Links.Call(ctx, attempt.Cluster, call, r.opts.AttemptTimeout)
+	if err != nil {
+		return fmt.Errorf("take back a server in %s: %w", attempt.Cluster, err)
+	}
+	switch result.GetOutcome() {
+	case uplinkv1.Result_TAKEN_BACK:
+		r.opts.Log.Info("took back a server that no caller was given", "cluster", attempt.Cluster, "namespace", attempt.Namespace)
+		r.opts.Observer.TookBack(attempt.Cluster)
+		return nil
+	case uplinkv1.Result_ENDED:
+		return nil
+	default:
+		return fmt.Errorf("take back a server in %s: %s", attempt.Cluster, result.GetMessage())
+	}
+}
+
+// traceCall starts the span of a call to a cluster, and has the call carry the trace there.
+func traceCall(ctx context.Context, cluster string, call *uplinkv1.Call) tracing.Span {
+	ctx, span := tracing.Call(ctx, "ask cluster")
+	span.Set("regatta.cluster", cluster)
+	span.Set("regatta.attempt", call.GetAttempt())
+	call.Traceparent = tracing.Parent(ctx)
+	return span
+}
+
+func endCall(span tracing.Span, result *uplinkv1.Result, err error) {
+	if span.Recording() {
+		span.Set("regatta.result", result.GetOutcome().String())
+		span.End(err)
+	}
+}
+
+// traceSwap starts the span of a change to a request id's record. Without an id, nothing is stored.
+func (j *job) traceSwap(ctx context.Context, to ledger.Record) tracing.Span {
+	if j.ID == "" {
+		return tracing.Span{}
+	}
+	name := "store attempt"
+	if to.Answered {
+		name = "store answer"
+	} else if !to.Used() {
+		name = "free request id"
+	}
+	_, span := tracing.Call(ctx, name)
+	return span
 }

@@ -1,4 +1,4 @@
-package router
+package routing
 
 import (
 	"testing"
@@ -19,8 +19,8 @@ func TestFit(t *testing.T) {
 		},
 		Lists: map[string]*hubv1.Totals{"players": {AllocatedCount: 8, AllocatedCapacity: 10}},
 	}
-	all := fit{ready: 5, fresh: yes, future: yes}
-	unseen, none := fit{ready: 5, fresh: maybe, future: maybe}, fit{first: 1}
+	all := fit{ready: 5, fresh: matchYes, future: matchYes}
+	unseen, none := fit{ready: 5, fresh: matchMaybe, future: matchMaybe}, fit{selector: 1}
 	for name, tc := range map[string]struct {
 		selectors string
 		want      fit
@@ -28,18 +28,18 @@ func TestFit(t *testing.T) {
 		"an empty selector takes any Ready server":   {`[{}]`, all},
 		"the fleet's name is known":                  {`[{matchLabels: {agones.dev/fleet: arena}}]`, all},
 		"another fleet's name rules it out":          {`[{matchLabels: {agones.dev/fleet: lobby}}]`, none},
-		"a template label picks a revision":          {`[{matchLabels: {build: "2"}}]`, fit{ready: 3, fresh: yes, future: yes}},
-		"a revision with no servers is worth a wait": {`[{matchLabels: {build: "3"}}]`, fit{future: yes, first: 1}},
+		"a template label picks a revision":          {`[{matchLabels: {build: "2"}}]`, fit{ready: 3, fresh: matchYes, future: matchYes}},
+		"a revision with no servers is worth a wait": {`[{matchLabels: {build: "3"}}]`, fit{future: matchYes, selector: 1}},
 		"a template label can rule it out":           {`[{matchLabels: {build: "4"}}]`, none},
 		"expressions are evaluated": {
 			`[{matchExpressions: [{key: build, operator: NotIn, values: ["2"]}, {key: build, operator: Exists}, {key: beta, operator: DoesNotExist}]}]`,
-			fit{ready: 2, fresh: yes, future: yes},
+			fit{ready: 2, fresh: matchYes, future: matchYes},
 		},
 		"a label that no template has may be on a server": {`[{matchLabels: {mode: duel}}]`, unseen},
 		"a game may have changed its own label":           {`[{matchLabels: {agones.dev/sdk-map: dust}}]`, unseen},
-		"an allocation may have changed any label":        {`[{gameServerState: Allocated, matchLabels: {build: x}}]`, fit{rejoin: maybe}},
+		"an allocation may have changed any label":        {`[{gameServerState: Allocated, matchLabels: {build: x}}]`, fit{running: matchMaybe}},
 		"a server is counted once for two selectors":      {`[{matchLabels: {build: "1"}}, {}]`, all},
-		"running matches with room can be joined":         {`[{gameServerState: Allocated, lists: {players: {minAvailable: 2}}}]`, fit{rejoin: yes}},
+		"running matches with room can be joined":         {`[{gameServerState: Allocated, lists: {players: {minAvailable: 2}}}]`, fit{running: matchYes}},
 		"running matches without room cannot":             {`[{gameServerState: Allocated, lists: {players: {minAvailable: 3}}}]`, none},
 		"nor can those that lack the counter":             {`[{gameServerState: Allocated, counters: {rooms: {}}}]`, none},
 	} {
@@ -48,8 +48,10 @@ func TestFit(t *testing.T) {
 			if err := yaml.UnmarshalStrict([]byte(tc.selectors), &selectors); err != nil {
 				t.Fatal(err)
 			}
-			if got := fitOf(compile(selectors), fleet); got != tc.want {
-				t.Errorf("fitOf() = %+v, want %+v", got, tc.want)
+			compiled, candidate := Compile(selectors), &Candidate{Fleet: fleet.GetName()}
+			candidate.SetReport(fleet)
+			if got := compiled.fit(candidate); got != tc.want {
+				t.Errorf("fit() = %+v, want %+v", got, tc.want)
 			}
 		})
 	}

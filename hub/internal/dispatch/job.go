@@ -1,4 +1,4 @@
-package router
+package dispatch
 
 import (
 	"context"
@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
-	"github.com/regatta-dev/regatta/hub/internal/ranking"
-	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
@@ -17,30 +15,17 @@ import (
 // replica, may run beside it; all follow the id's record.
 type job struct {
 	*alloc.Request
-	router    *Router
-	selectors []selector
-	latencies map[string]ranking.Latency
-	started   time.Time
-	waitUntil time.Time
+	router *Router
+	search *search
 
 	entry *ledger.Entry
 	// last is this job's latest attempt, which the record may have left behind.
 	last        outcome
 	unconfirmed int
-	// The room uses these while the job is parked there.
-	passes map[*view.Slot]pass
-	waiter *waiter
 }
 
 func (r *Router) newJob(request *alloc.Request, now time.Time) *job {
-	players := make([]map[string]time.Duration, len(request.Players))
-	for i, player := range request.Players {
-		players[i] = player.Latencies
-	}
-	return &job{
-		Request: request, router: r, started: now, waitUntil: now.Add(request.Wait),
-		selectors: compile(request.Spec.Selectors), latencies: ranking.Measure(players),
-	}
+	return &job{Request: request, router: r, search: r.newSearch(request, now)}
 }
 
 func (j *job) run(ctx context.Context) (*allocationpb.AllocationResponse, error) {
@@ -83,7 +68,7 @@ func (j *job) run(ctx context.Context) (*allocationpb.AllocationResponse, error)
 // finish leaves an id's open attempt for a retry to find, if it may hold a
 // server. Without an id no retry can, so the server is taken back at once.
 func (j *job) finish(ctx context.Context) {
-	j.router.room.leave(j)
+	j.search.close()
 	record := j.entry.Record()
 	if record.Used() && !record.Answered && record.Attempt.Token == j.last.token &&
 		(j.ID == "" || (j.last.knownEmpty && !record.Attempt.Shared)) {
@@ -121,35 +106,34 @@ func (j *job) join(ctx context.Context, record ledger.Record) error {
 	return j.conclude(ctx, record.Attempt)
 }
 
-// moveOn makes a new attempt at the best place that is left.
+// moveOn makes a new attempt at the best cluster that is left.
 func (j *job) moveOn(ctx context.Context, hash string) error {
-	p, err := j.choose(time.Now(), j.waiter != nil && j.waiter.served)
-	if err != nil || p.offer == nil {
-		if p, err = j.nowhere(ctx, p, err); p == nil {
+	c, refused := j.search.choose()
+	if c == nil {
+		var err error
+		if c, err = j.nowhere(ctx, refused); c == nil {
 			return err
 		}
 	}
-	terms := j.termsFor(ctx, p.others)
-	attempt := j.attemptAt(p, terms.deadline.Add(j.ConfirmWithin))
-	if asked, err := j.begin(ctx, p, ledger.Record{Hash: hash, Attempt: attempt}, terms); !asked {
+	terms := j.termsFor(ctx, c.others)
+	attempt := j.attemptAt(c, terms.deadline.Add(j.ConfirmWithin))
+	if swapped, err := j.swap(ctx, ledger.Record{Hash: hash, Attempt: attempt}); !swapped {
+		j.search.finish(ctx, c, endingServed, 0)
 		return err
 	}
-	if j.last.refusal != likely {
-		j.passOver(p, j.last.refusal)
-	}
-	// A caller that hangs up, or allows next to no time, says nothing about the cluster.
-	timedOut := j.last.refusal == unanswered || j.last.refusal == overloaded
-	patience := j.router.opts.Patience + j.router.opts.Links.Allowance(attempt.Cluster)
-	if timedOut && ctx.Err() == nil && j.last.took >= patience/2 {
-		p.offer.slot.Member.Avoid(time.Now().Add(avoidFor))
+	first := j.last.token == ""
+	j.last = j.ask(ctx, attempt, terms)
+	j.search.finish(ctx, c, j.last.ending, j.last.took)
+	if first {
+		j.router.opts.Observer.AskedFirst(attempt.Cluster, j.last.server != nil)
 	}
 	return j.conclude(ctx, attempt)
 }
 
 // attemptAt keeps the open attempt if that was made at the same place: a new one
 // would take a second server from a cluster that is only slow.
-func (j *job) attemptAt(p *pick, deadline time.Time) ledger.Attempt {
-	attempt := ledger.Attempt{Token: rand.Text(), Cluster: p.offer.slot.Member.Name, Namespace: j.Namespace, Fleet: p.fleet(), Deadline: deadline}
+func (j *job) attemptAt(c *choice, deadline time.Time) ledger.Attempt {
+	attempt := ledger.Attempt{Token: rand.Text(), Cluster: c.cluster, Namespace: j.Namespace, Fleet: c.fleet, Deadline: deadline}
 	if open := j.entry.Record().Attempt; !j.last.knownEmpty && open.Cluster == attempt.Cluster && open.Fleet == attempt.Fleet {
 		attempt.Token, attempt.Shared = open.Token, true
 		if open.Deadline.After(deadline) {
@@ -159,43 +143,19 @@ func (j *job) attemptAt(p *pick, deadline time.Time) ledger.Attempt {
 	return attempt
 }
 
-// begin records an attempt and sends it, unless its cluster is too busy or the
-// record has news. Either way it gives up the pick's hold.
-func (j *job) begin(ctx context.Context, p *pick, record ledger.Record, t terms) (asked bool, err error) {
-	defer j.router.room.nudge()
-	defer p.release()
-	leave, ok := j.router.perCluster.take(record.Attempt.Cluster, j.Caller, j.Target())
-	if !ok {
-		j.passOver(p, overloaded)
-		return false, nil
-	}
-	defer leave()
-	if asked, err = j.swap(ctx, record); asked {
-		first := j.last.token == ""
-		j.last = j.ask(ctx, record.Attempt, t)
-		if first {
-			j.router.opts.Observer.AskedFirst(record.Attempt.Cluster, j.last.server != nil)
-		}
-	}
-	return asked, err
-}
-
-// nowhere deals with a request that has no place to ask. It returns a pick that
+// nowhere deals with a request that has no cluster to ask. It returns a choice that
 // it waited for, or the request's failure, or neither if the record has news.
-func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error) {
-	if failure == nil {
-		if resumed, err := j.rideOutHandover(ctx, p.survey); resumed {
-			return nil, err
-		}
+func (j *job) nowhere(ctx context.Context, refused *refusal) (*choice, error) {
+	if resumed, err := j.rideOutHandover(ctx, refused); resumed {
+		return nil, err
 	}
 	if believedNew := !j.entry.Record().Used(); believedNew && !j.entry.Unused(ctx) {
 		return nil, nil
 	}
-	patient := failure == nil && p.survey.patient
 	if record := j.entry.Record(); record.Used() {
 		// Unless waiting could bring a server from elsewhere, a retry does better
 		// to find this attempt's server than to have it taken back.
-		elsewhere := patient && (j.ID == "" || p.survey.placeToWait(nil, j.router.opts.Random) != nil)
+		elsewhere := refused.canWait && (j.ID == "" || refused.worthWaiting)
 		if !elsewhere && !j.last.knownEmpty {
 			return nil, alloc.ReasonOutcomeUnknown.Errorf("cluster %s did not answer, and no other has a server for %s", record.Attempt.Cluster, j.Target())
 		}
@@ -203,23 +163,42 @@ func (j *job) nowhere(ctx context.Context, p *pick, failure error) (*pick, error
 			return nil, err
 		}
 	}
-	if failure != nil {
-		return nil, failure
+	if !refused.canWait {
+		return nil, j.failure(refused)
 	}
-	if !patient {
-		return nil, j.refusal(p)
-	}
-	granted, err := j.router.room.wait(ctx, j)
+	granted, err := j.search.wait(ctx)
 	if granted != nil || err != nil {
 		return granted, err
 	}
 	// The wait is over. One last look gives the refusal, and finds an answer
 	// that another call with this id has had meanwhile.
-	j.waitUntil, j.passes, j.entry = time.Time{}, nil, j.router.ledger.Entry(j.Namespace, j.ID)
+	j.entry = j.router.ledger.Entry(j.Namespace, j.ID)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && j.entry.Unused(ctx) {
-		return nil, j.refusal(p)
+		return nil, j.failure(refused)
 	}
 	return nil, nil
+}
+
+// rideOutHandover holds a request that has nowhere to ask while a cluster that it
+// could use is between streams. It reports whether that cluster came back, and
+// the request should go on.
+func (j *job) rideOutHandover(ctx context.Context, refused *refusal) (resumed bool, err error) {
+	record := j.entry.Record()
+	if open := record.Used() && !j.last.knownEmpty; !open {
+		// One that can wait does so in the queue, where it keeps its turn.
+		return !refused.canWait && j.search.awaitAnyCluster(ctx, refused), nil
+	}
+	if !j.search.awaitCluster(ctx, refused, record.Attempt.Cluster) {
+		return false, nil
+	}
+	return true, j.join(ctx, record) // the old leader may have stored it, and the new one knows
+}
+
+func (j *job) failure(refused *refusal) error {
+	if j.unconfirmed > 0 && alloc.ReasonOf(refused.err) != alloc.ReasonRouteNotFound {
+		return j.neverConfirmed()
+	}
+	return refused.err
 }
 
 func (j *job) outOfTime(ctx context.Context) error {

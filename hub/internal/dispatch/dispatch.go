@@ -1,0 +1,247 @@
+// Package dispatch serves an allocation from the best cluster that has a server.
+//
+// A Router admits the request. A search (search.go) finds clusters for it: it puts the
+// inventory (inventory.go) to package routing, and if there is no server it may join the
+// wait queue (queue.go). A job (job.go, attempt.go) asks those clusters, and sees to it
+// that the request ends with one server or none.
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/hub/internal/ledger"
+	"github.com/regatta-dev/regatta/hub/internal/links"
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/routing"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/fair"
+	"github.com/regatta-dev/regatta/internal/tracing"
+	"github.com/regatta-dev/regatta/internal/wait"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// catchUpGrace is how long a request waits for a replica that has only just started.
+const catchUpGrace = time.Second
+
+// Limits bound the requests in progress.
+type Limits struct {
+	// Active bounds those that do not ask to wait, and Waiting those that do.
+	Active, Waiting int
+	// PerCluster bounds the attempts that one cluster has been sent.
+	PerCluster int
+}
+
+// Observer counts what the router does.
+type Observer interface {
+	// Allocated is told of each request. Where no cluster served it, cluster is
+	// empty; so is any part of fleet that the view does not know.
+	Allocated(cluster string, fleet view.Key, result string, took time.Duration)
+	// AskedFirst is told of the first cluster that each request asked.
+	AskedFirst(cluster string, served bool)
+	// TookBack is told of each server that was taken back.
+	TookBack(cluster string)
+}
+
+// Options are a Router's parts.
+type Options struct {
+	View  *view.View
+	Links *links.Links
+	// Policies returns the latest snapshot.
+	Policies func() *policystore.Snapshot
+	// CaughtUp is closed once the view is fit to route by.
+	CaughtUp <-chan struct{}
+	// Ledger lacks its TakeBack and Log, which the router fills in.
+	Ledger ledger.Options
+	Limits Limits
+	// AttemptTimeout is how long a cluster may say nothing before an attempt moves on,
+	// beyond the allowance for its link.
+	AttemptTimeout time.Duration
+	// HandoverGrace is how long after its last message a cluster with no stream is waited for.
+	HandoverGrace time.Duration
+	// Random returns a number from 0 up to but not 1.
+	Random   func() float64
+	Observer Observer
+	Tracer   *tracing.Tracer
+	Log      *slog.Logger
+}
+
+// Router is safe for concurrent use. Its errors carry an alloc.Reason.
+type Router struct {
+	opts      Options
+	ledger    *ledger.Ledger
+	inventory *inventory
+	queue     *queue
+	decisions prometheus.Histogram
+
+	active, waiting, perCluster *fair.Quota[fairnessKey]
+
+	admitted wait.InFlight
+	stopping chan struct{} // closed by Drain
+}
+
+// fairnessKey is a caller or a target. Each has its own share of a quota.
+type fairnessKey struct{ caller, target string }
+
+func fairnessKeys(request *alloc.Request) []fairnessKey {
+	return []fairnessKey{{caller: request.Caller}, {target: request.Target()}}
+}
+
+// New returns a Router. Requests that wait, and take-backs, need it to Run.
+func New(opts Options) *Router {
+	inventory := newInventory(opts.View, opts.Policies)
+	r := &Router{
+		opts:      opts,
+		inventory: inventory,
+		queue:     &queue{inventory: inventory, setDemand: opts.Links.SetDemand, changed: wait.NewSignal()},
+		decisions: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "regatta_routing_decision_seconds", Help: "How long it took to read the view and choose where to ask.",
+			Buckets: []float64{1e-6, 2e-6, 3e-6, 5e-6, 10e-6, 15e-6, 20e-6, 25e-6, 30e-6, 40e-6, 50e-6, 75e-6, 100e-6, 250e-6, 1e-3, 10e-3},
+		}),
+		active:     fair.NewQuota[fairnessKey](opts.Limits.Active),
+		waiting:    fair.NewQuota[fairnessKey](opts.Limits.Waiting),
+		perCluster: fair.NewQuota[fairnessKey](opts.Limits.PerCluster),
+		stopping:   make(chan struct{}),
+	}
+	opts.Ledger.TakeBack, opts.Ledger.Log = r.takeBack, opts.Log
+	r.ledger = ledger.New(opts.Ledger)
+	return r
+}
+
+// Run works until ctx ends.
+func (r *Router) Run(ctx context.Context) {
+	var parts sync.WaitGroup
+	parts.Go(func() { r.ledger.Run(ctx) })
+	parts.Go(func() { r.inventory.run(ctx) })
+	parts.Go(func() { r.queue.run(ctx) })
+	parts.Wait()
+}
+
+// Drain refuses new requests and those that wait. It returns once the rest have
+// ended, or ctx has. It may be called once.
+func (r *Router) Drain(ctx context.Context) {
+	close(r.stopping)
+	r.admitted.Drain(ctx)
+}
+
+// Waiting returns the number of requests that wait for capacity.
+func (r *Router) Waiting() int { return r.queue.len() }
+
+// Durable reports whether request ids are being stored in etcd.
+func (r *Router) Durable() bool { return r.ledger.Durable() }
+
+// DecisionTimes returns the metric of how long the routing decision takes.
+func (r *Router) DecisionTimes() prometheus.Collector { return r.decisions }
+
+// Allocate returns a server, whose Source is its cluster.
+func (r *Router) Allocate(ctx context.Context, request *alloc.Request) (*allocationpb.AllocationResponse, error) {
+	started := time.Now()
+	ctx, span := r.opts.Tracer.Serve(ctx, "allocate")
+	server, err := r.allocate(ctx, request, started)
+	took := time.Since(started)
+	result := string(alloc.ReasonOf(err))
+	r.opts.Observer.Allocated(server.GetSource(), r.fleetOf(request, server), result, took)
+	span.Finish(ctx, r.opts.Log, tracing.Allocation{
+		Namespace: request.Namespace, RequestID: request.ID, Caller: request.Caller,
+		Cluster: server.GetSource(), GameServer: server.GetGameServerName(), Result: result, Err: err, Took: took,
+	})
+	return server, err
+}
+
+func (r *Router) allocate(ctx context.Context, request *alloc.Request, started time.Time) (*allocationpb.AllocationResponse, error) {
+	if err := request.PrepareForHub(); err != nil {
+		return nil, err
+	}
+	if !r.caughtUp(ctx) {
+		return nil, alloc.ReasonOverloaded.Errorf("this hub replica is starting, and lacks the other replicas' views")
+	}
+	if !r.admitted.Enter() {
+		return nil, errStopping()
+	}
+	defer r.admitted.Leave()
+	quota := r.active
+	if request.Wait > 0 {
+		quota = r.waiting
+	}
+	release, ok := quota.Acquire(fairnessKeys(request)...)
+	if !ok {
+		return nil, alloc.ReasonOverloaded.Errorf("too many requests are in progress from %s, or for %s", request.Caller, request.Target())
+	}
+	defer release()
+
+	ctx, cancel := context.WithDeadline(ctx, deadlineOf(ctx, request, started))
+	defer cancel()
+	return r.newJob(request, started).run(ctx)
+}
+
+func (r *Router) caughtUp(ctx context.Context) bool {
+	select {
+	case <-r.opts.CaughtUp:
+		return true
+	default:
+	}
+	select {
+	case <-r.opts.CaughtUp:
+		return true
+	case <-time.After(catchUpGrace):
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func errStopping() error { return alloc.ReasonOverloaded.Errorf("this hub replica is stopping") }
+
+// fleetOf returns the fleet to count a request under. A caller's text becomes
+// a metric's label only if it names something that exists.
+func (r *Router) fleetOf(request *alloc.Request, server *allocationpb.AllocationResponse) view.Key {
+	if server != nil {
+		return view.Key{Namespace: request.Namespace, Name: server.GetMetadata().GetLabels()[agonesv1.LabelFleet]}
+	}
+	if names := request.NamedFleets(); len(names) == 1 {
+		if fleet := (view.Key{Namespace: request.Namespace, Name: names[0]}); r.inventory.has(fleet) {
+			return fleet
+		}
+	}
+	return view.Key{}
+}
+
+// Explain says where each cluster stands for a request, and changes nothing.
+func (r *Router) Explain(request *alloc.Request) (*hubv1.ExplainResponse, error) {
+	if err := request.PrepareForHub(); err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	search := r.newSearch(request, now)
+	r.inventory.lock()
+	defer r.inventory.unlock()
+	snap, err := search.snapshot(now)
+	if err != nil {
+		return nil, err
+	}
+	verdicts := routing.Explain(&snap.request, snap.candidates)
+	response := &hubv1.ExplainResponse{}
+	if snap.request.LatencyCap > 0 {
+		response.LatencyCap = durationpb.New(snap.request.LatencyCap)
+	}
+	for name, cluster := range r.inventory.clusters {
+		verdict := cmp.Or(verdicts[name], &hubv1.Verdict{Cluster: name, Why: "does not have " + request.Target()})
+		verdict.Region = cluster.Region
+		response.Clusters = append(response.Clusters, verdict)
+	}
+	slices.SortFunc(response.Clusters, func(a, b *hubv1.Verdict) int {
+		byRank := cmp.Compare(cmp.Or(a.GetRank(), math.MaxInt32), cmp.Or(b.GetRank(), math.MaxInt32))
+		return cmp.Or(byRank, cmp.Compare(a.GetCluster(), b.GetCluster()))
+	})
+	return response, nil
+}

@@ -1,0 +1,321 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/hub/internal/ledger"
+	"github.com/regatta-dev/regatta/hub/internal/links"
+	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/alloc"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const handoverGrace = 3 * time.Second
+
+// testRouter has no streams: its tests write the view themselves, and say how each choice ends.
+type testRouter struct {
+	*Router
+
+	t        testing.TB
+	policyMu sync.Mutex
+	policy   *policystore.Snapshot
+	sessions map[string]*view.Session
+}
+
+func newTestRouter(t testing.TB) *testRouter {
+	v, log := view.New(), slog.New(slog.DiscardHandler)
+	r := &testRouter{t: t, policy: &policystore.Snapshot{}, sessions: map[string]*view.Session{}}
+	r.Router = New(Options{
+		View: v, Links: links.New(links.Options{View: v, Log: log}), Policies: r.policies, Random: rand.Float64, Log: log,
+		Ledger: ledger.Options{Store: &store.Store{}}, // a search never reaches it
+		Limits: Limits{PerCluster: 4}, AttemptTimeout: time.Second, HandoverGrace: handoverGrace,
+	})
+	return r
+}
+
+// inBubble runs a test on a fake clock, beside the router's inventory and queue.
+func inBubble(t *testing.T, test func(*testing.T, *testRouter)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newTestRouter(t)
+		go r.inventory.run(t.Context())
+		go r.queue.run(t.Context())
+		test(t, r)
+	})
+}
+
+func (r *testRouter) policies() *policystore.Snapshot {
+	r.policyMu.Lock()
+	defer r.policyMu.Unlock()
+	return r.policy
+}
+
+func (r *testRouter) editPolicies(edit func(draft *policystore.Snapshot)) {
+	r.policyMu.Lock()
+	defer r.policyMu.Unlock()
+	r.policy = r.policy.Draft()
+	edit(r.policy)
+}
+
+// prefer places arena in the clusters, each in a tier behind the one before.
+func (r *testRouter) prefer(clusters ...string) {
+	placement := &policystore.Placement{Clusters: map[string]*policystore.Assignment{}}
+	for tier, name := range clusters {
+		assignment := &policystore.Assignment{}
+		assignment.Tier, assignment.Weight = int32(tier), 1
+		placement.Clusters[name] = assignment
+	}
+	r.editPolicies(func(draft *policystore.Snapshot) {
+		draft.Placements[view.Key{Namespace: "games", Name: "arena"}] = placement
+	})
+}
+
+func (r *testRouter) cordon(cluster string) {
+	r.editPolicies(func(draft *policystore.Snapshot) { draft.Cordons[view.Key{Name: cluster}] = &policystore.Cordon{} })
+}
+
+func countsOf(fleet string, ready int32) *hubv1.FleetCounts {
+	return &hubv1.FleetCounts{
+		Namespace: "games", Name: fleet, Autoscaler: &hubv1.Autoscaler{Max: 100},
+		Revisions: []*hubv1.Revision{{Labels: map[string]string{"build": "1"}, Ready: ready, Allocated: 10}},
+	}
+}
+
+func arenaWith(ready int32) *uplinkv1.AgentMessage {
+	return &uplinkv1.AgentMessage{Fleets: []*hubv1.FleetCounts{countsOf("arena", ready)}}
+}
+
+func (r *testRouter) connect(cluster string, snapshot *uplinkv1.AgentMessage) {
+	r.sessions[cluster] = r.opts.View.Begin(cluster, snapshot, func(error) {})
+}
+
+func (r *testRouter) report(cluster string, message *uplinkv1.AgentMessage) {
+	if err := r.sessions[cluster].Apply(message); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *testRouter) searchFor(request alloc.Request) *search {
+	request.Namespace = "games"
+	request.Caller = "matchmaker"
+	if err := request.PrepareForHub(); err != nil {
+		r.t.Fatal(err)
+	}
+	return r.newSearch(&request, time.Now())
+}
+
+func (r *testRouter) arena() *search { return r.searchFor(alloc.Request{Fleet: "arena"}) }
+
+// expect has the search choose, and wants a cluster's name or a refusal's reason.
+func (r *testRouter) expect(s *search, want string) *choice {
+	r.t.Helper()
+	c, refused := s.choose()
+	var got string
+	if c != nil {
+		got = c.cluster
+	} else {
+		got = string(alloc.ReasonOf(refused.err))
+	}
+	if got != want {
+		r.t.Fatalf("got %s, want %s", got, want)
+	}
+	return c
+}
+
+func TestAChoiceIsInFlightUntilItIsFinished(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *testRouter) {
+		r.prefer("eu", "us")
+		r.connect("eu", arenaWith(1))
+		r.connect("us", arenaWith(9))
+		first := r.arena()
+		c := r.expect(first, "eu")
+		r.expect(r.arena(), "us")
+		r.connect("eu", arenaWith(1)) // the attempt follows its cluster to a new stream
+		r.expect(r.arena(), "us")
+		first.finish(t.Context(), c, endingServed, 0)
+		r.expect(r.arena(), "eu")
+	})
+}
+
+func TestASearchPassesOverWhatTurnedItAway(t *testing.T) {
+	for how, want := range map[ending]string{
+		endingServed: "eu", endingEmpty: "NO_CAPACITY", endingOverloaded: "OVERLOADED",
+		endingNotSent: "CLUSTERS_SILENT", endingNoAnswer: "OUTCOME_UNKNOWN",
+	} {
+		inBubble(t, func(t *testing.T, r *testRouter) {
+			r.connect("eu", arenaWith(9))
+			s := r.arena()
+			s.finish(t.Context(), r.expect(s, "eu"), how, 0)
+			r.expect(s, want)
+			r.expect(r.arena(), "eu")
+		})
+	}
+}
+
+func TestAClusterWhoseQuotaIsTakenIsPassedOver(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *testRouter) {
+		r.prefer("eu", "us")
+		r.connect("eu", arenaWith(9))
+		r.connect("us", arenaWith(9))
+		for _, want := range []string{"eu", "eu", "us", "us", "OVERLOADED"} { // one caller may fill half
+			r.expect(r.arena(), want)
+		}
+	})
+}
+
+func TestASlowClusterIsAvoidedForAWhileOrUntilItsNextStream(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *testRouter) {
+		r.prefer("eu", "us")
+		r.connect("eu", arenaWith(9))
+		r.connect("us", arenaWith(9))
+		ask := func(want string, how ending, took time.Duration) {
+			t.Helper()
+			s := r.arena()
+			s.finish(t.Context(), r.expect(s, want), how, took)
+		}
+		ask("eu", endingNoAnswer, time.Millisecond)
+		ask("eu", endingNoAnswer, time.Second)
+		ask("us", endingServed, 0)
+		time.Sleep(avoidFor)
+		ask("eu", endingOverloaded, time.Second)
+		ask("us", endingServed, 0)
+		r.connect("eu", arenaWith(9))
+		ask("eu", endingServed, 0)
+	})
+}
+
+func TestDecisionsFollowTheViewAndThePolicies(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *testRouter) {
+		expect := func(want string) {
+			t.Helper()
+			for _, s := range []*search{r.arena(), r.searchFor(alloc.Request{})} {
+				if c := r.expect(s, want); c != nil {
+					s.finish(t.Context(), c, endingServed, 0)
+				}
+			}
+		}
+		r.prefer("eu", "us", "ap")
+		expect("NO_CAPACITY")
+		r.connect("ap", arenaWith(1))
+		expect("ap")
+		r.connect("us", arenaWith(1))
+		r.connect("eu", arenaWith(1))
+		expect("eu")
+		r.prefer("ap", "us", "eu")
+		expect("ap")
+		r.report("ap", &uplinkv1.AgentMessage{RemovedFleets: []*uplinkv1.Name{{Namespace: "games", Name: "arena"}}})
+		expect("us")
+		r.opts.View.Remove("us")
+		expect("eu")
+		r.cordon("eu")
+		expect("NO_CAPACITY")
+	})
+}
+
+func TestAHandoverIsWaitedOutOnlyWhereItCouldHelp(t *testing.T) {
+	const handover = time.Second
+	anyCluster := func(ctx context.Context, s *search, r *refusal) bool { return s.awaitAnyCluster(ctx, r) }
+	onlyEU := func(ctx context.Context, s *search, r *refusal) bool { return s.awaitCluster(ctx, r, "eu") }
+	for name, tc := range map[string]struct {
+		await    func(context.Context, *search, *refusal) bool
+		cordoned bool
+		build    string
+		away     time.Duration
+		back     bool
+		waited   time.Duration
+	}{
+		"a cluster that could serve":         {await: anyCluster, away: handover, back: true, waited: handover},
+		"for no longer than the grace":       {await: anyCluster, away: 2 * handoverGrace, waited: handoverGrace},
+		"not one that is cordoned":           {await: anyCluster, cordoned: true, away: handover},
+		"nor one whose servers do not match": {await: anyCluster, build: "2", away: handover},
+		"but any that has an open attempt":   {await: onlyEU, cordoned: true, away: handover, back: true, waited: handover},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T, r *testRouter) {
+				r.connect("us", arenaWith(0))
+				r.connect("eu", arenaWith(9))
+				if tc.cordoned {
+					r.cordon("eu")
+				}
+				r.sessions["eu"].End()
+				defer time.AfterFunc(tc.away, func() { r.connect("eu", arenaWith(9)) }).Stop()
+
+				s, began := r.searchFor(selecting("arena", cmp.Or(tc.build, "1"), "Ready")), time.Now()
+				_, refused := s.choose()
+				back := tc.await(t.Context(), s, refused)
+				if waited := time.Since(began).Round(time.Second); back != tc.back || waited != tc.waited {
+					t.Errorf("back: %t, after %s; want %t, after %s", back, waited, tc.back, tc.waited)
+				}
+			})
+		})
+	}
+}
+
+func TestTheQueueGrantsInOrderAndKeepsATurnThatFailed(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *testRouter) {
+		r.connect("eu", arenaWith(0))
+		type grant struct {
+			*search
+
+			choice *choice
+		}
+		grants := make(chan grant)
+		park := func(s *search) {
+			go func() {
+				c, _ := s.wait(t.Context())
+				grants <- grant{s, c}
+			}()
+			time.Sleep(time.Second)
+		}
+		waiting := alloc.Request{Fleet: "arena", Wait: time.Minute}
+		first, second := r.searchFor(waiting), r.searchFor(waiting)
+		park(first)
+		park(second)
+
+		r.report("eu", arenaWith(1))
+		r.expect(r.arena(), "NO_CAPACITY") // a newcomer does not jump the queue
+		for try := range 2 {
+			g := <-grants
+			if g.search != first || g.choice == nil {
+				t.Fatalf("try %d: the server did not go to the first to wait", try)
+			}
+			r.report("eu", arenaWith(0))
+			first.finish(t.Context(), g.choice, endingEmpty, 0)
+			if try == 0 {
+				park(first)
+				r.report("eu", arenaWith(1))
+			}
+		}
+		first.close()
+
+		if g := <-grants; g.choice != nil || time.Since(second.started) != time.Minute {
+			t.Errorf("the second got %v after %s, want nothing after a minute", g.choice, time.Since(second.started))
+		}
+		r.inventory.lock()
+		defer r.inventory.unlock()
+		if c := r.inventory.candidates("games", nil).All()[0]; len(r.queue.waiters) > 0 || c.Waiting != 0 || c.Granted != 0 || c.InFlight != 0 {
+			t.Errorf("%d are left in the queue, and the candidate is %+v", len(r.queue.waiters), c)
+		}
+	})
+}
+
+func selecting(fleet, build string, state agonesv1.GameServerState) alloc.Request {
+	selector := allocationv1.GameServerSelector{GameServerState: state}
+	selector.MatchLabels = map[string]string{agonesv1.LabelFleet: fleet, "build": build}
+	return alloc.Request{Spec: allocationv1.GameServerAllocationSpec{Selectors: []allocationv1.GameServerSelector{selector}}}
+}

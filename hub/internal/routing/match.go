@@ -1,0 +1,158 @@
+package routing
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+)
+
+// match is what a report can say of whether a server, which the hub never sees, fits a selector.
+type match uint8
+
+const (
+	matchNo match = iota
+	// matchMaybe means that only the cluster can tell.
+	matchMaybe
+	matchYes
+)
+
+// Selectors are a request's selectors, laid out to be tested against many fleets.
+type Selectors struct {
+	list []selector
+	// needReport says that they ask for more than a Ready server of some fleet.
+	needReport bool
+}
+
+type selector struct {
+	*allocationv1.GameServerSelector
+
+	// terms are its labels and its expressions.
+	terms []metav1.LabelSelectorRequirement
+	// running says that it wants an Allocated server.
+	running bool
+}
+
+// Compile takes selectors that are valid.
+func Compile(selectors []allocationv1.GameServerSelector) Selectors {
+	var compiled Selectors
+	for i := range selectors {
+		s := selector{
+			GameServerSelector: &selectors[i],
+			terms:              slices.Clone(selectors[i].MatchExpressions),
+			running:            selectors[i].GameServerState == agonesv1.StateAllocated,
+		}
+		for key, value := range s.MatchLabels {
+			s.terms = append(s.terms, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}})
+		}
+		compiled.list = append(compiled.list, s)
+		compiled.needReport = compiled.needReport || s.running ||
+			slices.ContainsFunc(s.terms, func(term metav1.LabelSelectorRequirement) bool { return term.Key != agonesv1.LabelFleet })
+	}
+	return compiled
+}
+
+// fit is what one candidate has for a request.
+type fit struct {
+	// ready counts the Ready servers that may match.
+	ready int32
+	// fresh is whether one of those does, running whether an Allocated server
+	// does, and future whether a server that the fleet started now would.
+	fresh, running, future match
+	// selector is the index of the earliest for which there may be a server.
+	selector int
+}
+
+// possible reports whether the fleet has a server that may match, or could start one.
+func (f fit) possible() bool { return f.future != matchNo || f.running != matchNo }
+
+func (s *Selectors) fit(c *Candidate) fit {
+	f := fit{selector: len(s.list)}
+	if !s.needReport && c.hasRevisions {
+		return s.add(f, c, nil, c.ready, 0)
+	}
+	for _, revision := range c.report.GetRevisions() {
+		f = s.add(f, c, revision.GetLabels(), revision.GetReady(), revision.GetAllocated())
+	}
+	return f
+}
+
+// add returns f with those of a candidate's servers whose template has the given labels.
+func (s *Selectors) add(f fit, c *Candidate, labels map[string]string, ready, allocated int32) fit {
+	var matching int32
+	for i := range s.list {
+		selector := &s.list[i]
+		switch m := selector.matches(c.Fleet, labels); {
+		case m == matchNo:
+		case !selector.running:
+			f.future = max(f.future, m)
+			if ready > 0 {
+				matching = ready
+				f.fresh = max(f.fresh, m)
+				f.selector = min(f.selector, i)
+			}
+		case allocated > 0 && selector.hasRoom(c.report):
+			f.running = max(f.running, m)
+			f.selector = min(f.selector, i)
+		}
+	}
+	f.ready += matching
+	return f
+}
+
+func (s *selector) matches(fleet string, labels map[string]string) match {
+	m := matchYes
+	for i := range s.terms {
+		term := &s.terms[i]
+		if term.Key == agonesv1.LabelFleet {
+			if !holds(term, fleet, fleet != "") {
+				return matchNo
+			}
+			continue
+		}
+		if value, has := labels[term.Key]; !holds(term, value, has) {
+			// A label can be added to any server, and changed by the game or by an allocation.
+			if has && !s.running && !strings.HasPrefix(term.Key, agonesv1.SDKPrefix) {
+				return matchNo
+			}
+			m = matchMaybe
+		}
+	}
+	return m
+}
+
+// holds stands in for labels.Requirement, whose constructor would validate each term again for every request.
+func holds(term *metav1.LabelSelectorRequirement, value string, has bool) bool {
+	switch term.Operator {
+	case metav1.LabelSelectorOpIn:
+		return has && slices.Contains(term.Values, value)
+	case metav1.LabelSelectorOpNotIn:
+		return !has || !slices.Contains(term.Values, value)
+	case metav1.LabelSelectorOpExists:
+		return has
+	default:
+		return !has
+	}
+}
+
+// hasRoom is false if the Allocated servers together lack what is asked of one.
+func (s *selector) hasRoom(fleet *hubv1.FleetCounts) bool {
+	enough := func(totals *hubv1.Totals, least int64) bool {
+		return totals != nil && (least == 0 || totals.GetAllocatedCapacity()-totals.GetAllocatedCount() >= least)
+	}
+	for name, counter := range s.Counters {
+		if !enough(fleet.GetCounters()[name], counter.MinAvailable) {
+			return false
+		}
+	}
+	for name, list := range s.Lists {
+		if !enough(fleet.GetLists()[name], list.MinAvailable) {
+			return false
+		}
+	}
+	return true
+}
