@@ -16,10 +16,13 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/multicluster"
 	"github.com/regatta-dev/regatta/agent/internal/budget"
+	"github.com/regatta-dev/regatta/agent/internal/census"
 	"github.com/regatta-dev/regatta/agent/internal/certs"
 	"github.com/regatta-dev/regatta/agent/internal/demand"
 	"github.com/regatta-dev/regatta/agent/internal/election"
+	"github.com/regatta-dev/regatta/agent/internal/enrol"
 	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 	"github.com/regatta-dev/regatta/agent/internal/forward"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/agent/internal/metrics"
@@ -48,15 +51,20 @@ type agent struct {
 	certs    certs.Source
 	key      sidecars.Key
 	launcher *gameserver.Launcher
-	demand   demand.Demand
-	meters   metrics.Meters
+	census   *census.Census
+	// nodesCounted reports whether the census has seen every node.
+	nodesCounted func() bool
+	demand       *demand.Demand
+	fleets       *fleetview.Reader
+	meters       metrics.Meters
 
 	placements *placement.Controller
 
 	allocator *allocator.Allocator
 	router    *multicluster.Router
 	forwarder *forward.Forwarder
-	link      *uplink.Link // nil without a hub
+	link      *uplink.Link    // nil without a hub
+	enroller  *enrol.Enroller // likewise
 
 	// api is served to the API server over TLS; plain to anyone in the cluster.
 	api, plain *http.ServeMux
@@ -68,7 +76,8 @@ type agent struct {
 func (p *process) runAgent(ctx context.Context) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	a := &agent{process: p, meters: metrics.NewMeters(), api: http.NewServeMux(), plain: http.NewServeMux()}
+	counts := census.New(p.cfg.DrainTaints)
+	a := &agent{process: p, census: counts, meters: metrics.NewMeters(counts), api: http.NewServeMux(), plain: http.NewServeMux()}
 	defer a.closeListeners()
 	// Each part may use those above it.
 	for _, part := range []struct {
@@ -77,6 +86,7 @@ func (p *process) runAgent(ctx context.Context) error {
 	}{
 		{"the connection to Kubernetes", a.addManager},
 		{"sole control of the cluster", a.refuseAgones},
+		{"the count of servers", a.addCensus},
 		{"certificates and keys", a.addCredentials},
 		{"admission", a.addAdmission},
 		{"game servers", a.addGameServers},

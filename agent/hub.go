@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/regatta-dev/regatta/agent/internal/enrol"
 	"github.com/regatta-dev/regatta/agent/internal/uplink"
 )
 
@@ -23,7 +25,7 @@ type HubConfig struct {
 	PingEndpoints []string
 }
 
-func (a *agent) addUplink(ctx context.Context) error {
+func (a *agent) addUplink(ctx context.Context) (err error) {
 	cfg := a.cfg.Hub
 	if len(cfg.Addresses) == 0 {
 		if cfg.JoinTokenFile+cfg.TLSDir+cfg.CAFile != "" || len(cfg.PingEndpoints) > 0 {
@@ -31,20 +33,33 @@ func (a *agent) addUplink(ctx context.Context) error {
 		}
 		return nil
 	}
-	tally, err := uplink.FollowCluster(ctx, a.store, a.mgr.GetCache(), a.cfg.DrainTaints)
+	a.enroller, err = enrol.New(enrol.Options{
+		Cluster: a.cfg.ClusterName, JoinTokenFile: cfg.JoinTokenFile, Given: enrol.Given{Dir: cfg.TLSDir, CAFile: cfg.CAFile},
+		Kube: a.direct, Secret: client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName + "-hub"}, Log: a.log,
+	})
 	if err != nil {
 		return err
 	}
+	fleets, err := uplink.FollowFleets(ctx, a.census, a.nodesCounted, a.mgr.GetCache())
+	if err != nil {
+		return err
+	}
+	hub := &uplink.Client{}
 	link, err := uplink.New(uplink.Options{
-		Hubs: cfg.Addresses, Cluster: a.cfg.ClusterName, JoinTokenFile: cfg.JoinTokenFile, PingEndpoints: cfg.PingEndpoints, Version: a.cfg.Version,
-		Given: uplink.Given{Dir: cfg.TLSDir, CAFile: cfg.CAFile},
-		Kube:  a.direct, Secret: client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName + "-hub"},
-		Tally: tally, Allocator: a.allocator, Timed: a.meters.Fleets.Timed(a.allocator),
+		Hubs: cfg.Addresses, PingEndpoints: cfg.PingEndpoints, Version: a.cfg.Version,
+		Enroller: a.enroller, Client: hub, Probe: a.probeAPIServer, Fleets: fleets,
+		Allocator: a.allocator, Timed: a.meters.Fleets.Timed(a.allocator),
 		Placements: a.placements, Demand: a.demand.SetRemote, Tracer: a.tracer, Log: a.log,
 	})
 	if err != nil {
 		return err
 	}
-	a.link, a.router.Hub = link, link
+	a.link, a.router.Hub = link, hub
 	return a.mgr.Add(link)
+}
+
+// probeAPIServer reads the agent's own Service, which is small and holds no secret. Any answer from storage will do.
+func (a *agent) probeAPIServer(ctx context.Context) error {
+	service := client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName}
+	return client.IgnoreNotFound(a.direct.Get(ctx, service, &corev1.Service{}))
 }

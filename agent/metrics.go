@@ -3,12 +3,11 @@ package agent
 import (
 	"context"
 
-	agentmetrics "github.com/regatta-dev/regatta/agent/internal/metrics"
-	"github.com/regatta-dev/regatta/internal/metrics"
+	"github.com/regatta-dev/regatta/agent/internal/metrics"
 )
 
 func (a *agent) addMetrics(ctx context.Context) error {
-	exporter, err := agentmetrics.NewExporter(ctx, agentmetrics.Options{
+	exporter, err := metrics.NewExporter(ctx, metrics.Options{
 		Meters:      a.meters,
 		Store:       a.store,
 		Cache:       a.mgr.GetCache(),
@@ -20,13 +19,13 @@ func (a *agent) addMetrics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.plain.Handle("GET /metrics", metrics.NewHandler(exporter.Write))
+	a.plain.Handle("GET /metrics", exporter.Handler())
 	return a.mgr.Add(exporter)
 }
 
 func (a *agent) clusterName(ctx context.Context) (string, error) {
-	if a.link == nil {
+	if a.enroller == nil {
 		return a.cfg.ClusterName, nil
 	}
-	return a.link.Cluster(ctx)
+	return a.enroller.Cluster(ctx)
 }

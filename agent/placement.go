@@ -11,13 +11,15 @@ import (
 type PlacementConfig struct {
 	// Namespaces are those that the hub may place Fleets into. Empty means all.
 	Namespaces []string
-	// UnschedulableAfter is how long a Pod may find no node before its cluster counts as full.
+	// UnschedulableAfter is how long a server may find no node, or no quota, before its cluster counts as full.
 	UnschedulableAfter time.Duration
 }
 
 func (a *agent) addPlacement(context.Context) (err error) {
 	standalone := len(a.cfg.Hub.Addresses) == 0
-	placement.Guard{Servers: a.store, Cache: a.mgr.GetCache(), Live: a.direct, Standalone: standalone}.Register(a.webhooks)
+	placement.Guard{
+		Census: a.census, Synced: a.store.Synced(), Cache: a.mgr.GetCache(), Live: a.direct, Standalone: standalone,
+	}.Register(a.webhooks)
 	if standalone {
 		return nil // a cluster taken off its hub is free to edit what was placed
 	}
@@ -26,7 +28,7 @@ func (a *agent) addPlacement(context.Context) (err error) {
 		AllowedNamespaces:  a.cfg.Placement.Namespaces,
 		Limits:             a.limits,
 		UnschedulableAfter: a.cfg.Placement.UnschedulableAfter,
-		Servers:            a.store,
+		Fleets:             a.fleets,
 		Events:             a.events.Recorder("placement-controller"),
 		Log:                a.log,
 	})

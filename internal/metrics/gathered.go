@@ -27,7 +27,7 @@ func (p *Page) gathered(m *dto.Metric) {
 	for _, label := range m.GetLabel() {
 		names, values = append(names, label.GetName()), append(values, label.GetValue())
 	}
-	p.setNames(names)
+	p.names = names
 	if !p.setValues(values) {
 		return
 	}

@@ -58,19 +58,19 @@ func federate(source metrics.Source, selectors ...string) (status int, lines []s
 func TestAPageNamesEveryFamilyAndItsBoundsAreInclusive(t *testing.T) {
 	const want = `# HELP servers Servers.
 # TYPE servers gauge
-servers{site="a",cluster="eu",status="Ready"} 1
-servers{site="a",cluster="eu-2",status="Allocated"} 2
-servers{site="a",cluster="",status="Ready"} 3
+servers{cluster="eu",status="Ready"} 1
+servers{cluster="eu-2",status="Allocated"} 2
+servers{cluster="",status="Ready"} 3
 # HELP unused_total Has\nno series.
 # TYPE unused_total counter
 # HELP wait Waits.
 # TYPE wait histogram
-wait_bucket{site="a",le="1"} 1
-wait_bucket{site="a",le="+Inf"} 2
-wait_sum{site="a"} 2.5
-wait_count{site="a"} 2
+wait_bucket{le="1"} 1
+wait_bucket{le="+Inf"} 2
+wait_sum 2.5
+wait_count 2
 `
-	got := text(t, func(p *metrics.Page) { p.Label("site", "a"); p.Label("unknown", "") }, example)
+	got := text(t, example)
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -1,4 +1,4 @@
-// Package metrics writes the hub's and the agent's metrics in Prometheus's text format.
+// Package metrics writes the hub's metrics in Prometheus's text format.
 //
 // A hub exports more than a million series, and client_golang's registry would
 // build and sort them all before it sent the first. Here a Source writes each
@@ -35,8 +35,6 @@ type Page struct {
 	buf []byte
 
 	filter *filter // nil lets every series through
-	// The labels of every series. Their values come before the family's own.
-	commonNames, commonValues []string
 
 	name   string
 	header []byte // of the current family, until it is written
@@ -59,13 +57,6 @@ func (p *Page) write(sources []Source) error {
 	}
 	p.flush()
 	return p.err
-}
-
-// Label gives a label to every series that follows. An empty value gives none.
-func (p *Page) Label(name, value string) {
-	if value != "" {
-		p.commonNames, p.commonValues = append(p.commonNames, name), append(p.commonValues, value)
-	}
 }
 
 // Gauge begins a family of gauges.
@@ -118,7 +109,7 @@ func (p *Page) Distribution(h *Histogram, labelValues ...string) {
 // begin names a family even if it has no series, unless the page is filtered.
 func (p *Page) begin(f Family, kind string) {
 	p.name = f.Name
-	p.setNames(f.Labels)
+	p.names = f.Labels
 	help := strings.ReplaceAll(strings.ReplaceAll(f.Help, `\`, `\\`), "\n", `\n`)
 	p.header = append(p.header[:0], "# HELP "+f.Name+" "+help+"\n# TYPE "+f.Name+" "+kind+"\n"...)
 	if p.filter == nil {
@@ -132,16 +123,12 @@ func (p *Page) writeHeader() {
 	p.buf, p.header = append(p.buf, p.header...), p.header[:0]
 }
 
-func (p *Page) setNames(names []string) {
-	p.names = append(append(p.names[:0], p.commonNames...), names...)
-}
-
 // setValues begins a series, and reports whether anyone may read it.
 func (p *Page) setValues(values []string) bool {
 	if p.err != nil || p.filter != nil && len(p.filter.candidates) == 0 {
 		return false
 	}
-	p.values = append(append(p.values[:0], p.commonValues...), values...)
+	p.values = append(p.values[:0], values...)
 	p.labels = p.labels[:0]
 	for i, name := range p.names {
 		p.labels = appendLabel(p.labels, name, p.values[i])

@@ -91,20 +91,19 @@ func TestTheReferenceIsWhatIsExported(t *testing.T) {
 		})
 	}
 
-	fleet := `{clustername="eu",namespace="` + g.ns + `",fleet_name="arena"`
-	named := `{clustername="eu",namespace="` + g.ns + `",name="arena"`
+	fleet, named := `fleet_name="arena",namespace="`+g.ns+`"`, `name="arena",namespace="`+g.ns+`"`
 	g.awaitLines(leader,
-		"agones_gameservers_count"+fleet+`,type="Ready"} 2`,
-		"agones_gameservers_total"+fleet+`,type="Allocated"} 1`,
-		"agones_gameservers_allocations_total"+fleet+"} 2",
-		"agones_fleets_replicas_count"+named+`,type="allocated"} 1`,
-		"agones_fleet_rollout_percent"+named+`,type="current_replicas"} 3`,
-		"agones_fleet_counters"+named+`,counter="rooms",type="total_capacity"} 12`,
-		"agones_fleet_lists"+named+`,list="players",type="allocated_capacity"} 8`,
-		"agones_fleet_autoscalers_limited"+named+`,fleet_name="arena"} 1`,
-		"agones_fleet_autoscalers_buffer_limits"+named+`,fleet_name="arena",type="max"} 3`,
+		`agones_gameservers_count{clustername="eu",`+fleet+`,type="Ready"} 2`,
+		`agones_gameservers_total{clustername="eu",`+fleet+`,type="Allocated"} 1`,
+		`agones_gameservers_allocations_total{clustername="eu",`+fleet+"} 2",
+		`agones_fleets_replicas_count{clustername="eu",`+named+`,type="allocated"} 1`,
+		`agones_fleet_rollout_percent{clustername="eu",`+named+`,type="current_replicas"} 3`,
+		`agones_fleet_counters{clustername="eu",counter="rooms",`+named+`,type="total_capacity"} 12`,
+		`agones_fleet_lists{clustername="eu",list="players",`+named+`,type="allocated_capacity"} 8`,
+		`agones_fleet_autoscalers_limited{clustername="eu",fleet_name="arena",`+named+"} 1",
+		`agones_fleet_autoscalers_buffer_limits{clustername="eu",fleet_name="arena",`+named+`,type="max"} 3`,
 		`agones_grpc_io_server_completed_rpcs{clustername="eu",grpc_server_method="allocation.AllocationService/Allocate",grpc_server_status="OK"} 1`,
-		`agones_healthcheck_status{clustername="eu",check="fleet-workerqueue"} 0`)
+		`agones_healthcheck_status{check="fleet-workerqueue",clustername="eu"} 0`)
 
 	page := sandbox.Metrics(t, leader)
 	for name := range strings.FieldsSeq(sandbox.Cluster("eu").Kubectl(t, "get", "gameservers,nodes", "-n", g.ns, "-o", "jsonpath={.items[*].metadata.name}")) {

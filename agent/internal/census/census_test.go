@@ -3,9 +3,11 @@ package census
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
@@ -20,16 +22,40 @@ func server(state agonesv1.GameServerState, count, capacity int64) *agonesv1.Gam
 	}}
 }
 
+func readyNode(name string, cordoned bool) *corev1.Node {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{Unschedulable: cordoned}}
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}}
+	return node
+}
+
+func TestAServerWithoutRoomIsUnschedulableAtOnceAndOverdueAfterItsGrace(t *testing.T) {
+	now := time.Unix(1000, 0)
+	var counts Counts
+	for cause, age := range map[string]time.Duration{
+		agonesv1.CauseQuotaExceeded: 30 * time.Second, agonesv1.CauseUnschedulable: 20 * time.Second, agonesv1.CauseWaitingForNode: time.Hour,
+	} {
+		gs := server(agonesv1.StateStarting, 0, 0)
+		gs.CreationTimestamp = metav1.NewTime(now.Add(-age))
+		gs.SetReason(agonesv1.Reason{Cause: cause})
+		counts.Add(gs)
+	}
+	overdue, next := counts.UnschedulableAfter(30*time.Second, now)
+	if all := counts.Unschedulable(); all != 2 || overdue != 1 || next.Sub(now) != 10*time.Second {
+		t.Errorf("%d are unschedulable and %d overdue, with the next in %s; want 2, 1 and 10s", all, overdue, next.Sub(now))
+	}
+}
+
 func TestTotals(t *testing.T) {
 	deleted := server(agonesv1.StateAllocated, 4, 4)
 	deleted.DeletionTimestamp = &metav1.Time{}
 	playing := server(agonesv1.StateAllocated, 3, 4)
 	playing.Status.Lists = map[string]agonesv1.ListStatus{"players": {Capacity: 8, Values: []string{"a", "b"}}}
-	var tally Tally
+	var counts Counts
 	for _, gs := range []*agonesv1.GameServer{
 		deleted, playing, server(agonesv1.StateReady, 1, 4), server(agonesv1.StateUnhealthy, 0, 4), server(agonesv1.StateShutdown, 2, 4),
 	} {
-		tally.Add(gs)
+		counts.Add(gs)
 	}
 	want := agonesv1.ServerTotals{
 		Replicas: 3, ReadyReplicas: 1, AllocatedReplicas: 1,
@@ -40,26 +66,26 @@ func TestTotals(t *testing.T) {
 		},
 		Lists: map[string]agonesv1.AggregatedStatus{"players": {Count: 2, Capacity: 8, AllocatedCount: 2, AllocatedCapacity: 8}},
 	}
-	got := tally.Totals(&agonesv1.GameServerSpec{Counters: map[string]agonesv1.CounterStatus{"new": {}}})
+	got := counts.Totals(&agonesv1.GameServerSpec{Counters: map[string]agonesv1.CounterStatus{"new": {}}})
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("Totals (-want +got):\n%s", diff)
 	}
 }
 
 func TestSumsStopAtTheLargestIntegerAndComeBack(t *testing.T) {
-	var tally Tally
+	var counts Counts
 	unlimited := server(agonesv1.StateReady, 0, math.MaxInt64)
-	tally.Add(server(agonesv1.StateReady, 0, 7))
+	counts.Add(server(agonesv1.StateReady, 0, 7))
 	for range 3 {
-		tally.Add(unlimited)
+		counts.Add(unlimited)
 	}
-	if got := tally.Counters()["rooms"].Capacity; got != math.MaxInt64 {
+	if got := counts.Counters()["rooms"].Capacity; got != math.MaxInt64 {
 		t.Errorf("capacity = %d, want the largest int64", got)
 	}
 	for range 3 {
-		tally.Remove(unlimited)
+		counts.count(unlimited, -1)
 	}
-	if got := tally.Counters()["rooms"].Capacity; got != 7 {
+	if got := counts.Counters()["rooms"].Capacity; got != 7 {
 		t.Errorf("capacity = %d, want 7", got)
 	}
 }
@@ -70,22 +96,30 @@ func TestRunningCountsEqualARecount(t *testing.T) {
 		gs := server(rapid.SampledFrom(agonesv1.States()).Draw(t, "state"), rapid.Int64Min(0).Draw(t, "count"), 1)
 		gs.Status.NodeName = rapid.SampledFrom([]string{"", "n1", "n2"}).Draw(t, "node")
 		gs.OwnerReferences = []metav1.OwnerReference{{Kind: "GameServerSet", UID: rapid.SampledFrom(sets).Draw(t, "set"), Controller: new(true)}}
+		gs.Labels = map[string]string{agonesv1.LabelFleet: rapid.SampledFrom([]string{"", "arena"}).Draw(t, "fleet")}
+		gs.SetReason(agonesv1.Reason{Cause: rapid.SampledFrom([]string{"", agonesv1.CauseQuotaExceeded}).Draw(t, "cause")})
+		gs.DeletionTimestamp = rapid.SampledFrom([]*metav1.Time{nil, nil, {}}).Draw(t, "deleted")
 		return gs
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		var running, recount Census
+		running, recount := New(nil), New(nil)
+		var node *corev1.Node
 		var servers [5]*agonesv1.GameServer
 		for range rapid.IntRange(1, 40).Draw(t, "changes") {
 			i := rapid.IntRange(0, len(servers)-1).Draw(t, "server")
 			latest := rapid.OneOf(version, rapid.Just[*agonesv1.GameServer](nil)).Draw(t, "latest")
-			running.Observe(servers[i], latest)
+			running.ObserveServer(servers[i], latest)
 			servers[i] = latest
+			node = readyNode("n1", rapid.Bool().Draw(t, "cordoned"))
+			running.ObserveNode(nil, node)
 		}
+		recount.ObserveNode(nil, node)
 		for _, gs := range servers {
-			recount.Observe(nil, gs)
+			recount.ObserveServer(nil, gs)
 		}
-		options := cmp.Options{cmp.AllowUnexported(setCounts{}, Tally{}, totals{}, sum{}), cmpopts.EquateEmpty()}
-		if diff := cmp.Diff(recount.sets, running.sets, options) + cmp.Diff(recount.load, running.load); diff != "" {
+		options := cmp.Options{cmp.AllowUnexported(group{}, Counts{}, totals{}, sum{}), cmpopts.EquateEmpty()}
+		diff := cmp.Diff(recount.sets, running.sets, options) + cmp.Diff(recount.fleets, running.fleets, options)
+		if diff += cmp.Diff(recount.nodes, running.nodes); diff != "" {
 			t.Errorf("(-recount +running):\n%s", diff)
 		}
 	})

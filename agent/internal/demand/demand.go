@@ -19,20 +19,20 @@ type Queue interface {
 	SubscribeWaiting(changed func(namespace string))
 }
 
-// Demand sums waiting requests. The zero value has none.
+// Demand sums waiting requests.
 type Demand struct {
+	local Queue
+
 	mu          sync.Mutex // never held during a call to the queue or a subscriber
-	local       Queue
 	remote      map[types.NamespacedName]int32
 	subscribers []func(namespace string)
 }
 
-// Follow counts the requests in the agent's own queue from now on.
-func (d *Demand) Follow(local Queue) {
-	d.mu.Lock()
-	d.local = local
-	d.mu.Unlock()
+// New returns the demand of the agent's own queue, and as yet none of the hub's.
+func New(local Queue) *Demand {
+	d := &Demand{local: local}
 	local.SubscribeWaiting(d.notify)
+	return d
 }
 
 // SetRemote replaces the counts, by Fleet, of the requests that wait at the hub.
@@ -58,13 +58,9 @@ func (d *Demand) SetRemote(waiting map[types.NamespacedName]int32) {
 // Waiting counts the requests that wait for a server of the Fleet.
 func (d *Demand) Waiting(fleet *agonesv1.Fleet) int64 {
 	d.mu.Lock()
-	local, remote := d.local, d.remote[types.NamespacedName{Namespace: fleet.Namespace, Name: fleet.Name}]
+	remote := d.remote[types.NamespacedName{Namespace: fleet.Namespace, Name: fleet.Name}]
 	d.mu.Unlock()
-	waiting := int64(max(remote, 0))
-	if local != nil {
-		waiting += int64(local.Waiting(fleet))
-	}
-	return waiting
+	return int64(max(remote, 0)) + int64(d.local.Waiting(fleet))
 }
 
 // Subscribe reports each namespace in which demand may have changed. The

@@ -27,7 +27,7 @@ func newPlan(view *fleetview.View, replicas int32, allowance scaling.Allowance) 
 	spec := &view.Fleet.Spec
 	p := &plan{View: view, rollout: scaling.Rollout{Replicas: replicas, Strategy: spec.Strategy, Spare: allowance.Spare}}
 	for i, set := range view.Sets {
-		size := scaling.Set{Replicas: set.Spec.Replicas, States: set.Tally.States}
+		size := scaling.Set{Replicas: set.Spec.Replicas, States: set.Counts.States}
 		switch {
 		case set.DeletionTimestamp != nil:
 		case p.current == nil && set.MadeFrom(&spec.Template):
@@ -58,7 +58,7 @@ func (p *plan) settled() bool {
 // emptied reports whether the last server of an old set is gone, and it will
 // create no other, which its deletion would take along even if Allocated by then.
 func (p *plan) emptied(old int) bool {
-	return p.old[old].Spec.Replicas == 0 && p.old[old].Tally.States.Total() == 0
+	return p.old[old].Spec.Replicas == 0 && p.old[old].Counts.States.Total() == 0
 }
 
 func (p *plan) inLine(set *agonesv1.GameServerSet, replicas int32) bool {

@@ -31,9 +31,9 @@ func (m moment) plan() *plan {
 	view := &fleetview.View{Fleet: &agonesv1.Fleet{Spec: agonesv1.FleetSpec{Replicas: 4, Template: template(m.build)}}}
 	for build, states := range m.sets {
 		set := &agonesv1.GameServerSet{ObjectMeta: metav1.ObjectMeta{Name: build}, Spec: agonesv1.GameServerSetSpec{Template: template(build)}}
-		tally := census.Tally{States: states}
-		view.Sets = append(view.Sets, fleetview.Set{GameServerSet: set, Tally: tally})
-		view.Total.Merge(&tally)
+		counts := census.Counts{States: states}
+		view.Sets = append(view.Sets, fleetview.Set{GameServerSet: set, Counts: counts})
+		view.Total.Merge(&counts)
 	}
 	return newPlan(view, view.Fleet.Spec.Replicas, scaling.NoAutoscaler())
 }

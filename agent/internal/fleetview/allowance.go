@@ -64,7 +64,7 @@ func (r *Reader) Waiting(view *View) int64 { return r.demand.Waiting(view.Fleet)
 func (r *Reader) onLostNodes(ctx context.Context, view *View) census.OnNode {
 	var lost census.OnNode
 	for _, set := range view.Sets {
-		for name, here := range r.Census.Nodes(set.UID) {
+		for name, here := range r.Census.NodesOf(set.UID) {
 			if name != "" && r.lost(ctx, name) {
 				lost.Servers += here.Servers
 				lost.Allocated += here.Allocated

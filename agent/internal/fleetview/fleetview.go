@@ -37,9 +37,8 @@ type Reader struct {
 	demand *demand.Demand
 }
 
-// NewReader indexes the cache, which must not have started, and begins to count
-// the store's servers.
-func NewReader(ctx context.Context, c cache.Cache, store *servers.Store, waiting *demand.Demand) (*Reader, error) {
+// NewReader indexes the cache, which must not have started.
+func NewReader(ctx context.Context, c cache.Cache, store *servers.Store, counts *census.Census, waiting *demand.Demand) (*Reader, error) {
 	if err := c.IndexField(ctx, &agonesv1.GameServerSet{}, byFleet, func(set client.Object) []string {
 		if owner := FleetOf(set); owner != nil {
 			return []string{owner.Name}
@@ -57,9 +56,7 @@ func NewReader(ctx context.Context, c cache.Cache, store *servers.Store, waiting
 	if _, err := c.GetInformer(ctx, &agonesv1.Fleet{}); err != nil {
 		return nil, fmt.Errorf("watch Fleets: %w", err)
 	}
-	r := &Reader{Servers: store, Census: &census.Census{}, cache: c, demand: waiting}
-	store.Subscribe(r.Census.Observe)
-	return r, nil
+	return &Reader{Servers: store, Census: counts, cache: c, demand: waiting}, nil
 }
 
 // FleetOf returns the reference to the Fleet that controls a set, or nil.
@@ -84,13 +81,13 @@ type View struct {
 	Fleet *agonesv1.Fleet
 	// Sets are oldest first, and include those being deleted.
 	Sets  []Set
-	Total census.Tally
+	Total census.Counts
 }
 
 // Set is a set and the counts of its servers.
 type Set struct {
 	*agonesv1.GameServerSet
-	Tally census.Tally
+	Counts census.Counts
 }
 
 // View reads the named Fleet. The error is NotFound if there is none.
@@ -119,9 +116,9 @@ func (r *Reader) Assemble(fleet *agonesv1.Fleet, sets []agonesv1.GameServerSet) 
 	for i, set := range view.Sets {
 		uids[i] = set.UID
 	}
-	for i, tally := range r.Census.Tallies(uids...) {
-		view.Sets[i].Tally = tally
-		view.Total.Merge(&tally)
+	for i, counts := range r.Census.Sets(uids...) {
+		view.Sets[i].Counts = counts
+		view.Total.Merge(&counts)
 	}
 	return view
 }

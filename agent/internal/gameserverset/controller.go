@@ -139,7 +139,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 // size returns the set's replicas and the counts of its servers as they are now.
 func (p *pass) size() scaling.Set {
-	return scaling.Set{Replicas: p.set.Spec.Replicas, States: p.fleets.Census.Tallies(p.set.UID)[0].States}
+	return scaling.Set{Replicas: p.set.Spec.Replicas, States: p.fleets.Census.Set(p.set.UID).States}
 }
 
 // refresh replaces the cached set with the stored one. It reports false if that

@@ -67,7 +67,7 @@ func (p *pass) missing(ctx context.Context) (int32, scaling.Allowance, error) {
 		// The set's counts must be of the same instant as the Fleet's.
 		for _, set := range view.Sets {
 			if set.UID == p.set.UID {
-				size.States = set.Tally.States
+				size.States = set.Counts.States
 			}
 		}
 	}

@@ -24,11 +24,11 @@ func (p *pass) shrink(ctx context.Context) error {
 		return err
 	}
 	owned := p.fleets.Servers.OwnedBy(p.set.UID)
-	var tally census.Tally
+	var counts census.Counts
 	for _, gs := range owned {
-		tally.Add(gs)
+		counts.Add(gs)
 	}
-	surplus := scaling.Set{Replicas: p.set.Spec.Replicas, States: tally.States}.Surplus()
+	surplus := scaling.Set{Replicas: p.set.Spec.Replicas, States: counts.States}.Surplus()
 	return writeEach(order.Idle(owned)[:surplus], len(owned), func(gs *agonesv1.GameServer) error {
 		if latest := p.cached(ctx); latest == nil || latest.Spec.Replicas > p.set.Spec.Replicas {
 			return errOvertaken

@@ -15,11 +15,11 @@ import (
 
 func (p *pass) writeStatus(ctx context.Context) error {
 	stored := p.notes.status.Stored(p.set, p.set.Status)
-	tally := p.fleets.Census.Tallies(p.set.UID)[0]
-	failure := p.failure(tally.States)
+	counts := p.fleets.Census.Set(p.set.UID)
+	failure := p.failure(counts.States)
 	want := agonesv1.GameServerSetStatus{
-		ServerTotals:       tally.Totals(&p.set.Spec.Template.Spec),
-		ShutdownReplicas:   tally.States.Stopping(),
+		ServerTotals:       counts.Totals(&p.set.Spec.Template.Spec),
+		ShutdownReplicas:   counts.States.Stopping(),
 		LabelSelector:      agonesv1.LabelGameServerSet + "=" + p.set.Name,
 		ObservedGeneration: p.set.Generation,
 		Conditions:         control.Conditions(stored.Conditions, p.set.Generation, p.now, failure),

@@ -49,7 +49,7 @@ func (r *reconciler) sweepGone(ctx context.Context, key types.NamespacedName) er
 // sweep deletes a batch of the servers that have no owner but the set. Each
 // delete is guarded, so it fails on a server that has been orphaned since.
 func (r *reconciler) sweep(ctx context.Context, set types.UID) (done bool, err error) {
-	if states := r.fleets.Census.Tallies(set)[0].States; states.Total() == states.Terminating {
+	if states := r.fleets.Census.Set(set).States; states.Total() == states.Terminating {
 		return true, nil
 	}
 	owned := r.fleets.Servers.OwnedBy(set)

@@ -5,20 +5,27 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
-	"fmt"
 	"log/slog"
+	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
-	toolscache "k8s.io/client-go/tools/cache"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/census"
+	"github.com/regatta-dev/regatta/agent/internal/informer"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
-	"github.com/regatta-dev/regatta/internal/metrics"
 )
 
 const (
@@ -27,6 +34,8 @@ const (
 	// sampleInterval is how often the servers on each node are counted into a histogram.
 	sampleInterval = 15 * time.Second
 	readTimeout    = 5 * time.Second
+	// maxScrapes bounds the pages that are being made. A further scrape is refused.
+	maxScrapes = 8
 )
 
 // callBounds are the buckets, in seconds, of calls and reconciles.
@@ -40,11 +49,18 @@ type Meters struct {
 	Requests *Requests
 	RPCs     *RPCs
 	Queues   *Queues
+
+	// own has this replica's work, and shared what every replica counts alike of the cluster.
+	own, shared registry
 }
 
 // NewMeters returns meters that have counted nothing.
-func NewMeters() Meters {
-	return Meters{Fleets: newFleets(time.Now), Requests: newRequests(), RPCs: newRPCs(), Queues: &Queues{}}
+func NewMeters(counts *census.Census) Meters {
+	own, shared := newRegistry(), newRegistry()
+	return Meters{
+		Fleets: newFleets(own, shared, counts, time.Now), Requests: newRequests(own), RPCs: newRPCs(own), Queues: newQueues(own),
+		own: own, shared: shared,
+	}
 }
 
 // Options are what an Exporter reads.
@@ -61,37 +77,32 @@ type Options struct {
 	Log         *slog.Logger
 }
 
-// Exporter writes the agent's metrics. It must be started, on every replica.
+// Exporter serves the agent's metrics. It must be started, on every replica.
 type Exporter struct {
 	opts    Options
 	cluster atomic.Pointer[string]
-	perNode *metrics.Histogram
+	perNode prometheus.Observer
 }
 
 // NewExporter has the meters follow the cluster. A follower does so too, and
 // therefore knows how long each server has been in its state when it takes over.
 func NewExporter(ctx context.Context, opts Options) (*Exporter, error) {
-	e := &Exporter{opts: opts, perNode: metrics.NewHistogram(perNodeBounds())}
+	const perNodeHelp = "Servers on each node, sampled every 15 seconds."
+	e := &Exporter{
+		opts:    opts,
+		perNode: opts.Meters.shared.histograms("agones_gameservers_node_count", perNodeHelp, perNodeBounds()).WithLabelValues(),
+	}
 	e.cluster.Store(new(""))
 	e.learnName(ctx)
 
 	fleets := opts.Meters.Fleets
 	opts.Store.Subscribe(func(old, latest *agonesv1.GameServer) { fleets.observe(old, latest, e.synced()) })
-	declare := func(exists bool) func(any) {
-		return func(obj any) {
-			if name, err := toolscache.DeletionHandlingObjectToName(obj); err == nil {
-				fleets.declare(fleetKey{name.Namespace, name.Name}, exists)
-			}
+	_, err := informer.Follow(ctx, opts.Cache, &agonesv1.Fleet{}, func(old, latest *agonesv1.Fleet) {
+		if old == nil || latest == nil {
+			fleets.declare(client.ObjectKeyFromObject(cmp.Or(old, latest)), latest != nil)
 		}
-	}
-	informer, err := opts.Cache.GetInformer(ctx, &agonesv1.Fleet{})
-	if err == nil {
-		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: declare(true), DeleteFunc: declare(false)})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("watch Fleets: %w", err)
-	}
-	return e, nil
+	})
+	return e, err
 }
 
 // Start does the periodic work until ctx ends.
@@ -115,29 +126,51 @@ func (e *Exporter) Start(ctx context.Context) error {
 // NeedLeaderElection is false: a follower has metrics too.
 func (*Exporter) NeedLeaderElection() bool { return false }
 
-// Write is a metrics.Source.
-func (e *Exporter) Write(p *metrics.Page) {
-	cluster, leading, meters := *e.cluster.Load(), e.opts.Leading(), e.opts.Meters
-	p.Label("clustername", cluster)
-	p.Gauge(metrics.Family{Name: "regatta_agent_leader", Help: "1 on the replica that runs the controllers and allocates."})
-	p.Flag(leading)
-	p.Gauge(metrics.Family{Name: "regatta_agent_certificate_expiry_timestamp_seconds", Help: "When the certificate for the API server and sidecars expires."})
-	if serving, err := e.opts.Certificate(nil); err == nil && serving.Leaf != nil {
-		p.Sample(float64(serving.Leaf.NotAfter.Unix()))
-	}
+// Handler serves the metrics. A scraper that stops reading keeps no other waiting, as a page is written from a buffer.
+func (e *Exporter) Handler() http.Handler {
+	return promhttp.HandlerFor(prometheus.GathererFunc(e.gather), promhttp.HandlerOpts{
+		ErrorLog: slog.NewLogLogger(e.opts.Log.Handler(), slog.LevelWarn), ErrorHandling: promhttp.ContinueOnError,
+		MaxRequestsInFlight: maxScrapes, Timeout: time.Minute,
+	})
+}
 
-	tallies := meters.Fleets.snapshot()
-	if leading {
-		writeServers(p, tallies)
-		e.read(context.Background()).write(p)
-		p.Histogram(metrics.Family{Name: "agones_gameservers_node_count", Help: "Servers on each node, sampled every 15 seconds."})
-		p.Distribution(e.perNode)
+func (e *Exporter) gather() ([]*dto.MetricFamily, error) {
+	meters, leading := e.opts.Meters, e.opts.Leading()
+	// The gauges of the present are made afresh for each scrape, so that none outlives its subject.
+	present := newRegistry()
+	present.gauges("regatta_agent_leader", "1 on the replica that runs the controllers and allocates.").WithLabelValues().Set(oneIf(leading))
+	if serving, err := e.opts.Certificate(nil); err == nil && serving.Leaf != nil {
+		present.gauges("regatta_agent_certificate_expiry_timestamp_seconds", "When the certificate for the API server and sidecars expires.").
+			WithLabelValues().Set(float64(serving.Leaf.NotAfter.Unix()))
 	}
-	meters.Fleets.writeAllocations(p, tallies, cluster)
-	meters.RPCs.write(p)
-	meters.Requests.write(p)
-	meters.Queues.write(p, e.synced())
-	metrics.Gathered(ctrlmetrics.Registry)(p)
+	meters.Queues.failing.WithLabelValues("gameserver-cache").Set(oneIf(!e.synced()))
+
+	from := prometheus.Gatherers{present, meters.own, ctrlmetrics.Registry}
+	if leading {
+		meters.Fleets.setGauges(present)
+		e.read(context.Background()).setGauges(present)
+		from = append(from, meters.shared)
+	}
+	families, err := from.Gather()
+	nameCluster(families, *e.cluster.Load())
+	return families, err
+}
+
+// nameCluster adds the labels that name the cluster, which may not be known until after the first count.
+func nameCluster(families []*dto.MetricFamily, cluster string) {
+	for _, family := range families {
+		var labels []*dto.LabelPair
+		if cluster != "" {
+			labels = append(labels, &dto.LabelPair{Name: new("clustername"), Value: &cluster})
+		}
+		if family.GetName() == allocationDuration {
+			labels = append(labels, &dto.LabelPair{Name: new("cluster_name"), Value: new(cmp.Or(cluster, none))})
+		}
+		for _, metric := range family.GetMetric() {
+			metric.Label = slices.Concat(labels, metric.GetLabel()) // a copy, as the collector shares its own
+			slices.SortFunc(metric.Label, func(a, b *dto.LabelPair) int { return cmp.Compare(a.GetName(), b.GetName()) })
+		}
+	}
 }
 
 // learnName asks until it has an answer, and then keeps it: a label that came and went would break every series.
@@ -162,4 +195,28 @@ func (e *Exporter) synced() bool {
 	default:
 		return false
 	}
+}
+
+// registry makes metrics and registers them.
+type registry struct{ *prometheus.Registry }
+
+func newRegistry() registry { return registry{prometheus.NewRegistry()} }
+
+func (r registry) gauges(name, help string, labels ...string) *prometheus.GaugeVec {
+	return promauto.With(r).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+}
+
+func (r registry) counters(name, help string, labels ...string) *prometheus.CounterVec {
+	return promauto.With(r).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+}
+
+func (r registry) histograms(name, help string, bounds []float64, labels ...string) *prometheus.HistogramVec {
+	return promauto.With(r).NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: bounds}, labels)
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -2,76 +2,65 @@ package metrics
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/internal/metrics"
+	"github.com/regatta-dev/regatta/agent/internal/census"
 )
 
-type fleetKey struct{ namespace, name string }
-
-func fleetOf(gs *agonesv1.GameServer) fleetKey {
-	return fleetKey{gs.Namespace, cmp.Or(gs.Labels[agonesv1.LabelFleet], none)}
-}
-
-// Fleets holds every figure that names a fleet or a namespace. A fleet's are kept
-// while it exists or has servers, and those of no fleet while their namespace has either.
+// Fleets holds every figure that names a Fleet or a namespace. A Fleet's series last while it
+// exists or has servers, and those of no Fleet while their namespace has any Fleet or server.
 type Fleets struct {
-	now                    func() time.Time
-	states                 []agonesv1.GameServerState
-	stayBounds, callBounds []float64
-	attempts               *metrics.Histogram
+	census *census.Census
+	now    func() time.Time
 
-	// The store and the allocator call in with their own locks held.
+	entries, allocations       *prometheus.CounterVec
+	stays, creations, requests *prometheus.HistogramVec
+	attempts                   prometheus.Observer
+
+	// mu orders each observation with the deletion of its series.
 	mu sync.Mutex
-	// tallies is by namespace, then fleet. Every namespace has one for none.
-	tallies map[string]map[string]*tally
-	// nowhere counts the requests for other namespaces, whose names are only a caller's text.
-	nowhere *tally
-	entered map[types.UID]time.Time // when each server entered its state, if that is known
-	onNode  map[string]int
+	// exported has the Fleets that have series, by namespace and name, each with whether the Fleet itself exists.
+	exported map[string]map[string]bool
+	entered  map[types.UID]time.Time // when each server entered its state, if that is known
 }
 
-// tally is one fleet's figures.
-type tally struct {
-	fleetKey
+func newFleets(own, shared registry, counts *census.Census, now func() time.Time) *Fleets {
+	labels := []string{"namespace", "fleet_name", "type"}
+	return &Fleets{
+		census: counts, now: now, exported: map[string]map[string]bool{}, entered: map[types.UID]time.Time{},
 
-	declared      bool // the Fleet exists
-	servers       int
-	states        []stateTally // as Fleets.states; nil until there is a Fleet or a server
-	reallocations int
-	requests      *metrics.Histograms[outcome]
-	creations     *metrics.Histograms[string]
-}
-
-type stateTally struct {
-	state          agonesv1.GameServerState
-	count, entries int
-	stays          *metrics.Histogram // nil until a server has left the state
-}
-
-func newFleets(now func() time.Time) *Fleets {
-	f := &Fleets{
-		now: now, states: agonesv1.States(), callBounds: callBounds(), attempts: metrics.NewHistogram([]float64{1, 2, 3, 4, 5}),
-		tallies: map[string]map[string]*tally{}, entered: map[types.UID]time.Time{}, onNode: map[string]int{},
+		entries:     shared.counters("agones_gameservers_total", "Moves of servers into each state.", labels...),
+		allocations: shared.counters("agones_gameservers_allocations_total", "Moves into Allocated, and re-allocations.", labels[:2]...),
+		stays: shared.histograms("agones_gameserver_state_duration", "Seconds that servers spent in a state that they left.",
+			prometheus.ExponentialBuckets(1, 2, 15), labels...),
+		creations: shared.histograms("agones_gameserver_creation_duration", "Seconds that each batch of creations took.",
+			callBounds(), labels...),
+		requests: own.histograms(allocationDuration, "How long the allocation requests that came to this replica took.",
+			callBounds(), "namespace", "fleet_name", "status", "scheduling_strategy", "is_multicluster"),
+		attempts: own.histograms("agones_gameserver_allocations_retry_total", "Attempts that each successful allocation took.",
+			[]float64{1, 2, 3, 4, 5}, "status").WithLabelValues("Success"),
 	}
-	for bound := 1.0; bound <= 16384; bound *= 2 {
-		f.stayBounds = append(f.stayBounds, bound)
-	}
-	f.nowhere = f.newTally(fleetKey{name: none})
-	return f
 }
 
-// observe takes in a change, as the store's subscriber. Unless it is live, an
+// seriesOf returns the values of the labels namespace and fleet_name.
+func seriesOf(obj metav1.Object) types.NamespacedName {
+	key := census.FleetKey(obj)
+	key.Name = cmp.Or(key.Name, none)
+	return key
+}
+
+// observe takes in a change that the census has counted. Unless it is live, an
 // addition is a server that was there before the agent started.
 func (f *Fleets) observe(old, latest *agonesv1.GameServer, live bool) {
 	moved := old == nil || latest == nil || old.Status.State != latest.Status.State
-	if !moved && old.Status.NodeName == latest.Status.NodeName && fleetOf(old) == fleetOf(latest) {
+	if !moved && seriesOf(old) == seriesOf(latest) {
 		return
 	}
 	f.mu.Lock()
@@ -79,22 +68,23 @@ func (f *Fleets) observe(old, latest *agonesv1.GameServer, live bool) {
 	if latest == nil {
 		delete(f.entered, old.UID)
 	} else {
-		f.count(latest, 1) // first, so that a fleet's only server does not empty it on the way
+		f.export(seriesOf(latest))
 		if moved && (live || old != nil) {
-			f.move(old, latest)
+			f.countMove(old, latest)
 		}
 	}
 	if old != nil {
-		f.count(old, -1)
+		f.deleteIfUnused(seriesOf(old))
 	}
 }
 
 // declare says whether a Fleet exists.
-func (f *Fleets) declare(key fleetKey, exists bool) {
+func (f *Fleets) declare(key types.NamespacedName, exists bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.open(key).declared = exists
-	f.closeIfUnused(key)
+	f.export(key)
+	f.exported[key.Namespace][key.Name] = exists
+	f.deleteIfUnused(key)
 }
 
 // Created counts a batch of a set's creations.
@@ -103,106 +93,104 @@ func (f *Fleets) Created(set *agonesv1.GameServerSet, took time.Duration, err er
 	if err != nil {
 		failure = "error"
 	}
-	f.find(fleetKey{set.Namespace, set.Labels[agonesv1.LabelFleet]}).creations.Of(failure).Observe(took.Seconds())
+	f.record(f.creations, seriesOf(set), took, failure)
 }
 
-// find returns the nearest tally that exists, so that late news brings back no series.
-func (f *Fleets) find(key fleetKey) *tally {
+func (f *Fleets) record(in *prometheus.HistogramVec, key types.NamespacedName, took time.Duration, labels ...string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	fleets := f.tallies[key.namespace]
-	return cmp.Or(fleets[key.name], fleets[none], f.nowhere)
+	key = f.nearest(key)
+	in.WithLabelValues(append([]string{key.Namespace, key.Name}, labels...)...).Observe(took.Seconds())
 }
 
-func (f *Fleets) snapshot() []tally {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	all := []tally{*f.nowhere}
-	for _, fleets := range f.tallies {
-		for _, t := range fleets {
-			copied := *t
-			copied.states = slices.Clone(t.states)
-			all = append(all, copied)
+func (f *Fleets) setGauges(r registry) {
+	servers := r.gauges("agones_gameservers_count", "Servers in each state.", "namespace", "fleet_name", "type")
+	for _, key := range f.exportedKeys() {
+		counts, _ := f.census.Fleet(key)
+		if key.Name == none {
+			unlabelled, _ := f.census.Fleet(types.NamespacedName{Namespace: key.Namespace})
+			counts.Merge(&unlabelled)
+		}
+		for _, state := range agonesv1.States() {
+			servers.WithLabelValues(key.Namespace, key.Name, string(state)).Set(float64(counts.InState(state)))
 		}
 	}
-	return all
 }
 
-func (f *Fleets) serversByNode() map[string]int {
+func (f *Fleets) exportedKeys() (keys []types.NamespacedName) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return maps.Clone(f.onNode)
+	for namespace, fleets := range f.exported {
+		for name := range fleets {
+			keys = append(keys, types.NamespacedName{Namespace: namespace, Name: name})
+		}
+	}
+	return keys
 }
 
 // The methods below need the lock.
 
-func (f *Fleets) count(gs *agonesv1.GameServer, by int) {
-	t := f.open(fleetOf(gs))
-	t.servers += by
-	f.stateOf(t, gs).count += by
-	f.closeIfUnused(t.fleetKey)
-	if node := gs.Status.NodeName; node != "" {
-		if f.onNode[node] += by; f.onNode[node] == 0 {
-			delete(f.onNode, node)
-		}
+// nearest leaves out what does not exist, so that neither late news nor a caller's text makes a series.
+func (f *Fleets) nearest(key types.NamespacedName) types.NamespacedName {
+	fleets, ok := f.exported[key.Namespace]
+	if !ok {
+		key.Namespace = ""
+	}
+	if _, ok := fleets[key.Name]; !ok {
+		key.Name = none
+	}
+	return key
+}
+
+// export starts a Fleet's counters at zero, so that a rate sees their first step.
+func (f *Fleets) export(key types.NamespacedName) {
+	if _, ok := f.exported[key.Namespace][key.Name]; ok {
+		return
+	}
+	if f.exported[key.Namespace] == nil {
+		f.exported[key.Namespace] = map[string]bool{}
+	}
+	f.exported[key.Namespace][key.Name] = false
+	f.allocations.WithLabelValues(key.Namespace, key.Name)
+	for _, state := range agonesv1.States() {
+		f.entries.WithLabelValues(key.Namespace, key.Name, string(state))
 	}
 }
 
-func (f *Fleets) move(old, latest *agonesv1.GameServer) {
-	t, now := f.open(fleetOf(latest)), f.now()
-	f.stateOf(t, latest).entries++
-	if since, known := f.entered[latest.UID]; known {
-		left := f.stateOf(t, old)
-		if left.stays == nil {
-			left.stays = metrics.NewHistogram(f.stayBounds)
-		}
-		left.stays.Observe(now.Sub(since).Seconds())
+func (f *Fleets) countMove(old, latest *agonesv1.GameServer) {
+	key, now, states := seriesOf(latest), f.now(), agonesv1.States() // any other state is a client's text
+	if slices.Contains(states, latest.Status.State) {
+		f.entries.WithLabelValues(key.Namespace, key.Name, string(latest.Status.State)).Inc()
+	}
+	if latest.Status.State == agonesv1.StateAllocated {
+		f.allocations.WithLabelValues(key.Namespace, key.Name).Inc()
+	}
+	if since, known := f.entered[latest.UID]; known && slices.Contains(states, old.Status.State) {
+		f.stays.WithLabelValues(key.Namespace, key.Name, string(old.Status.State)).Observe(now.Sub(since).Seconds())
 	}
 	f.entered[latest.UID] = now
 }
 
-// stateOf returns a throwaway for a state that this agent does not know.
-func (f *Fleets) stateOf(t *tally, gs *agonesv1.GameServer) *stateTally {
-	if i := slices.Index(f.states, gs.Status.State); i >= 0 {
-		return &t.states[i]
+func (f *Fleets) deleteIfUnused(key types.NamespacedName) {
+	fleets := f.exported[key.Namespace]
+	used := func(name string) bool {
+		return fleets[name] || f.census.Has(types.NamespacedName{Namespace: key.Namespace, Name: name})
 	}
-	return &stateTally{}
-}
-
-func (f *Fleets) open(key fleetKey) *tally {
-	fleets := f.tallies[key.namespace]
-	if fleets == nil {
-		fleets = map[string]*tally{none: f.newTally(fleetKey{key.namespace, none})}
-		f.tallies[key.namespace] = fleets
+	if key.Name != none && !used(key.Name) {
+		delete(fleets, key.Name)
+		f.deleteSeries(prometheus.Labels{"namespace": key.Namespace, "fleet_name": key.Name})
 	}
-	if fleets[key.name] == nil {
-		fleets[key.name] = f.newTally(key)
-	}
-	t := fleets[key.name]
-	if t.states == nil {
-		for _, state := range f.states {
-			t.states = append(t.states, stateTally{state: state})
-		}
-	}
-	return t
-}
-
-func (f *Fleets) closeIfUnused(key fleetKey) {
-	fleets := f.tallies[key.namespace]
-	if key.name != none && fleets[key.name].unused() {
-		delete(fleets, key.name)
-	}
-	if len(fleets) == 1 && fleets[none].unused() {
-		delete(f.tallies, key.namespace)
+	_, hasNone := fleets[none]
+	if len(fleets) == 0 || len(fleets) == 1 && hasNone && !used(none) && !used("") {
+		delete(f.exported, key.Namespace)
+		f.deleteSeries(prometheus.Labels{"namespace": key.Namespace})
 	}
 }
 
-func (f *Fleets) newTally(key fleetKey) *tally {
-	return &tally{
-		fleetKey:  key,
-		requests:  &metrics.Histograms[outcome]{Bounds: f.callBounds},
-		creations: &metrics.Histograms[string]{Bounds: f.callBounds},
+func (f *Fleets) deleteSeries(labels prometheus.Labels) {
+	for _, vec := range []*prometheus.MetricVec{
+		f.entries.MetricVec, f.allocations.MetricVec, f.stays.MetricVec, f.creations.MetricVec, f.requests.MetricVec,
+	} {
+		vec.DeletePartialMatch(labels)
 	}
 }
-
-func (t *tally) unused() bool { return !t.declared && t.servers == 0 }

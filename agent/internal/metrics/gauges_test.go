@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
-	"github.com/regatta-dev/regatta/internal/metrics"
+	"github.com/regatta-dev/regatta/agent/internal/census"
 )
 
 func TestAnEndpointNamesNoObject(t *testing.T) {
@@ -23,7 +23,7 @@ func TestAnEndpointNamesNoObject(t *testing.T) {
 		"/apis/agones.dev":                                          "/apis/agones.dev",
 		"/version":                                                  "/version",
 	} {
-		if got := endpointOf("GET", path).path(); got != want {
+		if got := endpointOf(path); got != want {
 			t.Errorf("%s is counted as %s, want %s", path, got, want)
 		}
 	}
@@ -34,7 +34,8 @@ func TestNodesThatAreKeptForTheControlPlaneAreLeftOut(t *testing.T) {
 		return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: taint}}}}
 	}
 	nodes := []corev1.Node{node("busy", "games"), node("idle", "games"), node("spare", "games"), node("system", "agones.dev/agones-system")}
-	wantLines(t, objects{loads: loadsOf(nodes, map[string]int{"busy": 3, "gone": 1})}.write,
+	servers := map[string]census.OnNode{"busy": {Servers: 3}, "gone": {Servers: 1}}
+	wantLines(t, page(gaugesOf(objects{loads: loadsOf(nodes, servers)}.setGauges)),
 		`agones_nodes_count{empty="true"} 2`, `agones_nodes_count{empty="false"} 1`)
 }
 
@@ -42,15 +43,15 @@ func TestTheBufferOfAScheduleIsExportedWhileItIsInForce(t *testing.T) {
 	var a autoscalingv1.FleetAutoscaler
 	a.Namespace, a.Name, a.Spec.FleetName, a.Spec.Policy.Type = "games", "scaler", "arena", autoscalingv1.PolicySchedule
 	a.Status.Buffer = &autoscalingv1.BufferPolicy{BufferSize: intstr.FromString("20%"), MinReplicas: 1, MaxReplicas: 9}
-	wantLines(t, objects{autoscalers: []autoscalingv1.FleetAutoscaler{a}}.write,
-		`agones_fleet_autoscalers_buffer_size{namespace="games",name="scaler",fleet_name="arena",type="percentage"} 20`,
-		`agones_fleet_autoscalers_buffer_limits{namespace="games",name="scaler",fleet_name="arena",type="min"} 1`,
-		`agones_fleet_autoscalers_buffer_limits{namespace="games",name="scaler",fleet_name="arena",type="max"} 9`)
+	wantLines(t, page(gaugesOf(objects{autoscalers: []autoscalingv1.FleetAutoscaler{a}}.setGauges)),
+		`agones_fleet_autoscalers_buffer_size{fleet_name="arena",name="scaler",namespace="games",type="percentage"} 20`,
+		`agones_fleet_autoscalers_buffer_limits{fleet_name="arena",name="scaler",namespace="games",type="min"} 1`,
+		`agones_fleet_autoscalers_buffer_limits{fleet_name="arena",name="scaler",namespace="games",type="max"} 9`)
 }
 
 func TestAQueueShowsItsWholeDepthAndFailsItsCheckWhenStuck(t *testing.T) {
-	queues := &Queues{}
-	write := func(p *metrics.Page) { queues.write(p, true) }
+	r := newRegistry()
+	queues := newQueues(r)
 	queue := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[int]{Name: "fleet", MetricsProvider: queues})
 	defer queue.ShutDown()
 	for item := range 4 {
@@ -59,7 +60,7 @@ func TestAQueueShowsItsWholeDepthAndFailsItsCheckWhenStuck(t *testing.T) {
 	item, _ := queue.Get()
 	queue.Done(item)
 	queues.NewLongestRunningProcessorSecondsMetric("budget").Set(121)
-	wantLines(t, write,
+	wantLines(t, page(r),
 		`agones_k8s_client_workqueue_depth{queue_name="agones.dev.FleetController"} 3`,
 		`agones_k8s_client_workqueue_items_total{queue_name="agones.dev.FleetController"} 4`,
 		`agones_k8s_client_workqueue_work_duration_seconds_count{queue_name="agones.dev.FleetController"} 1`,

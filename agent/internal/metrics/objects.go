@@ -7,13 +7,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
-	"github.com/regatta-dev/regatta/internal/metrics"
+	"github.com/regatta-dev/regatta/agent/internal/census"
 )
 
 // objects is what the gauges of Fleets, autoscalers and nodes are read from. It is shared with the cache.
@@ -33,14 +34,14 @@ func (e *Exporter) read(ctx context.Context) objects {
 	if err := errors.Join(list(&fleets), list(&autoscalers), list(&nodes)); err != nil {
 		e.opts.Log.Warn("some metrics are missing", "error", err)
 	}
-	return objects{fleets.Items, autoscalers.Items, loadsOf(nodes.Items, e.opts.Meters.Fleets.serversByNode())}
+	return objects{fleets.Items, autoscalers.Items, loadsOf(nodes.Items, e.opts.Meters.Fleets.census.Nodes())}
 }
 
-func loadsOf(nodes []corev1.Node, servers map[string]int) (loads []int) {
+func loadsOf(nodes []corev1.Node, servers map[string]census.OnNode) (loads []int) {
 	reserved := func(taint corev1.Taint) bool { return strings.HasPrefix(taint.Key, "agones.dev/") }
 	for i := range nodes {
 		if !slices.ContainsFunc(nodes[i].Spec.Taints, reserved) {
-			loads = append(loads, servers[nodes[i].Name])
+			loads = append(loads, int(servers[nodes[i].Name].Servers))
 		}
 	}
 	return loads
@@ -54,95 +55,82 @@ func perNodeBounds() []float64 {
 	}
 }
 
-func (o objects) write(p *metrics.Page) {
-	o.writeFleets(p)
-	o.writeAutoscalers(p)
-	o.writeBuffers(p)
-
+func (o objects) setGauges(r registry) {
+	o.setFleets(r)
+	o.setAutoscalers(r)
+	nodes := r.gauges("agones_nodes_count", "Nodes with and without servers.", "empty")
 	var used int
 	for _, load := range o.loads {
 		used += min(load, 1)
 	}
-	p.Gauge(metrics.Family{Name: "agones_nodes_count", Help: "Nodes with and without servers.", Labels: []string{"empty"}})
-	p.Sample(float64(len(o.loads)-used), "true")
-	p.Sample(float64(used), "false")
+	nodes.WithLabelValues("true").Set(float64(len(o.loads) - used))
+	nodes.WithLabelValues("false").Set(float64(used))
 }
 
-func (o objects) writeFleets(p *metrics.Page) {
+// byType has the values of a gauge, by its last label.
+type byType[N int32 | int64] map[string]N
+
+func (values byType[N]) set(gauges *prometheus.GaugeVec, labels ...string) {
+	for kind, value := range values {
+		gauges.WithLabelValues(append(slices.Clip(labels), kind)...).Set(float64(value))
+	}
+}
+
+func (o objects) setFleets(r registry) {
 	labels := []string{"namespace", "name", "type"}
-	p.Gauge(metrics.Family{Name: "agones_fleets_replicas_count", Help: "The replicas that each Fleet has and wants.", Labels: labels})
+	replicas := r.gauges("agones_fleets_replicas_count", "The replicas that each Fleet has and wants.", labels...)
+	rollout := r.gauges("agones_fleet_rollout_percent", "Replicas of the Fleet's current template, and those wanted.", labels...)
+	counters := r.gauges("agones_fleet_counters", "Each counter, summed over a Fleet.", "namespace", "name", "counter", "type")
+	lists := r.gauges("agones_fleet_lists", "Each list, summed over a Fleet.", "namespace", "name", "list", "type")
 	for i := range o.fleets {
 		f := &o.fleets[i]
-		p.Sample(float64(f.Status.Replicas), f.Namespace, f.Name, "total")
-		p.Sample(float64(f.Status.AllocatedReplicas), f.Namespace, f.Name, "allocated")
-		p.Sample(float64(f.Status.ReadyReplicas), f.Namespace, f.Name, "ready")
-		p.Sample(float64(f.Status.ReservedReplicas), f.Namespace, f.Name, "reserved")
-		p.Sample(float64(f.Spec.Replicas), f.Namespace, f.Name, "desired")
-	}
-	p.Gauge(metrics.Family{Name: "agones_fleet_rollout_percent", Help: "Replicas of the Fleet's current template, and those wanted.", Labels: labels})
-	for i := range o.fleets {
-		f := &o.fleets[i]
-		p.Sample(float64(f.Status.UpdatedReplicas), f.Namespace, f.Name, "current_replicas")
-		p.Sample(float64(f.Spec.Replicas), f.Namespace, f.Name, "desired_replicas")
-	}
-	o.writeSums(p, "counter", func(f *agonesv1.Fleet) map[string]agonesv1.AggregatedStatus { return f.Status.Counters })
-	o.writeSums(p, "list", func(f *agonesv1.Fleet) map[string]agonesv1.AggregatedStatus { return f.Status.Lists })
-}
-
-func (o objects) writeSums(p *metrics.Page, kind string, sums func(*agonesv1.Fleet) map[string]agonesv1.AggregatedStatus) {
-	p.Gauge(metrics.Family{
-		Name: "agones_fleet_" + kind + "s", Help: "Each " + kind + ", summed over a Fleet.", Labels: []string{"namespace", "name", kind, "type"},
-	})
-	for i := range o.fleets {
-		f := &o.fleets[i]
-		for key, sum := range sums(f) {
-			p.Sample(float64(sum.AllocatedCount), f.Namespace, f.Name, key, "allocated_count")
-			p.Sample(float64(sum.AllocatedCapacity), f.Namespace, f.Name, key, "allocated_capacity")
-			p.Sample(float64(sum.Count), f.Namespace, f.Name, key, "total_count")
-			p.Sample(float64(sum.Capacity), f.Namespace, f.Name, key, "total_capacity")
-		}
+		byType[int32]{
+			"total": f.Status.Replicas, "allocated": f.Status.AllocatedReplicas, "ready": f.Status.ReadyReplicas,
+			"reserved": f.Status.ReservedReplicas, "desired": f.Spec.Replicas,
+		}.set(replicas, f.Namespace, f.Name)
+		byType[int32]{"current_replicas": f.Status.UpdatedReplicas, "desired_replicas": f.Spec.Replicas}.set(rollout, f.Namespace, f.Name)
+		setSums(counters, f, f.Status.Counters)
+		setSums(lists, f, f.Status.Lists)
 	}
 }
 
-func (o objects) writeAutoscalers(p *metrics.Page) {
-	type status = autoscalingv1.FleetAutoscalerStatus
-	gauge := func(name, help string, write func(s *status, labels ...string)) {
-		p.Gauge(metrics.Family{Name: name, Help: help, Labels: []string{"namespace", "name", "fleet_name"}})
-		for i := range o.autoscalers {
-			a := &o.autoscalers[i]
-			write(&a.Status, a.Namespace, a.Name, a.Spec.FleetName)
-		}
+func setSums(gauges *prometheus.GaugeVec, f *agonesv1.Fleet, sums map[string]agonesv1.AggregatedStatus) {
+	for key, sum := range sums {
+		byType[int64]{
+			"allocated_count": sum.AllocatedCount, "allocated_capacity": sum.AllocatedCapacity,
+			"total_count": sum.Count, "total_capacity": sum.Capacity,
+		}.set(gauges, f.Namespace, f.Name, key)
 	}
-	gauge("agones_fleet_autoscalers_able_to_scale", "0 while the Fleet is missing or the policy fails.",
-		func(s *status, labels ...string) { p.Flag(s.AbleToScale, labels...) })
-	gauge("agones_fleet_autoscalers_limited", "1 while a minimum or maximum sets the size.",
-		func(s *status, labels ...string) { p.Flag(s.ScalingLimited, labels...) })
-	gauge("agones_fleet_autoscalers_current_replicas_count", "The Fleet's size as its autoscaler last saw it.",
-		func(s *status, labels ...string) { p.Sample(float64(s.CurrentReplicas), labels...) })
-	gauge("agones_fleet_autoscalers_desired_replicas_count", "The size that the autoscaler last gave its Fleet.",
-		func(s *status, labels ...string) { p.Sample(float64(s.DesiredReplicas), labels...) })
 }
 
-func (o objects) writeBuffers(p *metrics.Page) {
-	gauge := func(name, help string, write func(b *autoscalingv1.BufferPolicy, sample func(kind string, value int32))) {
-		p.Gauge(metrics.Family{Name: name, Help: help, Labels: []string{"namespace", "name", "fleet_name", "type"}})
-		for i := range o.autoscalers {
-			if a := &o.autoscalers[i]; bufferOf(a) != nil {
-				write(bufferOf(a), func(kind string, value int32) { p.Sample(float64(value), a.Namespace, a.Name, a.Spec.FleetName, kind) })
-			}
-		}
+func (o objects) setAutoscalers(r registry) {
+	gauges := func(name, help string, more ...string) *prometheus.GaugeVec {
+		return r.gauges("agones_fleet_autoscalers_"+name, help, append([]string{"namespace", "name", "fleet_name"}, more...)...)
 	}
-	gauge("agones_fleet_autoscalers_buffer_limits", "The bounds of the Buffer policy in force.", func(b *autoscalingv1.BufferPolicy, sample func(string, int32)) {
-		sample("min", b.MinReplicas)
-		sample("max", b.MaxReplicas)
-	})
-	gauge("agones_fleet_autoscalers_buffer_size", "The size of the Buffer policy in force.", func(b *autoscalingv1.BufferPolicy, sample func(string, int32)) {
+	able := gauges("able_to_scale", "0 while the Fleet is missing or the policy fails.")
+	limited := gauges("limited", "1 while a minimum or maximum sets the size.")
+	current := gauges("current_replicas_count", "The Fleet's size as its autoscaler last saw it.")
+	desired := gauges("desired_replicas_count", "The size that the autoscaler last gave its Fleet.")
+	limits := gauges("buffer_limits", "The bounds of the Buffer policy in force.", "type")
+	size := gauges("buffer_size", "The size of the Buffer policy in force.", "type")
+	for i := range o.autoscalers {
+		a := &o.autoscalers[i]
+		labels := []string{a.Namespace, a.Name, a.Spec.FleetName}
+		able.WithLabelValues(labels...).Set(oneIf(a.Status.AbleToScale))
+		limited.WithLabelValues(labels...).Set(oneIf(a.Status.ScalingLimited))
+		current.WithLabelValues(labels...).Set(float64(a.Status.CurrentReplicas))
+		desired.WithLabelValues(labels...).Set(float64(a.Status.DesiredReplicas))
+		b := bufferOf(a)
+		if b == nil {
+			continue
+		}
+		byType[int32]{"min": b.MinReplicas, "max": b.MaxReplicas}.set(limits, labels...)
 		if b.BufferSize.Type == intstr.Int {
-			sample("count", b.BufferSize.IntVal)
+			byType[int32]{"count": b.BufferSize.IntVal}.set(size, labels...)
 		} else if percent, err := strconv.ParseInt(strings.TrimSuffix(b.BufferSize.StrVal, "%"), 10, 32); err == nil {
-			sample("percentage", int32(percent))
+			byType[int64]{"percentage": percent}.set(size, labels...)
 		}
-	})
+	}
 }
 
 // bufferOf returns the Buffer policy in force, also one inside a schedule or chain, or nil.

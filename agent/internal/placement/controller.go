@@ -21,9 +21,10 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
 	"github.com/regatta-dev/regatta/agent/internal/admission"
+	"github.com/regatta-dev/regatta/agent/internal/census"
 	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/events"
-	"github.com/regatta-dev/regatta/agent/internal/servers"
+	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 )
 
 // recountDelay lets a burst of changes to a Fleet's servers share one count.
@@ -37,17 +38,17 @@ type Options struct {
 	AllowedNamespaces []string
 	// Limits are what this cluster adds to validation.
 	Limits admission.Limits
-	// UnschedulableAfter is how long a Pod may find no node before the hub is told.
+	// UnschedulableAfter is how long a server may find no room before the hub is told.
 	UnschedulableAfter time.Duration
 
-	Servers *servers.Store
-	Events  events.Recorder
-	Log     *slog.Logger
+	Fleets *fleetview.Reader
+	Events events.Recorder
+	Log    *slog.Logger
 }
 
 // Controller is the agent's end of placement. It runs on the leader.
 type Controller struct {
-	*ledger
+	*mailbox
 
 	opts    Options
 	client  client.Client // reads from the cache
@@ -58,7 +59,7 @@ type Controller struct {
 // Setup adds the controller to a manager.
 func Setup(mgr control.Manager, opts Options) (*Controller, error) {
 	c := &Controller{
-		ledger:  newLedger(),
+		mailbox: newMailbox(),
 		opts:    opts,
 		client:  mgr.GetClient(),
 		live:    mgr.GetAPIReader(),
@@ -86,30 +87,23 @@ func (c *Controller) start(ctx context.Context, queue workqueue.TypedRateLimitin
 	if !ok {
 		return fmt.Errorf("the placement controller needs a priority queue, not a %T", queue)
 	}
-	held, err := c.records.list(ctx, c.opts.Log)
+	records, err := c.records.list(ctx, c.opts.Log)
 	if err != nil {
 		return err
 	}
-	c.open(held, func(key types.NamespacedName, priority int) {
+	c.open(records, func(key types.NamespacedName, priority int) {
 		ranked.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: key})
 	})
-	c.opts.Servers.Subscribe(func(old, latest *agonesv1.GameServer) {
-		if latest == nil {
-			latest = old
-		}
-		if key := fleetKey(latest); c.knows(key) {
+	c.opts.Fleets.Census.Subscribe(func(key types.NamespacedName) {
+		if c.knows(key) {
 			queue.AddAfter(reconcile.Request{NamespacedName: key}, recountDelay)
 		}
 	})
 	return nil
 }
 
-func fleetKey(obj client.Object) types.NamespacedName {
-	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetLabels()[agonesv1.LabelFleet]}
-}
-
 func fleetOfSet(_ context.Context, set client.Object) []reconcile.Request {
-	return []reconcile.Request{{NamespacedName: fleetKey(set)}}
+	return []reconcile.Request{{NamespacedName: census.FleetKey(set)}}
 }
 
 // fleetsOfAutoscaler names the Fleet that it targets, and the one whose autoscaler's name it has.

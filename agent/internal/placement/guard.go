@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/census"
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
-	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
 
 // labelAllowDeletion, set to "true", lets a placed Fleet or its set be deleted with its
@@ -25,8 +25,10 @@ const labelAllowDeletion = "regatta.dev/allow-deletion"
 // Guard is the webhook that refuses to delete a placed Fleet, or a set of one, that has
 // matches. The agent would put the object back at once, but not the matches.
 type Guard struct {
-	// Servers has a match as soon as it has begun, which a Fleet's status does not.
-	Servers *servers.Store
+	// Census has a match as soon as it has begun, which a Fleet's status does not.
+	Census *census.Census
+	// Synced is closed once the census has counted every server.
+	Synced <-chan struct{}
 	// Cache has Fleets and sets.
 	Cache client.Reader
 	// Live is asked only whether the namespace is being deleted, and only when a refusal is due.
@@ -109,16 +111,12 @@ func isGivenUp(obj metav1.Object) bool {
 
 func (g Guard) countInUse(ctx context.Context, sets []types.UID) (count int, err error) {
 	select {
-	case <-g.Servers.Synced():
+	case <-g.Synced:
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
-	for _, set := range sets {
-		for _, gs := range g.Servers.OwnedBy(set) {
-			if gs.Status.State.InUse() && !gs.Terminating() {
-				count++
-			}
-		}
+	for _, counts := range g.Census.Sets(sets...) {
+		count += int(counts.States.InUse())
 	}
 	return count, nil
 }

@@ -29,10 +29,10 @@ type refusal struct {
 	reason, message string
 }
 
-// judge turns an offer into the record that replaces held, which may be nil.
-func judge(offer *uplinkv1.Placement, held *record, opts *Options) (*record, *refusal) {
-	if held != nil && offer.GetReplaces() != held.Revision {
-		return nil, &refusal{reasonMismatch, fmt.Sprintf("the cluster holds revision %s, not %q", held.Revision, offer.GetReplaces())}
+// judge turns an offer into the record that replaces the active one, which may be nil.
+func judge(offer *uplinkv1.Placement, active *record, opts *Options) (*record, *refusal) {
+	if active != nil && offer.GetReplaces() != active.Revision {
+		return nil, &refusal{reasonMismatch, fmt.Sprintf("the cluster holds revision %s, not %q", active.Revision, offer.GetReplaces())}
 	}
 	r, err := decode(offer)
 	switch {
@@ -40,7 +40,7 @@ func judge(offer *uplinkv1.Placement, held *record, opts *Options) (*record, *re
 		return nil, &refusal{reasonInvalid, err.Error()}
 	case r.Action != actionPlace:
 		return r, nil
-	case held == nil && offer.GetReplaces() != "":
+	case active == nil && offer.GetReplaces() != "":
 		return nil, &refusal{reasonMismatch, "the cluster holds no revision, not " + offer.GetReplaces()}
 	}
 	if refused := checkNamespace(r.Namespace, opts.AllowedNamespaces); refused != nil {

@@ -3,6 +3,7 @@ package placement
 import (
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -11,6 +12,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
 	"github.com/regatta-dev/regatta/agent/internal/admission"
+	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -34,12 +36,12 @@ func TestJudge(t *testing.T) {
 		return func(o *offer) { o.AutoscalerSpec = []byte(strings.Replace(scalerJSON, old, edited, 1)) }
 	}
 	for name, tc := range map[string]struct {
-		held   *record
+		active *record
 		change func(*offer)
 		want   string
 	}{
 		"a first placement":                   {nil, func(*offer) {}, ""},
-		"the successor of the one held":       {&record{Revision: "a"}, func(o *offer) { o.Replaces = "a" }, ""},
+		"the successor of the active one":     {&record{Revision: "a"}, func(o *offer) { o.Replaces = "a" }, ""},
 		"an empty hub's":                      {&record{Revision: "a"}, func(*offer) {}, reasonMismatch},
 		"a restored hub's":                    {&record{Revision: "c"}, func(o *offer) { o.Replaces = "a" }, reasonMismatch},
 		"a restored hub's removal":            {&record{Revision: "c"}, func(o *offer) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, reasonMismatch},
@@ -57,7 +59,7 @@ func TestJudge(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			o := &offer{Namespace: "games", Name: "arena", Revision: "b", Action: uplinkv1.Placement_ACTION_PLACE, FleetSpec: []byte(fleetJSON), AutoscalerSpec: []byte(scalerJSON)}
 			tc.change(o)
-			accepted, refused := judge(o, tc.held, opts)
+			accepted, refused := judge(o, tc.active, opts)
 			if got := refused.of("b").GetReason(); got != tc.want || (accepted == nil) == (refused == nil) {
 				t.Errorf("got %+v and %+v, want the refusal %q", accepted, refused, tc.want)
 			}
@@ -89,7 +91,7 @@ func TestWhatKeepsAFleetFromBeingPlaced(t *testing.T) {
 		"an autoscaler with the name we need": {scalers: scaler("arena", "", "lobby"), want: reasonOtherAutoscaler},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := state{held: &record{Name: "arena", Autoscaler: &autoscalingv1.FleetAutoscalerSpec{}}, fleet: tracked{uid: tc.known}}
+			s := state{active: &record{Name: "arena", Autoscaler: &autoscalingv1.FleetAutoscalerSpec{}}, fleet: tracked{uid: tc.known}}
 			if got := s.sort(tc.fleet, tc.scalers).obstacle(tc.adopt).of("").GetReason(); got != tc.want {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
@@ -98,22 +100,22 @@ func TestWhatKeepsAFleetFromBeingPlaced(t *testing.T) {
 }
 
 func TestStatusesAreNotSyncedUntilEveryRecordIsCounted(t *testing.T) {
-	l, held := newLedger(), &record{Namespace: "games", Name: "arena"}
+	l, active := newMailbox(), &record{Namespace: "games", Name: "arena"}
 	if _, synced := l.Statuses(); synced {
 		t.Error("synced before the records were loaded")
 	}
-	l.open([]*record{held}, func(types.NamespacedName, int) {})
+	l.open([]*record{active}, func(types.NamespacedName, int) {})
 	if _, synced := l.Statuses(); synced {
 		t.Error("synced with a placement missing")
 	}
-	l.publish(held.key(), &uplinkv1.PlacementStatus{Name: held.Name})
+	l.publish(active.key(), &uplinkv1.PlacementStatus{Name: active.Name})
 	if all, synced := l.Statuses(); !synced || len(all) != 1 {
 		t.Errorf("got %v, synced %v", all, synced)
 	}
 }
 
 func TestAChangeToARunningFleetGoesBeforeRemovalsAndNewFleets(t *testing.T) {
-	l, queue := newLedger(), priorityqueue.New[string]("")
+	l, queue := newMailbox(), priorityqueue.New[string]("")
 	defer queue.ShutDown()
 	l.open(nil, func(key types.NamespacedName, priority int) {
 		queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key.Name)
@@ -128,5 +130,20 @@ func TestAChangeToARunningFleetGoesBeforeRemovalsAndNewFleets(t *testing.T) {
 		if got, _ := queue.Get(); got != want {
 			t.Errorf("the next is %s, want %s", got, want)
 		}
+	}
+}
+
+func TestOnlyIdleServersOfAnOldTemplateAreOutdated(t *testing.T) {
+	view, now := &fleetview.View{}, time.Now()
+	for _, build := range []string{"old", "new"} {
+		set := fleetview.Set{GameServerSet: &agonesv1.GameServerSet{}}
+		set.Spec.Replicas, set.Spec.Template.Labels = 2, map[string]string{"build": build}
+		set.Counts.States = agonesv1.StateCounts{Starting: 1, Ready: 2, Allocated: 4, Reserved: 8, Error: 16, Shutdown: 32}
+		view.Sets = append(view.Sets, set)
+		view.Total.Merge(&set.Counts)
+	}
+	want := replicaCounts{replicas: 62, ready: 4, inUse: 24, reserved: 16, updated: 14, outdated: 19, asked: 4}
+	if got := countReplicas(view, &view.Sets[1].Spec.Template, time.Second, now); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -38,23 +38,23 @@ func (t tracked) isGone(obj client.Object) bool {
 func (c *Controller) find(ctx context.Context, s *state) (objects, error) {
 	// Letting go is final, so it must not trust a cache that has yet to see our own creates.
 	var reader client.Reader = c.client
-	if s.held.Action == actionOrphan || s.held.Action == actionRemove && s.census.replicas == 0 {
+	if s.active.Action == actionOrphan || s.active.Action == actionRemove && s.counts.replicas == 0 {
 		reader = c.live
 	}
 	fleet := &agonesv1.Fleet{}
-	if err := reader.Get(ctx, s.held.key(), fleet); client.IgnoreNotFound(err) != nil {
+	if err := reader.Get(ctx, s.active.key(), fleet); client.IgnoreNotFound(err) != nil {
 		return objects{}, fmt.Errorf("read the Fleet: %w", err)
 	} else if err != nil || s.fleet.isGone(fleet) {
 		fleet = nil
 	}
 	// The other autoscalers are only looked at, and a namespace may have hundreds.
 	var cached autoscalingv1.FleetAutoscalerList
-	if err := c.client.List(ctx, &cached, client.InNamespace(s.held.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.client.List(ctx, &cached, client.InNamespace(s.active.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return objects{}, fmt.Errorf("list autoscalers: %w", err)
 	}
-	autoscalers := slices.DeleteFunc(cached.Items, func(a autoscalingv1.FleetAutoscaler) bool { return a.Name == s.held.Name })
+	autoscalers := slices.DeleteFunc(cached.Items, func(a autoscalingv1.FleetAutoscaler) bool { return a.Name == s.active.Name })
 	var named autoscalingv1.FleetAutoscaler
-	if err := reader.Get(ctx, s.held.key(), &named); client.IgnoreNotFound(err) != nil {
+	if err := reader.Get(ctx, s.active.key(), &named); client.IgnoreNotFound(err) != nil {
 		return objects{}, fmt.Errorf("read the FleetAutoscaler: %w", err)
 	} else if err == nil && !s.autoscaler.isGone(&named) {
 		autoscalers = append(autoscalers, named)
@@ -64,13 +64,13 @@ func (c *Controller) find(ctx context.Context, s *state) (objects, error) {
 
 // sort tells our objects from those made by hand. A webhook may have stripped the label of one that has a rewrite.
 func (s *state) sort(fleet *agonesv1.Fleet, autoscalers []autoscalingv1.FleetAutoscaler) objects {
-	name, rewritten := s.held.Name, &s.held.Rewrites
+	name, rewritten := s.active.Name, &s.active.Rewrites
 	found := objects{fleet: fleet, handMade: fleet != nil && !isOurs(fleet, cmp.Or(s.fleet.uid, rewritten.Fleet.UID))}
 	for i := range autoscalers {
 		switch a := &autoscalers[i]; {
 		case a.Name == name && isOurs(a, cmp.Or(s.autoscaler.uid, rewritten.Autoscaler.UID)):
 			found.autoscaler = a
-		case a.Spec.FleetName == name, a.Name == name && s.held.Autoscaler != nil:
+		case a.Spec.FleetName == name, a.Name == name && s.active.Autoscaler != nil:
 			if found.rival == nil || a.Name < found.rival.Name {
 				found.rival = a
 			}

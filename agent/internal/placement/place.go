@@ -12,11 +12,11 @@ import (
 
 // place makes the Fleet and its autoscaler what the placement says.
 func (c *Controller) place(ctx context.Context, s *state, found objects) (*refusal, error) {
-	if refused := found.obstacle(s.held.AdoptExisting); refused != nil {
+	if refused := found.obstacle(s.active.AdoptExisting); refused != nil {
 		return refused, nil
 	}
 	// An autoscaler that is on its way out goes first, or it would resize the Fleet once more.
-	if s.held.Autoscaler == nil {
+	if s.active.Autoscaler == nil {
 		if err := c.deleteAutoscaler(ctx, s, found); err != nil {
 			return nil, err
 		}
@@ -24,13 +24,13 @@ func (c *Controller) place(ctx context.Context, s *state, found objects) (*refus
 	if err := c.placeFleet(ctx, s, found); err != nil {
 		return nil, fmt.Errorf("write the Fleet: %w", err)
 	}
-	if s.held.Autoscaler != nil && (found.autoscaler != nil || found.rival == nil) {
+	if s.active.Autoscaler != nil && (found.autoscaler != nil || found.rival == nil) {
 		if err := c.placeAutoscaler(ctx, s, found.autoscaler); err != nil {
 			return nil, fmt.Errorf("write the FleetAutoscaler: %w", err)
 		}
 	}
 	if s.unrecorded {
-		if err := c.records.put(ctx, s.held); err != nil {
+		if err := c.records.put(ctx, s.active); err != nil {
 			return nil, err
 		}
 		s.unrecorded = false
@@ -39,18 +39,18 @@ func (c *Controller) place(ctx context.Context, s *state, found objects) (*refus
 }
 
 func (c *Controller) placeFleet(ctx context.Context, s *state, found objects) error {
-	placed, err := newImprint(s.held.Name, s.held.Fleet, s.held.Autoscaler == nil)
+	placed, err := newImprint(s.active.Name, s.active.Fleet, s.active.Autoscaler == nil)
 	if err != nil {
 		return err
 	}
 	seen := found.fleet
 	if seen == nil {
-		seen = &agonesv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: s.held.Namespace, Name: s.held.Name}}
+		seen = &agonesv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: s.active.Namespace, Name: s.active.Name}}
 	}
 	// An autoscaler's replicas are neither compared nor written.
-	autoscaled := s.held.Autoscaler != nil || found.rival != nil
+	autoscaled := s.active.Autoscaler != nil || found.rival != nil
 	stored, err := target[*agonesv1.Fleet, agonesv1.FleetSpec]{
-		kind: "Fleet", seen: seen, placed: placed, tracked: &s.fleet, rewrite: &s.held.Rewrites.Fleet,
+		kind: "Fleet", seen: seen, placed: placed, tracked: &s.fleet, rewrite: &s.active.Rewrites.Fleet,
 		specOf: func(fleet *agonesv1.Fleet) agonesv1.FleetSpec {
 			spec := fleet.Spec
 			if autoscaled {
@@ -74,15 +74,15 @@ func (c *Controller) placeFleet(ctx context.Context, s *state, found objects) er
 }
 
 func (c *Controller) placeAutoscaler(ctx context.Context, s *state, seen *autoscalingv1.FleetAutoscaler) error {
-	placed, err := newImprint(s.held.Name, s.held.Autoscaler, false)
+	placed, err := newImprint(s.active.Name, s.active.Autoscaler, false)
 	if err != nil {
 		return err
 	}
 	if seen == nil {
-		seen = &autoscalingv1.FleetAutoscaler{ObjectMeta: metav1.ObjectMeta{Namespace: s.held.Namespace, Name: s.held.Name}}
+		seen = &autoscalingv1.FleetAutoscaler{ObjectMeta: metav1.ObjectMeta{Namespace: s.active.Namespace, Name: s.active.Name}}
 	}
 	_, err = target[*autoscalingv1.FleetAutoscaler, autoscalingv1.FleetAutoscalerSpec]{
-		kind: "FleetAutoscaler", seen: seen, placed: placed, tracked: &s.autoscaler, rewrite: &s.held.Rewrites.Autoscaler,
+		kind: "FleetAutoscaler", seen: seen, placed: placed, tracked: &s.autoscaler, rewrite: &s.active.Rewrites.Autoscaler,
 		specOf: func(autoscaler *autoscalingv1.FleetAutoscaler) autoscalingv1.FleetAutoscalerSpec {
 			return autoscaler.Spec
 		},

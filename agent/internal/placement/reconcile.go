@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// answerLifetime is how long a refusal or a release is reported, with nothing held.
+	// answerLifetime is how long a refusal or a release is reported, when no placement is active.
 	answerLifetime = 10 * time.Minute
 	editLifetime   = time.Hour
 	// staleRetry is the wait for the cache to catch up with a write.
@@ -24,17 +24,17 @@ const (
 
 // state is what the reconciler remembers of one placement.
 type state struct {
-	held     *record                    // nil if none is
-	released *record                    // the removal or orphaning that left none held
+	active   *record                    // the placement that the agent has accepted, or nil
+	released *record                    // the removal or orphaning that left none active
 	refused  *uplinkv1.PlacementProblem // of the latest offer
 	answered time.Time                  // when either of those two was set
-	blocked  *uplinkv1.PlacementProblem // why held is not in force
-	census   census
+	blocked  *uplinkv1.PlacementProblem // why the active placement is not in force
+	counts   replicaCounts
 
 	fleet, autoscaler tracked
 	// template is the placement's as the cluster stores it, or nil until that is known.
 	template *agonesv1.GameServerTemplateSpec
-	// unrecorded says that held has rewrites that its ConfigMap lacks.
+	// unrecorded says that the active placement has rewrites that its ConfigMap lacks.
 	unrecorded bool
 
 	edit     string
@@ -42,7 +42,7 @@ type state struct {
 }
 
 // Reconcile answers the open offer, brings the cluster in line with the
-// placement held, and reports.
+// active placement, and reports.
 func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	s, offer := c.take(req.NamespacedName)
 	if s == nil {
@@ -51,11 +51,11 @@ func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	var err error
 	if offer != nil {
 		if err = c.answer(ctx, s, offer); err == nil {
-			c.settle(req.NamespacedName, offer)
+			c.closeOffer(req.NamespacedName, offer)
 		}
 	}
-	// After a write of unknown outcome the record may hold the offer, so held is not to be trusted.
-	if err == nil && s.held != nil {
+	// After a write of unknown outcome the record may hold the offer, so s.active is not to be trusted.
+	if err == nil && s.active != nil {
 		err = c.enforce(ctx, s)
 	}
 	now := time.Now()
@@ -65,49 +65,51 @@ func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: s.nextLook(now), Priority: new(routine)}, nil
+	return reconcile.Result{RequeueAfter: s.nextLook(now), Priority: new(priorityRoutine)}, nil
 }
 
 func (c *Controller) answer(ctx context.Context, s *state, offer *uplinkv1.Placement) error {
-	if s.held != nil && s.held.Revision == offer.GetRevision() {
+	if s.active != nil && s.active.Revision == offer.GetRevision() {
 		return nil
 	}
 	s.answered = time.Now()
-	next, refused := judge(offer, s.held, &c.opts)
+	next, refused := judge(offer, s.active, &c.opts)
 	if refused != nil {
 		s.refused = refused.of(offer.GetRevision())
 		return nil
 	}
-	if s.held == nil && next.Action != actionPlace {
+	if s.active == nil && next.Action != actionPlace {
 		s.released, s.refused = next, nil // nothing was placed, so there is nothing to touch
 		return nil
 	}
-	if s.held != nil {
-		next.Rewrites = s.held.Rewrites
+	if s.active != nil {
+		next.Rewrites = s.active.Rewrites
 	}
 	if err := c.records.put(ctx, next); err != nil {
 		s.refused = (&refusal{reasonWriteFailed, err.Error()}).of(offer.GetRevision())
 		return err
 	}
 	c.opts.Log.Info("accepted a placement", "namespace", next.Namespace, "fleet", next.Name, "action", next.Action, "revision", next.Revision)
-	if !sameTemplate(s.held, next) {
+	if !sameTemplate(s.active, next) {
 		s.template = nil
 	}
-	s.held, s.released, s.refused, s.blocked, s.unrecorded = next, nil, nil, nil, false
+	s.active = next
+	s.released, s.refused, s.blocked = nil, nil, nil
+	s.unrecorded = false
 	return nil
 }
 
-func sameTemplate(held, next *record) bool {
-	return held != nil && held.Fleet != nil && next.Fleet != nil && equality.Semantic.DeepEqual(&held.Fleet.Template, &next.Fleet.Template)
+func sameTemplate(active, next *record) bool {
+	return active != nil && active.Fleet != nil && next.Fleet != nil && equality.Semantic.DeepEqual(&active.Fleet.Template, &next.Fleet.Template)
 }
 
-// enforce carries out the placement held, and lets go of it once it is a finished removal.
+// enforce carries out the active placement, and lets go of it once it is a finished removal.
 func (c *Controller) enforce(ctx context.Context, s *state) error {
-	held := s.held
+	active := s.active
 	refused, done, err := c.carryOut(ctx, s)
 	if done {
-		if err = c.records.drop(ctx, held); err == nil {
-			*s = state{released: held, answered: time.Now()}
+		if err = c.records.drop(ctx, active); err == nil {
+			*s = state{released: active, answered: time.Now()}
 			return nil
 		}
 	}
@@ -116,26 +118,26 @@ func (c *Controller) enforce(ctx context.Context, s *state) error {
 	} else if err != nil {
 		refused = &refusal{reasonWriteFailed, err.Error()}
 	}
-	s.blocked = refused.of(held.Revision)
+	s.blocked = refused.of(active.Revision)
 	return err
 }
 
 func (c *Controller) carryOut(ctx context.Context, s *state) (refused *refusal, done bool, err error) {
-	if refused := checkNamespace(s.held.Namespace, c.opts.AllowedNamespaces); refused != nil {
-		return refused, s.held.Action != actionPlace, nil
+	if refused := checkNamespace(s.active.Namespace, c.opts.AllowedNamespaces); refused != nil {
+		return refused, s.active.Action != actionPlace, nil
 	}
 	found, err := c.find(ctx, s)
 	if err != nil {
 		return nil, false, err
 	}
-	if s.held.Action == actionPlace {
+	if s.active.Action == actionPlace {
 		// This comes before the count, which goes by the template that the cluster stored.
 		refused, err = c.place(ctx, s, found)
 	}
 	if countErr := c.count(ctx, s, found); countErr != nil {
 		return nil, false, errors.Join(err, countErr)
 	}
-	switch s.held.Action {
+	switch s.active.Action {
 	case actionPlace:
 		return refused, false, err
 	case actionRemove:
@@ -144,7 +146,7 @@ func (c *Controller) carryOut(ctx context.Context, s *state) (refused *refusal, 
 		err = c.orphan(ctx, found)
 		return nil, err == nil, err
 	}
-	return nil, false, errors.New("the record has an action that this agent does not know: " + string(s.held.Action))
+	return nil, false, errors.New("the record has an action that this agent does not know: " + string(s.active.Action))
 }
 
 func isStale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
@@ -162,12 +164,12 @@ func (r *refusal) of(revision string) *uplinkv1.PlacementProblem {
 func (s *state) status(key types.NamespacedName, now time.Time) *uplinkv1.PlacementStatus {
 	status := &uplinkv1.PlacementStatus{Namespace: key.Namespace, Name: key.Name, Problem: s.refused}
 	switch {
-	case s.held != nil:
-		status.PolicyUid, status.Revision = s.held.PolicyUID, s.held.Revision
+	case s.active != nil:
+		status.PolicyUid, status.Revision = s.active.PolicyUID, s.active.Revision
 		if s.refused == nil {
 			status.Problem = s.blocked
 		}
-		s.census.report(status)
+		s.counts.report(status)
 		if now.Sub(s.editedAt) < editLifetime {
 			status.RevertedEdit = s.edit
 		}
@@ -181,8 +183,8 @@ func (s *state) status(key types.NamespacedName, now time.Time) *uplinkv1.Placem
 
 // nextLook returns when time alone will change the status, or 0 if it will not.
 func (s *state) nextLook(now time.Time) time.Duration {
-	deadlines := []time.Time{s.editedAt.Add(editLifetime), s.census.recountAt}
-	if s.held == nil {
+	deadlines := []time.Time{s.editedAt.Add(editLifetime), s.counts.recountAt}
+	if s.active == nil {
 		deadlines = append(deadlines, s.answered.Add(answerLifetime))
 	}
 	var soonest time.Duration

@@ -25,7 +25,7 @@ func (c *Controller) remove(ctx context.Context, s *state, found objects) (refus
 			return nil, false, fmt.Errorf("scale the Fleet to 0: %w", err)
 		}
 		return nil, false, nil
-	case s.census.replicas > 0 || s.census.asked > 0:
+	case s.counts.replicas > 0 || s.counts.asked > 0:
 		return nil, false, nil
 	}
 	unchanged := client.Preconditions{UID: &fleet.UID, ResourceVersion: &fleet.ResourceVersion}

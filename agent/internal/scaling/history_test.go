@@ -91,11 +91,11 @@ func (m *model) pick(n int) int {
 }
 
 func (s *modelSet) size() Set {
-	var tally census.Tally
+	var counts census.Counts
 	for _, gs := range s.servers {
-		tally.Add(gs)
+		counts.Add(gs)
 	}
-	return Set{Replicas: s.replicas, States: tally.States}
+	return Set{Replicas: s.replicas, States: counts.States}
 }
 
 func (m *model) total() agonesv1.StateCounts {

@@ -1,11 +1,13 @@
 // Package uplink is the agent's connection to the hub. It reports counts, and
 // carries out the allocations and placements that come back. Nothing else in
 // the agent waits for it: a cluster without its hub works on.
+//
+// A Link (link.go) runs one session (session.go) after another. A session performs the
+// hub's calls (calls.go), and sends what has changed (report.go) in the Fleets (fleets.go).
 package uplink
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -15,14 +17,21 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/agent/internal/enrol"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// Reconnection starts quickly, and its ceiling is low enough that every agent
+// is back within seconds of the hub.
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 3 * time.Second
 )
 
 // Placements is the part of the agent that holds what the hub has placed.
@@ -39,20 +48,17 @@ type Placements interface {
 type Options struct {
 	// Hubs are tried in turn, each as host:port.
 	Hubs []string
-	// Cluster, if set, must be the name that the credential is for.
-	Cluster string
-	// JoinTokenFile is read whenever the cluster needs to enrol.
-	JoinTokenFile string
-	Given         Given
 	// PingEndpoints are published through the hub, as URLs.
 	PingEndpoints []string
 	Version       string
 
-	// Kube reads past any cache. Secret is where the credential is kept.
-	Kube   client.Client
-	Secret client.ObjectKey
+	Enroller *enrol.Enroller
+	// Client is kept connected for as long as the stream is.
+	Client *Client
+	// Probe fails unless the API server answers a read from its storage.
+	Probe func(context.Context) error
 
-	Tally     *Tally
+	Fleets    *Fleets
 	Allocator *allocator.Allocator
 	// Timed is the Allocator behind its metrics.
 	Timed      alloc.Service
@@ -67,8 +73,6 @@ type Options struct {
 type Link struct {
 	opts        Options
 	hello       *uplinkv1.Hello
-	keeper      *keeper
-	forwarder   forwarder
 	allocations wait.InFlight
 }
 
@@ -79,9 +83,6 @@ func New(opts Options) (*Link, error) {
 			return nil, fmt.Errorf("the hub's address %q is not HOST:PORT", hub)
 		}
 	}
-	if given := opts.Given; given != (Given{}) && (given.Dir == "" || given.CAFile == "" || opts.Cluster == "") {
-		return nil, errors.New("--hub-tls-dir, --hub-ca-file and --cluster-name go together")
-	}
 	l := &Link{opts: opts, hello: &uplinkv1.Hello{AgentVersion: opts.Version}}
 	for _, endpoint := range opts.PingEndpoints {
 		u, err := url.Parse(endpoint)
@@ -90,18 +91,14 @@ func New(opts Options) (*Link, error) {
 		}
 		l.hello.PingEndpoints = append(l.hello.PingEndpoints, &hubv1.PingEndpoint{Url: endpoint})
 	}
-	l.keeper = &keeper{
-		kube: opts.Kube, name: opts.Secret, cluster: opts.Cluster, tokenFile: opts.JoinTokenFile,
-		given: opts.Given, forwarder: &l.forwarder, log: opts.Log,
-	}
 	return l, nil
 }
 
 // Start connects, and connects again, until ctx ends. Only the leader runs it.
 func (l *Link) Start(ctx context.Context) error {
-	defer l.forwarder.close()
 	var complaint string
-	retries := backoff{hubs: len(l.opts.Hubs)}
+	var failures int
+	pauses := wait.Backoff(firstRetry, lastRetry)
 	// A random start spreads the agents over the hub's replicas.
 	for turn := rand.IntN(len(l.opts.Hubs)); l.awaitParts(ctx); turn++ {
 		hub := l.opts.Hubs[turn%len(l.opts.Hubs)]
@@ -111,13 +108,18 @@ func (l *Link) Start(ctx context.Context) error {
 			break
 		}
 		if accepted && time.Since(started) > lastRetry {
-			retries.failures = 0
+			failures = 0
+			pauses.Reset()
 		}
 		if accepted || err.Error() != complaint {
 			complaint = err.Error()
 			l.opts.Log.Warn("no link to the hub; the cluster works on alone", "hub", hub, "error", err)
 		}
-		sleep(ctx, retries.next(rand.Float64()))
+		// That one replica is gone says nothing about the next, so only a whole round earns a pause.
+		failures++
+		if failures%len(l.opts.Hubs) == 0 {
+			wait.Sleep(ctx, pauses.NextBackOff())
+		}
 	}
 	return nil
 }
@@ -126,41 +128,41 @@ func (l *Link) Start(ctx context.Context) error {
 // takes what a snapshot leaves out as gone.
 func (l *Link) awaitParts(ctx context.Context) bool {
 	for ctx.Err() == nil {
-		if _, synced := l.opts.Placements.Statuses(); synced && l.opts.Tally.synced() && l.opts.Allocator.Check() == nil {
+		if _, synced := l.opts.Placements.Statuses(); synced && l.opts.Fleets.synced() && l.opts.Allocator.Check() == nil {
 			return true
 		}
-		sleep(ctx, 20*time.Millisecond)
+		wait.Sleep(ctx, 20*time.Millisecond)
 	}
 	return false
 }
 
 // connect runs one stream to its end, and reports whether the hub accepted it.
 func (l *Link) connect(ctx context.Context, hub string) (accepted bool, err error) {
-	cred, err := l.keeper.obtain(ctx, hub)
+	cred, err := l.opts.Enroller.Obtain(ctx, hub)
 	if err != nil {
 		return false, err
 	}
-	conn, err := dial(hub, cred.tls())
+	conn, err := cred.Dial(hub)
 	if err != nil {
 		return false, err
 	}
 	defer conn.Close()
 	ctx, end := context.WithCancelCause(ctx)
 	s := newSession(l, func() {
-		l.forwarder.use(hub, cred)
-		l.opts.Log.Info("connected to the hub", "hub", hub, "cluster", cred.cluster())
+		l.opts.Client.Use(hub, cred)
+		l.opts.Log.Info("connected to the hub", "hub", hub, "cluster", cred.Cluster())
 	})
 
 	var parts sync.WaitGroup
 	parts.Go(func() { end(l.watchAPIServer(ctx)) })
-	parts.Go(func() { l.keeper.keepFresh(ctx, hub, cred, func(fresh *credential) { l.forwarder.use(hub, fresh) }) })
-	end(s.run(ctx, conn))
+	parts.Go(func() { l.opts.Enroller.KeepFresh(ctx, hub, cred, l.opts.Client) })
+	end(s.run(ctx, conn.ClientConn))
 	parts.Wait()
 
 	l.opts.Demand(nil)
-	l.forwarder.use("", nil)
+	l.opts.Client.Use(hub, nil)
 	err = context.Cause(ctx)
-	l.keeper.refused = !s.accepted && isRefusal(err)
+	l.opts.Enroller.SetRefused(!s.accepted && conn.Refused(err))
 	return s.accepted, err
 }
 
@@ -171,20 +173,21 @@ func (l *Link) watchAPIServer(ctx context.Context) error {
 	const probeAfter, retryAfter, lostAfter = time.Second, 200 * time.Millisecond, 3 * time.Second
 	var err error
 	for heard := time.Now(); ctx.Err() == nil; {
-		if changed := l.opts.Tally.lastChange(); changed.After(heard) {
+		if changed := l.opts.Fleets.lastChange(); changed.After(heard) {
 			heard = changed
 		}
 		switch quiet := time.Since(heard); {
 		case quiet < probeAfter:
-			sleep(ctx, probeAfter-quiet)
+			wait.Sleep(ctx, probeAfter-quiet)
 		case quiet >= lostAfter && err != nil:
 			return fmt.Errorf("the API server does not answer: %w", err)
 		default:
 			probing, cancel := context.WithTimeout(ctx, max(lostAfter-quiet, probeAfter))
-			if _, err = l.keeper.read(probing); err == nil {
+			err = l.opts.Probe(probing)
+			if err == nil {
 				heard = time.Now()
 			} else {
-				sleep(probing, retryAfter)
+				wait.Sleep(probing, retryAfter)
 			}
 			cancel()
 		}
@@ -192,9 +195,16 @@ func (l *Link) watchAPIServer(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+// begin reports false for a call that is to be left unanswered, so that the hub
+// sends it to the next leader. Otherwise done must follow.
+func (l *Link) begin(call *uplinkv1.Call) (done func(), ok bool) {
+	if call.GetAllocate() == nil {
+		return func() {}, true
 	}
+	return l.allocations.Leave, l.allocations.Enter()
 }
+
+// Drain starts no more of the hub's allocations, and returns once those under way
+// have ended or ctx has. A write that the end of the term cut short could land
+// after the next leader had given the same attempt another server.
+func (l *Link) Drain(ctx context.Context) { l.allocations.Drain(ctx) }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -38,7 +39,7 @@ type session struct {
 	accepted bool // read it only after run
 
 	working atomic.Int32
-	began   chan struct{} // holds a value when a call has begun
+	began   wait.Signal // a call has begun, where none was in progress
 	results chan *uplinkv1.Result
 
 	// Only the sender uses these.
@@ -49,7 +50,7 @@ type session struct {
 func newSession(l *Link, onAccept func()) *session {
 	return &session{
 		link: l, epoch: time.Now(), onAccept: onAccept,
-		began: make(chan struct{}, 1), results: make(chan *uplinkv1.Result, 256),
+		began: wait.NewSignal(), results: make(chan *uplinkv1.Result, 256),
 	}
 }
 
@@ -71,13 +72,13 @@ func (s *session) run(ctx context.Context, conn *grpc.ClientConn) error {
 			}
 		})
 	}
-	for patience := hubSilence; err == nil; {
+	for timeout := hubSilence; err == nil; {
 		var message *uplinkv1.HubMessage
 		if message, err = stream.Recv(); err == nil {
 			if told := message.GetPatience().AsDuration(); told > 0 {
-				patience = told
+				timeout = told
 			}
-			watchdog.Reset(patience)
+			watchdog.Reset(timeout)
 			s.receive(ctx, message, &parts)
 		}
 	}
@@ -104,7 +105,7 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 			continue
 		}
 		if s.working.Add(1) == 1 {
-			signal(s.began)
+			s.began.Notify()
 		}
 		calls.Go(func() {
 			defer done()
@@ -137,10 +138,11 @@ func (s *session) answer(ctx context.Context, call *uplinkv1.Call, result *uplin
 func (s *session) send(ctx context.Context, stream uplinkv1.Uplink_ConnectClient) error {
 	opts := &s.link.opts
 	message := &uplinkv1.AgentMessage{Hello: s.link.hello}
-	defer opts.Tally.track()()
+	defer opts.Fleets.track()()
 	for placementsChanged := true; ; {
-		// The counts are read after the results, and so cover them.
-		s.reported.addFleets(message, opts.Tally.takeChanged())
+		// The census counts a write before its call has a result, and is read here after the
+		// results were taken. So no result reaches the hub before the counts that reflect it.
+		s.reported.addFleets(message, opts.Fleets.takeChanged())
 		if placementsChanged {
 			statuses, _ := opts.Placements.Statuses()
 			s.reported.addPlacements(message, statuses)
@@ -176,7 +178,7 @@ func (s *session) awaitNews(ctx context.Context) (message *uplinkv1.AgentMessage
 		case first := <-s.results:
 			return &uplinkv1.AgentMessage{Results: s.gather(first)}, placementsChanged
 		case <-s.began:
-		case <-s.link.opts.Tally.changed:
+		case <-s.link.opts.Fleets.changed:
 			gap = min(gap, coalesce)
 		case <-s.link.opts.Placements.Changed():
 			gap, placementsChanged = min(gap, coalesce), true
@@ -192,11 +194,4 @@ func (s *session) gather(first *uplinkv1.Result) []*uplinkv1.Result {
 		results, size = append(results, next), size+proto.Size(next)
 	}
 	return results
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

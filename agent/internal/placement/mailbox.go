@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -15,14 +16,14 @@ const maxPlacements = 10_000
 // The priorities of the reconciler's queue, from the lowest. A drain changes running
 // Fleets, and so waits for no batch of removals or of new Fleets.
 const (
-	routine = iota // counts, repairs and removals
-	newFleet
-	runningFleet
+	priorityRoutine = iota // counts, repairs and removals
+	priorityNewFleet
+	priorityRunningFleet
 )
 
-// ledger is where the uplink and the reconciler meet: offers come in, statuses go out.
-type ledger struct {
-	changed chan struct{} // holds a token while a change is unread
+// mailbox is where the uplink and the reconciler meet: offers come in, statuses go out.
+type mailbox struct {
+	changed wait.Signal
 
 	mu      sync.Mutex
 	entries map[types.NamespacedName]*entry
@@ -30,7 +31,7 @@ type ledger struct {
 }
 
 type entry struct {
-	// Guarded by the ledger's mutex.
+	// Guarded by the mailbox's mutex.
 	offer  *uplinkv1.Placement       // the latest, until it is accepted or refused
 	status *uplinkv1.PlacementStatus // nil until first reconciled
 	loaded bool                      // it came from a record
@@ -39,107 +40,100 @@ type entry struct {
 	state state
 }
 
-func newLedger() *ledger {
-	return &ledger{changed: make(chan struct{}, 1), entries: map[types.NamespacedName]*entry{}}
+func newMailbox() *mailbox {
+	return &mailbox{changed: wait.NewSignal(), entries: map[types.NamespacedName]*entry{}}
 }
 
-func (l *ledger) open(held []*record, enqueue func(types.NamespacedName, int)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.enqueue = enqueue
-	for _, r := range held {
-		l.entries[r.key()] = &entry{loaded: true, state: state{held: r}}
-		enqueue(r.key(), routine)
+func (m *mailbox) open(records []*record, enqueue func(types.NamespacedName, int)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.enqueue = enqueue
+	for _, r := range records {
+		m.entries[r.key()] = &entry{loaded: true, state: state{active: r}}
+		enqueue(r.key(), priorityRoutine)
 	}
-	l.signal()
+	m.changed.Notify()
 }
 
 // Receive takes a placement from the hub. It never blocks. One that it drops,
 // the hub sends again.
-func (l *ledger) Receive(offer *uplinkv1.Placement) {
+func (m *mailbox) Receive(offer *uplinkv1.Placement) {
 	key := types.NamespacedName{Namespace: offer.GetNamespace(), Name: offer.GetName()}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.enqueue == nil || l.entries[key] == nil && len(l.entries) >= maxPlacements {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.enqueue == nil || m.entries[key] == nil && len(m.entries) >= maxPlacements {
 		return
 	}
-	if l.entries[key] == nil {
-		l.entries[key] = &entry{}
+	if m.entries[key] == nil {
+		m.entries[key] = &entry{}
 	}
-	l.entries[key].offer = offer
-	l.enqueue(key, priorityOf(offer))
+	m.entries[key].offer = offer
+	m.enqueue(key, priorityOf(offer))
 }
 
 // priorityOf puts first what players may be waiting for.
 func priorityOf(offer *uplinkv1.Placement) int {
 	switch {
 	case offer.GetAction() != uplinkv1.Placement_ACTION_PLACE:
-		return routine
+		return priorityRoutine
 	case offer.GetReplaces() == "":
-		return newFleet
+		return priorityNewFleet
 	}
-	return runningFleet
+	return priorityRunningFleet
 }
 
 // Statuses returns every placement's status. Until synced, some that the agent
 // holds are missing, and the hub would take them for gone.
-func (l *ledger) Statuses() (all []*uplinkv1.PlacementStatus, synced bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, e := range l.entries {
+func (m *mailbox) Statuses() (all []*uplinkv1.PlacementStatus, synced bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, e := range m.entries {
 		if e.status != nil {
 			all = append(all, e.status)
 		} else if e.loaded {
 			return nil, false
 		}
 	}
-	return all, l.enqueue != nil
+	return all, m.enqueue != nil
 }
 
 // Changed yields after Statuses has changed. It is for one reader.
-func (l *ledger) Changed() <-chan struct{} { return l.changed }
+func (m *mailbox) Changed() <-chan struct{} { return m.changed }
 
-func (l *ledger) knows(key types.NamespacedName) bool {
-	s, _ := l.take(key)
+func (m *mailbox) knows(key types.NamespacedName) bool {
+	s, _ := m.take(key)
 	return s != nil
 }
 
 // take returns a key's state, or nil if there is none, and its open offer.
-func (l *ledger) take(key types.NamespacedName) (*state, *uplinkv1.Placement) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if e := l.entries[key]; e != nil {
+func (m *mailbox) take(key types.NamespacedName) (*state, *uplinkv1.Placement) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e := m.entries[key]; e != nil {
 		return &e.state, e.offer
 	}
 	return nil, nil
 }
 
-// settle closes an offer, unless a newer one has replaced it.
-func (l *ledger) settle(key types.NamespacedName, offer *uplinkv1.Placement) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if e := l.entries[key]; e.offer == offer {
+// closeOffer forgets an offer that has been answered, unless a newer one has replaced it.
+func (m *mailbox) closeOffer(key types.NamespacedName, offer *uplinkv1.Placement) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e := m.entries[key]; e.offer == offer {
 		e.offer = nil
 	}
 }
 
 // publish sets a key's status. Nil forgets the key, unless an offer has come since.
-func (l *ledger) publish(key types.NamespacedName, status *uplinkv1.PlacementStatus) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e := l.entries[key]
+func (m *mailbox) publish(key types.NamespacedName, status *uplinkv1.PlacementStatus) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e := m.entries[key]
 	if !proto.Equal(e.status, status) {
-		l.signal()
+		m.changed.Notify()
 	}
 	e.status, e.loaded = status, false
 	if status == nil && e.offer == nil {
-		delete(l.entries, key)
-	}
-}
-
-func (l *ledger) signal() {
-	select {
-	case l.changed <- struct{}{}:
-	default:
+		delete(m.entries, key)
 	}
 }

@@ -1,4 +1,4 @@
-package uplink
+package enrol
 
 import (
 	"crypto/ed25519"
@@ -6,8 +6,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"errors"
 	"testing"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
 
 type signer struct {
@@ -39,7 +42,7 @@ func issue(t *testing.T, parent *signer, usage ...x509.ExtKeyUsage) *signer {
 
 func TestAJoinTokenTrustsOnlyItsOwnHub(t *testing.T) {
 	ours, theirs := issue(t, nil), issue(t, nil)
-	verify := joinToken{pin: fingerprint(ours.cert.Raw)}.tls().VerifyConnection
+	verify := joinToken{pin: tlsfiles.Fingerprint(ours.cert.Raw)}.tls().VerifyConnection
 	for name, tc := range map[string]struct {
 		leaf, authority *signer
 		trusted         bool
@@ -51,7 +54,7 @@ func TestAJoinTokenTrustsOnlyItsOwnHub(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := verify(tls.ConnectionState{PeerCertificates: []*x509.Certificate{tc.leaf.cert, tc.authority.cert}})
-			if (err == nil) != tc.trusted || isRefusal(err) == tc.trusted {
+			if (err == nil) != tc.trusted || errors.Is(err, errOtherHub) == tc.trusted {
 				t.Errorf("got %v; trusted should be %t", err, tc.trusted)
 			}
 		})

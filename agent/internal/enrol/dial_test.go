@@ -1,8 +1,7 @@
-package uplink
+package enrol
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +9,9 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 	"google.golang.org/grpc/connectivity"
+
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 // resolveTo has every name stand for the addresses, in that order, until the test ends.
@@ -60,7 +62,7 @@ func TestAHubIsReachedPastADeadAddressOfItsName(t *testing.T) {
 	resolveTo(t, [4]byte{127, 0, 0, 2}, [4]byte{127, 0, 0, 1})
 	t.Setenv("NO_PROXY", "*")
 
-	conn, err := dial("hub.test:"+port, &tls.Config{InsecureSkipVerify: true})
+	conn, err := dial("hub.test:"+port, joinToken{pin: tlsfiles.Fingerprint(live.Certificate().Raw)}.tls())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,5 +72,28 @@ func TestAHubIsReachedPastADeadAddressOfItsName(t *testing.T) {
 		if state == connectivity.TransientFailure || !conn.WaitForStateChange(t.Context(), state) {
 			t.Fatal("the attempt failed, although the name's second address answers")
 		}
+	}
+}
+
+func TestAnotherHubIsARefusalAndADeadOneIsNot(t *testing.T) {
+	other := httptest.NewUnstartedServer(http.NotFoundHandler())
+	other.EnableHTTP2 = true
+	other.StartTLS()
+	defer other.Close()
+	refuses := func() bool {
+		conn, err := dial(other.Listener.Addr().String(), joinToken{pin: tlsfiles.Fingerprint(nil)}.tls())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		_, err = uplinkv1.NewUplinkClient(conn).Renew(t.Context(), &uplinkv1.RenewRequest{})
+		return conn.Refused(err)
+	}
+	if !refuses() {
+		t.Error("a hub of another CA did not count as a refusal")
+	}
+	other.Close()
+	if refuses() {
+		t.Error("a hub that is down counted as a refusal")
 	}
 }

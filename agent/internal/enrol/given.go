@@ -1,4 +1,4 @@
-package uplink
+package enrol
 
 import (
 	"context"
@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-
-	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 // Given names the files of a certificate that someone else issues and renews.
@@ -20,7 +18,7 @@ type Given struct {
 }
 
 // read reads the files afresh. The certificate must be for cluster.
-func (g Given) read(cluster string) (*credential, error) {
+func (g Given) read(cluster string) (*Credential, error) {
 	data := map[string][]byte{}
 	for key, path := range map[string]string{
 		keyCertificate: filepath.Join(g.Dir, keyCertificate), keyKey: filepath.Join(g.Dir, keyKey), keyAuthorities: g.CAFile,
@@ -34,41 +32,28 @@ func (g Given) read(cluster string) (*credential, error) {
 	if err != nil {
 		return nil, fmt.Errorf("in %s and %s: %w", g.Dir, g.CAFile, err)
 	}
-	if cred.cluster() != cluster {
-		return nil, fmt.Errorf("the certificate in %s has the common name %q, and this cluster is %q", g.Dir, cred.cluster(), cluster)
+	if cred.Cluster() != cluster {
+		return nil, fmt.Errorf("the certificate in %s has the common name %q, and this cluster is %q", g.Dir, cred.Cluster(), cluster)
 	}
 	return cred, nil
 }
 
 // obtainGiven spends a join token only if the certificate was refused: that is
 // how a cluster that was removed comes back, whatever its issuer.
-func (k *keeper) obtainGiven(ctx context.Context, hub string) (*credential, error) {
-	cred, err := k.given.read(k.cluster)
-	if err != nil || !k.refused {
+func (e *Enroller) obtainGiven(ctx context.Context, hub string) (*Credential, error) {
+	cred, err := e.opts.Given.read(e.opts.Cluster)
+	if err != nil || !e.refused {
 		return cred, err
 	}
-	token, err := readJoinToken(k.tokenFile)
-	if err != nil || token.cluster != k.cluster {
+	token, err := readJoinToken(e.opts.JoinTokenFile)
+	if err != nil || token.cluster != e.opts.Cluster {
 		return cred, nil //nolint:nilerr // without a token, the certificate gets another turn
 	}
-	k.refused = false // if this fails too, likewise
+	e.refused = false // if the token fails too, the certificate gets another turn
 	request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, cred.pair.PrivateKey)
 	if err != nil {
-		return nil, fmt.Errorf("sign a request with the key in %s: %w", k.given.Dir, err)
+		return nil, fmt.Errorf("sign a request with the key in %s: %w", e.opts.Given.Dir, err)
 	}
 	_, err = join(ctx, hub, token, request)
 	return cred, err
-}
-
-func join(ctx context.Context, hub string, token joinToken, request []byte) (*uplinkv1.Credential, error) {
-	conn, err := dial(hub, token.tls())
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	issued, err := uplinkv1.NewUplinkClient(conn).Enrol(ctx, &uplinkv1.EnrolRequest{JoinToken: token.text, CertificateRequest: request})
-	if err != nil {
-		return nil, fmt.Errorf("join the hub: %w", err)
-	}
-	return issued, nil
 }

@@ -1,14 +1,11 @@
-package uplink
+package enrol
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"strings"
-	"sync"
-	"time"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -16,7 +13,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/internal/tracing"
-	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -28,7 +24,28 @@ const window = 1 << 20
 
 var errOtherHub = errors.New("the hub's certificate is not from the CA that this cluster knows")
 
-func dial(hub string, config *tls.Config) (*grpc.ClientConn, error) {
+// Conn is a connection to one address of the hub.
+type Conn struct {
+	*grpc.ClientConn
+
+	// untrusted says that the latest handshake met another hub. gRPC keeps only the text of that error.
+	untrusted *atomic.Bool
+}
+
+// Refused reports whether a call failed because the hub and the credential do not know each other.
+func (c *Conn) Refused(err error) bool {
+	code := status.Code(err)
+	return code == codes.Unauthenticated || code == codes.Unavailable && c.untrusted.Load()
+}
+
+// dial takes over a configuration from trusting.
+func dial(hub string, config *tls.Config) (*Conn, error) {
+	untrusted, verify := new(atomic.Bool), config.VerifyConnection
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		err := verify(state)
+		untrusted.Store(err != nil)
+		return err
+	}
 	// gRPC races the addresses of a name that it resolves itself. Go's dialer would wait out a dead one.
 	conn, err := grpc.NewClient("dns:///"+hub,
 		grpc.WithDisableServiceConfig(),
@@ -40,7 +57,7 @@ func dial(hub string, config *tls.Config) (*grpc.ClientConn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("dial %s: %w", hub, err)
 	}
-	return conn, nil
+	return &Conn{ClientConn: conn, untrusted: untrusted}, nil
 }
 
 // trusting accepts a server whose certificate comes from roots, which is given
@@ -66,73 +83,4 @@ func trusting(pins []string, roots func(chain []*x509.Certificate) *x509.CertPoo
 			return nil
 		},
 	}
-}
-
-// isRefusal reports whether the credential is no good at this hub. gRPC keeps
-// only the text of a failed handshake.
-func isRefusal(err error) bool {
-	return err != nil && (status.Code(err) == codes.Unauthenticated || strings.Contains(err.Error(), errOtherHub.Error()))
-}
-
-// forwarder holds the connection for requests made in this cluster. It is apart
-// from the stream's, which outlives the certificate that it was opened with.
-type forwarder struct {
-	mu   sync.Mutex
-	conn *sharedConn // nil without a hub
-}
-
-// sharedConn is closed by the last of the forwarder and the calls that use it.
-type sharedConn struct {
-	*grpc.ClientConn
-
-	users int
-}
-
-// use replaces the connection; with a nil credential, by none.
-func (f *forwarder) use(hub string, cred *credential) {
-	var next *sharedConn
-	if cred != nil {
-		if conn, err := dial(hub, cred.tls()); err == nil { // the stream was dialled the same way
-			next = &sharedConn{ClientConn: conn, users: 1}
-		}
-	}
-	f.mu.Lock()
-	previous := f.conn
-	f.conn = next
-	f.mu.Unlock()
-	f.release(previous)
-}
-
-func (f *forwarder) close() { f.use("", nil) }
-
-func (f *forwarder) acquire() *sharedConn {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.conn != nil {
-		f.conn.users++
-	}
-	return f.conn
-}
-
-func (f *forwarder) release(conn *sharedConn) {
-	if conn == nil {
-		return
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if conn.users--; conn.users == 0 {
-		_ = conn.Close()
-	}
-}
-
-// Allocate has the hub route a request. Its errors are gRPC statuses.
-func (l *Link) Allocate(ctx context.Context, request *allocationpb.AllocationRequest, requestID string) (*allocationpb.AllocationResponse, error) {
-	conn := l.forwarder.acquire()
-	if conn == nil {
-		return nil, status.Error(codes.Unavailable, "this agent is not connected to the hub")
-	}
-	defer l.forwarder.release(conn)
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	return uplinkv1.NewUplinkClient(conn).Allocate(ctx, &uplinkv1.ForwardedRequest{Request: request, RequestId: requestID})
 }

@@ -8,12 +8,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/testing/protocmp"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	"github.com/regatta-dev/regatta/agent/internal/census"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -28,19 +30,19 @@ func server(fleet, set string, state agonesv1.GameServerState, rooms int64) *ago
 
 // listener rebuilds the counts from a stream, as the hub does.
 type listener struct {
-	tally  *Tally
+	source *Fleets
 	sent   reported
 	fleets map[string]*hubv1.FleetCounts
 }
 
-func listen(tally *Tally) *listener {
-	tally.track()
-	return &listener{tally: tally, fleets: map[string]*hubv1.FleetCounts{}}
+func listen(source *Fleets) *listener {
+	source.track()
+	return &listener{source: source, fleets: map[string]*hubv1.FleetCounts{}}
 }
 
 func (l *listener) next() *uplinkv1.AgentMessage {
 	message := &uplinkv1.AgentMessage{}
-	l.sent.addFleets(message, l.tally.takeChanged())
+	l.sent.addFleets(message, l.source.takeChanged())
 	for _, name := range message.GetRemovedFleets() {
 		delete(l.fleets, name.GetName())
 	}
@@ -51,7 +53,7 @@ func (l *listener) next() *uplinkv1.AgentMessage {
 }
 
 func TestAFleetsReport(t *testing.T) {
-	tally := newTally()
+	source := newFleets(census.New(nil))
 	fleet := &agonesv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: "games", Name: "arena"}}
 	fleet.Spec.Replicas, fleet.Spec.Template.Labels, fleet.Status.CurrentSet = 6, map[string]string{"build": "2"}, "new"
 	old := &agonesv1.GameServerSet{ObjectMeta: metav1.ObjectMeta{Namespace: "games", Name: "old", Labels: map[string]string{agonesv1.LabelFleet: "arena"}}}
@@ -62,14 +64,14 @@ func TestAFleetsReport(t *testing.T) {
 	stuck.SetReason(agonesv1.Reason{Cause: agonesv1.CauseUnschedulable, Detail: "no room"})
 	deleted.DeletionTimestamp = &metav1.Time{}
 
-	tally.observeFleet(nil, fleet)
-	tally.observeSet(nil, old)
-	tally.observeAutoscaler(nil, scaler)
+	source.observeFleet(nil, fleet)
+	source.observeSet(nil, old)
+	source.observeAutoscaler(nil, scaler)
 	all := []*agonesv1.GameServer{stuck, deleted, server("arena", "old", agonesv1.StateReady, 0), server("arena", "old", agonesv1.StateAllocated, 4)}
 	for _, gs := range all {
-		tally.observeServer(nil, gs)
+		source.census.ObserveServer(nil, gs)
 	}
-	hub := listen(tally)
+	hub := listen(source)
 	want := []*hubv1.FleetCounts{{
 		Namespace: "games", Name: "arena", Replicas: 6, Unschedulable: 1,
 		Counts: &hubv1.Counts{Starting: 1, Ready: 1, Allocated: 1, Terminating: 1},
@@ -84,45 +86,45 @@ func TestAFleetsReport(t *testing.T) {
 		t.Errorf("the snapshot (-want +got):\n%s", diff)
 	}
 
-	tally.observeServer(stuck, stuck)
+	source.census.ObserveServer(stuck, stuck)
 	if resent := hub.next().GetFleets(); len(resent) > 0 {
 		t.Errorf("a change that moves no count sent %v", resent)
 	}
 
-	tally.observeFleet(fleet, nil)
-	tally.observeSet(old, nil)
-	tally.observeAutoscaler(scaler, nil)
+	source.observeFleet(fleet, nil)
+	source.observeSet(old, nil)
+	source.observeAutoscaler(scaler, nil)
 	for _, gs := range all {
-		tally.observeServer(gs, nil)
+		source.census.ObserveServer(gs, nil)
 	}
-	if hub.next(); len(hub.fleets)+len(tally.fleets) > 0 {
-		t.Errorf("with everything deleted, the hub has %v and the tally %v", hub.fleets, tally.fleets)
+	if hub.next(); len(hub.fleets)+len(source.specs) > 0 {
+		t.Errorf("with everything deleted, the hub has %v and the agent %v", hub.fleets, source.specs)
 	}
 }
 
 func TestChangesAddUpToAFreshSnapshot(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		tally, servers := newTally(), map[int]*agonesv1.GameServer{}
-		hub := listen(tally)
+		source, servers := newFleets(census.New(nil)), map[int]*agonesv1.GameServer{}
+		hub := listen(source)
 		t.Repeat(map[string]func(*rapid.T){
 			"put": func(t *rapid.T) {
 				id, fleet := rapid.IntRange(0, 5).Draw(t, "id"), rapid.SampledFrom([]string{"", "arena", "lobby"}).Draw(t, "fleet")
 				gs := server(fleet, fmt.Sprint(fleet, id%2), rapid.SampledFrom(agonesv1.States()).Draw(t, "state"), int64(id))
-				tally.observeServer(servers[id], gs)
+				source.census.ObserveServer(servers[id], gs)
 				servers[id] = gs
 			},
 			"delete": func(t *rapid.T) {
 				id := rapid.IntRange(0, 5).Draw(t, "id")
-				tally.observeServer(servers[id], nil)
+				source.census.ObserveServer(servers[id], nil)
 				delete(servers, id)
 			},
 			"report": func(*rapid.T) { hub.next() },
 		})
 		hub.next()
 
-		fresh := newTally()
+		fresh := newFleets(census.New(nil))
 		for _, id := range slices.Sorted(maps.Keys(servers)) {
-			fresh.observeServer(nil, servers[id])
+			fresh.census.ObserveServer(nil, servers[id])
 		}
 		want := listen(fresh)
 		want.next()
@@ -143,5 +145,71 @@ func TestOnlyChangedPlacementsAreSent(t *testing.T) {
 	want := &uplinkv1.AgentMessage{Placements: []*uplinkv1.PlacementStatus{status("changed", "2")}, RemovedPlacements: []*uplinkv1.Name{{Name: "gone"}}}
 	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 		t.Errorf("the message (-want +got):\n%s", diff)
+	}
+}
+
+func TestOnlyServersThatARequestCanGetAreReportedReady(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		source, servers, open := newFleets(census.New(nil)), map[int]*agonesv1.GameServer{}, map[string]bool{}
+		hub, anyNode, anyID := listen(source), rapid.SampledFrom([]string{"a", "b"}), rapid.IntRange(0, 5)
+		t.Repeat(map[string]func(*rapid.T){
+			"put a server": func(t *rapid.T) {
+				state := rapid.SampledFrom([]agonesv1.GameServerState{agonesv1.StateReady, agonesv1.StateAllocated}).Draw(t, "state")
+				id, gs := anyID.Draw(t, "id"), server("arena", rapid.SampledFrom([]string{"old", "new"}).Draw(t, "set"), state, 0)
+				gs.Status.NodeName = anyNode.Draw(t, "node")
+				source.census.ObserveServer(servers[id], gs)
+				servers[id] = gs
+			},
+			"delete a server": func(t *rapid.T) {
+				id := anyID.Draw(t, "id")
+				source.census.ObserveServer(servers[id], nil)
+				delete(servers, id)
+			},
+			"put a node": func(t *rapid.T) {
+				node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: anyNode.Draw(t, "node")}}
+				node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+				node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}}
+				node.Spec.Unschedulable = rapid.Bool().Draw(t, "cordoned")
+				source.census.ObserveNode(nil, node)
+				open[node.Name] = !node.Spec.Unschedulable
+			},
+			"delete a node": func(t *rapid.T) {
+				node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: anyNode.Draw(t, "node")}}
+				source.census.ObserveNode(node, nil)
+				open[node.Name] = false
+			},
+			"": func(t *rapid.T) {
+				var want, byRevision int32
+				for _, gs := range servers {
+					if gs.Status.State == agonesv1.StateReady && open[gs.Status.NodeName] {
+						want++
+					}
+				}
+				hub.next()
+				for _, revision := range hub.fleets["arena"].GetRevisions() {
+					byRevision += revision.GetReady()
+				}
+				if got := hub.fleets["arena"].GetCounts().GetReady(); got != want || byRevision != want {
+					t.Fatalf("the hub has %d Ready, and %d by revision; want %d", got, byRevision, want)
+				}
+			},
+		})
+		for _, gs := range servers {
+			source.census.ObserveServer(gs, nil)
+		}
+		if len(source.census.Fleets())+len(source.census.Nodes()) > 0 {
+			t.Fatalf("with no server left, the agent keeps %v and %v", source.census.Fleets(), source.census.Nodes())
+		}
+	})
+}
+
+func TestAServerThatAQuotaRefusesIsReportedUnschedulable(t *testing.T) {
+	source, refused := newFleets(census.New(nil)), server("arena", "new", agonesv1.StateCreating, 0)
+	refused.SetReason(agonesv1.Reason{Cause: agonesv1.CauseQuotaExceeded, Detail: "exceeded quota: pods"})
+	source.census.ObserveServer(nil, refused)
+	hub := listen(source)
+	hub.next()
+	if got := hub.fleets["arena"].GetUnschedulable(); got != 1 {
+		t.Errorf("the hub is told of %d unschedulable servers, want 1", got)
 	}
 }

@@ -1,0 +1,117 @@
+package uplink
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/types"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/census"
+	"github.com/regatta-dev/regatta/agent/internal/scaling"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// reported is what one stream has told the hub, so that it sends only changes.
+// The zero value has told it nothing, and so makes a snapshot.
+type reported struct {
+	fleets     map[types.NamespacedName]*hubv1.FleetCounts
+	placements map[types.NamespacedName]*uplinkv1.PlacementStatus
+}
+
+// addFleets takes the fleets that may have changed. Nil is one that is gone.
+func (r *reported) addFleets(message *uplinkv1.AgentMessage, changed map[types.NamespacedName]*hubv1.FleetCounts) {
+	if r.fleets == nil {
+		r.fleets = map[types.NamespacedName]*hubv1.FleetCounts{}
+	}
+	for key, counts := range changed {
+		switch before := r.fleets[key]; {
+		case counts == nil && before != nil:
+			delete(r.fleets, key)
+			message.RemovedFleets = append(message.RemovedFleets, nameOf(key))
+		case counts != nil && !proto.Equal(counts, before):
+			r.fleets[key] = counts
+			message.Fleets = append(message.Fleets, counts)
+		}
+	}
+}
+
+// addPlacements takes every status.
+func (r *reported) addPlacements(message *uplinkv1.AgentMessage, all []*uplinkv1.PlacementStatus) {
+	before := r.placements
+	r.placements = make(map[types.NamespacedName]*uplinkv1.PlacementStatus, len(all))
+	for _, status := range all {
+		key := types.NamespacedName{Namespace: status.GetNamespace(), Name: status.GetName()}
+		if !proto.Equal(status, before[key]) {
+			message.Placements = append(message.Placements, status)
+		}
+		r.placements[key] = status
+		delete(before, key)
+	}
+	for key := range before {
+		message.RemovedPlacements = append(message.RemovedPlacements, nameOf(key))
+	}
+}
+
+func nameOf(key types.NamespacedName) *uplinkv1.Name {
+	return &uplinkv1.Name{Namespace: key.Namespace, Name: key.Name}
+}
+
+// report returns nil if there is neither a Fleet nor a server. The hub routes by
+// the Ready counts, so they leave out the servers that no request can get.
+func (f *fleetSpecs) report(key types.NamespacedName, total *census.Counts, bySet map[string]census.Counts) *hubv1.FleetCounts {
+	s := total.States
+	if f.fleet == nil && s.Total() == 0 {
+		return nil
+	}
+	counts := &hubv1.FleetCounts{
+		Namespace: key.Namespace, Name: key.Name, Unschedulable: total.Unschedulable(),
+		Counts: &hubv1.Counts{
+			PortAllocation: s.PortAllocation, Creating: s.Creating, Starting: s.Starting, Scheduled: s.Scheduled,
+			RequestReady: s.RequestReady, Ready: s.Ready - total.ReadyOnClosedNodes, Reserved: s.Reserved, Allocated: s.Allocated,
+			Unhealthy: s.Unhealthy, Error: s.Error, Shutdown: s.Shutdown, Terminating: s.Terminating,
+		},
+		Revisions: f.revisions(bySet), Counters: totals(total.Counters()), Lists: totals(total.Lists()),
+	}
+	if f.fleet != nil {
+		counts.Replicas = f.fleet.Spec.Replicas
+	}
+	if len(f.buffers) > 0 {
+		policy := f.buffers[slices.Min(slices.Collect(maps.Keys(f.buffers)))]
+		counts.Autoscaler = &hubv1.Autoscaler{Min: policy.MinReplicas, Max: policy.MaxReplicas, Buffer: scaling.Spare(policy, s.Allocated)}
+	}
+	return counts
+}
+
+// revisions always includes the Fleet's own template, by which the hub tells
+// that a fleet with no servers is worth waking.
+func (f *fleetSpecs) revisions(bySet map[string]census.Counts) []*hubv1.Revision {
+	var revisions []*hubv1.Revision
+	for _, name := range slices.Sorted(maps.Keys(bySet)) {
+		if set := bySet[name]; set.States.Ready+set.States.Allocated > 0 {
+			revisions = append(revisions, &hubv1.Revision{
+				Name: name, Labels: f.templates[name], Ready: set.States.Ready - set.ReadyOnClosedNodes, Allocated: set.States.Allocated,
+			})
+		}
+	}
+	if f.fleet == nil {
+		return revisions
+	}
+	labels := f.fleet.Spec.Template.Labels
+	if !slices.ContainsFunc(revisions, func(r *hubv1.Revision) bool { return maps.Equal(r.GetLabels(), labels) }) {
+		revisions = append(revisions, &hubv1.Revision{Name: f.fleet.Status.CurrentSet, Labels: labels})
+	}
+	return revisions
+}
+
+func totals(sums map[string]agonesv1.AggregatedStatus) map[string]*hubv1.Totals {
+	converted := make(map[string]*hubv1.Totals, len(sums))
+	for name, sum := range sums {
+		converted[name] = &hubv1.Totals{
+			Count: sum.Count, Capacity: sum.Capacity, AllocatedCount: sum.AllocatedCount, AllocatedCapacity: sum.AllocatedCapacity,
+		}
+	}
+	return converted
+}
