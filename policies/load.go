@@ -19,7 +19,7 @@ const (
 	maxProblems      = 20 // reported
 )
 
-// File is YAML or JSON with any number of documents, in UTF-8 or UTF-16.
+// File is YAML or JSON with any number of documents, in UTF-8, or in UTF-16 with a byte order mark.
 type File struct {
 	// Name is used in error messages only.
 	Name string

@@ -69,8 +69,8 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		}
 		return string(data)
 	}
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
-		return must(unicode.UTF16(order, mark).NewEncoder().Bytes([]byte(strings.ReplaceAll(arena, "\n", "\r\n"))))
+	utf16 := func(order unicode.Endianness) string {
+		return must(unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes([]byte(strings.ReplaceAll(arena, "\n", "\r\n"))))
 	}
 	asJSON := must(yaml.YAMLToJSON([]byte(arena)))
 	want := mustLoad(t, arena)
@@ -79,9 +79,8 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		"a mark where files were joined":      "# one\n---\n\ufeff" + arena,
 		"CRLF":                                strings.ReplaceAll(arena, "\n", "\r\n"),
 		"CR":                                  strings.ReplaceAll(arena, "\n", "\r"),
-		"UTF-16 as PowerShell writes it":      utf16(unicode.LittleEndian, unicode.UseBOM),
-		"big-endian UTF-16":                   utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 with no mark":                 utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16 as PowerShell writes it":      utf16(unicode.LittleEndian),
+		"big-endian UTF-16":                   utf16(unicode.BigEndian),
 		"comments and trailing blanks":        "# top\n" + strings.ReplaceAll(arena, "\n", "  # note \t\n"),
 		"empty documents":                     "---\n---\n# nothing\n---\n" + arena + "---\n...\n---\nnull\n",
 		"no final newline":                    strings.TrimSpace(arena),
@@ -108,6 +107,23 @@ func TestJSONDocumentsMayFollowOneAnother(t *testing.T) {
 	}
 	if _, err := load(fmt.Sprintf(cluster+"\n"+cluster, "eu", "US")); err == nil || !strings.HasPrefix(err.Error(), "arena.yaml:3: metadata.name") {
 		t.Errorf("got %v, want an error on line 3", err)
+	}
+}
+
+func TestProblemsInJSONNameTheirLines(t *testing.T) {
+	const start = "\n{\n\t\"apiVersion\": \"regatta.dev\\/v1\",\n\t\"kind\": \"Cluster\",\n\t\"metadata\": {\"name\": \"eu\"}\n\t,\n"
+	for rest, want := range map[string]string{
+		`"sepc": {}}`:                  `:7: sepc: unknown field; did you mean "spec"?`,
+		`"kind": "Cluster"}`:           ":7: kind: duplicate key; it is first given on line 4",
+		`"<<": {}}`:                    ":7: <<: unknown field",
+		"\"spec\": {\n\n\"x\": null}}": ":9: spec.x: unknown field",
+		`"spec": [true]}`:              ":7: spec: expected a map, not a list",
+		`"spec": ` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + "}": ":7: nested more than 64 deep",
+		`"spec": ` + strings.Repeat("[", 500_000):                              ": not valid YAML or JSON",
+	} {
+		if _, err := load(start + rest); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.30s: got %v, want %s", rest, err, want)
+		}
 	}
 }
 

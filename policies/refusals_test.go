@@ -107,6 +107,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"deep nesting":          {"a: " + strings.Repeat("[", 65) + strings.Repeat("]", 65), ":1: nested more than 64 deep"},
 		"a huge file":           {strings.Repeat("#\n", 1<<19+1), ": the policies exceed 1 MiB"},
 		"too many documents":    {clusters.String(), ": more than 1000 documents"},
+		"UTF-16 with no mark":   {"a\x00:\x00", ":1: this line holds a control character; save the file as plain text in UTF-8"},
 		"a file that is binary": {"PK\x03\x04", ":1: this line holds a control character"},
 		"a huge quantity": {
 			strings.Replace(arena, "image:", "resources: {limits: {cpu: 1e999999999}}\n                image:", 1),

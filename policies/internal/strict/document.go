@@ -1,3 +1,8 @@
+// Package strict decodes YAML and JSON into Go types, refusing whatever they
+// have no place for, and remembers the line of every field.
+//
+// Documents parses a file into trees of bounded size. Document.Decode then walks
+// one beside its Go type, by JSON tags, and collects every problem with its line.
 package strict
 
 import (
@@ -30,16 +35,16 @@ func Documents(raw string, maxBytes int) iter.Seq2[*Document, *Problem] {
 			yield(nil, problem)
 			return
 		}
-		decoder := yaml.NewDecoder(strings.NewReader(fromJSON(text)))
+		next := parser(text)
 		for {
-			var file yaml.Node
-			if err := decoder.Decode(&file); err != nil {
+			top, err := next()
+			if err != nil {
 				if !errors.Is(err, io.EOF) {
 					yield(nil, explainSyntax(err, text))
 				}
 				return
 			}
-			for _, root := range rootsOf(file.Content[0]) {
+			for _, root := range rootsOf(top) {
 				if doc, problem := newDocument(root, maxBytes); !yield(doc, problem) || problem != nil {
 					return
 				}
@@ -76,7 +81,8 @@ func (d *Document) measure(node *yaml.Node, depth, maxBytes int) *Problem {
 		return &Problem{Line: node.Line, Message: fmt.Sprintf("nested more than %d deep", maxDepth)}
 	}
 	node = resolve(node)
-	if d.size += len(node.Value) + 2; d.size > maxBytes {
+	d.size += len(node.Value) + 2
+	if d.size > maxBytes {
 		return &Problem{Line: d.root.Line, Message: fmt.Sprintf("this document exceeds %d KiB once its aliases are expanded", maxBytes>>10)}
 	}
 	for _, child := range node.Content {

@@ -1,5 +1,3 @@
-// Package strict decodes YAML and JSON into Go types, refusing whatever they
-// have no place for, and remembers the line of every field.
 package strict
 
 import (
