@@ -7,10 +7,10 @@ package bounds
 import "fmt"
 
 const (
-	// harmless is the size up to which no request can cost much. Nearly all are
+	// uncountedBytes is the size up to which no request can cost much. Nearly all are
 	// smaller, and are left to the validation that follows their decoding.
-	harmless = 4 << 10
-	maxDepth = 64
+	uncountedBytes = 4 << 10
+	maxDepth       = 64
 )
 
 // Limits are those of one kind of request.

@@ -57,7 +57,7 @@ func TestJSONAndProtobufMeetTheSameLimits(t *testing.T) {
 		"more bytes than the limit":      {`"route": "` + strings.Repeat("x", 1<<20) + `"`, "the limit is 1048576 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			body := []byte(`{"fleet": "` + strings.Repeat("x", harmless) + `", ` + tc.fields + `}`)
+			body := []byte(`{"fleet": "` + strings.Repeat("x", uncountedBytes) + `", ` + tc.fields + `}`)
 			if err := testLimits().CheckJSON(body); !says(err, tc.want) {
 				t.Errorf("as JSON: got %v, want %q", err, tc.want)
 			}
@@ -91,8 +91,8 @@ func TestARefusalCostsLittleMemory(t *testing.T) {
 		"one message given many times": {asWire("\x6a\x00", 500_000), "metadata: Too many"},
 		"short lists of short lists":   {asJSON(list(list(list("{}", 60), 60), 60)), "the limit is 500 nested objects"},
 		"deep nesting":                 {asJSON(strings.Repeat("[", 1<<20)), "nested too deeply"},
-		"JSON that breaks off":         {asJSON(`{"a": "` + strings.Repeat("x", 2*harmless)), "not JSON"},
-		"protobuf that makes no sense": {asWire("\xff", 2*harmless), "not a valid AllocateRequest"},
+		"JSON that breaks off":         {asJSON(`{"a": "` + strings.Repeat("x", 2*uncountedBytes)), "not JSON"},
+		"protobuf that makes no sense": {asWire("\xff", 2*uncountedBytes), "not a valid AllocateRequest"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var before, after runtime.MemStats

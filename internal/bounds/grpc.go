@@ -74,7 +74,7 @@ func (c codec) Unmarshal(data mem.BufferSlice, into any) error {
 	case size > r.limits.Bytes:
 		r.refusal = &TooLargeError{Limit: r.limits.Bytes}
 		return nil
-	case size <= harmless:
+	case size <= uncountedBytes:
 		return c.CodecV2.Unmarshal(data, r.message)
 	}
 	whole := data.MaterializeToBuffer(mem.DefaultBufferPool())

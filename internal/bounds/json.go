@@ -65,7 +65,7 @@ func (l Limits) CheckJSON(body []byte) error {
 	switch {
 	case len(body) > l.Bytes:
 		return &TooLargeError{Limit: l.Bytes}
-	case len(body) <= harmless:
+	case len(body) <= uncountedBytes:
 		return nil
 	}
 	tokens := json.NewDecoder(bytes.NewReader(body))
@@ -78,7 +78,7 @@ func (l Limits) CheckJSON(body []byte) error {
 	return err
 }
 
-// errFull says that a value has too many items. Its holder knows its name.
+// errFull says that a value has too many items. The caller, which knows the field's name, adds it.
 var errFull = errors.New("too many items")
 
 // value counts what is in the next value.

@@ -32,7 +32,8 @@ func (w *walk) message(data []byte, kind protoreflect.MessageDescriptor, scope F
 		if field.Cardinality() != protoreflect.Repeated {
 			limits.Items = maxMerges
 		}
-		if counts[field.Index()]++; counts[field.Index()] > limits.Items {
+		counts[field.Index()]++
+		if counts[field.Index()] > limits.Items {
 			return &TooManyError{Path: field.JSONName(), Limit: limits.Items}
 		}
 		if field.Message() != nil && encoding == protowire.BytesType {

@@ -26,7 +26,7 @@ const (
 	headerTableSize = 4096
 )
 
-// Conn is an HTTP/2 connection that has shaken hands. It reads from the client's first byte.
+// Conn is an HTTP/2 connection whose TLS handshake is done. Reads start at the client's first byte.
 type Conn struct {
 	net.Conn
 
@@ -61,7 +61,7 @@ func greet(ctx context.Context, secure *tls.Conn) (conn *Conn, rest bool, err er
 	return &Conn{Conn: secure, State: secure.ConnectionState(), replay: seen.Bytes()}, rest, secure.SetDeadline(time.Time{})
 }
 
-// readGreeting leaves in seen all that it read and did not deal with itself.
+// readGreeting leaves in seen all that it read, except pings and the reply to its own settings.
 func readGreeting(conn io.ReadWriter, seen *bytes.Buffer) (rest bool, err error) {
 	client := io.TeeReader(io.LimitReader(conn, maxGreeting), seen)
 	frames := http2.NewFramer(conn, client)
@@ -88,7 +88,8 @@ func readGreeting(conn io.ReadWriter, seen *bytes.Buffer) (rest bool, err error)
 			err = frames.WritePing(true, frame.Data)
 		case *http2.MetaHeadersFrame:
 			if err == nil && !asked {
-				asked, rest = true, !slices.ContainsFunc(frame.Fields, namesGRPC)
+				asked = true
+				rest = !slices.ContainsFunc(frame.Fields, namesGRPC)
 			}
 		}
 	}

@@ -12,11 +12,13 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const handshakeTimeout = 10 * time.Second
 
-// Port sorts connections. A client that speaks only HTTP/2, and begins with a gRPC call,
+// Port routes connections. A client that speaks only HTTP/2, and begins with a gRPC call,
 // gets gRPC's server, which is much faster than gRPC through net/http. Any other client
 // gets net/http, which should serve both.
 type Port struct {
@@ -36,7 +38,7 @@ func (p *Port) GRPC() net.Listener { return p.grpc }
 type stateKey struct{}
 
 // ServeWeb serves all other connections, as server.Serve does. It sets the server's Protocols
-// and ConnContext: net/http takes a *Conn for HTTP/2 without TLS, and has to be told better.
+// and ConnContext: net/http takes a *Conn for HTTP/2 without TLS, so Request.TLS is set here.
 func (p *Port) ServeWeb(server *http.Server) error {
 	server.Protocols = new(http.Protocols)
 	server.Protocols.SetHTTP1(true)
@@ -68,9 +70,9 @@ func (p *Port) Run(ctx context.Context) error {
 		conn, err := p.listener.Accept()
 		switch {
 		case err == nil:
-			handshakes.Go(func() { p.sort(ctx, conn) })
+			handshakes.Go(func() { p.route(ctx, conn) })
 		case !errors.Is(err, net.ErrClosed):
-			time.Sleep(50 * time.Millisecond) // out of file descriptors, most likely
+			wait.Sleep(ctx, 50*time.Millisecond) // out of file descriptors, most likely
 		case ctx.Err() == nil:
 			return fmt.Errorf("accept a connection: %w", err)
 		default:
@@ -79,8 +81,9 @@ func (p *Port) Run(ctx context.Context) error {
 	}
 }
 
-func (p *Port) sort(ctx context.Context, raw net.Conn) {
-	secure, onlyHTTP2, err := p.shakeHands(ctx, raw)
+// route completes the handshake, and hands the connection to one of the two servers.
+func (p *Port) route(ctx context.Context, raw net.Conn) {
+	secure, onlyHTTP2, err := p.handshake(ctx, raw)
 	conn, to := net.Conn(secure), p.web
 	if err == nil && onlyHTTP2 {
 		var rest bool
@@ -88,12 +91,12 @@ func (p *Port) sort(ctx context.Context, raw net.Conn) {
 			to = p.grpc
 		}
 	}
-	if err != nil || !to.offer(ctx, conn) && !p.web.offer(ctx, conn) {
+	if err != nil || !to.deliver(ctx, conn) && !p.web.deliver(ctx, conn) {
 		_ = raw.Close()
 	}
 }
 
-func (p *Port) shakeHands(ctx context.Context, raw net.Conn) (conn *tls.Conn, onlyHTTP2 bool, err error) {
+func (p *Port) handshake(ctx context.Context, raw net.Conn) (conn *tls.Conn, onlyHTTP2 bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	conn = tls.Server(raw, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
@@ -125,8 +128,8 @@ func newHandoff(addr net.Addr) *handoff {
 	return &handoff{addr: addr, conns: make(chan net.Conn), closed: make(chan struct{})}
 }
 
-// offer reports whether the listener's server took the connection.
-func (h *handoff) offer(ctx context.Context, conn net.Conn) bool {
+// deliver reports whether the listener's server took the connection.
+func (h *handoff) deliver(ctx context.Context, conn net.Conn) bool {
 	select {
 	case h.conns <- conn:
 		return true

@@ -18,7 +18,7 @@ type Allocation struct {
 }
 
 // Finish ends an allocation's span, and logs the allocation with the trace's id:
-// as a warning if a server may be in doubt, else as information if the span was
+// as a warning if its outcome is unknown, else as information if the span was
 // recorded, so that every trace has its lines, and else for debugging.
 func (s Span) Finish(ctx context.Context, log *slog.Logger, a Allocation) {
 	level := slog.LevelDebug

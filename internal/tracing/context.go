@@ -34,7 +34,10 @@ func Parent(ctx context.Context) string {
 
 // DialOption has a connection's unary calls continue their context's trace.
 func DialOption() grpc.DialOption {
-	return grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	return grpc.WithChainUnaryInterceptor(func(
+		ctx context.Context, method string, request, reply any,
+		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+	) error {
 		ctx, span := Call(ctx, strings.TrimPrefix(method, "/"))
 		if parent := Parent(ctx); parent != "" {
 			ctx = metadata.AppendToOutgoingContext(ctx, Header, parent)
