@@ -90,7 +90,7 @@ func endOf[T any](stream grpc.ServerStreamingClient[T]) error {
 func TestEveryMethodAdmitsOnlyItsRoles(t *testing.T) {
 	t.Parallel()
 	h := newReplicaSet(t).add()
-	peer := must(grpc.NewClient(h.address, grpc.WithTransportCredentials(credentials.NewTLS(pki.PeerTLS(must(pki.Load(h.cfg.DataDir)), "other")))))
+	peer := must(grpc.NewClient(h.address, grpc.WithTransportCredentials(credentials.NewTLS(pki.PeerTLS(must(pki.Load(h.cfg.DataDir, nil)), "other")))))
 	defer peer.Close()
 	callers := map[string]*grpc.ClientConn{
 		"none":     h.dial(""),

@@ -16,6 +16,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/gossip"
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/rotation"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 const (
@@ -38,17 +39,20 @@ func prepareKeys(dataDir string) error {
 
 // keys is what the hub reads from files. Those that it was not given are nil.
 type keys struct {
-	authority   *pki.Followed[pki.Authority]
-	adminHash   *pki.Followed[string]
+	authority   *textfile.Followed[pki.Authority]
+	adminHash   *textfile.Followed[string]
 	gossip      [][]byte
-	given       *pki.Followed[tls.Certificate]
-	callerRoots *pki.Followed[pki.Roots]
-	agentRoots  *pki.Followed[pki.Roots]
+	given       *textfile.Followed[tls.Certificate]
+	callerRoots *textfile.Followed[pki.Roots]
+	agentRoots  *textfile.Followed[pki.Roots]
 }
 
 func loadKeys(cfg Config) (k *keys, err error) {
 	k = &keys{}
-	if k.authority, err = pki.Load(cfg.DataDir); err != nil {
+	// One goroutine loads and reloads all the files, so the others stand still during each check.
+	forClusters := func(next *pki.Roots) error { return checkApart(k.callerRoots.Get(), next) }
+	forCallers := func(next *pki.Roots) error { return checkApart(next, k.authority.Get().Roots, k.agentRoots.Get()) }
+	if k.authority, err = pki.Load(cfg.DataDir, forClusters); err != nil {
 		return nil, err
 	}
 	if k.adminHash, err = loadAdminToken(filepath.Join(cfg.DataDir, adminTokenFile)); err != nil {
@@ -60,19 +64,12 @@ func loadKeys(cfg Config) (k *keys, err error) {
 	if k.given, err = pki.FollowPair(cfg.TLSCertFile, cfg.TLSKeyFile); err != nil {
 		return nil, fmt.Errorf("--tls-cert-file and --tls-key-file: %w", err)
 	}
-	if k.callerRoots, err = pki.FollowRoots(cfg.ClientCAFile); err != nil {
+	if k.callerRoots, err = pki.FollowRoots(cfg.ClientCAFile, forCallers); err != nil {
 		return nil, fmt.Errorf("--client-ca-file: %w", err)
 	}
-	if k.agentRoots, err = pki.FollowRoots(cfg.AgentCAFile); err != nil {
+	if k.agentRoots, err = pki.FollowRoots(cfg.AgentCAFile, forClusters); err != nil {
 		return nil, fmt.Errorf("--agent-ca-file: %w", err)
 	}
-	if err := checkApart(k.callerRoots.Get(), k.authority.Get().Roots, k.agentRoots.Get()); err != nil {
-		return nil, err
-	}
-	// One goroutine reloads them all, so the other two stand still during each check.
-	k.callerRoots.Require(func(next *pki.Roots) error { return checkApart(next, k.authority.Get().Roots, k.agentRoots.Get()) })
-	k.agentRoots.Require(func(next *pki.Roots) error { return checkApart(k.callerRoots.Get(), next) })
-	k.authority.Require(func(next *pki.Authority) error { return checkApart(k.callerRoots.Get(), next.Roots) })
 	return k, nil
 }
 
@@ -92,7 +89,7 @@ func (k *keys) serving(cfg Config) *pki.Serving {
 	if host, err := os.Hostname(); err == nil {
 		names = append(names, host)
 	}
-	return &pki.Serving{Authority: k.authority, Names: names, Given: k.given, ClientRoots: []*pki.Followed[pki.Roots]{k.callerRoots, k.agentRoots}}
+	return &pki.Serving{Authority: k.authority, Names: names, Given: k.given, ClientRoots: []*textfile.Followed[pki.Roots]{k.callerRoots, k.agentRoots}}
 }
 
 // follow reloads the files until ctx ends.
@@ -127,15 +124,19 @@ func (p *parts) announceAuthority(ctx context.Context) {
 	(&rotation.Announcer{Store: p.store, Authority: p.keys.authority, Replica: cmp.Or(p.cfg.ReplicaName, host), Log: p.log}).Run(ctx)
 }
 
-func loadAdminToken(path string) (*pki.Followed[string], error) {
-	if _, err := pki.ReadOrCreate(path, func() ([]byte, error) { return []byte(auth.NewSecret(auth.AdminName) + "\n"), nil }); err != nil {
+func loadAdminToken(path string) (*textfile.Followed[string], error) {
+	if _, err := textfile.ReadOrCreate(path, func() ([]byte, error) { return []byte(auth.NewSecret(auth.AdminName) + "\n"), nil }); err != nil {
 		return nil, fmt.Errorf("load the admin token: %w", err)
 	}
-	return pki.Follow(func(contents [][]byte) (*string, error) {
-		token := strings.TrimSpace(string(contents[0]))
+	return textfile.Follow(func(read textfile.Reader) (*string, error) {
+		text, err := read(path)
+		if err != nil {
+			return nil, err
+		}
+		token := strings.TrimSpace(string(text))
 		if len(token) < minAdminToken {
-			return nil, fmt.Errorf("%s holds fewer than %d characters: delete it to have a new one made at the next start", adminTokenFile, minAdminToken)
+			return nil, fmt.Errorf("%s holds fewer than %d characters: delete it to have a new one made at the next start", path, minAdminToken)
 		}
 		return new(auth.Hash(token)), nil
-	}, path)
+	})
 }

@@ -66,7 +66,7 @@ func CertPEM(certs ...*x509.Certificate) []byte {
 	return text
 }
 
-// KeyPEM encodes a key in PKCS #8, the form in which Regatta stores keys.
+// KeyPEM encodes a key in PKCS #8.
 func KeyPEM(key crypto.PrivateKey) ([]byte, error) {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {

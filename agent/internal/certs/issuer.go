@@ -2,13 +2,9 @@ package certs
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"sync"
 	"time"
@@ -18,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
 
 const (
@@ -92,45 +90,28 @@ func (i *Issuer) Certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 }
 
 func (i *Issuer) issue(now time.Time) (*tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
+	return tlsfiles.Issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "regatta-agent"},
 		DNSNames:    i.names,
 		NotBefore:   now.Add(-clockSkew),
 		NotAfter:    now.Add(leafLifetime),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}, i.authority.Leaf, key.Public(), i.authority.PrivateKey)
-	if err != nil {
-		return nil, err
-	}
-	leaf, err := x509.ParseCertificate(der)
-	if err != nil {
-		return nil, err
-	}
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, nil
+	}, &i.authority)
 }
 
 func newAuthority(now time.Time) (certPEM, keyPEM []byte, err error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	template := &x509.Certificate{
+	authority, err := tlsfiles.Issue(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: "regatta-agent-ca"},
 		NotBefore:             now.Add(-clockSkew),
 		NotAfter:              now.Add(authorityLifetime),
 		KeyUsage:              x509.KeyUsageCertSign,
 		IsCA:                  true,
 		BasicConstraintsValid: true,
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	}, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), keyPEM, err
+	keyPEM, err = keyutil.MarshalPrivateKeyToPEM(authority.PrivateKey)
+	return tlsfiles.CertPEM(authority.Leaf), keyPEM, err
 }

@@ -9,11 +9,12 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/rotation"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/internal/textfile"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // Authority returns the API that reports on the CA.
-func Authority(a *pki.Followed[pki.Authority], r *registry.Registry, etcd *store.Store) server.Service {
+func Authority(a *textfile.Followed[pki.Authority], r *registry.Registry, etcd *store.Store) server.Service {
 	return server.Service{
 		Desc: &hubv1.Authority_ServiceDesc, Impl: &authority{authority: a, registry: r, etcd: etcd}, REST: hubv1.RegisterAuthorityHandler,
 		Roles: map[string]auth.Role{"GetTrustBundle": auth.View, "GetRotation": auth.Admin},
@@ -23,7 +24,7 @@ func Authority(a *pki.Followed[pki.Authority], r *registry.Registry, etcd *store
 type authority struct {
 	hubv1.UnimplementedAuthorityServer
 
-	authority *pki.Followed[pki.Authority]
+	authority *textfile.Followed[pki.Authority]
 	registry  *registry.Registry
 	etcd      *store.Store
 }

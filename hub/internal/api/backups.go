@@ -17,6 +17,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/backup"
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/server"
+	"github.com/regatta-dev/regatta/internal/textfile"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -27,7 +28,7 @@ const (
 )
 
 // Backups returns the API that makes and restores backups.
-func Backups(keeper *backup.Keeper, a *pki.Followed[pki.Authority], log *slog.Logger) server.Service {
+func Backups(keeper *backup.Keeper, a *textfile.Followed[pki.Authority], log *slog.Logger) server.Service {
 	return server.Service{
 		Desc: &hubv1.Backups_ServiceDesc, Impl: &backups{keeper: keeper, authority: a, log: log},
 		Roles: map[string]auth.Role{"Backup": auth.Admin, "Restore": auth.Admin},
@@ -38,7 +39,7 @@ type backups struct {
 	hubv1.UnimplementedBackupsServer
 
 	keeper    *backup.Keeper
-	authority *pki.Followed[pki.Authority]
+	authority *textfile.Followed[pki.Authority]
 	log       *slog.Logger
 }
 

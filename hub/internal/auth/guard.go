@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/regatta-dev/regatta/hub/internal/pki"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 // Clusters knows agents by their certificates.
@@ -27,9 +28,9 @@ type Clusters interface {
 type Guard struct {
 	Tokens    *Tokens
 	Clusters  Clusters
-	Authority *pki.Followed[pki.Authority]
+	Authority *textfile.Followed[pki.Authority]
 	// CallerRoots sign the callers' client certificates. It may be nil.
-	CallerRoots *pki.Followed[pki.Roots]
+	CallerRoots *textfile.Followed[pki.Roots]
 	// Roles is by full method name. A method that it lacks is refused.
 	Roles map[string]Role
 	Log   *slog.Logger

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 const (
@@ -58,11 +58,11 @@ type Tokens struct {
 	// revoked is kept only to refill an etcd that has lost its data.
 	revoked *store.Table[Revocation]
 	// adminHash is never in etcd, so that an empty etcd locks nobody out.
-	adminHash *pki.Followed[string]
+	adminHash *textfile.Followed[string]
 }
 
 // LoadTokens reads the stored tokens; Run keeps them current.
-func LoadTokens(ctx context.Context, s *store.Store, adminHash *pki.Followed[string]) (*Tokens, error) {
+func LoadTokens(ctx context.Context, s *store.Store, adminHash *textfile.Followed[string]) (*Tokens, error) {
 	table, err := store.LoadTable[Token](ctx, s, TokenPrefix, nil)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/regatta-dev/regatta/hub/internal/pki"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // encrypts and all decrypt, so that a key can be replaced one replica at a time.
 func LoadKeys(dir string) ([][]byte, error) {
 	path := filepath.Join(dir, KeyFile)
-	content, err := pki.ReadOrCreate(path, func() ([]byte, error) {
+	content, err := textfile.ReadOrCreate(path, func() ([]byte, error) {
 		key := make([]byte, keySize)
 		_, err := rand.Read(key)
 		return []byte(base64.StdEncoding.EncodeToString(key) + "\n"), err
@@ -29,7 +29,7 @@ func LoadKeys(dir string) ([][]byte, error) {
 		return nil, fmt.Errorf("load the gossip key: %w", err)
 	}
 	var keys [][]byte
-	for i, text := range strings.Fields(strings.TrimPrefix(string(content), "\ufeff")) {
+	for i, text := range strings.Fields(string(content)) {
 		key, err := base64.StdEncoding.DecodeString(text)
 		if err != nil || len(key) != keySize {
 			return nil, fmt.Errorf("key %d in %s is not %d bytes in base64", i+1, path, keySize)

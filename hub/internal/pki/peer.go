@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/regatta-dev/regatta/internal/textfile"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -18,7 +19,7 @@ const peerUnit = "Regatta hub replica"
 
 // PeerTLS returns the settings with which the named replica calls the others.
 // It checks no host name: the authority signs serving certificates for hubs alone.
-func PeerTLS(authority *Followed[Authority], replica string) *tls.Config {
+func PeerTLS(authority *textfile.Followed[Authority], replica string) *tls.Config {
 	var own ownCertificates
 	template := func() x509.Certificate {
 		return x509.Certificate{

@@ -6,6 +6,8 @@ import (
 	"net"
 	"testing"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
 
 func must[T any](value T, err error) T {
@@ -34,7 +36,7 @@ func handshake(t *testing.T, client *tls.Config, serving *Serving) (ofClient, of
 }
 
 func TestOnlyAHolderOfTheKeyIsAPeer(t *testing.T) {
-	ours, theirs := must(Load(t.TempDir())), must(Load(t.TempDir()))
+	ours, theirs := must(Load(t.TempDir(), nil)), must(Load(t.TempDir(), nil))
 	shown, _, err := handshake(t, PeerTLS(ours, "hub-2"), &Serving{Authority: ours})
 	if err != nil {
 		t.Fatal(err)
@@ -48,7 +50,7 @@ func TestOnlyAHolderOfTheKeyIsAPeer(t *testing.T) {
 	if _, _, err := handshake(t, PeerTLS(ours, "hub-2"), &Serving{Authority: theirs}); err == nil {
 		t.Error("a replica trusted another hub")
 	}
-	agent := must(ours.Get().IssueAgent(peerUnit, must(newKey()).Public(), time.Now(), time.Hour))
+	agent := must(ours.Get().IssueAgent(peerUnit, must(tlsfiles.NewKey()).Public(), time.Now(), time.Hour))
 	if _, err := ours.Get().VerifyPeer(must(x509.ParseCertificate(blocksOf(agent, "CERTIFICATE")[0].Bytes))); err == nil {
 		t.Error("an agent passed for a replica")
 	}

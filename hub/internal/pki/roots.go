@@ -3,11 +3,16 @@ package pki
 import (
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/textfile"
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
 
 // maxVerified bounds the certificates that Roots remembers.
@@ -20,16 +25,33 @@ type Roots struct {
 	pool  *x509.CertPool
 
 	mu sync.Mutex
-	// verified spares each call the checking of signatures. It holds chains, by their leaf's hash.
+	// verified caches chains by the hash of their leaf, so that not every call checks signatures.
 	verified map[[sha256.Size]byte][]*x509.Certificate
 }
 
-// FollowRoots follows a file of certificates in PEM. For no path it returns nil.
-func FollowRoots(path string) (*Followed[Roots], error) {
+// Pin returns the fingerprint by which join tokens and reports name an authority.
+func Pin(cert *x509.Certificate) string { return tlsfiles.Fingerprint(cert.Raw) }
+
+// FollowRoots follows a file of certificates in PEM, and refuses any version
+// of it that fails check. For no path it returns nil.
+func FollowRoots(path string, check func(*Roots) error) (*textfile.Followed[Roots], error) {
 	if path == "" {
 		return nil, nil
 	}
-	return Follow(func(contents [][]byte) (*Roots, error) { return parseRoots(contents[0]) }, path)
+	return textfile.Follow(func(read textfile.Reader) (*Roots, error) {
+		text, err := read(path)
+		if err != nil {
+			return nil, err
+		}
+		roots, err := parseRoots(text)
+		if err == nil {
+			err = check(roots)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", path, err)
+		}
+		return roots, nil
+	})
 }
 
 func parseRoots(content []byte) (*Roots, error) {
@@ -49,6 +71,17 @@ func parseRoots(content []byte) (*Roots, error) {
 		return nil, errors.New("there is no certificate in PEM")
 	}
 	return r, nil
+}
+
+// blocksOf returns the PEM blocks whose type ends in kind.
+func blocksOf(content []byte, kind string) []*pem.Block {
+	var blocks []*pem.Block
+	for block, rest := pem.Decode(textfile.Decode(content)); block != nil; block, rest = pem.Decode(rest) {
+		if strings.HasSuffix(block.Type, kind) {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
 }
 
 // Certificates returns the authorities, which must not be modified.

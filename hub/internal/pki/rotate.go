@@ -6,31 +6,33 @@ import (
 	"crypto/x509"
 	"fmt"
 	"slices"
+
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
 
-// Step is one step in the rotation of the authority. Everybody must have seen
-// each before the next is taken, and then nobody meets a CA that they do not know.
+// Step is one step in the rotation of the authority. If every replica and cluster
+// has seen each step before the next is taken, none meets a CA that it does not trust.
 type Step string
 
 // The steps, in order.
 const (
-	// Add makes a second CA, which is trusted but signs nothing.
-	Add Step = "add"
-	// Switch has the new CA sign.
-	Switch Step = "switch"
-	// Retire drops every CA but the one that signs.
-	Retire Step = "retire"
+	// StepAdd makes a second CA, which is trusted but signs nothing.
+	StepAdd Step = "add"
+	// StepSwitch has the new CA sign.
+	StepSwitch Step = "switch"
+	// StepRetire drops every CA but the one that signs.
+	StepRetire Step = "retire"
 )
 
 // NextStep reads the state of a rotation from the files: a new CA's certificate comes last.
 func (a *Authority) NextStep() Step {
 	switch {
 	case len(a.issuers) == 1:
-		return Add
+		return StepAdd
 	case a.Signer().Equal(a.certs[len(a.certs)-1]):
-		return Retire
+		return StepRetire
 	}
-	return Switch
+	return StepSwitch
 }
 
 // Rotate returns the contents of CertFile and KeyFile after step, which must be the next.
@@ -38,10 +40,10 @@ func (a *Authority) Rotate(step Step) (certPEM, keyPEM []byte, err error) {
 	switch next := a.NextStep(); {
 	case step != next:
 		return nil, nil, fmt.Errorf("the next step of the rotation is %s, not %.20s", next, step)
-	case step == Retire:
+	case step == StepRetire:
 		keyPEM, err = keysPEM(a.issuers[:1])
-		return certificatePEM(a.Signer().Raw), keyPEM, err
-	case step == Switch:
+		return tlsfiles.CertPEM(a.Signer()), keyPEM, err
+	case step == StepSwitch:
 		last := len(a.issuers) - 1
 		keyPEM, err = keysPEM(slices.Concat(a.issuers[last:], a.issuers[:last]))
 		return a.PEM(), keyPEM, err
@@ -49,7 +51,7 @@ func (a *Authority) Rotate(step Step) (certPEM, keyPEM []byte, err error) {
 	if keyPEM, err = keysPEM(a.issuers); err != nil {
 		return nil, nil, err
 	}
-	key, err := newKeyPEM()
+	key, err := tlsfiles.NewKeyPEM()
 	if err != nil {
 		return nil, nil, fmt.Errorf("make the new CA's key: %w", err)
 	}
@@ -64,7 +66,7 @@ func (a *Authority) Rotate(step Step) (certPEM, keyPEM []byte, err error) {
 // switch must not move a cluster back to the CA that is about to be retired.
 func (a *Authority) Renewing(cert *x509.Certificate) *Authority {
 	newest := a.issuers[len(a.issuers)-1:]
-	if a.NextStep() == Switch && bytes.Equal(cert.RawIssuer, newest[0].Leaf.RawSubject) {
+	if a.NextStep() == StepSwitch && bytes.Equal(cert.RawIssuer, newest[0].Leaf.RawSubject) {
 		return &Authority{Roots: a.Roots, issuers: newest}
 	}
 	return a
@@ -82,9 +84,9 @@ func (a *Authority) Pins() []string {
 
 func keysPEM(issuers []tls.Certificate) (all []byte, err error) {
 	for _, issuer := range issuers {
-		key, err := privateKeyPEM(issuer.PrivateKey)
+		key, err := tlsfiles.KeyPEM(issuer.PrivateKey)
 		if err != nil {
-			return nil, fmt.Errorf("encode a CA's key: %w", err)
+			return nil, err
 		}
 		all = append(all, key...)
 	}

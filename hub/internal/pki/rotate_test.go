@@ -8,23 +8,25 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 // Replicas take each step at different times, and a replica's two files may too.
 func TestReplicasOneStepApartKnowEachOther(t *testing.T) {
 	dir := t.TempDir()
-	follow := func(certPEM, keyPEM []byte) *Followed[Authority] {
-		return must(Follow(func([][]byte) (*Authority, error) { return Parse(certPEM, keyPEM) }, filepath.Join(dir, CertFile)))
+	follow := func(certPEM, keyPEM []byte) *textfile.Followed[Authority] {
+		return must(textfile.Follow(func(textfile.Reader) (*Authority, error) { return Parse(certPEM, keyPEM) }))
 	}
-	first := must(Load(dir)).Get()
+	first := must(Load(dir, nil)).Get()
 	certPEM, keyPEM := first.PEM(), must(os.ReadFile(filepath.Join(dir, KeyFile)))
-	for _, step := range []Step{Add, Switch, Retire} {
+	for _, step := range []Step{StepAdd, StepSwitch, StepRetire} {
 		before := follow(certPEM, keyPEM)
 		nextCert, nextKey, err := before.Get().Rotate(step)
 		if err != nil {
 			t.Fatal(err)
 		}
-		stages := []*Followed[Authority]{before, follow(nextCert, keyPEM), follow(certPEM, nextKey), follow(nextCert, nextKey)}
+		stages := []*textfile.Followed[Authority]{before, follow(nextCert, keyPEM), follow(certPEM, nextKey), follow(nextCert, nextKey)}
 		for i, client := range stages {
 			for j, server := range stages {
 				shown, _, err := handshake(t, PeerTLS(client, "hub"), &Serving{Authority: server})
@@ -47,11 +49,10 @@ func TestReplicasOneStepApartKnowEachOther(t *testing.T) {
 }
 
 func TestWhoIsShownAGivenCertificate(t *testing.T) {
-	authority, other := must(Load(t.TempDir())), must(Load(t.TempDir()))
+	authority, other := must(Load(t.TempDir(), nil)), must(Load(t.TempDir(), nil))
 	pair := must(issueOwn(other.Get().issuers[0], x509.Certificate{DNSNames: []string{"hub.example"}, IPAddresses: []net.IP{net.IPv4(192, 0, 2, 1)}}))
-	pair.Leaf = must(x509.ParseCertificate(pair.Certificate[0]))
-	serving := &Serving{Authority: authority, Given: &Followed[tls.Certificate]{}}
-	serving.Given.current.Store(pair)
+	given := must(textfile.Follow(func(textfile.Reader) (*tls.Certificate, error) { return pair, nil }))
+	serving := &Serving{Authority: authority, Given: given}
 	for name, tc := range map[string]struct {
 		client *tls.Config
 		want   bool

@@ -9,31 +9,32 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/regatta-dev/regatta/internal/textfile"
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 // Serving is the hub's side of TLS.
 type Serving struct {
-	Authority *Followed[Authority]
+	Authority *textfile.Followed[Authority]
 	// Names go into the hub's own certificate, besides loopback.
 	Names []string
 	// Given, if not nil, is shown to the callers that ask for one of its names.
-	Given *Followed[tls.Certificate]
+	Given *textfile.Followed[tls.Certificate]
 	// ClientRoots are named to clients, besides the authority. Any may be nil.
-	ClientRoots []*Followed[Roots]
+	ClientRoots []*textfile.Followed[Roots]
 
 	own ownCertificates
 }
 
 // FollowPair follows a certificate and its key. For no paths it returns nil.
-func FollowPair(certFile, keyFile string) (*Followed[tls.Certificate], error) {
+func FollowPair(certFile, keyFile string) (*textfile.Followed[tls.Certificate], error) {
 	if certFile == "" {
 		return nil, nil
 	}
-	return Follow(func(contents [][]byte) (*tls.Certificate, error) {
-		pair, err := tls.X509KeyPair(contents[0], contents[1])
-		return &pair, err
-	}, certFile, keyFile)
+	return textfile.Follow(func(read textfile.Reader) (*tls.Certificate, error) {
+		return tlsfiles.ReadPair(read, certFile, keyFile)
+	})
 }
 
 // Config returns the settings for one handshake.
@@ -51,7 +52,7 @@ func (s *Serving) Config(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	}
 	return &tls.Config{
 		Certificates: []tls.Certificate{*cert},
-		// Each call verifies the certificate, because renewal accepts an expired one.
+		// The handshake does not verify the certificate, because renewal accepts an expired one. Each call does.
 		ClientAuth: tls.RequestClientCert,
 		ClientCAs:  named,
 		MinVersion: tls.VersionTLS12,
@@ -61,7 +62,9 @@ func (s *Serving) Config(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 // certificate gives agents and replicas one from an authority that they say
 // they know, so that neither a given certificate nor a rotation shuts them out.
 func (s *Serving) certificate(authority *Authority, hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-	asksForOwn := slices.ContainsFunc(hello.SupportedProtos, func(p string) bool { return strings.HasPrefix(p, uplinkv1.AuthorityProtocolPrefix) })
+	asksForOwn := slices.ContainsFunc(hello.SupportedProtos, func(protocol string) bool {
+		return strings.HasPrefix(protocol, uplinkv1.AuthorityProtocolPrefix)
+	})
 	if given := s.Given.Get(); given != nil && !asksForOwn && isFor(given.Leaf, hello.ServerName) {
 		return given, nil
 	}
@@ -80,7 +83,10 @@ func isFor(cert *x509.Certificate, serverName string) bool {
 }
 
 func (s *Serving) template() x509.Certificate {
-	template := x509.Certificate{Subject: pkix.Name{CommonName: "regatta-hub"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	template := x509.Certificate{
+		Subject:     pkix.Name{CommonName: "regatta-hub"},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
 	for _, name := range append([]string{"localhost", "127.0.0.1", "::1"}, s.Names...) {
 		if ip := net.ParseIP(name); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
@@ -91,21 +97,26 @@ func (s *Serving) template() x509.Certificate {
 	return template
 }
 
-// ownCertificates holds one certificate from each issuer of the latest authority.
+// ownCertificates caches this process's certificate from each issuer of the latest authority.
 type ownCertificates struct {
 	mu        sync.Mutex
 	authority *Authority
 	byIssuer  []*tls.Certificate
 }
 
-func (o *ownCertificates) from(authority *Authority, issuer int, template func() x509.Certificate) (_ *tls.Certificate, err error) {
+func (o *ownCertificates) from(authority *Authority, issuer int, template func() x509.Certificate) (*tls.Certificate, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.authority != authority {
-		o.authority, o.byIssuer = authority, make([]*tls.Certificate, len(authority.issuers))
+		o.authority = authority
+		o.byIssuer = make([]*tls.Certificate, len(authority.issuers))
 	}
 	if o.byIssuer[issuer] == nil {
-		o.byIssuer[issuer], err = issueOwn(authority.issuers[issuer], template())
+		pair, err := issueOwn(authority.issuers[issuer], template())
+		if err != nil {
+			return nil, err
+		}
+		o.byIssuer[issuer] = pair
 	}
-	return o.byIssuer[issuer], err
+	return o.byIssuer[issuer], nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 // Prefix holds the clusters' records, by name.
@@ -31,9 +32,9 @@ const maxTrusted = 16
 // Options are a Registry's parts.
 type Options struct {
 	Store     *store.Store
-	Authority *pki.Followed[pki.Authority]
+	Authority *textfile.Followed[pki.Authority]
 	// AgentRoots sign the certificates that clusters are given by others. It may be nil.
-	AgentRoots *pki.Followed[pki.Roots]
+	AgentRoots *textfile.Followed[pki.Roots]
 	View       *view.View
 	// CertificateLifetime is that of the agents' certificates.
 	CertificateLifetime time.Duration

@@ -17,12 +17,14 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/regatta-dev/regatta/agent/internal/allocator/trust"
-	"github.com/regatta-dev/regatta/agent/internal/certs"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 // Clients are those whom the *.crt and *.pem files of a folder vouch for. A file
 // NAME.namespaces confines the clients of NAME.crt to the namespaces that it lists.
-type Clients struct{ roots *certs.Followed[*clientRoots] }
+type Clients struct {
+	roots *textfile.Followed[clientRoots]
+}
 
 type clientRoots struct {
 	*trust.Roots
@@ -38,7 +40,9 @@ type scope struct {
 // LoadClients reads the folder, and from then on follows its changes.
 func LoadClients(dir string, log *slog.Logger) (*Clients, error) {
 	skipLog := log
-	roots, err := certs.Follow(rereadAfter, warnOfReload(log), func() (*clientRoots, error) { return readRoots(dir, skipLog) })
+	roots, err := textfile.FollowOnUse(rereadAfter, warnOfReload(log), func(read textfile.Reader) (*clientRoots, error) {
+		return readRoots(read, dir, skipLog)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +53,7 @@ func LoadClients(dir string, log *slog.Logger) (*Clients, error) {
 	return &Clients{roots: roots}, nil
 }
 
-func readRoots(dir string, log *slog.Logger) (*clientRoots, error) {
+func readRoots(read textfile.Reader, dir string, log *slog.Logger) (*clientRoots, error) {
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, fmt.Errorf("read the allocator's client roots: %w", err)
@@ -61,12 +65,12 @@ func readRoots(dir string, log *slog.Logger) (*clientRoots, error) {
 		if extension != ".crt" && extension != ".pem" {
 			continue
 		}
-		roots, err := cert.CertsFromFile(path)
+		roots, err := readCerts(read, path)
 		if err != nil {
-			log.Warn("skipping a client root", "error", err)
+			log.Warn("skipping a client root", "file", path, "error", err)
 			continue
 		}
-		scope, err := readScope(strings.TrimSuffix(path, extension) + ".namespaces")
+		scope, err := readScope(read, strings.TrimSuffix(path, extension)+".namespaces")
 		if err != nil {
 			return nil, err
 		}
@@ -78,14 +82,22 @@ func readRoots(dir string, log *slog.Logger) (*clientRoots, error) {
 	return &clientRoots{Roots: trust.NewRoots(all), scopes: scopes}, nil
 }
 
-func readScope(path string) (scope, error) {
-	text, err := os.ReadFile(path)
+func readCerts(read textfile.Reader, path string) ([]*x509.Certificate, error) {
+	text, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	return cert.ParseCertsPEM(text)
+}
+
+func readScope(read textfile.Reader, path string) (scope, error) {
+	text, err := read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return scope{}, nil
 	} else if err != nil {
 		return scope{}, fmt.Errorf("read the namespaces of a client root: %w", err)
 	}
-	return scope{confined: true, namespaces: strings.Fields(strings.TrimPrefix(string(text), "\ufeff"))}, nil
+	return scope{confined: true, namespaces: strings.Fields(string(text))}, nil
 }
 
 // A permit is what one connection may do.

@@ -7,21 +7,18 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/regatta-dev/regatta/agent/internal/certs"
+	"github.com/regatta-dev/regatta/internal/textfile"
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
 
 // TLSConfig serves the tls.crt and tls.key of a folder, and follows their
 // changes. Unless clients is nil, it admits only those.
 func TLSConfig(dir string, clients *Clients, log *slog.Logger) (*tls.Config, error) {
-	pair, err := certs.Follow(rereadAfter, warnOfReload(log), func() (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
-		if err != nil {
-			return nil, fmt.Errorf("load the allocator's tls.crt and tls.key from %s: %w", dir, err)
-		}
-		return &pair, nil
+	pair, err := textfile.FollowOnUse(rereadAfter, warnOfReload(log), func(read textfile.Reader) (*tls.Certificate, error) {
+		return tlsfiles.ReadPair(read, filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("load the allocator's certificate: %w", err)
 	}
 	config := &tls.Config{
 		MinVersion:     tls.VersionTLS12,
