@@ -18,7 +18,8 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/election"
 )
 
-// drainTimeout bounds how long a leader that is stopping waits for the allocations under way.
+// drainTimeout bounds how long a leader that is stopping waits for the allocations under way,
+// and then how long it takes to store what only it knows of them.
 const drainTimeout = 2 * time.Second
 
 // splitManager keeps what only the leader runs apart from the rest, so that a replica
@@ -82,6 +83,9 @@ func (a *agent) run(ctx context.Context) error {
 		if a.link != nil {
 			a.link.Drain(draining)
 		}
+		storing, cancel := context.WithTimeout(serving, drainTimeout)
+		defer cancel()
+		a.allocator.Drain(storing)
 		resign()
 	})()
 

@@ -18,6 +18,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/regatta-dev/regatta/agent/internal/admission"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/election"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	"github.com/regatta-dev/regatta/internal/tracing"
@@ -36,6 +37,8 @@ type process struct {
 	limits  admission.Limits
 	sockets sockets
 	probes  probes
+	// leftovers are the one thing that a leader knows which another's leading cannot make untrue.
+	leftovers allocator.Leftovers
 }
 
 // Run runs an agent until ctx ends. It waits out any trouble with the API server,

@@ -6,6 +6,7 @@ package alloc
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -13,6 +14,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -141,6 +143,17 @@ func (r *Request) Key() Key { return Key{Namespace: r.Namespace, ID: r.ID, Attem
 
 // Anonymous reports whether the key names no request, so that no repeat can come.
 func (k Key) Anonymous() bool { return k.ID == "" && k.Attempt == "" }
+
+// madeUpPrefix tells the ids that an agent makes up from its callers' own.
+const madeUpPrefix = "regatta.dev/made-up/"
+
+// MadeUpID returns an id under which an agent can safely repeat a request that came with none.
+func MadeUpID() string { return madeUpPrefix + rand.Text() }
+
+// FromCaller reports whether the key is an id that a caller chose, and so may repeat long after.
+func (k Key) FromCaller() bool {
+	return k.ID != "" && k.Attempt == "" && !strings.HasPrefix(k.ID, madeUpPrefix)
+}
 
 // Hash is how the key is stored on a GameServer. It must never change.
 func (k Key) Hash() string {

@@ -2,16 +2,14 @@ package allocator
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/base64"
-	"fmt"
 	"maps"
 	"strings"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
@@ -22,119 +20,194 @@ const (
 	sidecarBookkeeping = "regatta.dev/sdk-"
 )
 
-// A call is one run of Allocate.
+// A call is one run of Allocate. It does not change.
 type call struct {
 	alloc.Request
-	key, digest string
-	change      change
-	lane        lane
-	waitUntil   time.Time
-	// held says that the server just found for the call awaits its game's confirmation.
-	held bool
-	// unsettled is the job whose write the call did not outlive, if any.
-	unsettled *job
+	digest    string
+	change    change
+	waitUntil time.Time
 }
 
 // Allocate returns a server that is stored as Allocated, or an error with a
 // reason, or ctx's. The request must have been prepared.
 func (a *Allocator) Allocate(ctx context.Context, r alloc.Request) (allocationv1.GameServerAllocationStatus, error) {
+	c := &call{Request: r, change: change{&r.Spec, a.opts.MaxListCapacity}, waitUntil: time.Now().Add(r.Wait)}
 	if r.DryRun {
-		return statusOf(a.preview(&r))
+		return statusOf(a.preview(c))
 	}
-	c := &call{Request: r, change: change{&r.Spec, a.maxListCapacity}, lane: laneOf(&r), waitUntil: time.Now().Add(r.Wait)}
-	if r.Key().Anonymous() {
-		c.key = newToken() // so that its server too can be taken back
-	} else {
-		c.key, c.digest = r.Key().Hash(), r.AgentDigest()
+	if !r.Key().Anonymous() {
+		c.digest = r.AgentDigest()
 	}
-
-	gate := a.active
+	quota := a.activeQuota
 	if r.Wait > 0 || r.ConfirmWithin > 0 {
-		gate = a.patient
+		quota = a.waitingQuota
 	}
-	if !gate.enter(c.lane) {
+	release, ok := quota.Acquire(fairnessKeyOf(&r))
+	if !ok {
 		return statusOf(nil, alloc.ReasonOverloaded.Err())
 	}
-	defer gate.leave(c.lane)
+	defer release()
 
 	ctx, cancel := context.WithTimeout(ctx, workTimeout+r.Wait+alloc.MaxConfirmTries*r.ConfirmWithin)
 	defer cancel()
-	if err := a.lockKey(ctx, c.key, cancel); err != nil {
-		return statusOf(nil, err)
+	var failure alloc.Reason
+	for range alloc.MaxConfirmTries {
+		gs, err := a.try(ctx, c, cancel)
+		switch reason := alloc.ReasonOf(err); {
+		case reason == alloc.ReasonIDNotFound: // the match ended while its reply was held, which frees the key
+			failure = alloc.ReasonUnconfirmed
+		case reason == alloc.ReasonEnded && r.Key().Anonymous(): // with no id to keep to, another server will do
+			failure = alloc.ReasonContention
+		default:
+			return statusOf(gs, err)
+		}
 	}
-	defer a.leave(c)
-	return statusOf(a.serve(ctx, c))
+	return statusOf(nil, failure.Err())
 }
 
-func (a *Allocator) serve(ctx context.Context, c *call) (*agonesv1.GameServer, error) {
-	for range alloc.MaxConfirmTries {
-		gs, err := a.repeat(c)
-		if alloc.ReasonOf(err) == alloc.ReasonIDNotFound {
-			gs, err = a.place(ctx, c)
+// try answers the call with the server that its key has, or else with a new one.
+func (a *Allocator) try(ctx context.Context, c *call, cancel context.CancelFunc) (*agonesv1.GameServer, error) {
+	key, err := a.lockKey(ctx, c.Key(), cancel)
+	if err != nil {
+		return nil, err
+	}
+	defer a.unlockKey(key)
+	switch repeated, err := a.checkRepeat(c, key); {
+	case err != nil:
+		return nil, err
+	case repeated:
+		return a.answer(ctx, key, nil)
+	}
+	j, err := a.runJob(ctx, c, key)
+	switch {
+	case err != nil:
+		return nil, err
+	case j.holdsReply():
+		return a.answer(ctx, key, nil)
+	default:
+		return a.answer(ctx, key, j.result)
+	}
+}
+
+// checkRepeat reports whether the call's key has been used before, and so must get no new server.
+func (a *Allocator) checkRepeat(c *call, key string) (repeated bool, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch rec := a.records[key]; {
+	case rec == nil, c.Attempt == "" && rec.expired(time.Now().Add(-a.opts.IDWindow)):
+		return false, nil
+	case rec.state != recordBarred && rec.digest != c.digest:
+		return true, alloc.ReasonIDReused.Err()
+	default:
+		return true, nil
+	}
+}
+
+// Lookup returns the server that a key was given, as it is now. It waits for a
+// request or write of that key that is under way, and never allocates.
+func (a *Allocator) Lookup(ctx context.Context, k alloc.Key) (allocationv1.GameServerAllocationStatus, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	key, err := a.lockKey(ctx, k, cancel)
+	if err != nil {
+		return statusOf(nil, err)
+	}
+	defer a.unlockKey(key)
+	return statusOf(a.answer(ctx, key, nil))
+}
+
+// answer is the one way by which a server reaches a reply. The key must be locked. It returns
+// written, which the request has just stored, or if that is nil the key's server once it may be named.
+func (a *Allocator) answer(ctx context.Context, key string, written *agonesv1.GameServer) (*agonesv1.GameServer, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	gs := written
+	if gs == nil {
+		if rec := a.records[key]; rec != nil && rec.state == recordUnanswered {
+			rec.takeBackAt = time.Time{} // the repeat has come
+			a.review(rec.server)
 		}
+		rec, err := a.await(ctx, key, func(rec *record) bool { return mayAnswer(rec.state, &rec.server.history, time.Now()) })
 		if err != nil {
 			return nil, err
 		}
-		if gs, err = a.hold(ctx, c, gs); alloc.ReasonOf(err) == alloc.ReasonUnconfirmed {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		return a.answer(ctx, c.key, gs)
+		gs = rec.server.stored
 	}
-	return nil, alloc.ReasonUnconfirmed.Err()
+	if err := ctx.Err(); err != nil {
+		return nil, unknownOutcome(err)
+	}
+	if a.pods[gs.UID] == gameserver.PodStopping {
+		return nil, alloc.ReasonEnded.Err()
+	}
+	if rec := a.records[key]; rec != nil { // a re-allocation with no id has none
+		rec.apply(eventReplied)
+	}
+	return a.readdressed(gs), nil
 }
 
-// leave gives up the call's key, unless a write is still unsettled: then the
-// key stays pinned until the writer knows what became of it.
-func (a *Allocator) leave(c *call) {
+// AwaitConfirmation returns once the game has confirmed the key's allocation, and at once
+// if none was asked for. It fails with alloc.ReasonEnded if the match ends, or is taken back, first.
+func (a *Allocator) AwaitConfirmation(ctx context.Context, k alloc.Key) error {
+	key := k.Hash()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if c.unsettled != nil && !c.unsettled.finished {
-		c.unsettled.abandoned = true
-		return
+	_, err := a.await(ctx, key, func(rec *record) bool {
+		h := &rec.server.history
+		return h.ConfirmBy.IsZero() || h.Opener().Key != key
+	})
+	if alloc.ReasonOf(err) == alloc.ReasonOutcomeUnknown && ctx.Err() != nil {
+		return ctx.Err()
 	}
-	a.release(c)
+	return err
 }
 
-// release frees the call's key, and sees to a server that nobody was told of. It needs the lock.
-func (a *Allocator) release(c *call) {
-	a.unlockKey(c.key)
-	if rec := a.records[c.key]; rec != nil && rec.unanswered {
-		grace := a.retryGrace
-		if c.Key().Anonymous() {
-			grace = 0 // no repeat can come
+// await returns the key's record once it is ready, unless its match ends first.
+// It needs the lock, and releases it while it waits.
+func (a *Allocator) await(ctx context.Context, key string, ready func(*record) bool) (*record, error) {
+	for {
+		rec := a.records[key]
+		switch {
+		case a.term == nil:
+			return nil, errNotLeader
+		case rec == nil:
+			return nil, alloc.ReasonIDNotFound.Err()
+		case !rec.state.live():
+			return nil, alloc.ReasonEnded.Err()
+		case ready(rec):
+			return rec, nil
+		case ctx.Err() != nil:
+			return nil, unknownOutcome(ctx.Err())
+		case !a.serving():
+			return nil, unknownOutcome(errNotLeader)
 		}
-		a.reclaims.AddAfter(reclaim{key: c.key, cause: neverAnswered}, grace)
+		changed, stopped := rec.server.changes.Changed(), a.term.serving.Done()
+		a.mu.Unlock()
+		select {
+		case <-changed:
+		case <-stopped:
+		case <-ctx.Done():
+		}
+		a.mu.Lock()
 	}
 }
 
-// preview returns the server as the request would leave it.
-func (a *Allocator) preview(r *alloc.Request) (*agonesv1.GameServer, error) {
+// preview returns the server as the call would leave it.
+func (a *Allocator) preview(c *call) (*agonesv1.GameServer, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.serving() {
 		return nil, errNotLeader
 	}
-	choice, ok := a.index.Pick(r.Namespace, &r.Spec, a.random)
+	choice, ok := a.index.Choose(c.Namespace, &c.Spec, a.random)
 	if !ok {
 		return nil, alloc.ReasonNoCapacity.Err()
 	}
-	gs, _ := change{&r.Spec, a.maxListCapacity}.apply(a.readdressed(choice.Server), time.Now())
+	gs, _ := c.change.apply(a.readdressed(choice.Server), time.Now())
 	return gs, nil
 }
 
-var errNotLeader = fmt.Errorf("%w: this agent replica is not the leader; try again", alloc.ReasonUnavailable.Err())
-
 func unknownOutcome(cause error) error {
 	return alloc.ReasonOutcomeUnknown.Errorf("%v (%v)", alloc.ReasonOutcomeUnknown.Err(), cause)
-}
-
-// newToken returns a random value of the same form as a key's hash.
-func newToken() string {
-	var token [alloc.KeyHashBytes]byte
-	_, _ = rand.Read(token[:]) // never fails
-	return base64.RawURLEncoding.EncodeToString(token[:])
 }
 
 // statusOf describes a server to a caller. The result shares memory with the store: it is only to be read.
@@ -144,7 +217,7 @@ func statusOf(gs *agonesv1.GameServer, err error) (allocationv1.GameServerAlloca
 	}
 	annotations := maps.Clone(gs.Annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return key == ledger.Annotation || strings.HasPrefix(key, sidecarBookkeeping)
+		return key == history.Annotation || strings.HasPrefix(key, sidecarBookkeeping)
 	})
 	return allocationv1.GameServerAllocationStatus{
 		State:          allocationv1.Allocated,

@@ -14,6 +14,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
@@ -28,8 +29,8 @@ func TestConcurrentRequestsGetAServerEachAtTheCostOfOneWrite(t *testing.T) {
 		for i, p := range all {
 			p.gets(fmt.Sprintf("gs-%02d", i))
 		}
-		if took := time.Since(start); took != writeTime || c.store.writes != 20 {
-			t.Errorf("took %v and %d writes, want %v and 20", took, c.store.writes, writeTime)
+		if took := time.Since(start); took != allocatortest.WriteTime || c.Writes() != 20 {
+			t.Errorf("took %v and %d writes, want %v and 20", took, c.Writes(), allocatortest.WriteTime)
 		}
 	})
 }
@@ -62,8 +63,8 @@ func TestConcurrentJoinsFillServersInOrderAndShareWrites(t *testing.T) {
 			}
 		}
 		c.wantStates(allocated, allocated, allocated, ready, ready, ready)
-		if c.store.writes != 6 {
-			t.Errorf("%d writes, want two for each server", c.store.writes)
+		if c.Writes() != 6 {
+			t.Errorf("%d writes, want two for each server", c.Writes())
 		}
 	})
 }
@@ -81,7 +82,7 @@ func TestAClaimThatAnotherWriterOvertakes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
 				p := c.send(request(`selectors: [{counters: {rooms: {minAvailable: 1}}}]`))
-				c.edit("gs-00", tc.change)
+				c.Edit("gs-00", tc.change)
 				p.gets(tc.want)
 			})
 		})
@@ -93,16 +94,16 @@ func TestFailuresThatTakeNothingAreToldApart(t *testing.T) {
 		writeErr error
 		want     alloc.Reason
 	}{
-		"endless conflicts":          {apierrors.NewConflict(schema.GroupResource{}, "", errBroken), alloc.ReasonContention},
+		"endless conflicts":          {apierrors.NewConflict(schema.GroupResource{}, "", allocatortest.ErrBroken), alloc.ReasonContention},
 		"a throttled agent":          {apierrors.NewTooManyRequests("", 1), alloc.ReasonOverloaded},
-		"an API server that is down": {&net.OpError{Op: "dial", Err: errBroken}, alloc.ReasonUnavailable},
+		"an API server that is down": {&net.OpError{Op: "dial", Err: allocatortest.ErrBroken}, alloc.ReasonUnavailable},
 		"a change that is refused":   {apierrors.NewInvalid(schema.GroupKind{}, "", nil), alloc.ReasonInvalid},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
-				c.setFault(failing(tc.writeErr))
+				c.SetFault(allocatortest.Failing(tc.writeErr))
 				c.send(anyServer()).fails(tc.want)
-				c.setFault(nil)
+				c.SetFault(nil)
 				c.send(anyServer()).gets("gs-00")
 			})
 		})
@@ -111,11 +112,11 @@ func TestFailuresThatTakeNothingAreToldApart(t *testing.T) {
 
 func TestARefusedChangeDoesNotFailThoseThatSharedItsWrite(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
-		c.setFault(func(ctx context.Context, want *agonesv1.GameServer, commit func() error) error {
+		c.SetFault(func(ctx context.Context, want *agonesv1.GameServer, commit func() error) error {
 			if want.Annotations["huge"] != "" {
 				return apierrors.NewInvalid(schema.GroupKind{}, "", nil)
 			}
-			return slow(writeTime)(ctx, want, commit)
+			return allocatortest.Slow(allocatortest.WriteTime)(ctx, want, commit)
 		})
 		bad := join("c")
 		bad.Spec.Metadata.Annotations = map[string]string{"huge": "text"}
@@ -129,7 +130,7 @@ func TestARefusedChangeDoesNotFailThoseThatSharedItsWrite(t *testing.T) {
 
 func TestNoWriteStartsAfterTheDeadline(t *testing.T) {
 	simulate(t, 2, Options{MaxWrites: 1}, func(_ *testing.T, c *cluster) {
-		c.nextWrite(slow(2 * time.Second))
+		c.nextWrite(allocatortest.Slow(2 * time.Second))
 		ahead := c.send(anyServer())
 		c.sendWithin(time.Second, anyServer()).fails(alloc.ReasonDeadlineExceeded)
 		ahead.gets("gs-00")
@@ -146,11 +147,11 @@ func TestADryRunTakesNothing(t *testing.T) {
 	})
 }
 
-func TestServersWithASettledSidecarGoFirst(t *testing.T) {
+func TestServersWithAFlushedSidecarGoFirst(t *testing.T) {
 	simulate(t, 3, Options{}, func(_ *testing.T, c *cluster) {
-		c.SetSidecarSettled("gs-01", true)
-		c.SetSidecarSettled("gs-02", true)
-		c.SetSidecarSettled("gs-01", false)
+		c.SetSidecarFlushed("gs-01", true)
+		c.SetSidecarFlushed("gs-02", true)
+		c.SetSidecarFlushed("gs-01", false)
 		c.send(anyServer()).gets("gs-02")
 		c.send(anyServer()).gets("gs-00")
 	})

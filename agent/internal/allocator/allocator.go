@@ -4,13 +4,21 @@
 // resourceVersion, stores the claim before the reply. Later requests choose
 // among servers as the claims before them will leave them, so concurrent
 // requests neither collide nor scatter. Only the leader allocates.
+//
+// A request goes from allocate.go, through the phases in job.go, to its server's
+// writer in write.go. What became of its key is kept in records.go. The rule of when
+// a server is taken back is in takeback.go, and reclaim.go carries it out.
 package allocator
 
 import (
 	"cmp"
+	"container/list"
 	"context"
+	"encoding/base64"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,13 +31,14 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/agent/internal/nodes"
+	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/fair"
 )
 
 // Store is what the allocator needs of servers.Store.
 type Store interface {
 	Subscribe(func(old, latest *agonesv1.GameServer))
 	Update(ctx context.Context, seen, want *agonesv1.GameServer) (*agonesv1.GameServer, error)
-	Mutate(ctx context.Context, key types.NamespacedName, uid types.UID, change func(*agonesv1.GameServer) error) (*agonesv1.GameServer, error)
 	Refresh(ctx context.Context, key types.NamespacedName) (*agonesv1.GameServer, error)
 }
 
@@ -54,6 +63,10 @@ type Options struct {
 	Log    *slog.Logger
 	// OnStored, if set, is told of each allocation. It must be quick, and not call the allocator.
 	OnStored func(Stored)
+	// Leftovers, if set, is shared by the successive allocators of one process.
+	Leftovers *Leftovers
+	// Random, if set, makes choices repeatable. It also names writes, so no two allocators may have one seed.
+	Random rand.Source
 	// DrainTaints add to the taints that count as a cordon.
 	DrainTaints nodes.DrainTaints
 
@@ -62,10 +75,10 @@ type Options struct {
 	// RetryGrace is how long a server is kept for the repeat of a request that
 	// gave up before its answer, or of a confirmation that could not be heard.
 	RetryGrace time.Duration
-	// MaxActive bounds the requests that will not wait, and MaxPatient those
+	// MaxActive bounds the requests that will not wait, and MaxWaiting those
 	// that may wait for a server or a confirmation. One fleet gets half of either.
-	MaxActive, MaxPatient int
-	// MaxWrites bounds the concurrent writes.
+	MaxActive, MaxWaiting int
+	// MaxWrites bounds the concurrent writes that allocate.
 	MaxWrites int
 	// MaxListCapacity is the largest capacity that a request may give a list.
 	MaxListCapacity int64
@@ -76,96 +89,133 @@ const (
 	DefaultIDWindow   = 10 * time.Minute
 	DefaultRetryGrace = 30 * time.Second
 	DefaultMaxActive  = 2048
-	DefaultMaxPatient = 4096
+	DefaultMaxWaiting = 4096
 	DefaultMaxWrites  = 64
 )
 
+var errNotLeader = alloc.ReasonUnavailable.Errorf("allocation is unavailable: this agent replica is not the leader; try again")
+
 // Allocator hands out servers. It refuses every request unless Start is running.
 type Allocator struct {
-	store                Store
-	events               Recorder
-	log                  *slog.Logger
-	onStored             func(Stored)
-	idWindow, retryGrace time.Duration
-	maxListCapacity      int64
-	drainTaints          nodes.DrainTaints
+	opts Options // with its defaults filled in
 
-	active, patient *gate
-	writes          *turns
-	writers         sync.WaitGroup
-	// reclaims is set by Start, before anything can be added to it.
-	reclaims workqueue.TypedRateLimitingInterface[reclaim]
+	activeQuota, waitingQuota *fair.Quota[fairnessKey]
+	writeSlots                *semaphore
+	writers                   sync.WaitGroup
+	// reclaims holds the servers for which the rule in takeback.go has a step. Start sets it.
+	reclaims workqueue.TypedRateLimitingInterface[types.UID]
 
 	// mu guards what follows, and the servers, jobs and records reached from
 	// it. The store calls in with its own lock held: never call it under mu.
-	mu       sync.Mutex
-	term     context.Context // ends with the leadership; nil before it
-	index    *index.Index
-	random   *rand.Rand
-	servers  map[types.UID]*server
-	nodes    map[string]*corev1.Node
-	pods     map[types.UID]gameserver.PodStage // by server
-	standing map[types.UID]types.UID           // the Fleets and sets that stand, each set with its Fleet
-	settled  map[types.UID]bool                // the servers whose sidecar is connected and flushed
-	records  map[string]*record                // by key
-	flights  map[string]*flight                // by key
-	lines    map[string][]*job                 // the waiting requests of each namespace, oldest first
-	onDemand []func(namespace string)
+	mu         sync.Mutex
+	term       *term // nil until Start
+	index      *index.Index
+	random     *rand.Rand
+	servers    map[types.UID]*server
+	nodes      map[string]*corev1.Node
+	pods       map[types.UID]gameserver.PodStage // by server
+	owners     map[types.UID]types.UID           // the Fleets and sets that are not going, each set with its Fleet
+	flushed    map[types.UID]bool                // the servers whose sidecar is connected and has nothing queued
+	records    map[string]*record                // by key
+	keyLocks   map[string]*keyLock               // by key
+	waitQueues map[string]*list.List             // of *job, by namespace, oldest first
+	onDemand   []func(namespace string)
+}
+
+// A term is one spell as the leader.
+type term struct {
+	began time.Time
+	// leading ends with the leadership, and bounds every write.
+	leading context.Context //nolint:containedctx // requests start writers, which outlive them
+	// serving ends then too, or earlier by stopServing.
+	serving     context.Context //nolint:containedctx // likewise
+	stopServing context.CancelFunc
 }
 
 // New returns an allocator that knows of no node yet.
 func New(o Options) *Allocator {
+	o.IDWindow = cmp.Or(o.IDWindow, DefaultIDWindow)
+	o.RetryGrace = cmp.Or(o.RetryGrace, DefaultRetryGrace)
+	o.MaxListCapacity = cmp.Or(o.MaxListCapacity, agonesv1.DefaultCapacity)
+	o.Leftovers = cmp.Or(o.Leftovers, &Leftovers{})
+	if o.Random == nil {
+		o.Random = rand.NewPCG(rand.Uint64(), rand.Uint64())
+	}
 	return &Allocator{
-		store:           o.Store,
-		events:          o.Events,
-		log:             o.Log,
-		onStored:        o.OnStored,
-		idWindow:        cmp.Or(o.IDWindow, DefaultIDWindow),
-		retryGrace:      cmp.Or(o.RetryGrace, DefaultRetryGrace),
-		maxListCapacity: cmp.Or(o.MaxListCapacity, agonesv1.DefaultCapacity),
-		active:          newGate(cmp.Or(o.MaxActive, DefaultMaxActive)),
-		patient:         newGate(cmp.Or(o.MaxPatient, DefaultMaxPatient)),
-		writes:          newTurns(cmp.Or(o.MaxWrites, DefaultMaxWrites)),
-		index:           index.New(),
-		random:          rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
-		drainTaints:     o.DrainTaints,
-		nodes:           map[string]*corev1.Node{},
-		pods:            map[types.UID]gameserver.PodStage{},
-		standing:        map[types.UID]types.UID{},
-		servers:         map[types.UID]*server{},
-		settled:         map[types.UID]bool{},
-		records:         map[string]*record{},
-		flights:         map[string]*flight{},
-		lines:           map[string][]*job{},
+		opts:         o,
+		activeQuota:  fair.NewQuota[fairnessKey](cmp.Or(o.MaxActive, DefaultMaxActive)),
+		waitingQuota: fair.NewQuota[fairnessKey](cmp.Or(o.MaxWaiting, DefaultMaxWaiting)),
+		writeSlots:   newSemaphore(cmp.Or(o.MaxWrites, DefaultMaxWrites)),
+		index:        index.New(),
+		random:       rand.New(o.Random),
+		servers:      map[types.UID]*server{},
+		nodes:        map[string]*corev1.Node{},
+		pods:         map[types.UID]gameserver.PodStage{},
+		owners:       map[types.UID]types.UID{},
+		flushed:      map[types.UID]bool{},
+		records:      map[string]*record{},
+		keyLocks:     map[string]*keyLock{},
+		waitQueues:   map[string]*list.List{},
 	}
 }
-
-// reclaimers is how many servers are taken back at once.
-const reclaimers = 4
 
 // Start serves until ctx ends. Call it once, on becoming the leader, when the
 // store has caught up and the nodes, Pods, sets and Fleets have been set.
 func (a *Allocator) Start(ctx context.Context) error {
-	a.reclaims = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[reclaim](firstPause, longestPause))
-	a.store.Subscribe(a.observe)
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](firstPause, longestPause)
+	a.reclaims = workqueue.NewTypedRateLimitingQueue(retries)
+	a.opts.Store.Subscribe(a.observe)
+
+	serving, stopServing := context.WithCancel(ctx)
+	defer stopServing()
 	a.mu.Lock()
-	a.term = ctx
+	a.term = &term{began: time.Now(), leading: ctx, serving: serving, stopServing: stopServing}
+	for _, uid := range slices.Sorted(maps.Keys(a.servers)) {
+		a.review(a.servers[uid])
+	}
 	a.mu.Unlock()
 
 	var workers sync.WaitGroup
-	for range reclaimers {
+	for range reclaimWorkers {
 		workers.Go(func() { a.runReclaims(ctx) })
 	}
 	a.sweepRecords(ctx)
 
-	a.dismissWaiting() // takes the lock, after which no writer can start
+	a.finishRequests(context.WithoutCancel(ctx)) // with the term over, none of them waits for anything
 	a.reclaims.ShutDown()
 	workers.Wait()
 	a.writers.Wait()
+	a.keepLeftovers()
 	return nil
 }
 
-// Check returns an alloc.ReasonUnavailable unless this replica allocates.
+// Drain prepares a handover, while the lease is still held. It refuses new requests, learns what
+// became of the writes under way, and stores what only this leader knows: which servers no
+// caller was given. It returns when that is done, or when ctx ends.
+func (a *Allocator) Drain(ctx context.Context) {
+	if a.Check() == nil {
+		a.finishRequests(ctx)
+		a.finishReclaims(ctx)
+	}
+}
+
+// finishRequests stops serving, and waits until no request or write has a key locked.
+func (a *Allocator) finishRequests(ctx context.Context) {
+	a.mu.Lock()
+	a.term.stopServing()
+	a.dismissWaiting()
+	locks := slices.Collect(maps.Values(a.keyLocks))
+	a.mu.Unlock()
+	for _, lock := range locks {
+		select {
+		case <-lock.released:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Check returns an error with alloc.ReasonUnavailable unless this replica allocates.
 func (a *Allocator) Check() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -176,19 +226,13 @@ func (a *Allocator) Check() error {
 }
 
 // serving needs the lock.
-func (a *Allocator) serving() bool { return a.term != nil && a.term.Err() == nil }
+func (a *Allocator) serving() bool { return a.term != nil && a.term.serving.Err() == nil }
 
-// SetSidecarSettled says whether a server's sidecar is connected and has
-// nothing queued. A server is allocated last until it is: a Shutdown may be on its way.
-func (a *Allocator) SetSidecarSettled(uid types.UID, settled bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if settled {
-		a.settled[uid] = true
-	} else {
-		delete(a.settled, uid)
+// newToken returns a unique value of the same form as a key's hash. It needs the lock.
+func (a *Allocator) newToken() string {
+	var token [alloc.KeyHashBytes]byte
+	for i := range token {
+		token[i] = byte(a.random.Uint32())
 	}
-	if s := a.servers[uid]; s != nil {
-		a.reindex(s)
-	}
+	return base64.RawURLEncoding.EncodeToString(token[:])
 }

@@ -8,6 +8,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/internal/sdkrules"
 )
 
 // A skip is a step of an allocation that could not be taken. The allocation
@@ -63,21 +64,21 @@ func applyEach[V, A any](kind string, values map[string]V, actions map[string]A,
 	return values, skips
 }
 
-func applyCounter(c agonesv1.CounterStatus, a allocationv1.CounterAction) (_ agonesv1.CounterStatus, fault string) {
+func applyCounter(status agonesv1.CounterStatus, a allocationv1.CounterAction) (_ agonesv1.CounterStatus, fault string) {
 	if a.Capacity != nil {
-		c.Capacity = *a.Capacity
+		status.Capacity = *a.Capacity
 	}
-	c.Count = min(c.Count, c.Capacity)
+	var difference int64
 	switch {
 	case a.Action == nil:
 	case *a.Action == allocationv1.Increment:
-		c.Count += min(*a.Amount, c.Capacity-c.Count)
+		difference = *a.Amount
 	case *a.Action == allocationv1.Decrement:
-		c.Count -= min(*a.Amount, c.Count)
+		difference = -*a.Amount
 	default:
 		fault = fmt.Sprintf("the action %.64q is neither %s nor %s", *a.Action, allocationv1.Increment, allocationv1.Decrement)
 	}
-	return c, fault
+	return agonesv1.CounterStatus(sdkrules.Counter(status).Add(difference)), fault
 }
 
 func (c change) applyList(l agonesv1.ListStatus, a allocationv1.ListAction) (_ agonesv1.ListStatus, fault string) {
@@ -88,13 +89,5 @@ func (c change) applyList(l agonesv1.ListStatus, a allocationv1.ListAction) (_ a
 	default:
 		l.Capacity = *a.Capacity
 	}
-	kept := l.Values[:min(int64(len(l.Values)), l.Capacity)]
-	l.Values = append(make([]string, 0, len(kept)+len(a.AddValues)), kept...)
-	for _, value := range a.AddValues {
-		if int64(len(l.Values)) < l.Capacity && !slices.Contains(l.Values, value) {
-			l.Values = append(l.Values, value)
-		}
-	}
-	l.Values = slices.DeleteFunc(l.Values, func(value string) bool { return slices.Contains(a.DeleteValues, value) })
-	return l, fault
+	return agonesv1.ListStatus(sdkrules.List(l).Resize(l.Capacity).Add(a.AddValues...).Remove(a.DeleteValues...)), fault
 }

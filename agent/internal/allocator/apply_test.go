@@ -59,7 +59,7 @@ func TestAListGrowsUpToTheConfiguredLimit(t *testing.T) {
 		c.send(request(`lists: {players: {capacity: 5000}}`)).gets("gs-00")
 		c.send(request(`lists: {players: {capacity: 5001}}`)).gets("gs-01")
 		for name, want := range map[string]int64{"gs-00": 5000, "gs-01": 10} {
-			if got := c.get(name).Status.Lists["players"].Capacity; got != want {
+			if got := c.Get(name).Status.Lists["players"].Capacity; got != want {
 				t.Errorf("the list of %s has capacity %d, want %d", name, got, want)
 			}
 		}

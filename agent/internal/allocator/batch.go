@@ -5,97 +5,89 @@ import (
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 )
 
-// maxBatch bounds the claims of one write. All of them must fit in the ledger.
-const maxBatch = ledger.MaxEntries
+// maxBatch bounds the claims of one write. All of them must fit in the history.
+const maxBatch = history.MaxEntries
 
 // A batch is the claims on one server that share a write.
 type batch struct {
-	token    string // marks the write in the ledger
+	token    string // names the write in the history
 	at       time.Time
 	deadline time.Time // the earliest of its jobs'
 	seen     *agonesv1.GameServer
-	base     *agonesv1.GameServer // seen, with its node's present addresses
-	steps    []step
-	ledger   ledger.Ledger
+	latest   *agonesv1.GameServer // as the parts so far leave it
+	history  history.History      // likewise
+	parts    []part
 }
 
-// A step is one job, and the server as that job leaves it.
-type step struct {
+// A part is one job of a batch, and the server as that job leaves it.
+type part struct {
 	job   *job
 	after *agonesv1.GameServer
 	skips []skip
 }
 
-func newBatch(seen *agonesv1.GameServer, now time.Time) *batch {
-	b := &batch{token: newToken(), at: now, seen: seen, base: seen}
-	if seen != nil {
-		b.ledger = ledger.Of(seen)
-	}
+// newBatch starts a write that is guarded by seen, and builds on base: seen with its node's present addresses.
+func newBatch(seen, base *agonesv1.GameServer, token string, now time.Time) *batch {
+	b := &batch{token: token, at: now, seen: seen, latest: base, history: history.Of(seen)}
+	b.history.Write = token
 	return b
-}
-
-// latest returns the server as the steps so far leave it.
-func (b *batch) latest() *agonesv1.GameServer {
-	if len(b.steps) == 0 {
-		return b.base
-	}
-	return b.steps[len(b.steps)-1].after
 }
 
 // hasRoomFor reports whether the job may share this write.
 func (b *batch) hasRoomFor(j *job) bool {
-	return len(b.steps) == 0 || len(b.steps) < maxBatch && !j.alone && !b.steps[0].job.alone
+	return len(b.parts) == 0 || len(b.parts) < maxBatch && !j.alone && !b.parts[0].job.alone
 }
 
-// add takes the job in, if its selector holds for the very value that it will change.
-func (b *batch) add(j *job) bool {
-	before := b.latest()
-	if before == nil || !index.Matches(j.selector, before) || !j.opens() && b.ledger.Held {
-		return false
-	}
-	after, skips := j.change.apply(before, b.at)
-	entry := ledger.Entry{Role: ledger.Joined, Key: j.key, Digest: j.digest, At: b.at}
+// accepts reports whether the job's selector holds for the very value that it would change.
+func (b *batch) accepts(j *job) bool {
+	return index.Matches(j.selector, b.latest) && (j.opens() || !b.history.ReplyHeld)
+}
+
+func (b *batch) add(j *job) {
+	after, skips := j.change.apply(b.latest, b.at)
+	entry := history.Entry{Role: history.RoleJoined, Key: j.key, Digest: j.digest, At: b.at, CallersID: j.Key().FromCaller()}
 	if j.opens() {
-		b.ledger.Close()
-		entry.Role, b.ledger.Held = ledger.Opened, j.ConfirmWithin > 0
-		delete(after.Annotations, ledger.AnnotationConfirmBy)
+		entry.Role = history.RoleOpened
+		b.history.Close()
+		b.history.ReplyHeld = j.holdsReply()
 		if limit := max(j.ConfirmWithin, j.ClaimDeadline); limit > 0 {
-			after.Annotations[ledger.AnnotationConfirmBy] = b.at.Add(limit).UTC().Format(time.RFC3339Nano)
+			b.history.ConfirmBy = b.at.Add(limit)
 		}
 	} else {
-		b.ledger.Shared = true
+		b.history.Shared = true
+		b.history.Unseal()
 	}
-	if j.opens() || !j.Key().Anonymous() {
-		b.ledger.Entries = append(b.ledger.Entries, entry)
+	if j.opens() || !j.Key().Anonymous() { // nobody can ask about a re-allocation that has no key
+		b.history.Entries = append(b.history.Entries, entry)
 	}
-	if len(b.steps) == 0 || j.deadline.Before(b.deadline) {
+	b.history.PutDeadline(after) // which the reply shows
+	if len(b.parts) == 0 || j.deadline.Before(b.deadline) {
 		b.deadline = j.deadline
 	}
-	b.steps = append(b.steps, step{job: j, after: after, skips: skips})
-	return true
+	b.latest = after
+	b.parts = append(b.parts, part{job: j, after: after, skips: skips})
 }
 
 // want returns the server to write. Entries older than the window are left out.
 func (b *batch) want(idWindow time.Duration) *agonesv1.GameServer {
-	b.ledger.Write = b.token
-	b.ledger.Trim(b.at.Add(-idWindow))
-	return withLedger(b.latest(), &b.ledger)
+	b.history.Trim(b.at.Add(-idWindow))
+	return withHistory(b.latest, &b.history)
 }
 
 // fence returns a write that changes nothing of note, but after which the batch's own can never land.
 func (b *batch) fence() *agonesv1.GameServer {
-	l := ledger.Of(b.seen)
-	l.Write = newToken()
-	return withLedger(b.seen, &l)
+	h := history.Of(b.seen)
+	h.Write = b.token + "~"
+	return withHistory(b.seen, &h)
 }
 
-func withLedger(gs *agonesv1.GameServer, l *ledger.Ledger) *agonesv1.GameServer {
+func withHistory(gs *agonesv1.GameServer, h *history.History) *agonesv1.GameServer {
 	next := *gs
 	next.Annotations = maps.Clone(gs.Annotations)
-	l.Put(&next)
+	h.Put(&next)
 	return &next
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
@@ -16,13 +17,13 @@ func TestAClaimDeadline(t *testing.T) {
 	}{
 		"takes back a server whose game is silent": {func(*cluster) {}, shutdown},
 		"survives a restart":                       {(*cluster).restart, shutdown},
-		"is met by a confirmation":                 {func(c *cluster) { c.edit("gs-00", sdkAllocate) }, allocated},
+		"is met by a confirmation":                 {func(c *cluster) { c.Edit("gs-00", sdkAllocate) }, allocated},
 		"is void after a re-allocation":            {func(c *cluster) { c.send(join("b")).gets("gs-00") }, allocated},
-		"does not bind the server's next match":    {func(c *cluster) { c.edit("gs-00", reuse); c.send(anyServer()).gets("gs-00") }, allocated},
+		"does not bind the server's next match":    {func(c *cluster) { c.Edit("gs-00", reuse); c.send(anyServer()).gets("gs-00") }, allocated},
 		"nor one that a client starts by writing the state": {func(c *cluster) {
-			c.edit("gs-00", reuse)
+			c.Edit("gs-00", reuse)
 			time.Sleep(time.Second)
-			c.edit("gs-00", func(gs *agonesv1.GameServer) { gs.Status.State = allocated })
+			c.Edit("gs-00", func(gs *agonesv1.GameServer) { gs.Status.State = allocated })
 		}, allocated},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -31,7 +32,7 @@ func TestAClaimDeadline(t *testing.T) {
 				c.send(alloc.Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
 				time.Sleep(30 * time.Second)
 				tc.meanwhile(c)
-				c.SetSidecarSettled("gs-00", true)
+				c.SetSidecarFlushed("gs-00", true)
 				time.Sleep(time.Until(deadline) - time.Millisecond)
 				c.wantStates(allocated)
 				time.Sleep(time.Second)
@@ -49,8 +50,8 @@ func TestAGameThatCouldNotBeHeardGetsTimeToConfirm(t *testing.T) {
 			c.stop()
 			time.Sleep(time.Hour)
 			c.restart()
-			c.SetSidecarSettled("gs-00", true)
-			c.SetSidecarSettled("gs-01", true)
+			c.SetSidecarFlushed("gs-00", true)
+			c.SetSidecarFlushed("gs-01", true)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -60,7 +61,7 @@ func TestAGameThatCouldNotBeHeardGetsTimeToConfirm(t *testing.T) {
 				outage(c)
 				time.Sleep(DefaultRetryGrace - time.Second)
 				c.wantStates(allocated, allocated)
-				c.edit("gs-00", sdkAllocate)
+				c.Edit("gs-00", sdkAllocate)
 				time.Sleep(2 * time.Second)
 				c.wantStates(allocated, shutdown)
 			})
@@ -70,10 +71,10 @@ func TestAGameThatCouldNotBeHeardGetsTimeToConfirm(t *testing.T) {
 
 func TestAConfirmationThatRacesTheTakeBackWins(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
-		c.SetSidecarSettled("gs-00", true)
+		c.SetSidecarFlushed("gs-00", true)
 		c.send(alloc.Request{Namespace: "games", ClaimDeadline: time.Minute}).gets("gs-00")
-		time.Sleep(time.Minute - writeTime/2) // the Shutdown is on its way
-		c.edit("gs-00", sdkAllocate)
+		time.Sleep(time.Minute - allocatortest.WriteTime/2) // the Shutdown is on its way
+		c.Edit("gs-00", sdkAllocate)
 		time.Sleep(time.Hour)
 		c.wantStates(allocated)
 	})
@@ -81,10 +82,10 @@ func TestAConfirmationThatRacesTheTakeBackWins(t *testing.T) {
 
 func TestARepeatIsNotGivenAServerThatIsBeingTakenBack(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
-		c.SetSidecarSettled("gs-00", true)
+		c.SetSidecarFlushed("gs-00", true)
 		r := alloc.Request{Namespace: "games", ID: "match", ClaimDeadline: time.Minute}
 		c.send(r).gets("gs-00")
-		time.Sleep(time.Minute - writeTime/2) // the Shutdown is on its way
+		time.Sleep(time.Minute - allocatortest.WriteTime/2) // the Shutdown is on its way
 		c.send(r).fails(alloc.ReasonEnded)
 	})
 }
@@ -99,7 +100,7 @@ func TestAHeldReplyWaitsForTheGameOrMovesOn(t *testing.T) {
 		time.Sleep(25 * time.Second)
 		c.wantStates(shutdown, allocated, ready)
 		p.waits()
-		c.edit("gs-01", sdkAllocate)
+		c.Edit("gs-01", sdkAllocate)
 		p.gets("gs-01")
 		c.restart()
 		c.send(held()).gets("gs-01")
@@ -110,9 +111,9 @@ func TestAHeldReplyMovesOnAtOnceWhenTheGameCrashes(t *testing.T) {
 	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
 		p := c.send(held())
 		time.Sleep(time.Second)
-		c.edit("gs-00", func(gs *agonesv1.GameServer) { gs.Status.State = agonesv1.StateUnhealthy })
+		c.Edit("gs-00", func(gs *agonesv1.GameServer) { gs.Status.State = agonesv1.StateUnhealthy })
 		time.Sleep(time.Second)
-		c.edit("gs-01", sdkAllocate)
+		c.Edit("gs-01", sdkAllocate)
 		p.gets("gs-01")
 	})
 }
@@ -132,7 +133,7 @@ func TestARepeatAfterARestartIsHeldToo(t *testing.T) {
 		first.fails(alloc.ReasonOutcomeUnknown)
 		repeat := c.send(held())
 		repeat.waits()
-		c.edit("gs-00", sdkAllocate)
+		c.Edit("gs-00", sdkAllocate)
 		repeat.gets("gs-00")
 		c.wantStates(allocated, ready)
 	})
@@ -146,7 +147,7 @@ func TestNobodyJoinsAServerUntilItsHeldReplyIsReleased(t *testing.T) {
 		p := c.send(patient)
 		time.Sleep(time.Second)
 		p.waits()
-		c.edit("gs-00", sdkAllocate)
+		c.Edit("gs-00", sdkAllocate)
 		p.gets("gs-00")
 	})
 }
@@ -158,7 +159,7 @@ func TestAwaitConfirmation(t *testing.T) {
 		c.send(confirmed).gets("gs-00")
 		c.send(silent).gets("gs-01")
 		start := time.Now()
-		time.AfterFunc(time.Second, func() { c.edit("gs-00", sdkAllocate) })
+		time.AfterFunc(time.Second, func() { c.Edit("gs-00", sdkAllocate) })
 		if err := c.AwaitConfirmation(t.Context(), confirmed.Key()); err != nil || time.Since(start) != time.Second {
 			t.Errorf("a game that confirms after 1s: %v after %v", err, time.Since(start))
 		}

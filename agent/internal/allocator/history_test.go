@@ -8,33 +8,9 @@ import (
 	"testing"
 	"time"
 
-	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
-
-// unreliable gives every write a random fate.
-func unreliable(seed uint64) fault {
-	var mu sync.Mutex
-	random := rand.New(rand.NewPCG(seed, 1))
-	return func(ctx context.Context, want *agonesv1.GameServer, commit func() error) error {
-		mu.Lock()
-		fate, delay := random.IntN(8), time.Duration(random.IntN(3000))*time.Millisecond
-		mu.Unlock()
-		switch fate {
-		case 0:
-			return replyLost(ctx, want, commit)
-		case 1:
-			return errBroken
-		case 2:
-			time.AfterFunc(delay, func() { _ = commit() })
-			return errBroken
-		case 3:
-			return slow(delay)(ctx, want, commit)
-		default:
-			return slow(writeTime)(ctx, want, commit)
-		}
-	}
-}
 
 // In each history, callers with short deadlines meet lost, late and
 // unacknowledged writes. Some repeat their ids and some have none.
@@ -43,7 +19,7 @@ func TestGuaranteesHoldWhateverBecomesOfTheWrites(t *testing.T) {
 	for seed := range uint64(50) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			simulate(t, 60, Options{MaxWrites: 8}, func(t *testing.T, c *cluster) {
-				c.setFault(unreliable(seed))
+				c.SetFault(allocatortest.Unreliable(seed))
 				answers := make([]string, callers)
 				var running sync.WaitGroup
 				for i := range callers {
@@ -60,7 +36,7 @@ func TestGuaranteesHoldWhateverBecomesOfTheWrites(t *testing.T) {
 					t.Errorf("only %d callers were served, which proves little", callers-told[""])
 				}
 				for i := range 60 {
-					gs := c.get(fmt.Sprintf("gs-%02d", i))
+					gs := c.Get(fmt.Sprintf("gs-%02d", i))
 					if n := told[gs.Name]; n > 1 || (n == 1) != (gs.Status.State == allocated) {
 						t.Errorf("%s is %s, and %d callers were told of it", gs.Name, gs.Status.State, n)
 					}

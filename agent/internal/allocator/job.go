@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"slices"
@@ -11,70 +12,53 @@ import (
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
-// A job is a call's search for one server. It has no server while it waits,
-// then sits in one's queue, then in its write, and may go back and forth.
+// A jobPhase says where a job is. A job can reach jobDone from any other, and otherwise moves so:
+//
+//	jobUnassigned ⇄ jobClaimed ⇄ jobWriting
+//
+// It steps back when its write fails, and again if the server no longer suits it.
+type jobPhase int
+
+const (
+	// jobUnassigned has no server. Whenever the lock is free, it is in its namespace's wait queue.
+	jobUnassigned jobPhase = iota
+	// jobClaimed is in its server's queue, and shows in that server's projection. Nothing of it is stored.
+	jobClaimed
+	// jobWriting is in its server's batch, and may be stored. Only the writer can move it on,
+	// even if its caller has gone.
+	jobWriting
+	// jobDone has its result or its error, and changes no more.
+	jobDone
+)
+
+// A job is a call's search for one server. It keeps the call's key locked until it is done.
 type job struct {
 	*call
-	ctx      context.Context
+	key      string
+	ctx      context.Context //nolint:containedctx // the writer acts for the call
 	deadline time.Time
-	done     chan struct{} // closed once finished, with result or err set
+	done     chan struct{} // closed in jobDone
 
 	// Guarded by Allocator.mu.
-	server    *server                          // the one claimed, if any
-	selector  *allocationv1.GameServerSelector // the one that matched it
-	inLine    bool                             // it counts as demand
-	mayWait   bool
-	setbacks  int  // how many claims and writes have come to nothing
-	alone     bool // its write is not to be shared
-	abandoned bool // the call has returned, and left the job to release its key
-	finished  bool
-	result    *agonesv1.GameServer
-	err       error
+	phase    jobPhase
+	server   *server                          // set in jobClaimed and jobWriting
+	selector *allocationv1.GameServerSelector // the one that matched the server
+	// waiting is its place in the wait queue, which it keeps until its allocation is stored.
+	waiting  *list.Element
+	setbacks int  // how many claims and writes have come to nothing
+	alone    bool // its write is not to be shared
+	result   *agonesv1.GameServer
+	err      error
 }
 
 // maxSetbacks bounds the claims and writes that one job may lose.
 const maxSetbacks = 16
 
-// place allocates a server to the call.
-func (a *Allocator) place(ctx context.Context, c *call) (*agonesv1.GameServer, error) {
-	patience := time.Until(c.waitUntil)
-	j := &job{call: c, ctx: ctx, done: make(chan struct{}), mayWait: patience > 0}
-	j.deadline, _ = ctx.Deadline()
-	if j.mayWait {
-		defer time.AfterFunc(patience, func() { a.endWait(j) }).Stop()
-	}
-	a.mu.Lock()
-	a.assign(j)
-	a.mu.Unlock()
+// opens reports whether the job takes its server from Ready.
+func (j *job) opens() bool { return j.selector.GameServerState == agonesv1.StateReady }
 
-	select {
-	case <-j.done:
-		return j.result, j.err
-	case <-ctx.Done():
-		return a.giveUp(j)
-	}
-}
-
-// giveUp ends a job whose context has, as far as that is still possible.
-func (a *Allocator) giveUp(j *job) (*agonesv1.GameServer, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	switch s, cause := j.server, j.ctx.Err(); {
-	case j.finished:
-	case s == nil && errors.Is(cause, context.DeadlineExceeded):
-		a.finish(j, alloc.ReasonNoCapacity.Err())
-	case s == nil:
-		a.finish(j, cause)
-	case slices.Contains(s.queue, j):
-		s.queue = slices.DeleteFunc(s.queue, func(other *job) bool { return other == j })
-		a.finish(j, cause)
-		a.refresh(s)
-	default:
-		j.unsettled = j
-		return nil, unknownOutcome(cause)
-	}
-	return j.result, j.err
-}
+// holdsReply reports whether the job's reply must wait for the game to confirm.
+func (j *job) holdsReply() bool { return j.opens() && j.ConfirmWithin > 0 }
 
 // expired returns why no write may start for the job, if none may. A context's
 // timer can run late, so the clock is asked too.
@@ -85,49 +69,99 @@ func (j *job) expired(now time.Time) error {
 	return context.DeadlineExceeded
 }
 
+// runJob allocates a server to the call, and returns the job once it is done.
+func (a *Allocator) runJob(ctx context.Context, c *call, key string) (*job, error) {
+	j := &job{call: c, key: key, ctx: ctx, done: make(chan struct{})}
+	j.deadline, _ = ctx.Deadline()
+	a.mu.Lock()
+	a.keyLocks[key].holders++
+	a.assign(j)
+	a.mu.Unlock()
+	if c.Wait > 0 {
+		defer time.AfterFunc(time.Until(c.waitUntil), func() { a.endWait(j) }).Stop()
+	}
+	select {
+	case <-j.done:
+		return j, j.err
+	case <-ctx.Done():
+		return j, a.giveUp(j)
+	}
+}
+
+// giveUp ends a job whose context has, as far as that is still possible.
+func (a *Allocator) giveUp(j *job) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	cause := j.ctx.Err()
+	switch j.phase {
+	case jobUnassigned:
+		if errors.Is(cause, context.DeadlineExceeded) {
+			cause = alloc.ReasonNoCapacity.Err()
+		}
+		a.finish(j, cause)
+	case jobClaimed:
+		s := j.server
+		s.queue = slices.DeleteFunc(s.queue, func(other *job) bool { return other == j })
+		a.finish(j, cause)
+		a.reproject(s)
+	case jobWriting:
+		return unknownOutcome(cause)
+	case jobDone:
+	}
+	return j.err
+}
+
 // The methods below need the lock.
 
 // assign finds a server for a job that has none, or has it wait, or fails it.
 func (a *Allocator) assign(j *job) {
+	j.phase = jobUnassigned
 	j.server = nil
-	switch {
-	case !a.serving():
+	if !a.serving() {
 		a.finish(j, errNotLeader)
-	case j.setbacks >= maxSetbacks:
+		return
+	}
+	if j.setbacks >= maxSetbacks {
 		a.finish(j, alloc.ReasonContention.Err())
-	case a.claim(j):
-	case j.mayWait:
-		a.joinLine(j)
+		return
+	}
+	a.claim(j)
+	switch {
+	case j.phase == jobClaimed:
+	case time.Now().Before(j.waitUntil):
+		a.joinWaitQueue(j)
 	default:
 		a.finish(j, alloc.ReasonNoCapacity.Err())
 	}
 }
 
-// claim queues the job on the best server, and reports whether there is one.
-func (a *Allocator) claim(j *job) bool {
-	choice, ok := a.index.Pick(j.Namespace, &j.Spec, a.random)
+// claim moves an unassigned job to the queue of the best server, if there is one.
+func (a *Allocator) claim(j *job) {
+	choice, ok := a.index.Choose(j.Namespace, &j.Spec, a.random)
 	if !ok {
-		return false
+		return
 	}
 	s := a.servers[choice.Server.UID]
-	j.server, j.selector = s, choice.Selector
+	j.phase = jobClaimed
+	j.server = s
+	j.selector = choice.Selector
 	s.queue = append(s.queue, j)
 	s.project(j)
 	a.reindex(s)
-	if !s.hasWriter {
-		s.hasWriter = true
-		term := a.term
-		a.writers.Go(func() { a.write(term, s, lane{choice.Server.Namespace, choice.Server.Labels[agonesv1.LabelFleet]}) })
+	if s.writer == writerIdle {
+		s.writer = writerQueued
+		leading := a.term.leading
+		fleet := fairnessKey{choice.Server.Namespace, choice.Server.Labels[agonesv1.LabelFleet]}
+		a.writers.Go(func() { a.runWriter(leading, s, fleet) })
 	}
-	return true
 }
 
-// finish ends a job that is in no server's queue or write. With no error, its result is set.
+// finish ends a job that is in no server's queue or batch. With no error, its result is set.
 func (a *Allocator) finish(j *job, err error) {
-	j.finished, j.server, j.err = true, nil, err
-	a.leaveLine(j)
+	j.phase = jobDone
+	j.server = nil
+	j.err = err
+	a.leaveWaitQueue(j)
+	a.dropHolder(j.key)
 	close(j.done)
-	if j.abandoned {
-		a.release(j.call)
-	}
 }

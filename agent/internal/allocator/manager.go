@@ -27,9 +27,12 @@ func Add(ctx context.Context, mgr manager.Manager, o Options) (*Allocator, error
 	pods, podsErr := follow(ctx, mgr, &corev1.Pod{},
 		func(pod *corev1.Pod) { a.setOwnersPod(pod, gameserver.StageOf(pod)) },
 		func(pod *corev1.Pod) { a.setOwnersPod(pod, noPod) })
-	sets, setsErr := followStanding(ctx, mgr, a, &agonesv1.GameServerSet{})
-	fleets, fleetsErr := followStanding(ctx, mgr, a, &agonesv1.Fleet{})
+	sets, setsErr := followOwners(ctx, mgr, a, &agonesv1.GameServerSet{})
+	fleets, fleetsErr := followOwners(ctx, mgr, a, &agonesv1.Fleet{})
 	if err := errors.Join(nodesErr, podsErr, setsErr, fleetsErr); err != nil {
+		return nil, err
+	}
+	if err := mgr.Add(leftoverTaker{a}); err != nil {
 		return nil, err
 	}
 	return a, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
@@ -40,22 +43,32 @@ func Add(ctx context.Context, mgr manager.Manager, o Options) (*Allocator, error
 	}))
 }
 
+// leftoverTaker runs TakeBackLeftovers whether or not this replica leads.
+type leftoverTaker struct{ a *Allocator }
+
+func (leftoverTaker) NeedLeaderElection() bool { return false }
+
+func (l leftoverTaker) Start(ctx context.Context) error {
+	l.a.TakeBackLeftovers(ctx)
+	return nil
+}
+
 func (a *Allocator) setOwnersPod(pod *corev1.Pod, stage gameserver.PodStage) {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		a.SetPod(owner.UID, stage)
 	}
 }
 
-func followStanding[T client.Object](ctx context.Context, mgr manager.Manager, a *Allocator, kind T) (toolscache.ResourceEventHandlerRegistration, error) {
+func followOwners[T client.Object](ctx context.Context, mgr manager.Manager, a *Allocator, kind T) (toolscache.ResourceEventHandlerRegistration, error) {
 	changed := func(object T) {
 		var fleet types.UID
 		if owner := fleetview.FleetOf(object); owner != nil {
 			fleet = owner.UID
 		}
 		orphans := slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents)
-		a.SetStanding(object.GetUID(), fleet, object.GetDeletionTimestamp() == nil || orphans)
+		a.SetOwner(object.GetUID(), fleet, object.GetDeletionTimestamp() == nil || orphans)
 	}
-	return follow(ctx, mgr, kind, changed, func(object T) { a.SetStanding(object.GetUID(), "", false) })
+	return follow(ctx, mgr, kind, changed, func(object T) { a.SetOwner(object.GetUID(), "", false) })
 }
 
 // follow reports each object of a kind as it changes. One that was replaced

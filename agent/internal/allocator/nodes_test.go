@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
@@ -18,18 +19,18 @@ func TestEveryReplyHasTheBestAddressThatTheNodeHasNow(t *testing.T) {
 				t.Fatalf("got %s of %v, want %s of %d", p.status.Address, p.status.Addresses, address, addresses)
 			}
 		}
-		c.SetNode("node", readyNode(external))
+		c.SetNode("node", allocatortest.ReadyNode(external))
 		wantAt(alloc.Request{Namespace: "games", DryRun: true}, external, 2)
 		wantAt(withID("match"), external, 2)
-		if got := c.get("gs-00").Status.Address; got != external || c.store.writes != 1 {
-			t.Fatalf("%d writes stored %s, want the allocation's own to store %s", c.store.writes, got, external)
+		if got := c.Get("gs-00").Status.Address; got != external || c.Writes() != 1 {
+			t.Fatalf("%d writes stored %s, want the allocation's own to store %s", c.Writes(), got, external)
 		}
 
-		c.SetNode("node", readyNode())
-		wantAt(withID("match"), nodeIP, 1)
-		wantAt(join("ada"), nodeIP, 1)
+		c.SetNode("node", allocatortest.ReadyNode())
+		wantAt(withID("match"), allocatortest.NodeIP, 1)
+		wantAt(join("ada"), allocatortest.NodeIP, 1)
 
-		c.SetNode("node", readyNode(external))
+		c.SetNode("node", allocatortest.ReadyNode(external))
 		if got, err := c.Lookup(t.Context(), alloc.Key{Namespace: "games", ID: "match"}); err != nil || got.Address != external {
 			t.Fatalf("Lookup() = %s, %v; want %s", got.Address, err, external)
 		}
@@ -45,12 +46,12 @@ func TestAClosedNodeGetsNoNewPlayerAndKeepsItsAnswers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 2, Options{DrainTaints: []string{"retiring"}}, func(t *testing.T, c *cluster) {
 				c.send(withID("match")).gets("gs-00")
-				node := readyNode()
+				node := allocatortest.ReadyNode()
 				change(node)
 				c.SetNode("node", node)
 				c.send(join("ada")).fails(alloc.ReasonNoCapacity)
 				repeat := c.send(withID("match"))
-				if repeat.gets("gs-00"); repeat.status.Address != nodeIP {
+				if repeat.gets("gs-00"); repeat.status.Address != allocatortest.NodeIP {
 					t.Errorf("the repeat got the address %q, want the last one known", repeat.status.Address)
 				}
 			})

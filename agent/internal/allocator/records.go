@@ -3,127 +3,129 @@ package allocator
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
-	"github.com/regatta-dev/regatta/agent/internal/gameserver"
-	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
 )
 
-// A record is what became of a key. Records are read from the servers'
-// ledgers, and outlast a deleted server until the window ends. Allocator.mu guards them.
+// A record is what became of a key. Records are read from the servers' histories,
+// and outlast a deleted server until the id window ends. Allocator.mu guards them.
 type record struct {
-	server *server // nil for a key that was barred before it got one
-	match  int     // the server's, when the key got it
+	state  recordState // see takeback.go
+	server *server     // nil in recordBarred
 	digest string
 	at     time.Time
-	ended  bool
-	// unanswered is proof: this process wrote the allocation and has told nobody.
-	unanswered bool
+	origin origin
+	// takeBackAt is when recordUnanswered stops waiting for a repeat. It is zero while a request is about to answer.
+	takeBackAt time.Time
 }
 
-func (r *record) live() bool { return !r.ended && r.match == r.server.match }
+// expired reports whether the record's id is free for a new request. It is not while its server may have to be taken back.
+func (r *record) expired(cutoff time.Time) bool {
+	return r.at.Before(cutoff) && r.state != recordUnanswered && r.state != recordRevoked
+}
 
-// updateRecords reads the ledger of the server's next stored form, which is nil if it is gone. It needs the lock.
-func (a *Allocator) updateRecords(s *server, latest *agonesv1.GameServer) {
-	previous := s.ledger
-	changed := latest != nil && (s.stored == nil || s.stored.Annotations[ledger.Annotation] != latest.Annotations[ledger.Annotation])
-	if changed {
-		s.ledger = ledger.Of(latest)
+// recordOf returns what an entry in the history of s says by itself, or nil if it says nothing.
+func recordOf(s *server, e history.Entry, playing bool) *record {
+	h := &s.history
+	rec := &record{server: s, digest: e.Digest, at: e.At}
+	switch {
+	case !playing && e.Role == history.RoleOpened && h.ReplyHeld:
+		return nil // it was told of no server, and may have another
+	case !playing, e.Role == history.RoleEnded:
+		rec.state = recordEnded
+	case h.Shared, e.Role != history.RoleOpened:
+		rec.state = recordKept
+	case !h.TakeBackAt.IsZero():
+		rec.state = recordUnanswered
+		rec.origin = originCluster
+		rec.takeBackAt = h.TakeBackAt
+	default:
+		rec.state = recordInherited
 	}
-	if inMatch(s.stored) && (!inMatch(latest) || previous.Opener() != s.ledger.Opener()) {
-		s.match++
-		if rec := a.records[previous.Opener()]; previous.Held && rec != nil && rec.server == s {
-			delete(a.records, previous.Opener()) // it was told of no server, and may have another
+	return rec
+}
+
+// merge returns the record that a key has from now on, given the one that it had, which
+// may be nil, and the one just read from a history. It may change and return either.
+func merge(known, read *record) *record {
+	switch {
+	case known == nil:
+		return read
+	case known.state == recordBarred && read.state == recordInherited:
+		// An earlier leader's write has landed after the order to take it back.
+		read.apply(eventTakeBack)
+		return read
+	case known.state == recordBarred:
+		return known
+	case known.at.Before(read.at):
+		// The key was used again: after the id window, or after a game failed to confirm.
+		return read
+	case known.at.After(read.at):
+		return known
+	case known.server != read.server && read.state.live():
+		// The same allocation, on a server that the store dropped and then listed again.
+		return read
+	case known.server == read.server && read.state == recordEnded:
+		// The watch skipped the versions in which the match ended.
+		known.apply(eventMatchEnded)
+	case known.server == read.server && read.state == recordKept:
+		known.apply(eventJoined)
+	}
+	return known
+}
+
+// updateRecords reads the history of the server's next stored form, which is nil if it is gone. It needs the lock.
+func (a *Allocator) updateRecords(s *server, latest *agonesv1.GameServer) {
+	previous := s.history
+	changed := latest != nil && (s.stored == nil || !history.Same(s.stored, latest))
+	if changed {
+		s.history = history.Of(latest)
+	}
+	if opener := previous.Opener().Key; inMatch(s.stored) && (!inMatch(latest) || opener != s.history.Opener().Key) {
+		for _, rec := range s.records {
+			rec.apply(eventMatchEnded)
+		}
+		s.records = nil
+		if rec := a.records[opener]; previous.ReplyHeld && rec != nil && rec.server == s {
+			delete(a.records, opener) // it was told of no server, and may have another
 		}
 	}
 	if changed {
-		a.addRecords(s, inMatch(latest))
+		a.readRecords(s, inMatch(latest))
 	}
 	if latest == nil {
-		s.ledger.Entries = nil // records keep s alive
+		s.history.Entries = nil // ended records keep s in memory
 	}
 }
 
-func (a *Allocator) addRecords(s *server, playing bool) {
-	for _, e := range s.ledger.Entries {
-		ended := !playing || e.Role == ledger.Ended
-		switch rec := a.records[e.Key]; {
-		case ended && e.Role == ledger.Opened && s.ledger.Held:
-		case rec != nil && rec.server == nil && !ended: // an earlier leader's write landed after its take-back
-			a.records[e.Key] = &record{server: s, match: s.match, digest: e.Digest, at: e.At, ended: true, unanswered: true}
-			a.reclaims.Add(reclaim{key: e.Key, cause: neverAnswered})
-		case rec == nil || rec.at.Before(e.At) || rec.server != s && rec.at.Equal(e.At) && !ended:
-			a.records[e.Key] = &record{server: s, match: s.match, digest: e.Digest, at: e.At, ended: ended}
-		case rec.server == s && rec.at.Equal(e.At) && ended:
-			rec.ended = true
+// readRecords needs the lock.
+func (a *Allocator) readRecords(s *server, playing bool) {
+	for _, e := range s.history.Entries {
+		read := recordOf(s, e, playing)
+		if read == nil {
+			continue
+		}
+		rec := merge(a.records[e.Key], read)
+		a.records[e.Key] = rec
+		if rec == read && rec.state.live() {
+			s.records = append(s.records, rec)
 		}
 	}
-}
-
-// repeat returns the server that the call's key already has, or alloc.ReasonIDNotFound.
-func (a *Allocator) repeat(c *call) (*agonesv1.GameServer, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	switch rec := a.records[c.key]; {
-	case rec == nil:
-		return nil, alloc.ReasonIDNotFound.Err()
-	case time.Since(rec.at) > a.idWindow && !rec.unanswered:
-		return nil, alloc.ReasonIDNotFound.Err()
-	case rec.server != nil && rec.digest != c.digest:
-		return nil, alloc.ReasonIDReused.Err()
-	case !rec.live():
-		return nil, alloc.ReasonEnded.Err()
-	default:
-		c.held = !rec.server.answerable()
-		return rec.server.stored, nil
-	}
-}
-
-// answer is the last step before a server is returned: from here on, nobody
-// can prove that the caller was not told.
-func (a *Allocator) answer(ctx context.Context, key string, gs *agonesv1.GameServer) (*agonesv1.GameServer, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if err := ctx.Err(); err != nil {
-		return nil, unknownOutcome(err)
-	}
-	if rec := a.records[key]; rec != nil {
-		if rec.ended || a.pods[gs.UID] == gameserver.PodStopping {
-			return nil, alloc.ReasonEnded.Err()
-		}
-		rec.unanswered = false
-	}
-	return a.readdressed(gs), nil
-}
-
-// Lookup returns the server that a key was given, as it is now. It waits for a
-// request or write of that key that is under way, and never allocates.
-func (a *Allocator) Lookup(ctx context.Context, k alloc.Key) (allocationv1.GameServerAllocationStatus, error) {
-	key := k.Hash()
-	if err := a.lockKey(ctx, key, nil); err != nil {
-		return statusOf(nil, err)
-	}
-	defer a.leave(&call{Request: alloc.Request{ID: k.ID, Attempt: k.Attempt}, key: key})
-	gs, err := a.await(ctx, key, (*server).answerable)
-	if err == nil {
-		gs, err = a.answer(ctx, key, gs)
-	}
-	return statusOf(gs, err)
 }
 
 // sweepRecords forgets old records until ctx ends.
 func (a *Allocator) sweepRecords(ctx context.Context) {
-	ticker := time.NewTicker(min(a.idWindow, time.Minute))
+	ticker := time.NewTicker(min(a.opts.IDWindow, time.Minute))
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			a.forgetBefore(time.Now().Add(-a.idWindow))
+			a.forgetBefore(time.Now().Add(-a.opts.IDWindow))
 		}
 	}
 }
@@ -134,7 +136,11 @@ func (a *Allocator) forgetBefore(cutoff time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	maps.DeleteFunc(a.records, func(key string, rec *record) bool {
-		opener := rec.server != nil && inMatch(rec.server.stored) && rec.server.ledger.Opener() == key
+		opener := rec.state.live() && rec.server.history.Opener().Key == key
 		return rec.at.Before(cutoff) && !opener
 	})
+	for _, s := range a.servers {
+		opener := a.records[s.history.Opener().Key]
+		s.records = slices.DeleteFunc(s.records, func(rec *record) bool { return rec.at.Before(cutoff) && rec != opener })
+	}
 }

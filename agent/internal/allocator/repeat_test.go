@@ -7,6 +7,7 @@ import (
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
@@ -38,7 +39,7 @@ func TestARepeatedJoinIsAppliedOnce(t *testing.T) {
 			}
 			c.restart()
 		}
-		if got := c.get("gs-00").Status.Counters["rooms"].Count; got != 5 {
+		if got := c.Get("gs-00").Status.Counters["rooms"].Count; got != 5 {
 			t.Errorf("the counter reads %d, want 5", got)
 		}
 	})
@@ -57,10 +58,10 @@ func TestAnIDCannotBeUsedForAnotherRequest(t *testing.T) {
 func TestARepeatNeverLeadsIntoAnotherMatch(t *testing.T) {
 	reuse := (*agonesv1.GameServer).MarkReady
 	for name, after := range map[string]func(*cluster){
-		"the server was deleted":    func(c *cluster) { c.edit("gs-00", nil) },
-		"it is Ready again":         func(c *cluster) { c.edit("gs-00", reuse); c.restart() },
-		"another request has it":    func(c *cluster) { c.edit("gs-00", reuse); c.send(anyServer()).gets("gs-00"); c.restart() },
-		"the game allocated itself": func(c *cluster) { c.edit("gs-00", reuse); c.edit("gs-00", sdkAllocate); c.restart() },
+		"the server was deleted":    func(c *cluster) { c.Edit("gs-00", nil) },
+		"it is Ready again":         func(c *cluster) { c.Edit("gs-00", reuse); c.restart() },
+		"another request has it":    func(c *cluster) { c.Edit("gs-00", reuse); c.send(anyServer()).gets("gs-00"); c.restart() },
+		"the game allocated itself": func(c *cluster) { c.Edit("gs-00", reuse); c.Edit("gs-00", sdkAllocate); c.restart() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 2, Options{}, func(t *testing.T, c *cluster) {
@@ -79,11 +80,11 @@ func TestARepeatNeverLeadsIntoAnotherMatch(t *testing.T) {
 func TestAWriteWhoseReplyIsLostIsNotMadeTwice(t *testing.T) {
 	simulate(t, 2, Options{}, func(t *testing.T, c *cluster) {
 		for range 2 {
-			c.nextWrite(replyLost)
+			c.nextWrite(allocatortest.ReplyLost)
 			c.send(request(`{selectors: [{gameServerState: Allocated}, {}], counters: {rooms: {action: Increment, amount: 1}}}`)).gets("gs-00")
 		}
 		c.wantStates(allocated, ready)
-		if got := c.get("gs-00").Status.Counters["rooms"].Count; got != 2 {
+		if got := c.Get("gs-00").Status.Counters["rooms"].Count; got != 2 {
 			t.Errorf("the counter reads %d, want 2", got)
 		}
 	})
@@ -91,7 +92,7 @@ func TestAWriteWhoseReplyIsLostIsNotMadeTwice(t *testing.T) {
 
 func TestAWriteThatWasGivenUpCannotLandLater(t *testing.T) {
 	simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
-		c.nextWrite(slow(time.Minute))
+		c.nextWrite(allocatortest.Slow(time.Minute))
 		c.sendWithin(time.Second, withID("match")).fails(alloc.ReasonOutcomeUnknown)
 		time.Sleep(time.Hour)
 		c.wantStates(ready)
@@ -99,22 +100,22 @@ func TestAWriteThatWasGivenUpCannotLandLater(t *testing.T) {
 	})
 }
 
-// unsettle leaves a request's write stored but unacknowledged, with the API server out of reach.
-func unsettle(c *cluster, r alloc.Request) {
-	c.setFault(func(ctx context.Context, want *agonesv1.GameServer, commit func() error) error {
-		c.setFault(failing(errBroken))
-		return slow(2*time.Second)(ctx, want, commit)
+// leaveIndeterminate leaves a request's write stored but unacknowledged, with the API server out of reach.
+func leaveIndeterminate(c *cluster, r alloc.Request) {
+	c.SetFault(func(ctx context.Context, want *agonesv1.GameServer, commit func() error) error {
+		c.SetFault(allocatortest.Failing(allocatortest.ErrBroken))
+		return allocatortest.Slow(2*time.Second)(ctx, want, commit)
 	})
 	c.sendWithin(time.Second, r).fails(alloc.ReasonOutcomeUnknown)
 }
 
-func TestAnIDStaysPinnedUntilItsWriteIsSettled(t *testing.T) {
+func TestAnIDStaysPinnedUntilItsWriteIsResolved(t *testing.T) {
 	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
-		unsettle(c, withID("match"))
+		leaveIndeterminate(c, withID("match"))
 		c.sendWithin(time.Second/2, withID("match")).fails(alloc.ReasonOutcomeUnknown)
 		repeat := c.send(withID("match"))
 		time.Sleep(5 * time.Second)
-		c.setFault(nil)
+		c.SetFault(nil)
 		repeat.gets("gs-00")
 		time.Sleep(time.Hour)
 		c.wantStates(allocated, ready)
@@ -125,7 +126,7 @@ func TestAServerThatNobodyWasToldOfIsTakenBack(t *testing.T) {
 	t.Run("at once without an id", func(t *testing.T) {
 		simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
 			c.send(anyServer()).cancel()
-			time.Sleep(2 * writeTime)
+			time.Sleep(2 * allocatortest.WriteTime)
 			c.wantStates(shutdown)
 		})
 	})
@@ -141,9 +142,9 @@ func TestAServerThatNobodyWasToldOfIsTakenBack(t *testing.T) {
 	})
 	t.Run("once the API server is back", func(t *testing.T) {
 		simulate(t, 1, Options{}, func(_ *testing.T, c *cluster) {
-			unsettle(c, anyServer())
+			leaveIndeterminate(c, anyServer())
 			time.Sleep(time.Hour)
-			c.setFault(nil)
+			c.SetFault(nil)
 			time.Sleep(2 * longestPause)
 			c.wantStates(shutdown)
 		})
@@ -167,45 +168,10 @@ func TestAServerThatNobodyWasToldOfIsTakenBack(t *testing.T) {
 	})
 }
 
-func TestTakeBack(t *testing.T) {
-	attempt := alloc.Request{Namespace: "games", Attempt: "attempt"}
-	joining := join("a")
-	joining.Attempt = attempt.Attempt
-	for name, tc := range map[string]struct {
-		before func(*cluster)
-		want   agonesv1.GameServerState
-	}{
-		"shuts the server down":                  {func(c *cluster) { c.send(attempt).gets("gs-00") }, shutdown},
-		"works long after, and after a restart":  {func(c *cluster) { c.send(attempt).gets("gs-00"); c.restart(); time.Sleep(time.Hour) }, shutdown},
-		"waits for a write under way":            {func(c *cluster) { c.send(attempt) }, shutdown},
-		"is not hindered by a confirmation":      {func(c *cluster) { c.send(attempt).gets("gs-00"); c.edit("gs-00", sdkAllocate) }, shutdown},
-		"bars an attempt that has yet to arrive": {func(*cluster) {}, ready},
-		"spares a server allocated again":        {func(c *cluster) { c.send(attempt).gets("gs-00"); c.send(join("b")).gets("gs-00") }, allocated},
-		"spares a server that it only joined":    {func(c *cluster) { c.send(anyServer()).gets("gs-00"); c.send(joining).gets("gs-00") }, allocated},
-		"spares another attempt's server":        {func(c *cluster) { c.send(alloc.Request{Namespace: "games", Attempt: "other"}).gets("gs-00") }, allocated},
-	} {
-		t.Run(name, func(t *testing.T) {
-			simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
-				tc.before(c)
-				if taken, err := c.TakeBack(t.Context(), attempt.Key()); err != nil || taken != (tc.want == shutdown) {
-					t.Errorf("TakeBack() = %v, %v", taken, err)
-				}
-				if _, err := c.Lookup(t.Context(), attempt.Key()); alloc.ReasonOf(err) != alloc.ReasonEnded {
-					t.Errorf("Lookup() afterwards: %v, want %v", err, alloc.ReasonEnded)
-				}
-				if late, err := c.Allocate(t.Context(), prepared(attempt)); err == nil {
-					t.Errorf("a late copy of the attempt got %s", late.GameServerName)
-				}
-				c.wantStates(tc.want)
-			})
-		})
-	}
-}
-
 func TestAWriteThatOutlivesItsLeaderAndItsTakeBackIsTakenBack(t *testing.T) {
 	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
 		attempt := alloc.Request{Namespace: "games", Attempt: "attempt"}
-		c.nextWrite(slow(5 * time.Second))
+		c.nextWrite(allocatortest.Slow(5 * time.Second))
 		c.send(attempt)
 		c.restart()
 		time.Sleep(time.Second)
@@ -223,8 +189,8 @@ func TestAnIDUsedAgainAfterTheWindowNeverTakesBackItsFirstMatch(t *testing.T) {
 		time.Sleep(DefaultIDWindow + time.Second)
 		// The write is acknowledged, but the store has by then seen the server go.
 		c.nextWrite(func(context.Context, *agonesv1.GameServer, func() error) error {
-			c.edit("gs-01", nil)
-			time.Sleep(writeTime)
+			c.Edit("gs-01", nil)
+			time.Sleep(allocatortest.WriteTime)
 			return nil
 		})
 		c.send(withID("match")).cancel()
@@ -249,11 +215,11 @@ func TestLookupNeverAllocates(t *testing.T) {
 func TestNothingIsRememberedOfServersLongGone(t *testing.T) {
 	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
 		c.send(withID("match")).gets("gs-00")
-		c.edit("gs-00", nil)
+		c.Edit("gs-00", nil)
 		time.Sleep(DefaultIDWindow + 2*time.Minute)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if kept := len(c.servers) + len(c.records) + len(c.flights) + len(c.active.held); kept != 0 {
+		if kept := len(c.servers) + len(c.records) + len(c.keyLocks); kept != 0 {
 			t.Errorf("%d things are kept", kept)
 		}
 	})

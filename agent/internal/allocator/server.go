@@ -1,14 +1,14 @@
 package allocator
 
 import (
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // server is what the allocator knows of one GameServer. Allocator.mu guards all but its identity.
@@ -16,38 +16,30 @@ type server struct {
 	name types.NamespacedName
 	uid  types.UID
 
-	stored *agonesv1.GameServer // nil once it is gone
-	ledger ledger.Ledger        // of stored
-	// match changes whenever a match ends, so that records need not be visited then.
-	match int
-	// changed, if anyone waits, is closed when stored changes.
-	changed chan struct{}
-
-	// foundAt is when this leader began, if the server was then awaiting confirmation.
-	foundAt time.Time
-
+	stored  *agonesv1.GameServer // nil once it is gone
+	history history.History      // of stored
+	changes wait.Broadcast       // of stored, or of the state of one of its records
+	// records are the live ones of its present match, which may be more than its history has room for.
+	records []*record
 	// expectsPod makes a missing Pod a loss. Until then, it may just be newer than the cache.
 	expectsPod bool
 
-	hasWriter bool
-	writing   *batch // the write under way or unsettled
-	queue     []*job // the claims that follow it, in order
-	stuck     bool   // a write's outcome cannot be learnt
+	writer writerState
+	batch  *batch // set in writerWriting and writerStuck
+	queue  []*job // the claims that follow the batch, in order
 
-	// view is stored as the claims will leave it; held is likewise ledger.Held.
-	view *agonesv1.GameServer
-	held bool
+	// projected is stored as the claims will leave it, and projectedHeld likewise history.ReplyHeld.
+	projected     *agonesv1.GameServer
+	projectedHeld bool
 }
 
 // observe follows the store.
 func (a *Allocator) observe(old, latest *agonesv1.GameServer) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if old != nil && (latest == nil || latest.UID != old.UID) {
+	if latest == nil {
 		a.update(a.servers[old.UID], nil)
 		delete(a.servers, old.UID)
-	}
-	if latest == nil {
 		return
 	}
 	s := a.servers[latest.UID]
@@ -61,71 +53,56 @@ func (a *Allocator) observe(old, latest *agonesv1.GameServer) {
 
 // The methods below need the lock.
 
+// update takes in the server's next stored form, which is nil if it is gone.
 func (a *Allocator) update(s *server, latest *agonesv1.GameServer) {
 	a.updateRecords(s, latest)
 	s.stored = latest
-	if s.writing != nil && s.landed(s.writing) {
+	if s.batchLanded() {
 		// The server now shows as Allocated, so its request must stop showing as demand.
-		for _, step := range s.writing.steps {
-			a.leaveLine(step.job)
+		for _, part := range s.batch.parts {
+			a.leaveWaitQueue(part.job)
 		}
 	}
-	a.watchClaim(s)
-	if s.changed != nil {
-		close(s.changed)
-		s.changed = nil
-	}
-	a.refresh(s)
+	s.changes.Notify()
+	a.review(s)
+	a.reproject(s)
 }
 
-// refresh works out the server's view anew, and offers it to those who wait.
-func (a *Allocator) refresh(s *server) {
-	s.view, s.held = s.stored, s.ledger.Held && inMatch(s.stored)
+// reproject works out the server's projection anew, and offers it to those who wait.
+func (a *Allocator) reproject(s *server) {
+	s.projected = s.stored
+	s.projectedHeld = s.history.ReplyHeld && inMatch(s.stored)
 	if s.stored == nil {
 		a.index.Remove(s.uid)
 		return
 	}
-	if s.writing != nil && !s.landed(s.writing) {
-		for _, step := range s.writing.steps {
-			s.project(step.job)
+	if s.batch != nil && !s.batchLanded() {
+		for _, part := range s.batch.parts {
+			s.project(part.job)
 		}
 	}
 	for _, j := range s.queue {
 		s.project(j)
 	}
 	a.reindex(s)
-	if state := s.view.Status.State; state == agonesv1.StateReady || state == agonesv1.StateAllocated {
-		a.serveLine(s.name.Namespace, s)
+	if state := s.projected.Status.State; state == agonesv1.StateReady || state == agonesv1.StateAllocated {
+		a.serveWaiting(s.name.Namespace, s)
 	}
 }
 
-func (a *Allocator) reindex(s *server) { a.index.Put(s.view, a.rank(s)) }
+func (a *Allocator) reindex(s *server) { a.index.Put(s.projected, a.rank(s)) }
 
-// project adds a claim to the view, if it still fits.
+// project adds a claim to the projection, if it still fits.
 func (s *server) project(j *job) {
-	if s.held || !index.Matches(j.selector, s.view) {
+	if s.projectedHeld || !index.Matches(j.selector, s.projected) {
 		return
 	}
-	s.held = j.opens() && j.ConfirmWithin > 0
-	s.view, _ = j.change.apply(s.view, time.Time{})
+	s.projectedHeld = j.holdsReply()
+	s.projected, _ = j.change.apply(s.projected, time.Time{})
 }
 
-// landed reports whether the store shows the batch's write.
-func (s *server) landed(b *batch) bool { return s.ledger.Write == b.token }
-
-// nextChange returns a channel that is closed when the stored server changes.
-func (s *server) nextChange() <-chan struct{} {
-	if s.changed == nil {
-		s.changed = make(chan struct{})
-	}
-	return s.changed
-}
-
-// requeue puts jobs back at the head of the queue.
-func (s *server) requeue(jobs []*job) { s.queue = slices.Concat(jobs, s.queue) }
-
-// opens reports whether the job takes its server from Ready.
-func (j *job) opens() bool { return j.selector.GameServerState == agonesv1.StateReady }
+// batchLanded reports whether the store shows the write that is under way.
+func (s *server) batchLanded() bool { return s.batch != nil && s.history.Write == s.batch.token }
 
 func inMatch(gs *agonesv1.GameServer) bool {
 	return gs != nil && gs.Status.State == agonesv1.StateAllocated && gs.DeletionTimestamp == nil

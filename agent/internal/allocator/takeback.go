@@ -1,183 +1,218 @@
 package allocator
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-
-	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
-// A cause is the proof that nobody is playing on an Allocated server.
-type cause string
+// This file is the whole rule of when an Allocated server is taken back, which means shut down.
+// It does no I/O.
+//
+// Only a match that one request opened, and that no other has joined, is ever taken back, and only if
+//
+//   - there is proof that no caller was given the server: no reply has named it and no repeat came
+//     in time, or the hub says that it passed the reply on to nobody; or
+//   - the request asked the game to confirm by some time, and the game has not.
+//
+// Each write is guarded by the version on which it was decided, so a join or a confirmation that
+// is stored first wins. A reply writes nothing, though, and a write can land after its leader has
+// gone. So a leader first seals the server, and relies on its proof only once it has seen the seal
+// stored. No leader answers for a sealed server. It must unseal it, by a write that defeats any
+// Shutdown still on its way. A seal that lands late proves nothing, and is simply removed.
+
+// A recordState is what this leader knows of who was given a key's server.
+type recordState int
 
 const (
-	neverAnswered  cause = "nobody was told of this allocation"
-	neverConfirmed cause = "the game did not confirm its allocation in time"
+	// recordBarred has no server and may get none: the order to take it back came first.
+	recordBarred recordState = iota
+	// recordInherited opened a match, and an earlier leader may have told anyone.
+	// This leader's own writes start here too, until it learns that they were stored.
+	recordInherited
+	// recordUnanswered opened a match that no reply has named.
+	recordUnanswered
+	// recordReplied opened a match that only this leader's replies have named. The hub may not have passed them on.
+	recordReplied
+	// recordRevoked is being taken back. No reply names it until that has succeeded or failed.
+	recordRevoked
+	// recordKept is in a match that a caller has, or may be given. No proof is accepted against it.
+	recordKept
+	// recordEnded was in a match that is over.
+	recordEnded
 )
 
-// A reclaim is a server to look at later: by key if neverAnswered, by uid if neverConfirmed.
-// One that has both names a server that the key's request has left for another.
-type reclaim struct {
-	cause cause
-	key   string
-	uid   types.UID
-}
+// live reports whether the key's match goes on.
+func (s recordState) live() bool { return s != recordBarred && s != recordEnded }
 
-// TakeBack shuts down the server of a key, for a caller who can prove that no
-// answer to it was or will be used, and bars the key from getting one later.
-// It spares a server that the key only re-allocated, or that has been
-// allocated again since. After an error, ask again.
-func (a *Allocator) TakeBack(ctx context.Context, k alloc.Key) (taken bool, err error) {
-	key := k.Hash()
-	a.hurry(key)
-	if err := a.lockKey(ctx, key, nil); err != nil {
-		return false, err
-	}
-	a.mu.Lock()
-	if a.records[key] == nil {
-		a.records[key] = &record{at: time.Now()}
-	}
-	s := a.records[key].end()
-	a.unlockKey(key)
-	a.mu.Unlock()
-	return a.takeBackOpener(ctx, s, key)
-}
+// An event is something that this leader learns about a key.
+type event int
 
-// end makes repeats fail before the Shutdown is even sent, since it may land
-// unacknowledged. It returns the record's server, if that is still in the same match. It needs the lock.
-func (r *record) end() *server {
-	r.ended = true
-	if r.server == nil || r.match != r.server.match {
-		return nil
-	}
-	return r.server
-}
+const (
+	eventWritten              event = iota // its own write of the allocation was stored
+	eventReplied                           // a reply is about to name the server
+	eventNoRepeat                          // the time for a repeat is over
+	eventTakeBack                          // the hub says that no caller was given the server, or will be
+	eventTakeBackIfUnanswered              // so does a hub that may have forgotten giving it to one
+	eventAnswered                          // the hub says that a caller was given the server
+	eventJoined                            // another request has been stored in the match
+	eventMatchEnded                        // the server has left Allocated, by a take-back or otherwise
+)
 
-func (a *Allocator) takeBackOpener(ctx context.Context, s *server, key string) (taken bool, err error) {
-	if s == nil {
-		return false, nil
-	}
-	return a.shutDown(ctx, s, neverAnswered, func(_ *agonesv1.GameServer, opener string) bool { return opener == key })
-}
-
-var errSpared = errors.New("the server is not to be taken back")
-
-// shutDown ends a match that only its opener was given, if it is due. All of
-// that is checked against the very version that the write is guarded by.
-func (a *Allocator) shutDown(ctx context.Context, s *server, why cause, due func(gs *agonesv1.GameServer, opener string) bool) (taken bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	gs, err := a.store.Mutate(ctx, s.name, s.uid, func(gs *agonesv1.GameServer) error {
-		l := ledger.Of(gs)
-		if !inMatch(gs) || l.Shared || l.Opener() == "" || !due(gs, l.Opener()) {
-			return errSpared
-		}
-		gs.MarkShutdown()
-		gs.SetReason(agonesv1.Reason{Cause: reasonTakenBack, Detail: string(why)})
-		return nil
-	})
+// after returns the state to which an event leads.
+func (s recordState) after(e event) recordState {
 	switch {
-	case errors.Is(err, errSpared), apierrors.IsNotFound(err):
-		return false, nil
-	case err != nil:
-		return false, fmt.Errorf("take back %s: %w", s.name, err)
-	}
-	a.events.Warning(gs, reasonTakenBack, "Shut down: "+string(why))
-	a.log.InfoContext(ctx, "took back a server", "server", s.name, "cause", why)
-	return true, nil
-}
-
-const reasonTakenBack = "TakenBack"
-
-func (a *Allocator) runReclaims(ctx context.Context) {
-	for {
-		item, closed := a.reclaims.Get()
-		if closed {
-			return
-		}
-		var err error
-		switch {
-		case item.cause == neverConfirmed:
-			err = a.reclaimUnconfirmed(ctx, item.uid)
-		case item.uid != "":
-			err = a.reclaimLeft(ctx, item.uid, item.key)
-		default:
-			err = a.reclaimUnanswered(ctx, item.key)
-		}
-		if err != nil && ctx.Err() == nil {
-			a.log.WarnContext(ctx, "cannot take back a server yet", "error", err)
-			a.reclaims.AddRateLimited(item)
-		} else {
-			a.reclaims.Forget(item)
-		}
-		a.reclaims.Done(item)
+	case !s.live():
+		return s
+	case e == eventMatchEnded:
+		return recordEnded
+	case e == eventAnswered, e == eventJoined, s == recordKept:
+		return recordKept
+	case s == recordInherited && e == eventWritten:
+		return recordUnanswered
+	case s == recordInherited && e == eventTakeBackIfUnanswered:
+		return recordKept // an earlier leader may have been told that it was answered
+	case s == recordUnanswered && e == eventReplied:
+		return recordReplied
+	case s == recordUnanswered && e == eventNoRepeat, e == eventTakeBack, e == eventTakeBackIfUnanswered:
+		return recordRevoked
+	default:
+		return s
 	}
 }
 
-func (a *Allocator) reclaimUnanswered(ctx context.Context, key string) error {
-	var s *server
-	a.mu.Lock()
-	// A repeat under way will answer, or else queue the key again.
-	if rec := a.records[key]; rec != nil && rec.unanswered && a.flights[key] == nil {
-		s = rec.end()
-	}
-	a.mu.Unlock()
-	_, err := a.takeBackOpener(ctx, s, key)
-	return err
-}
+func (r *record) apply(e event) { r.state = r.state.after(e) }
 
-func (a *Allocator) reclaimLeft(ctx context.Context, uid types.UID, key string) error {
-	a.mu.Lock()
-	s := a.servers[uid]
-	a.mu.Unlock()
-	_, err := a.takeBackOpener(ctx, s, key)
-	return err
-}
+// An origin says where a key came from, and so who may repeat it.
+type origin int
 
-func (a *Allocator) reclaimUnconfirmed(ctx context.Context, uid types.UID) error {
-	a.mu.Lock()
-	s := a.servers[uid]
-	if s == nil {
-		a.mu.Unlock()
-		return nil
-	}
-	stored := s.stored
-	deadline, pending := ledger.ConfirmBy(stored)
-	due := a.claimDue(s, deadline)
-	a.mu.Unlock()
+const (
+	// originHub is an attempt. The hub stores its own proof, so none is stored here.
+	originHub origin = iota
+	// originCluster is an id used in this cluster. Its proof is stored on the server, for any later leader.
+	originCluster
+	// originNone is a request with no id. No leader can ever answer it again, so it needs no seal.
+	originNone
+)
 
+func originOf(k alloc.Key) origin {
 	switch {
-	case !pending || !stored.Live():
-		return nil
-	case !inMatch(stored):
-		return a.dropStaleClaim(ctx, stored)
-	case time.Now().Before(due):
-		a.reclaims.AddAfter(reclaim{uid: uid, cause: neverConfirmed}, time.Until(due))
-		return nil
+	case k.Attempt != "":
+		return originHub
+	case k.ID != "":
+		return originCluster
+	default:
+		return originNone
 	}
-	_, err := a.shutDown(ctx, s, neverConfirmed, func(gs *agonesv1.GameServer, _ string) bool {
-		deadline, pending := ledger.ConfirmBy(gs)
-		return pending && !time.Now().Before(deadline)
-	})
-	return err
 }
 
-// dropStaleClaim clears the deadline of a match that ended unconfirmed, lest
-// it fall on a next one that some client starts by writing the state itself.
-func (a *Allocator) dropStaleClaim(ctx context.Context, seen *agonesv1.GameServer) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	want := seen.DeepCopy()
-	ledger.EndMatch(want)
-	if _, err := a.store.Update(ctx, seen, want); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("clear the claim deadline of %s/%s: %w", seen.Namespace, seen.Name, err)
+// abandon notes that the last request for an unanswered record has gone, and that a repeat may come until a time.
+func (r *record) abandon(until time.Time) {
+	if r.origin == originNone {
+		r.apply(eventNoRepeat)
+	} else if r.takeBackAt.IsZero() {
+		r.takeBackAt = until
 	}
-	return nil // after a conflict, the change that caused it brings the server here again
+}
+
+// mayAnswer reports whether a reply may name the server of a live record.
+func mayAnswer(state recordState, h *history.History, now time.Time) bool {
+	// Past the deadline for confirming, a Shutdown may be on its way with no seal.
+	overdue := !h.ConfirmBy.IsZero() && !h.Shared && !now.Before(h.ConfirmBy)
+	return state != recordRevoked && !h.Sealed && !h.ReplyHeld && !overdue
+}
+
+// A snapshot is all that the rule reads of one server that has not failed or begun to shut down.
+type snapshot struct {
+	allocated bool
+	history   *history.History
+	// opener is the record of the request that opened the match. If there is none, it is not live.
+	opener record
+	// hasSidecar is false for a server outside the cluster. flushed says that no call of the game is on its way.
+	hasSidecar, flushed bool
+
+	termBegan, now time.Time
+	grace          time.Duration
+}
+
+// A step is what to do about a server next.
+type step int
+
+const (
+	stepNone       step = iota
+	stepRevoke          // apply eventNoRepeat, in memory
+	stepSeal            // store the seal
+	stepStoreProof      // add the opener's takeBackAt to the seal
+	stepUnseal          // remove the seal
+	stepCloseMatch      // clear what a match has left behind
+	stepTakeBackUnanswered
+	stepTakeBackUnconfirmed
+)
+
+// decide returns the next step. With none, it returns when time alone could bring one, or zero for never.
+func decide(s *snapshot) (next step, recheckAt time.Time) {
+	h := s.history
+	switch {
+	case !s.allocated && (h.Sealed || !h.ConfirmBy.IsZero()):
+		return stepCloseMatch, time.Time{} // lest it fall on a match that some client starts by writing the state
+	case !s.allocated, h.Shared, h.Opener().Key == "":
+		return stepNone, time.Time{}
+	}
+	next, recheckAt = decideOnProof(s)
+	if h.ConfirmBy.IsZero() {
+		return next, recheckAt
+	}
+	due := confirmationDue(s)
+	if !s.now.Before(due) {
+		return stepTakeBackUnconfirmed, time.Time{}
+	}
+	if s.now.Before(h.ConfirmBy) {
+		due = h.ConfirmBy // whether the game gets longer is judged then
+	}
+	if next == stepNone && (recheckAt.IsZero() || due.Before(recheckAt)) {
+		recheckAt = due
+	}
+	return next, recheckAt
+}
+
+// decideOnProof is the part of decide that rests on no caller's having been given the server.
+func decideOnProof(s *snapshot) (next step, recheckAt time.Time) {
+	h, rec := s.history, &s.opener
+	awaitsRepeat := rec.state == recordUnanswered && !rec.takeBackAt.IsZero()
+	switch {
+	case rec.state == recordRevoked && (h.Sealed || rec.origin == originNone):
+		return stepTakeBackUnanswered, time.Time{}
+	case rec.state == recordRevoked:
+		return stepSeal, time.Time{}
+	case !awaitsRepeat && h.Sealed:
+		return stepUnseal, time.Time{}
+	case !awaitsRepeat:
+		return stepNone, time.Time{}
+	case !s.now.Before(rec.takeBackAt):
+		return stepRevoke, time.Time{}
+	case rec.origin == originCluster && !h.Sealed:
+		return stepSeal, time.Time{}
+	case rec.origin == originCluster && h.TakeBackAt.UnixMilli() != rec.takeBackAt.UnixMilli():
+		return stepStoreProof, time.Time{}
+	default:
+		return stepNone, rec.takeBackAt
+	}
+}
+
+// confirmationDue returns when an unconfirmed server is taken back. Unless its reply is held, players
+// may be on it whose game could not be heard, for want of an agent or of a link to its sidecar.
+// Such a game gets the grace period to confirm.
+func confirmationDue(s *snapshot) time.Time {
+	due := s.history.ConfirmBy
+	if !s.hasSidecar || s.history.ReplyHeld {
+		return due
+	}
+	if !s.flushed {
+		due = due.Add(s.grace)
+	}
+	if heardBy := s.termBegan.Add(s.grace); s.history.Opener().At.Before(s.termBegan) && heardBy.After(due) {
+		return heardBy
+	}
+	return due
 }

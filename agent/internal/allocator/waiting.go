@@ -1,6 +1,9 @@
 package allocator
 
 import (
+	"container/list"
+	"iter"
+	"maps"
 	"slices"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -21,7 +24,7 @@ func (a *Allocator) Waiting(fleet *agonesv1.Fleet) int32 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var count int32
-	for _, j := range a.lines[fleet.Namespace] {
+	for j := range a.waitingJobs(fleet.Namespace) {
 		if j.accepts(fresh) {
 			count++
 		}
@@ -41,22 +44,8 @@ func (a *Allocator) SubscribeWaiting(f func(namespace string)) {
 func (a *Allocator) endWait(j *job) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	j.mayWait = false
-	if j.inLine && j.server == nil {
+	if j.phase == jobUnassigned {
 		a.finish(j, alloc.ReasonNoCapacity.Err())
-	}
-}
-
-// dismissWaiting sends those who wait to the next leader.
-func (a *Allocator) dismissWaiting() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, line := range a.lines {
-		for _, j := range slices.Clone(line) {
-			if j.server == nil {
-				a.finish(j, errNotLeader)
-			}
-		}
 	}
 }
 
@@ -66,38 +55,65 @@ func (j *job) accepts(gs *agonesv1.GameServer) bool {
 
 // The methods below need the lock.
 
-// serveLine lets the waiting jobs of a namespace claim, oldest first, after a
-// change to one server, or to any if that is nil. It runs in the same hold of
-// the lock as the change, so no newcomer gets ahead.
-func (a *Allocator) serveLine(namespace string, changed *server) {
-	// A claim changes a server too, which may suit a job that was passed over.
-	for progress := a.serving(); progress; {
-		progress = false
-		for _, j := range a.lines[namespace] {
-			if j.server == nil && (changed == nil || j.accepts(changed.view)) && a.claim(j) {
-				progress = true
+// waitingJobs yields a namespace's wait queue, oldest first. The queue must not change meanwhile.
+func (a *Allocator) waitingJobs(namespace string) iter.Seq[*job] {
+	return func(yield func(*job) bool) {
+		if queue := a.waitQueues[namespace]; queue != nil {
+			for e := queue.Front(); e != nil && yield(e.Value.(*job)); {
+				e = e.Next()
 			}
 		}
 	}
 }
 
-// joinLine has a job wait. One that lost its claim has kept its place.
-func (a *Allocator) joinLine(j *job) {
-	if !j.inLine {
-		j.inLine = true
-		a.lines[j.Namespace] = append(a.lines[j.Namespace], j)
-		a.demandChanged(j.Namespace)
+// dismissWaiting sends those who wait to the next leader.
+func (a *Allocator) dismissWaiting() {
+	for _, namespace := range slices.Sorted(maps.Keys(a.waitQueues)) {
+		for _, j := range slices.Collect(a.waitingJobs(namespace)) {
+			if j.phase == jobUnassigned {
+				a.finish(j, errNotLeader)
+			}
+		}
 	}
 }
 
-func (a *Allocator) leaveLine(j *job) {
-	if !j.inLine {
+// serveWaiting lets the waiting jobs of a namespace claim, oldest first, after a
+// change to one server, or to any if that is nil. It runs in the same hold of
+// the lock as the change, so no newcomer gets ahead.
+func (a *Allocator) serveWaiting(namespace string, changed *server) {
+	// A claim changes a server too, which may suit a job that was passed over.
+	for progress := a.serving(); progress; {
+		progress = false
+		for j := range a.waitingJobs(namespace) {
+			if j.phase == jobUnassigned && (changed == nil || j.accepts(changed.projected)) {
+				a.claim(j)
+				progress = progress || j.phase == jobClaimed
+			}
+		}
+	}
+}
+
+// joinWaitQueue has a job wait. One that lost its claim has kept its place.
+func (a *Allocator) joinWaitQueue(j *job) {
+	if j.waiting != nil {
 		return
 	}
-	j.inLine = false
-	a.lines[j.Namespace] = slices.DeleteFunc(a.lines[j.Namespace], func(other *job) bool { return other == j })
-	if len(a.lines[j.Namespace]) == 0 {
-		delete(a.lines, j.Namespace)
+	if a.waitQueues[j.Namespace] == nil {
+		a.waitQueues[j.Namespace] = list.New()
+	}
+	j.waiting = a.waitQueues[j.Namespace].PushBack(j)
+	a.demandChanged(j.Namespace)
+}
+
+func (a *Allocator) leaveWaitQueue(j *job) {
+	if j.waiting == nil {
+		return
+	}
+	queue := a.waitQueues[j.Namespace]
+	queue.Remove(j.waiting)
+	j.waiting = nil
+	if queue.Len() == 0 {
+		delete(a.waitQueues, j.Namespace)
 	}
 	a.demandChanged(j.Namespace)
 }

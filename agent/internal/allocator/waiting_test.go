@@ -2,11 +2,13 @@ package allocator
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
@@ -22,17 +24,17 @@ func TestWaitingIsFirstComeFirstServed(t *testing.T) {
 		first, second, third := c.send(fromFleet("arena", time.Minute)), c.send(fromFleet("arena", time.Minute)), c.send(fromFleet("arena", time.Minute))
 
 		// The first loses its server before the write, but not its place.
-		c.add("lost", "arena")
+		c.Add("lost", "arena")
 		synctest.Wait()
-		c.edit("lost", nil)
+		c.Edit("lost", nil)
 		time.Sleep(time.Second)
-		c.add("a", "arena")
+		c.Add("a", "arena")
 		c.send(anyServer()).fails(alloc.ReasonNoCapacity)
 		first.gets("a")
 
 		second.cancel()
 		second.fails(alloc.ReasonCancelled)
-		c.add("b", "arena")
+		c.Add("b", "arena")
 		third.gets("b")
 		elsewhere.fails(alloc.ReasonNoCapacity)
 	})
@@ -57,7 +59,7 @@ func TestOneNewServerSeatsAllTheWaitingPlayersThatFit(t *testing.T) {
 			r.Wait = time.Minute
 			all = append(all, c.send(r))
 		}
-		c.add("a", "arena")
+		c.Add("a", "arena")
 		for _, p := range all[:10] {
 			p.gets("a")
 		}
@@ -71,7 +73,7 @@ func TestAClosedNodesServersAreWaitedFor(t *testing.T) {
 		p := c.send(fromFleet("arena", time.Minute))
 		time.Sleep(time.Second)
 		p.waits()
-		c.SetNode("node", readyNode())
+		c.SetNode("node", allocatortest.ReadyNode())
 		p.gets("gs-00")
 	})
 }
@@ -79,12 +81,12 @@ func TestAClosedNodesServersAreWaitedFor(t *testing.T) {
 func TestAWaitingRequestIsDemandUntilItsServerIsStored(t *testing.T) {
 	simulate(t, 0, Options{}, func(t *testing.T, c *cluster) {
 		arena := parse[*agonesv1.Fleet](`{metadata: {namespace: games, name: arena}, spec: {template: {metadata: {labels: {build: "7"}}, spec: {}}}}`)
-		notices := 0
-		c.SubscribeWaiting(func(string) { notices++ })
-		want := func(waiting int32, wantNotices int) {
+		var notices atomic.Int32 // the writer's goroutine gives the last
+		c.SubscribeWaiting(func(string) { notices.Add(1) })
+		want := func(waiting, wantNotices int32) {
 			t.Helper()
-			if got := c.Waiting(arena); got != waiting || notices != wantNotices {
-				t.Errorf("%d wait after %d notices, want %d after %d", got, notices, waiting, wantNotices)
+			if got := c.Waiting(arena); got != waiting || notices.Load() != wantNotices {
+				t.Errorf("%d wait after %d notices, want %d after %d", got, notices.Load(), waiting, wantNotices)
 			}
 		}
 		byName := c.send(fromFleet("arena", time.Minute))
@@ -95,7 +97,7 @@ func TestAWaitingRequestIsDemandUntilItsServerIsStored(t *testing.T) {
 			c.send(r)
 		}
 		want(2, 4)
-		c.add("a", "arena")
+		c.Add("a", "arena")
 		want(2, 4)
 		byName.gets("a")
 		want(1, 5)
@@ -104,14 +106,14 @@ func TestAWaitingRequestIsDemandUntilItsServerIsStored(t *testing.T) {
 
 func TestOneFleetsFloodLeavesRoomForOthers(t *testing.T) {
 	simulate(t, 20, Options{MaxActive: 20, MaxWrites: 1}, func(t *testing.T, c *cluster) {
-		c.add("quiet", "lobby")
+		c.Add("quiet", "lobby")
 		start := time.Now()
 		for range 10 {
 			c.send(fromFleet("arena", 0)).waits()
 		}
 		c.send(fromFleet("arena", 0)).fails(alloc.ReasonOverloaded)
 		c.send(fromFleet("lobby", 0)).gets("quiet")
-		if writes := int(time.Since(start) / writeTime); writes != 3 {
+		if writes := int(time.Since(start) / allocatortest.WriteTime); writes != 3 {
 			t.Errorf("the quiet fleet had write %d, want the third: after the one under way and one more", writes)
 		}
 	})

@@ -2,13 +2,18 @@ package allocator
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
 	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/tracing"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -19,154 +24,252 @@ const (
 	longestPause = 2 * time.Second
 )
 
-// write stores the claims on one server, one batch at a time, until there are none.
-func (a *Allocator) write(term context.Context, s *server, l lane) {
-	for {
-		a.writes.take(l)
-		b := a.plan(s)
+// A writerState says what the one goroutine that allocates a server is doing.
+//
+//	writerIdle ⇄ writerQueued → writerWriting [→ writerStuck] → writerQueued or writerIdle
+//
+// The next write never starts before the outcome of the last is known.
+type writerState int
+
+const (
+	// writerIdle has no goroutine, and the server's queue is empty.
+	writerIdle writerState = iota
+	// writerQueued waits for a write slot. Claims gather in the queue, and will share one write.
+	writerQueued
+	// writerWriting has sent the server's batch, and does not know the outcome yet.
+	writerWriting
+	// writerStuck has failed to learn it, and keeps trying. The server takes no new claims.
+	writerStuck
+)
+
+// runWriter stores the claims on one server, one batch at a time, until there are none.
+func (a *Allocator) runWriter(leading context.Context, s *server, fleet fairnessKey) {
+	for next := writerQueued; next == writerQueued; {
+		a.writeSlots.acquire(fleet)
+		b := a.nextBatch(s)
 		if b == nil {
-			a.writes.give()
+			a.writeSlots.release()
 			return
 		}
-		// Under the earliest deadline, not even the client's own retries start late.
-		ctx, cancel := context.WithTimeout(term, min(callTimeout, time.Until(b.deadline)))
-		spans := b.traceWrite()
-		_, err := a.store.Update(ctx, b.seen, b.want(a.idWindow))
-		spans.end(err)
-		cancel()
-		a.writes.give()
-
+		err := a.send(leading, b)
+		a.writeSlots.release()
 		if err != nil && !refused(err) {
-			err = a.settle(term, s, b, err)
+			err = a.resolve(leading, s, b, err)
 		}
 		if err == nil {
 			a.announce(b)
 		}
-		if more := a.conclude(s, b, err); !more {
-			return
-		}
+		next = a.conclude(s, b, err)
 	}
 }
 
-// plan makes the next batch of the server's queue, and finds other servers for
-// the claims that no longer fit. With nothing to write, the writer must stop.
-func (a *Allocator) plan(s *server) *batch {
+// nextBatch makes a batch of the server's queue, and finds other servers for the
+// claims that no longer fit. If it returns nil, the writer is idle.
+func (a *Allocator) nextBatch(s *server) *batch {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	b := newBatch(s.stored, time.Now())
-	usable := a.serving() && s.stored != nil && a.index.OnUsableNode(s.stored) && !a.goingAway(s)
-	if usable {
-		b.base = a.readdressed(s.stored)
+	if !a.serving() || s.stored == nil || !a.index.OnUsableNode(s.stored) || a.goingAway(s) {
+		displaced := s.queue
+		s.queue = nil
+		s.writer = writerIdle
+		a.reassign(s, displaced)
+		return nil
 	}
-	before := len(s.queue)
+	b := newBatch(s.stored, a.readdressed(s.stored), a.newToken(), time.Now())
 	var displaced []*job
 	for len(s.queue) > 0 && b.hasRoomFor(s.queue[0]) {
 		j := s.queue[0]
 		s.queue = s.queue[1:]
-		if err := j.expired(b.at); err != nil {
-			a.finish(j, err)
-		} else if !usable || !b.add(j) {
+		if j.expired(b.at) == nil && b.accepts(j) {
+			b.add(j)
+			j.phase = jobWriting
+		} else {
 			displaced = append(displaced, j)
 		}
 	}
-	dropped := before - len(s.queue) - len(b.steps)
-	if len(b.steps) == 0 {
-		b, s.hasWriter = nil, false
+	if len(b.parts) == 0 {
+		b = nil
+		s.writer = writerIdle
+	} else {
+		s.batch = b
+		s.writer = writerWriting
 	}
-	s.writing = b
-	if dropped > 0 {
+	if len(displaced) > 0 {
 		a.reassign(s, displaced)
 	}
 	return b
 }
 
-// reassign finds other servers for jobs that have left s. It needs the lock.
+// reassign finds other servers for jobs that have left s, if they still have time. It needs the lock.
 func (a *Allocator) reassign(s *server, jobs []*job) {
-	a.refresh(s)
+	a.reproject(s)
 	for _, j := range jobs {
-		j.setbacks++
-		a.assign(j)
+		if err := j.expired(time.Now()); err != nil {
+			a.finish(j, err)
+		} else {
+			j.setbacks++
+			a.assign(j)
+		}
 	}
+}
+
+// send makes the batch's one write, with a span in the trace of each request that shares it.
+func (a *Allocator) send(leading context.Context, b *batch) error {
+	var spans []tracing.Span
+	for _, part := range b.parts {
+		if _, span := tracing.Call(part.job.ctx, "write GameServer"); span.Recording() {
+			span.Set("regatta.game_server", b.seen.Name)
+			spans = append(spans, span)
+		}
+	}
+	// Under the earliest deadline, not even the client's own retries start late.
+	ctx, cancel := context.WithTimeout(leading, min(callTimeout, time.Until(b.deadline)))
+	defer cancel()
+	_, err := a.opts.Store.Update(ctx, b.seen, b.want(a.opts.IDWindow))
+	for _, span := range spans {
+		span.End(err)
+	}
+	return err
+}
+
+// resolve learns what became of an indeterminate write, for as long as that takes. It returns nil
+// if the write took place after all, an unknown outcome if the term ends first, and otherwise cause.
+func (a *Allocator) resolve(leading context.Context, s *server, b *batch, cause error) error {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) { // with no jitter, so that a simulation repeats
+		landed, err := a.probe(leading, s, b, apierrors.IsConflict(cause))
+		switch {
+		case err == nil && landed:
+			return nil
+		case err == nil:
+			return cause
+		case pause == firstPause:
+			a.opts.Log.WarnContext(leading, "cannot learn the outcome of an allocation; the server is withheld meanwhile",
+				"server", s.name, "error", err)
+			a.mu.Lock()
+			s.writer = writerStuck
+			a.reproject(s)
+			a.mu.Unlock()
+		}
+		if !wait.Sleep(leading, pause) {
+			a.opts.Leftovers.add(s, b)
+			return unknownOutcome(cause)
+		}
+	}
+}
+
+// probe reports whether the batch's write took place. Reading is not enough
+// while the server is unchanged, since the write may still be on its way: so,
+// unless a conflict has shown otherwise, a fence competes with it first.
+func (a *Allocator) probe(ctx context.Context, s *server, b *batch, superseded bool) (landed bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if !superseded {
+		if _, err := a.opts.Store.Update(ctx, b.seen, b.fence()); !lostRace(err) {
+			return false, err
+		}
+	}
+	gs, err := a.opts.Store.Refresh(ctx, s.name)
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil && gs.UID == s.uid && history.Of(gs).Write == b.token, err
 }
 
 func (a *Allocator) announce(b *batch) {
-	for _, step := range b.steps {
-		a.events.Normal(step.after, "Allocated", "Allocated")
-		for _, skipped := range step.skips {
-			a.events.Warning(step.after, skipped.reason, skipped.message)
+	for _, part := range b.parts {
+		a.opts.Events.Normal(part.after, "Allocated", "Allocated")
+		for _, skipped := range part.skips {
+			a.opts.Events.Warning(part.after, skipped.reason, skipped.message)
 		}
 	}
 }
 
-// conclude answers the batch's jobs, or queues them again, and reports whether the writer has more to do.
-func (a *Allocator) conclude(s *server, b *batch, err error) (more bool) {
+// conclude finishes the batch's jobs, or queues them again, and returns the writer's next state.
+func (a *Allocator) conclude(s *server, b *batch, err error) writerState {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var again []*job
-	for _, step := range b.steps {
-		j := step.job
-		switch {
-		case err != nil:
-		case a.pods[s.uid] == gameserver.PodStopping && j.Key().Anonymous():
-			// The Pod began to stop during the write. With no id to keep to, another server will do.
-			again = append(again, j)
-			if j.opens() {
-				a.reclaims.Add(reclaim{cause: neverAnswered, key: j.key, uid: s.uid})
-			}
-			continue
-		default:
-			a.succeed(step)
+	for _, part := range b.parts {
+		j := part.job
+		if err == nil {
+			a.succeed(part)
 			continue
 		}
 		j.setbacks++
-		if verdict := judge(err, len(b.steps) > 1, j.setbacks < maxSetbacks); verdict != nil {
-			a.finish(j, verdict)
+		if failure := failureOf(err, len(b.parts) > 1, j.setbacks < maxSetbacks); failure != nil {
+			a.finish(j, failure)
 			continue
 		}
+		j.phase = jobClaimed
 		j.alone = j.alone || objected(err)
 		again = append(again, j)
 	}
-	s.writing, s.stuck = nil, false
-	s.requeue(again)
-	a.refresh(s)
-	s.hasWriter = len(s.queue) > 0
-	return s.hasWriter
+	s.batch = nil
+	s.queue = slices.Concat(again, s.queue)
+	s.writer = writerQueued
+	a.reproject(s)
+	if len(s.queue) == 0 {
+		s.writer = writerIdle
+	}
+	return s.writer
 }
 
 // succeed needs the lock.
-func (a *Allocator) succeed(done step) {
+func (a *Allocator) succeed(done part) {
 	j := done.job
-	if rec := a.records[j.key]; rec != nil && rec.server == j.server && j.opens() {
-		rec.unanswered = true
+	if rec := a.records[j.key]; rec != nil && rec.server == j.server {
+		rec.origin = originOf(j.Key())
+		rec.apply(eventWritten)
 	}
-	if a.onStored != nil {
-		a.onStored(Stored{Server: done.after, Reallocation: !j.opens(), Attempts: j.setbacks + 1})
+	if a.opts.OnStored != nil {
+		a.opts.OnStored(Stored{Server: done.after, Reallocation: !j.opens(), Attempts: j.setbacks + 1})
 	}
-	j.result, j.held = done.after, j.opens() && j.ConfirmWithin > 0
+	j.result = done.after
 	a.finish(j, nil)
 }
 
-// judge returns the error that a failed write means for one of its jobs, or nil if the job should try again.
-func judge(err error, shared, mayRetry bool) error {
+// failureOf returns the error that a failed write means for one of its jobs, or nil if the job should try again.
+func failureOf(err error, shared, mayRetry bool) error {
 	switch {
 	case alloc.ReasonOf(err) == alloc.ReasonOutcomeUnknown:
 		return err
 	case objected(err) && shared:
 		return nil // alone, to learn whose change it was
 	case objected(err):
-		return fmt.Errorf("%w: the API server refused the changed GameServer: %w", alloc.ReasonInvalid.Err(), err)
+		return alloc.ReasonInvalid.Errorf("invalid request: the API server refused the changed GameServer: %v", err)
 	case apierrors.IsTooManyRequests(err):
 		return alloc.ReasonOverloaded.Err()
 	case mayRetry && !refused(err):
 		return nil
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+	case lostRace(err):
 		return alloc.ReasonContention.Err()
 	default:
-		return fmt.Errorf("%w: write the GameServer: %w", alloc.ReasonUnavailable.Err(), err)
+		return alloc.ReasonUnavailable.Errorf("allocation is unavailable: write the GameServer: %v", err)
 	}
 }
+
+// lostRace reports whether a guarded write found its server changed or gone.
+func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
 // objected reports whether the API server refused what was written, such as annotations that grew too large.
 func objected(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
+// refused reports whether err proves that nothing was written. Conflict and
+// NotFound do not: they may answer the client's retry of a write that landed.
+func refused(err error) bool {
+	if dial, ok := errors.AsType[*net.OpError](err); ok {
+		return dial.Op == "dial"
+	}
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return false
+	}
+	switch code := status.Status().Code; code {
+	case http.StatusConflict, http.StatusNotFound, http.StatusRequestTimeout:
+		return false
+	default:
+		return code >= http.StatusBadRequest && code < http.StatusInternalServerError
+	}
 }

@@ -6,7 +6,6 @@ package forward
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -88,7 +87,7 @@ func (s service) Allocate(ctx context.Context, request alloc.Request) (result, e
 		return result{}, alloc.ReasonOverloaded.Err()
 	}
 	if request.ID == "" && request.Attempt == "" {
-		request.ID = rand.Text() // so that a repeat cannot take a second server
+		request.ID = alloc.MadeUpID() // so that a repeat cannot take a second server
 	}
 	return s.chase(ctx, request, began.Add(request.Wait))
 }

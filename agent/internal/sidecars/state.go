@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
@@ -88,7 +88,7 @@ func allocate(gs *agonesv1.GameServer, now time.Time) (event, error) {
 		return event{}, err
 	}
 	before := latestAllocation(gs)
-	ledger.NoteSDKAllocate(gs)
+	history.NoteSDKAllocate(gs)
 	gs.MarkAllocated(now)
 	gs.Annotations[annotationOwnAllocation] = gs.Annotations[agonesv1.AnnotationLastAllocated] + " " + before
 	return event{reason: string(agonesv1.StateAllocated), message: stateChanged}, nil

@@ -91,6 +91,7 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 		s.accepted = true
 		s.onAccept()
 	}
+	NoteAnswered(s.link.opts.Allocator, message.GetAnswered())
 	for _, call := range message.GetCalls() {
 		if call.GetAttempt() == "" { // the hub is timing the link
 			s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID})

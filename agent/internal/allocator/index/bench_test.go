@@ -38,7 +38,7 @@ func crowded(fleets int, random *rand.Rand) *Index {
 			}
 		}
 		x.SetNode(gs.Status.NodeName, true)
-		x.Put(gs, Preferred)
+		x.Put(gs, RankPreferred)
 	}
 	return x
 }
@@ -59,8 +59,8 @@ func BenchmarkAmong100000(b *testing.B) {
 					ready := mustPick(b, x, spec, random)
 					claimed := *ready
 					claimed.Status.State = agonesv1.StateAllocated
-					x.Put(&claimed, Preferred)
-					x.Put(ready, Preferred)
+					x.Put(&claimed, RankPreferred)
+					x.Put(ready, RankPreferred)
 				}
 			})
 			ranked := *spec
@@ -85,7 +85,7 @@ func BenchmarkAmong100000(b *testing.B) {
 }
 
 func mustPick(b *testing.B, x *Index, spec *allocationv1.GameServerAllocationSpec, random *rand.Rand) *agonesv1.GameServer {
-	choice, ok := x.Pick("games", spec, random)
+	choice, ok := x.Choose("games", spec, random)
 	if !ok {
 		b.Fatal("nothing was picked")
 	}

@@ -29,12 +29,12 @@ type Rank int
 
 // The ranks, best first.
 const (
-	// Preferred servers are chosen first.
-	Preferred Rank = iota
-	// Last servers are chosen only when a selector matches no other.
-	Last
-	// Withheld servers are never chosen, but count toward their node's load.
-	Withheld
+	// RankPreferred servers are chosen first.
+	RankPreferred Rank = iota
+	// RankLast servers are chosen only when a selector matches no other.
+	RankLast
+	// RankWithheld servers are never chosen, but count toward their node's load.
+	RankWithheld
 )
 
 type entry struct {
@@ -120,7 +120,7 @@ func (x *Index) OnUsableNode(gs *agonesv1.GameServer) bool {
 
 // offer puts the entry in its pools, if it can be chosen.
 func (x *Index) offer(e *entry) {
-	if e.rank == Withheld || !e.node.usable {
+	if e.rank == RankWithheld || !e.node.usable {
 		return
 	}
 	key := poolKey{namespace: e.server.Namespace, state: e.server.Status.State, rank: e.rank}

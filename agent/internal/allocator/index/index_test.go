@@ -26,7 +26,7 @@ type naive struct {
 // acceptable returns the names that a request may get, and the selector that it gets them by.
 func (n *naive) acceptable(namespace string, spec *allocationv1.GameServerAllocationSpec) (names []string, selector int) {
 	for i, s := range spec.Selectors {
-		for _, rank := range []Rank{Preferred, Last} {
+		for _, rank := range []Rank{RankPreferred, RankLast} {
 			var matches []*agonesv1.GameServer
 			for uid, gs := range n.servers {
 				_, outside := gs.DevAddress()
@@ -174,7 +174,7 @@ func (w world) change(x *Index, n *naive) {
 			n.servers[gs.UID] = &next
 		}
 	default:
-		rank := oneOf(w, Preferred, Preferred, Preferred, Last, Withheld)
+		rank := oneOf(w, RankPreferred, RankPreferred, RankPreferred, RankLast, RankWithheld)
 		x.Put(gs, rank)
 		n.servers[gs.UID], n.ranks[gs.UID] = gs, rank
 	}
@@ -191,9 +191,9 @@ func TestPickAgreesWithANaivePickerAfterAnyHistory(t *testing.T) {
 			w.change(x, n)
 			spec := w.spec()
 			want, selector := n.acceptable("games", spec)
-			got, ok := x.Pick("games", spec, w.Rand)
+			got, ok := x.Choose("games", spec, w.Rand)
 			if ok != (want != nil) || ok && (!slices.Contains(want, got.Server.Name) || got.Selector != &spec.Selectors[selector]) {
-				t.Fatalf("step %d: Pick(%+v) = %+v, want one of %q by selector %d", step, spec, got, want, selector)
+				t.Fatalf("step %d: Choose(%+v) = %+v, want one of %q by selector %d", step, spec, got, want, selector)
 			}
 		}
 
@@ -220,13 +220,13 @@ func TestDistributedDrawsEvenlyAmongTheMatches(t *testing.T) {
 				if i < 4 {
 					gs.Status.Counters = map[string]agonesv1.CounterStatus{"rooms": {}}
 				}
-				x.Put(gs, Preferred)
+				x.Put(gs, RankPreferred)
 			}
 			spec := fleetSpec("arena", agonesv1.Distributed)
 			spec.Selectors[0].Counters = map[string]allocationv1.CounterSelector{"rooms": {}}
 			random, draws := rand.New(rand.NewPCG(1, 2)), map[string]int{}
 			for range 4000 {
-				choice, _ := x.Pick("games", spec, random)
+				choice, _ := x.Choose("games", spec, random)
 				draws[choice.Server.Name]++
 			}
 			for name, count := range draws {

@@ -21,7 +21,7 @@ const (
 	idleTimeout  = 2 * time.Minute
 	drainTimeout = 5 * time.Second
 	// A matchmaker has one connection, and the allocator's own limits should be the first that it meets.
-	maxStreams = allocator.DefaultMaxPatient
+	maxStreams = allocator.DefaultMaxWaiting
 )
 
 // Server answers on one port. With TLS, clients that speak only HTTP/2 and begin with gRPC get its own server.

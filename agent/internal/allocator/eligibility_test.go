@@ -18,15 +18,15 @@ func TestNobodyIsSentToAServerThatIsGoingAway(t *testing.T) {
 		"its Pod is gone":            func(c *cluster) { c.SetPod("gs-00", noPod) },
 		"it went with no agent near": func(c *cluster) { c.podless = "gs-00"; c.restart() },
 		"its set is deleted": func(c *cluster) {
-			c.SetStanding("set", "", true)
-			c.edit("gs-00", ownedBySet)
-			c.SetStanding("set", "", false)
+			c.SetOwner("set", "", true)
+			c.Edit("gs-00", ownedBySet)
+			c.SetOwner("set", "", false)
 		},
 		"its Fleet is deleted": func(c *cluster) {
-			c.SetStanding("fleet", "", true)
-			c.SetStanding("set", "fleet", true)
-			c.edit("gs-00", ownedBySet)
-			c.SetStanding("fleet", "", false)
+			c.SetOwner("fleet", "", true)
+			c.SetOwner("set", "fleet", true)
+			c.Edit("gs-00", ownedBySet)
+			c.SetOwner("fleet", "", false)
 		},
 	} {
 		t.Run("a Ready server: "+name, func(t *testing.T) {
@@ -84,21 +84,21 @@ func TestARepeatEndsOnlyOnceThePodIsSureToStop(t *testing.T) {
 func TestAServerThatStaysAfterAllServesThoseWhoWait(t *testing.T) {
 	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
 		c.SetPod("gs-00", gameserver.PodInterrupted)
-		c.edit("gs-01", ownedBySet)
+		c.Edit("gs-01", ownedBySet)
 		first, second := c.send(fromFleet("arena", time.Minute)), c.send(fromFleet("arena", time.Minute))
 		first.waits()
 		c.SetPod("gs-00", gameserver.PodRunning)
 		first.gets("gs-00")
 		second.waits()
-		c.edit("gs-01", func(gs *agonesv1.GameServer) { gs.OwnerReferences = nil })
+		c.Edit("gs-01", func(gs *agonesv1.GameServer) { gs.OwnerReferences = nil })
 		second.gets("gs-01")
 	})
 }
 
 func TestAServerThatNoBudgetProtectsYetIsChosenLast(t *testing.T) {
 	simulate(t, 2, Options{}, func(_ *testing.T, c *cluster) {
-		c.SetSidecarSettled("gs-00", true)
-		c.SetSidecarSettled("gs-01", true)
+		c.SetSidecarFlushed("gs-00", true)
+		c.SetSidecarFlushed("gs-01", true)
 		c.SetPod("gs-00", gameserver.PodPending)
 		c.send(anyServer()).gets("gs-01")
 		c.send(anyServer()).gets("gs-00")

@@ -14,11 +14,11 @@ type Choice struct {
 	Selector *allocationv1.GameServerSelector
 }
 
-// Pick returns the best server for a defaulted, valid spec. It claims nothing.
-func (x *Index) Pick(namespace string, spec *allocationv1.GameServerAllocationSpec, random *rand.Rand) (Choice, bool) {
+// Choose returns the best server for a defaulted, valid spec. It claims nothing.
+func (x *Index) Choose(namespace string, spec *allocationv1.GameServerAllocationSpec, random *rand.Rand) (Choice, bool) {
 	for i := range spec.Selectors {
 		s := search{selector: &spec.Selectors[i], priorities: spec.Priorities, packed: spec.Scheduling == agonesv1.Packed}
-		for _, rank := range []Rank{Preferred, Last} {
+		for _, rank := range []Rank{RankPreferred, RankLast} {
 			if p := x.smallestPool(namespace, s.selector, rank); p != nil {
 				s.run(p, x.shortlist(p, &s), random)
 			}

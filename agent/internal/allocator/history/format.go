@@ -1,0 +1,128 @@
+package history
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+)
+
+const (
+	// Annotation holds the history. Neither games nor callers see it.
+	Annotation = "regatta.dev/allocations"
+	// AnnotationConfirmBy holds History.ConfirmBy, in RFC 3339, where games and callers do see it.
+	AnnotationConfirmBy = "regatta.dev/confirm-by"
+)
+
+// The stored form is words separated by spaces. It is part of every later write
+// of the server, which is why it is not JSON. Times are Unix milliseconds.
+//
+//	1 <write> -[h][s][x[w][d][<TakeBackAt>]] <role>.<key>.<digest>.[+]<time> …
+//
+//	h  no reply may name the server: ReplyHeld or Sealed
+//	s  Shared
+//	x  Sealed
+//	w  ReplyHeld, as well as Sealed
+//	d  AnnotationConfirmBy only repeats TakeBackAt
+//	+  CallersID
+//
+// An agent that knows only h and s may lead during an upgrade. It reads a seal as a
+// held reply, so it gives the server to nobody, and takes it back at AnnotationConfirmBy.
+// If it rewrites the text it drops the rest, which loses a proof but ends no match.
+const version = "1"
+
+// Of returns the server's history.
+func Of(gs *agonesv1.GameServer) History {
+	var confirmBy time.Time
+	if text, ok := gs.Annotations[AnnotationConfirmBy]; ok {
+		confirmBy, _ = time.Parse(time.RFC3339Nano, text) // what is no time sets no deadline
+	}
+	h, ok := parse(gs.Annotations[Annotation], confirmBy)
+	if !ok {
+		return History{ConfirmBy: confirmBy} // which errs on the safe side: with no opener, nothing is taken back
+	}
+	return h
+}
+
+// Same reports whether two versions of a server have one history, without parsing it.
+func Same(a, b *agonesv1.GameServer) bool {
+	return a.Annotations[Annotation] == b.Annotations[Annotation] &&
+		a.Annotations[AnnotationConfirmBy] == b.Annotations[AnnotationConfirmBy]
+}
+
+// Put stores the history on the server.
+func (h *History) Put(gs *agonesv1.GameServer) {
+	if h.Write != "" {
+		metav1.SetMetaDataAnnotation(&gs.ObjectMeta, Annotation, h.format())
+	}
+	h.PutDeadline(gs)
+}
+
+// PutDeadline stores only AnnotationConfirmBy.
+func (h *History) PutDeadline(gs *agonesv1.GameServer) {
+	deadline := h.ConfirmBy
+	if deadline.IsZero() {
+		deadline = h.TakeBackAt
+	}
+	if deadline.IsZero() {
+		delete(gs.Annotations, AnnotationConfirmBy)
+	} else {
+		metav1.SetMetaDataAnnotation(&gs.ObjectMeta, AnnotationConfirmBy, deadline.UTC().Format(time.RFC3339Nano))
+	}
+}
+
+func (h *History) format() string {
+	text := []byte(version + " " + h.Write + " -")
+	flag := func(letter byte, set bool) {
+		if set {
+			text = append(text, letter)
+		}
+	}
+	flag('h', h.ReplyHeld || h.Sealed)
+	flag('s', h.Shared)
+	flag('x', h.Sealed)
+	flag('w', h.Sealed && h.ReplyHeld)
+	if !h.TakeBackAt.IsZero() {
+		flag('d', h.ConfirmBy.IsZero())
+		text = strconv.AppendInt(text, h.TakeBackAt.UnixMilli(), 10)
+	}
+	for _, e := range h.Entries {
+		text = append(text, " "+string(e.Role)+"."+e.Key+"."+e.Digest+"."...)
+		flag('+', e.CallersID)
+		text = strconv.AppendInt(text, e.At.UnixMilli(), 10)
+	}
+	return string(text)
+}
+
+func parse(text string, confirmBy time.Time) (h History, ok bool) {
+	words := strings.Fields(text)
+	if len(words) < 3 || words[0] != version {
+		return History{}, false
+	}
+	flags, seal, sealed := strings.Cut(words[2], "x")
+	h = History{Write: words[1], Shared: strings.Contains(flags, "s"), Sealed: sealed}
+	h.ReplyHeld = strings.Contains(flags, "h") && (!sealed || strings.Contains(seal, "w"))
+	if !strings.Contains(seal, "d") {
+		h.ConfirmBy = confirmBy
+	}
+	if millis, err := strconv.ParseInt(strings.TrimLeft(seal, "wd"), 10, 64); err == nil {
+		h.TakeBackAt = time.UnixMilli(millis)
+	}
+	for _, word := range words[3:] {
+		parts := strings.Split(word, ".")
+		if len(parts) != 4 {
+			return History{}, false
+		}
+		millis, err := strconv.ParseInt(parts[3], 10, 64)
+		if err != nil {
+			return History{}, false
+		}
+		h.Entries = append(h.Entries, Entry{
+			Role: Role(parts[0]), Key: parts[1], Digest: parts[2], At: time.UnixMilli(millis), CallersID: parts[3][0] == '+',
+		})
+	}
+	return h, true
+}

@@ -1,0 +1,34 @@
+package history_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+)
+
+// Agents of other releases read and write this text: never change an expected value.
+func TestEveryStoredFormIsStable(t *testing.T) {
+	at := time.UnixMilli(1_800_000_000_123)
+	for text, want := range map[string]history.History{
+		"1 w -":                      {Write: "w"},
+		"1 w -h o.k.d.1800000000123": {Write: "w", ReplyHeld: true, Entries: []history.Entry{{Role: history.RoleOpened, Key: "k", Digest: "d", At: at}}},
+		"1 w -s e.k-1.d_1.1800000000123 o.k2..1800000000123 j.k3.d3.1800000000123": {Write: "w", Shared: true, Entries: []history.Entry{
+			{Role: history.RoleEnded, Key: "k-1", Digest: "d_1", At: at},
+			{Role: history.RoleOpened, Key: "k2", At: at},
+			{Role: history.RoleJoined, Key: "k3", Digest: "d3", At: at},
+		}},
+	} {
+		var gs agonesv1.GameServer
+		want.Put(&gs)
+		if diff := cmp.Diff(map[string]string{"regatta.dev/allocations": text}, gs.Annotations); diff != "" {
+			t.Errorf("Put() (-want +got):\n%s", diff)
+		}
+		if diff := cmp.Diff(want, history.Of(&gs)); diff != "" {
+			t.Errorf("Of(%q) (-want +got):\n%s", text, diff)
+		}
+	}
+}

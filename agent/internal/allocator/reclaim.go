@@ -1,0 +1,308 @@
+package allocator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/wait"
+)
+
+// This file carries out the rule in takeback.go.
+
+const (
+	// reclaimWorkers is how many servers are sealed, unsealed or taken back at once.
+	reclaimWorkers  = 32
+	reasonTakenBack = "TakenBack"
+)
+
+// TakeBack shuts down the server of a key, for a hub that can prove that no caller was or will be given it.
+// If that is not done, either the allocation stands for good, because it shares its match with others or was
+// answered, or the key has no server and can get none. Lookup tells which. After an error, ask again.
+func (a *Allocator) TakeBack(ctx context.Context, k alloc.Key) (taken bool, err error) {
+	return a.takeBack(ctx, k, eventTakeBack)
+}
+
+// TakeBackIfUnanswered is TakeBack for a hub that may have forgotten giving the server to a
+// caller. An allocation that another leader made stands, since that one may have been told so.
+func (a *Allocator) TakeBackIfUnanswered(ctx context.Context, k alloc.Key) (taken bool, err error) {
+	return a.takeBack(ctx, k, eventTakeBackIfUnanswered)
+}
+
+func (a *Allocator) takeBack(ctx context.Context, k alloc.Key, order event) (taken bool, err error) {
+	a.cancelHolder(k.Hash())
+	key, err := a.lockKey(ctx, k, nil)
+	if err != nil {
+		return false, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.records[key] == nil {
+		a.records[key] = &record{state: recordBarred, at: time.Now()}
+	}
+	rec := a.records[key]
+	rec.apply(order)
+	a.dropHolder(key)
+	if rec.state != recordRevoked {
+		return false, nil
+	}
+	a.review(rec.server)
+	_, err = a.await(ctx, key, func(rec *record) bool { return rec.state != recordRevoked })
+	if rec.state == recordRevoked {
+		return false, err
+	}
+	gs := rec.server.stored
+	return rec.state == recordEnded && (gs == nil || gs.Status.State == agonesv1.StateShutdown), nil
+}
+
+// NoteAnswered takes in the hub's word that a caller was given a key's server. It writes nothing.
+func (a *Allocator) NoteAnswered(k alloc.Key) {
+	key := k.Hash()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if rec := a.records[key]; rec != nil && rec.state.live() {
+		rec.apply(eventAnswered)
+		rec.server.changes.Notify()
+		a.review(rec.server)
+	}
+}
+
+// nextStep asks the rule about a server. It needs the lock.
+func (a *Allocator) nextStep(s *server) (next step, recheckAt time.Time) {
+	if a.term == nil || s.stored == nil || !s.stored.Live() {
+		return stepNone, time.Time{}
+	}
+	_, outside := s.stored.DevAddress()
+	now := snapshot{
+		allocated: inMatch(s.stored), history: &s.history, hasSidecar: !outside, flushed: a.flushed[s.uid],
+		termBegan: a.term.began, now: time.Now(), grace: a.opts.RetryGrace,
+	}
+	if rec := a.openerOf(s); rec != nil {
+		now.opener = *rec
+	}
+	return decide(&now)
+}
+
+// openerOf returns the record of the request that opened the server's match, or nil. It needs the lock.
+func (a *Allocator) openerOf(s *server) *record {
+	if rec := a.records[s.history.Opener().Key]; rec != nil && rec.server == s {
+		return rec
+	}
+	return nil
+}
+
+// review queues a server for its next step. It must follow every change that could bring one, and needs the lock.
+func (a *Allocator) review(s *server) {
+	switch next, recheckAt := a.nextStep(s); {
+	case next != stepNone:
+		a.reclaims.Add(s.uid)
+	case !recheckAt.IsZero():
+		a.reclaims.AddAfter(s.uid, time.Until(recheckAt))
+	}
+}
+
+func (a *Allocator) runReclaims(ctx context.Context) {
+	for {
+		uid, closed := a.reclaims.Get()
+		if closed {
+			return
+		}
+		if err := a.reclaim(ctx, uid); err != nil && ctx.Err() == nil {
+			a.opts.Log.WarnContext(ctx, "cannot take back, seal or unseal a server yet", "error", err)
+			a.reclaims.AddRateLimited(uid)
+		} else {
+			a.reclaims.Forget(uid)
+		}
+		a.reclaims.Done(uid)
+	}
+}
+
+// reclaim takes a server one step further. The change that this makes, or loses to, brings the server back here.
+func (a *Allocator) reclaim(ctx context.Context, uid types.UID) error {
+	seen, want := a.planReclaim(uid)
+	if want == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err := a.writeReclaim(ctx, seen, want)
+	if apierrors.IsConflict(err) { // the watch may be behind
+		_, err = a.opts.Store.Refresh(ctx, types.NamespacedName{Namespace: seen.Namespace, Name: seen.Name})
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// planReclaim returns the write that is the server's next step, or nil.
+func (a *Allocator) planReclaim(uid types.UID) (seen, want *agonesv1.GameServer) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	s := a.servers[uid]
+	if s == nil || a.term.leading.Err() != nil {
+		return nil, nil
+	}
+	h := s.history
+	switch next, _ := a.nextStep(s); next {
+	case stepNone:
+		a.review(s)
+		return nil, nil
+	case stepRevoke:
+		a.openerOf(s).apply(eventNoRepeat)
+		a.review(s)
+		return nil, nil
+	case stepTakeBackUnanswered:
+		return s.stored, takenBack(s.stored, detailUnanswered)
+	case stepTakeBackUnconfirmed:
+		return s.stored, takenBack(s.stored, detailUnconfirmed)
+	case stepSeal:
+		h.Sealed = true
+	case stepStoreProof:
+		h.TakeBackAt = a.openerOf(s).takeBackAt
+	case stepUnseal:
+		h.Unseal()
+	case stepCloseMatch:
+		h.Close()
+	}
+	return s.stored, withHistory(s.stored, &h)
+}
+
+const (
+	detailUnanswered  = "nobody was told of this allocation"
+	detailUnconfirmed = "the game did not confirm its allocation in time"
+)
+
+func takenBack(gs *agonesv1.GameServer, detail string) *agonesv1.GameServer {
+	gs = gs.DeepCopy()
+	gs.MarkShutdown()
+	gs.SetReason(agonesv1.Reason{Cause: reasonTakenBack, Detail: detail})
+	return gs
+}
+
+// writeReclaim makes one guarded write, and reports it if it is a take-back.
+func (a *Allocator) writeReclaim(ctx context.Context, seen, want *agonesv1.GameServer) error {
+	stored, err := a.opts.Store.Update(ctx, seen, want)
+	if err != nil {
+		return fmt.Errorf("write %s/%s: %w", seen.Namespace, seen.Name, err)
+	}
+	if want.Status.State == agonesv1.StateShutdown {
+		detail := want.Reason().Detail
+		a.opts.Events.Warning(stored, reasonTakenBack, "Shut down: "+detail)
+		a.opts.Log.InfoContext(ctx, "took back a server", "server", seen.Namespace+"/"+seen.Name, "cause", detail)
+	}
+	return nil
+}
+
+// finishReclaims waits until no server has a step that is due.
+func (a *Allocator) finishReclaims(ctx context.Context) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, s := range slices.Collect(maps.Values(a.servers)) {
+		for next, _ := a.nextStep(s); next != stepNone && ctx.Err() == nil; next, _ = a.nextStep(s) {
+			changed := s.changes.Changed()
+			a.mu.Unlock()
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+			a.mu.Lock()
+		}
+	}
+}
+
+// Leftovers are the servers that requests with no id may have left Allocated when a leader lost its lease.
+// No leader can ever answer such a request, so this proof, unlike all else that a leader knows, stays
+// good, and any replica may act on it. There is at most one for each server. The zero value is empty.
+type Leftovers struct {
+	mu    sync.Mutex
+	queue []leftover
+}
+
+type leftover struct {
+	name types.NamespacedName
+	key  string // of the request that opened the match, or tried to
+	// indeterminate is its write, if that may still land.
+	indeterminate *batch
+}
+
+// add keeps a write whose outcome is unknown, if it opens a match for a request with no id.
+func (l *Leftovers) add(s *server, b *batch) {
+	if j := b.parts[0].job; j.opens() && j.Key().Anonymous() {
+		l.push(leftover{name: s.name, key: j.key, indeterminate: b})
+	}
+}
+
+func (l *Leftovers) push(left leftover) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.queue = append(l.queue, left)
+}
+
+func (l *Leftovers) pop() (left leftover, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) == 0 {
+		return leftover{}, false
+	}
+	left = l.queue[0]
+	l.queue = l.queue[1:]
+	return left, true
+}
+
+// keepLeftovers adds the take-backs that the term has left undone.
+func (a *Allocator) keepLeftovers() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for key, rec := range a.records {
+		if rec.state == recordRevoked && rec.origin == originNone {
+			a.opts.Leftovers.push(leftover{name: rec.server.name, key: key})
+		}
+	}
+}
+
+// TakeBackLeftovers returns once Options.Leftovers is empty, or ctx has ended. It needs no leadership.
+func (a *Allocator) TakeBackLeftovers(ctx context.Context) {
+	for ctx.Err() == nil {
+		left, ok := a.opts.Leftovers.pop()
+		if !ok {
+			return
+		}
+		if err := a.takeBackLeftover(ctx, left); err != nil && !apierrors.IsNotFound(err) {
+			a.opts.Log.WarnContext(ctx, "cannot take back a server yet", "error", err)
+			a.opts.Leftovers.push(left)
+			wait.Sleep(ctx, longestPause)
+		}
+	}
+}
+
+func (a *Allocator) takeBackLeftover(ctx context.Context, left leftover) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if b := left.indeterminate; b != nil {
+		if _, err := a.opts.Store.Update(ctx, b.seen, b.fence()); !apierrors.IsConflict(err) {
+			return err
+		}
+	}
+	gs, err := a.opts.Store.Refresh(ctx, left.name)
+	if err != nil {
+		return err
+	}
+	// Only the proof is passed to the rule: a deadline for confirming is the leader's to judge.
+	h := history.Of(gs)
+	h.ConfirmBy = time.Time{}
+	next, _ := decide(&snapshot{allocated: inMatch(gs), history: &h, opener: record{state: recordRevoked, origin: originNone}})
+	if h.Opener().Key != left.key || next != stepTakeBackUnanswered {
+		return nil
+	}
+	return a.writeReclaim(ctx, gs, takenBack(gs, detailUnanswered))
+}
