@@ -29,7 +29,7 @@ func (c *cluster) addHubEtcd(t *testing.T) {
 		"--from-file=ca.crt="+server.cert, "--from-file=tls.crt="+client.cert, "--from-file=tls.key="+client.key)
 }
 
-// growHub follows docs/guides/joining.md.
+// growHub follows docs/guides/high-availability.md.
 func (c *cluster) growHub(t *testing.T) {
 	c.addHubEtcd(t)
 	match, address := c.fromArena(t, "under one replica")

@@ -21,7 +21,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
 
-// The annotations that direct a Pod on a simulated node. docs/reference/sandbox.md describes them.
+// The annotations that direct a Pod on a simulated node. docs/reference/sandbox-nodes.md describes them.
 const (
 	Pull       = "sandbox.regatta.dev/pull"
 	ReadyAfter = "sandbox.regatta.dev/ready-after"
