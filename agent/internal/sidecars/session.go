@@ -24,7 +24,7 @@ const (
 	podIPPatience    = time.Second
 )
 
-// session is one sidecar's stream. One goroutine at a time touches it.
+// session is one sidecar's stream. Only the goroutine of Connect touches it.
 type session struct {
 	*Backend
 	stream sidecarv1.SidecarService_ConnectServer
@@ -55,13 +55,10 @@ func (b *Backend) Connect(stream sidecarv1.SidecarService_ConnectServer) error {
 
 	s := &session{Backend: b, stream: stream}
 	defer s.close()
-	var hello *sidecarv1.Hello
-	err := s.step(func() (err error) {
-		if hello, err = s.admit(ctx, requests, end); err != nil {
-			return err
-		}
-		return s.greet(hello)
-	})
+	hello, err := s.admit(ctx, requests, end)
+	if err == nil {
+		err = s.greet(hello)
+	}
 	if err == nil {
 		err = s.run(ctx, requests)
 	}
@@ -150,34 +147,23 @@ func (s *session) greet(hello *sidecarv1.Hello) error {
 
 func (s *session) run(ctx context.Context, requests <-chan *sidecarv1.ConnectRequest) (err error) {
 	for err == nil {
+		if !s.present && s.acknowledged >= s.backlog {
+			s.present = true
+			s.presence.add(s.server.UID)
+		}
 		select {
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		case <-s.inbox.wake:
-			err = s.step(s.passOnNews)
+			err = s.passOnNews()
 		case request, open := <-requests:
 			if !open {
 				return nil
 			}
-			err = s.step(func() error { return s.settle(ctx, request) })
+			err = s.settle(ctx, request)
 		}
 	}
 	return err
-}
-
-// step does some work, and then tells the allocator if the backlog has gone. It takes a goroutine
-// of its own, because a stack that has grown stays large, and every server has an idle stream.
-func (s *session) step(work func() error) error {
-	result := make(chan error, 1)
-	go func() {
-		err := work()
-		if err == nil && !s.present && s.acknowledged >= s.backlog {
-			s.present = true
-			s.presence.add(s.server.UID)
-		}
-		result <- err
-	}()
-	return <-result
 }
 
 // settle stores a batch and acknowledges it.
