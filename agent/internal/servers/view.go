@@ -1,10 +1,8 @@
 package servers
 
 import (
-	"cmp"
-	"strings"
-
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
@@ -27,10 +25,13 @@ func newView() view {
 	}
 }
 
-// newer reports whether resource version a is later than b. Both are decimal
-// numbers without leading zeros, or empty for "before everything".
+// newer reports whether resource version a is later than b.
 func newer(a, b string) bool {
-	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b)) > 0
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	if err != nil { // "" and "0" mean "before everything", and sort so as text
+		return a > b
+	}
+	return order > 0
 }
 
 // saw takes in one version of one server, unless a later one is already known.
@@ -48,8 +49,8 @@ func (v *view) changed(gs *agonesv1.GameServer) {
 
 // deleted takes in a watch event for a removed server.
 func (v *view) deleted(gs *agonesv1.GameServer) {
-	if held, ok := v.byKey[Key(gs)]; ok && !newer(held.ResourceVersion, gs.ResourceVersion) {
-		v.remove(held)
+	if known, ok := v.byKey[Key(gs)]; ok && !newer(known.ResourceVersion, gs.ResourceVersion) {
+		v.remove(known)
 	}
 	v.advance(gs.ResourceVersion)
 }
@@ -64,9 +65,9 @@ func (v *view) listed(all []*agonesv1.GameServer, version string) {
 		present[Key(gs)] = true
 		v.putIfNewer(gs)
 	}
-	for key, held := range v.byKey {
-		if !present[key] && !newer(held.ResourceVersion, version) {
-			v.remove(held)
+	for key, known := range v.byKey {
+		if !present[key] && !newer(known.ResourceVersion, version) {
+			v.remove(known)
 		}
 	}
 	v.complete = version
@@ -74,8 +75,8 @@ func (v *view) listed(all []*agonesv1.GameServer, version string) {
 
 // reset forgets everything.
 func (v *view) reset() {
-	for _, held := range v.byKey {
-		v.remove(held)
+	for _, known := range v.byKey {
+		v.remove(known)
 	}
 	v.complete = ""
 }

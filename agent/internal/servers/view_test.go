@@ -53,31 +53,31 @@ func stateAfter(history []change) map[types.NamespacedName]*agonesv1.GameServer 
 
 // follower is a subscriber that fails on any notice that goes back in time.
 type follower struct {
-	t    *rapid.T
-	held map[types.NamespacedName]*agonesv1.GameServer
-	gone map[types.UID]bool
+	t     *rapid.T
+	known map[types.NamespacedName]*agonesv1.GameServer
+	gone  map[types.UID]bool
 }
 
 func (f *follower) notify(old, latest *agonesv1.GameServer) {
 	switch {
 	case latest == nil:
 		f.gone[old.UID] = true
-		delete(f.held, Key(old))
+		delete(f.known, Key(old))
 		return
 	case f.gone[latest.UID]:
 		f.t.Fatalf("server %s came back", latest.UID)
-	case old != f.held[Key(latest)]:
+	case old != f.known[Key(latest)]:
 		f.t.Fatalf("the old version of %s is not the last one delivered", latest.UID)
 	case old != nil && (old.UID != latest.UID || !newer(latest.ResourceVersion, old.ResourceVersion)):
 		f.t.Fatalf("%s@%s was followed by %s@%s", old.UID, old.ResourceVersion, latest.UID, latest.ResourceVersion)
 	}
-	f.held[Key(latest)] = latest
+	f.known[Key(latest)] = latest
 }
 
 func TestViewOnlyMovesForwardHoweverRepliesAndListsInterleaveWithTheWatch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		history := drawHistory(t)
-		f := &follower{t: t, held: map[types.NamespacedName]*agonesv1.GameServer{}, gone: map[types.UID]bool{}}
+		f := &follower{t: t, known: map[types.NamespacedName]*agonesv1.GameServer{}, gone: map[types.UID]bool{}}
 		v := newView()
 		v.subscribers = append(v.subscribers, f.notify)
 
@@ -101,8 +101,8 @@ func TestViewOnlyMovesForwardHoweverRepliesAndListsInterleaveWithTheWatch(t *tes
 		}
 
 		want := stateAfter(history)
-		if !maps.Equal(v.byKey, want) || !maps.Equal(f.held, want) {
-			t.Fatalf("the view holds %v and its subscriber %v, want %v", v.byKey, f.held, want)
+		if !maps.Equal(v.byKey, want) || !maps.Equal(f.known, want) {
+			t.Fatalf("the view holds %v and its subscriber %v, want %v", v.byKey, f.known, want)
 		}
 		owned := map[types.NamespacedName]*agonesv1.GameServer{}
 		for owner, servers := range v.byOwner {

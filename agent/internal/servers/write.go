@@ -79,9 +79,9 @@ func (s *Store) Delete(ctx context.Context, seen *agonesv1.GameServer) error {
 	if err := s.checkCurrent(seen); err != nil {
 		return err
 	}
-	held, err := s.api.delete(ctx, seen)
-	if held != nil {
-		_, err = s.remember(held, err)
+	finalizing, err := s.api.delete(ctx, seen)
+	if finalizing != nil {
+		_, err = s.remember(finalizing, err)
 	}
 	return err
 }
@@ -113,9 +113,6 @@ func guardedPatch(seen, want *agonesv1.GameServer) ([]byte, error) {
 	if reflect.DeepEqual(&from, &to) {
 		return nil, nil
 	}
-	dropEqualFields(&from.ObjectMeta, &to.ObjectMeta)
-	dropEqualFields(&from.Spec, &to.Spec)
-	dropEqualFields(&from.Status, &to.Status)
 	// The version is on one side only, so that it lands in the patch as its guard.
 	from.ResourceVersion, to.ResourceVersion = "", seen.ResourceVersion
 	before, err := json.Marshal(&from)
@@ -134,17 +131,6 @@ func guardedPatch(seen, want *agonesv1.GameServer) ([]byte, error) {
 		return jsonpatch.MergePatch(patch, []byte(stopTracking))
 	}
 	return patch, nil
-}
-
-// dropEqualFields zeroes each field that two structs agree on, which leaves less to encode and compare.
-func dropEqualFields[T any](a, b *T) {
-	first, second := reflect.ValueOf(a).Elem(), reflect.ValueOf(b).Elem()
-	for i := range first.NumField() {
-		if x, y := first.Field(i), second.Field(i); reflect.DeepEqual(x.Addr().Interface(), y.Addr().Interface()) {
-			x.SetZero()
-			y.SetZero()
-		}
-	}
 }
 
 // stopTracking empties managedFields, after which the API server keeps none until someone
