@@ -11,12 +11,13 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -47,12 +48,12 @@ type Leader struct {
 
 // Election is one replica's part in the election.
 type Election struct {
-	Config
-	lock *lock
+	cfg   Config
+	lease resourcelock.Interface
 
 	mu      sync.Mutex
 	leader  Leader
-	changed chan struct{} // closed, and replaced, when leader changes
+	changed wait.Broadcast
 }
 
 // New returns an election that this replica has yet to join.
@@ -65,26 +66,23 @@ func New(cfg Config) (*Election, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a client for the Lease: %w", err)
 	}
-	e := &Election{Config: cfg, changed: make(chan struct{})}
-	e.lock = &lock{Interface: lease, duration: cfg.Duration, heldBy: e.observe}
-	return e, nil
+	return &Election{cfg: cfg, lease: lease}, nil
 }
 
 // Leader returns the leader, and a channel that is closed when that changes.
 func (e *Election) Leader() (Leader, <-chan struct{}) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.leader, e.changed
+	return e.leader, e.changed.Changed()
 }
 
 func (e *Election) observe(holder string) {
-	leader := Leader{Self: holder == e.lock.Identity(), Address: holder[strings.LastIndex(holder, "@")+1:]}
+	leader := Leader{Self: holder == e.lease.Identity(), Address: holder[strings.LastIndex(holder, "@")+1:]}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if leader != e.leader {
 		e.leader = leader
-		close(e.changed)
-		e.changed = make(chan struct{})
+		e.changed.Notify()
 	}
 }
 
@@ -92,41 +90,42 @@ func (e *Election) observe(holder string) {
 // or, with ErrLost, before the lease can have run out. The lease is handed on
 // only once lead has returned.
 func (e *Election) Campaign(ctx context.Context, lead func(term context.Context) error) error {
+	// The renewals outlast ctx, for as long as lead takes to stop.
+	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopRenewing()
+	lease := &lock{Interface: e.lease, duration: e.cfg.Duration, onHolder: e.observe, onOverdue: stopRenewing}
 	won := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          e.lock,
-		LeaseDuration: e.Duration,
-		RenewDeadline: e.Duration * 3 / 4,
+		Lock:          lease,
+		LeaseDuration: e.cfg.Duration,
+		RenewDeadline: e.cfg.Duration * 3 / 4,
 		RetryPeriod:   pollPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(held context.Context) { won <- held },
+			OnStartedLeading: func(leased context.Context) { won <- leased },
 			OnStoppedLeading: func() {},
 		},
 	})
 	if err != nil {
 		return fmt.Errorf("join the election: %w", err)
 	}
-	// The renewals outlast ctx, for as long as lead takes to stop.
-	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
-	e.lock.overdue = stopRenewing
 	var running sync.WaitGroup
 	running.Go(func() { elector.Run(renewing) })
 
 	select {
 	case <-ctx.Done():
-	case held := <-won:
-		term, end := context.WithCancel(held)
+	case leased := <-won:
+		term, end := context.WithCancel(leased)
 		defer end()
 		defer context.AfterFunc(ctx, end)()
-		if err = lead(term); held.Err() != nil {
+		if err = lead(term); leased.Err() != nil {
 			err = ErrLost
 		}
 	}
 	stopRenewing()
 	running.Wait()
 	if !errors.Is(err, ErrLost) {
-		if err := e.lock.release(context.WithoutCancel(ctx)); err != nil {
-			e.Log.Warn("the next leader must wait for the lease to run out", "error", err)
+		if err := lease.release(context.WithoutCancel(ctx)); err != nil {
+			e.cfg.Log.Warn("the next leader must wait for the lease to run out", "error", err)
 		}
 	}
 	return err
@@ -134,20 +133,26 @@ func (e *Election) Campaign(ctx context.Context, lead func(term context.Context)
 
 // AwaitLease waits until the API server answers for the Lease, and reports false if ctx ends first.
 func (e *Election) AwaitLease(ctx context.Context) bool {
-	return wait.PollUntilContextCancel(ctx, pollPeriod, true, func(ctx context.Context) (bool, error) {
-		_, _, err := e.lock.Get(ctx)
-		return err == nil || apierrors.IsNotFound(err), nil
-	}) == nil
-}
-
-// Follow keeps Leader current until ctx ends, without standing for election.
-func (e *Election) Follow(ctx context.Context) {
-	for {
-		_, _, _ = e.lock.Get(ctx) // after a failure the last leader seen is still the best guess
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pollPeriod):
+	for client.IgnoreNotFound(e.read(ctx)) != nil {
+		if !wait.Sleep(ctx, pollPeriod) {
+			return false
 		}
 	}
+	return true
+}
+
+// Follow keeps Leader current until ctx ends, without running for election.
+func (e *Election) Follow(ctx context.Context) {
+	for ctx.Err() == nil {
+		_ = e.read(ctx) // after a failure the last leader seen is still the best guess
+		wait.Sleep(ctx, pollPeriod)
+	}
+}
+
+func (e *Election) read(ctx context.Context) error {
+	record, _, err := e.lease.Get(ctx)
+	if err == nil {
+		e.observe(record.HolderIdentity)
+	}
+	return err
 }

@@ -18,10 +18,10 @@ const releaseTimeout = 2 * time.Second
 type lock struct {
 	resourcelock.Interface
 	duration time.Duration
-	// heldBy hears of the holder in every version of the Lease.
-	heldBy func(holder string)
-	// overdue is called when the lease is about to run out.
-	overdue func()
+	// onHolder hears of the holder in every version of the Lease.
+	onHolder func(holder string)
+	// onOverdue is called when the lease is about to run out.
+	onOverdue func()
 
 	renewedAt time.Time
 	alarm     *time.Timer
@@ -30,7 +30,7 @@ type lock struct {
 func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
 	if err == nil {
-		l.heldBy(record.HolderIdentity)
+		l.onHolder(record.HolderIdentity)
 	}
 	return record, raw, err
 }
@@ -46,15 +46,19 @@ func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRec
 	return l.hold(ctx, record, l.Interface.Update)
 }
 
-func (l *lock) hold(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+type leaseWrite func(context.Context, resourcelock.LeaderElectionRecord) error
+
+// hold takes or renews the lease. Another replica may count its duration from any time after the
+// write was sent, so the term ends an eighth of the duration before the earliest of those runs out.
+func (l *lock) hold(ctx context.Context, record resourcelock.LeaderElectionRecord, write leaseWrite) error {
 	sent := time.Now()
 	if err := write(ctx, record); err != nil {
 		return err
 	}
 	l.renewedAt = sent
 	l.disarm()
-	l.alarm = time.AfterFunc(time.Until(sent.Add(l.duration*7/8)), l.overdue)
-	l.heldBy(record.HolderIdentity)
+	l.alarm = time.AfterFunc(time.Until(sent.Add(l.duration*7/8)), l.onOverdue)
+	l.onHolder(record.HolderIdentity)
 	return nil
 }
 
@@ -80,6 +84,6 @@ func (l *lock) release(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("release the Lease: %w", err)
 	}
-	l.heldBy(record.HolderIdentity)
+	l.onHolder(record.HolderIdentity)
 	return nil
 }
