@@ -1,5 +1,23 @@
 // Package agent runs Regatta in one Kubernetes cluster: the controllers,
 // admission, allocation, the sidecars' backend and the link to the hub.
+//
+// runAgent lists the parts, in the order in which they are built. Those that only
+// the leader runs are started by lead.
+//
+// # Order of locks
+//
+// A goroutine that holds a lock may take only one further down this list.
+//
+//  1. gameserverset's capped, the only lock that is held during a call to the API server.
+//  2. servers.Store, under which every subscriber of the store runs, the census first;
+//     and sidecars' presence, under which the allocator hears of a sidecar.
+//  3. allocator.Allocator, under which the meters and demand hear of a request.
+//  4. metrics.Fleets and uplink.Fleets, under which the census is read.
+//  5. All others, such as those of the census, demand, the ports, the sidecars' inboxes,
+//     placement's mailbox and the controllers' notes. Under these no other part is called,
+//     but to add to a work queue. The census and demand unlock before they call a subscriber.
+//
+// So a subscriber must not call the store, and nor may anything that holds the allocator's lock.
 package agent
 
 import (

@@ -73,7 +73,7 @@ func (a *agent) run(ctx context.Context) error {
 	alive, exit := context.WithCancel(context.WithoutCancel(ctx))
 	defer exit()
 	group, serving := errgroup.WithContext(alive)
-	standing, resign := context.WithCancel(serving)
+	candidacy, resign := context.WithCancel(serving)
 	defer resign()
 	defer context.AfterFunc(ctx, func() {
 		a.ending.Store(new("stopping"))
@@ -93,10 +93,10 @@ func (a *agent) run(ctx context.Context) error {
 	group.Go(func() error {
 		select {
 		case <-a.mgr.Manager.Elected(): // with no election of its own, that is once its caches are full
-			if err := a.campaign(standing); err != nil {
+			if err := a.campaign(candidacy); err != nil {
 				return err
 			}
-		case <-standing.Done():
+		case <-candidacy.Done():
 		}
 		following, cancel := context.WithTimeout(serving, a.cfg.ShutdownDelay)
 		defer cancel()
@@ -109,15 +109,15 @@ func (a *agent) run(ctx context.Context) error {
 
 // campaign leads for one term. If that is cut short, it keeps its sidecars and answers
 // their reads until the API server is back: no new agent could be set up before.
-func (a *agent) campaign(standing context.Context) error {
-	err := a.election.Campaign(standing, a.lead)
+func (a *agent) campaign(candidacy context.Context) error {
+	err := a.election.Campaign(candidacy, a.lead)
 	if !errors.Is(err, election.ErrLost) {
 		return err
 	}
 	// If only this replica is cut off, the Service should lead to the other.
 	a.ending.Store(new("lost the leader's lease, and waiting for the API server"))
 	a.log.Warn("lost the leader's lease; starting afresh once the API server answers")
-	if !a.election.AwaitLease(standing) {
+	if !a.election.AwaitLease(candidacy) {
 		return nil
 	}
 	return err

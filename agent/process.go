@@ -22,6 +22,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/election"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	"github.com/regatta-dev/regatta/internal/tracing"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // setUpPause is the time between tries of a set-up that waits for the API server.
@@ -84,10 +85,7 @@ func (p *process) keepAgent(ctx context.Context) error {
 				complaint = err.Error()
 				p.log.Warn("waiting for the API server", "error", err)
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(setUpPause):
-			}
+			wait.Sleep(ctx, setUpPause)
 		default:
 			return err
 		}

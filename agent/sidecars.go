@@ -24,7 +24,7 @@ func (a *agent) addSidecars(ctx context.Context) error {
 		Events:          a.events.Recorder("gameserver-sidecar"),
 		MaxListCapacity: a.cfg.MaxListItems,
 		Peers:           sidecars.Peers{Leader: a.leaderAddress, TLS: a.peerTLS, Elected: a.mgr.Elected(), Forward: a.forwarder},
-		Settled:         a.allocator.SetSidecarFlushed,
+		Flushed:         a.allocator.SetSidecarFlushed,
 		Log:             a.log,
 	}))
 }

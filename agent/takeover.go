@@ -21,11 +21,11 @@ func checkTakeover(ctx context.Context, kube *rest.Config) ([]takeover.Finding, 
 	if err != nil {
 		return nil, fmt.Errorf("make a client for the cluster: %w", err)
 	}
-	survey, err := takeover.Read(ctx, reader)
+	snapshot, err := takeover.Read(ctx, reader)
 	if err != nil {
 		return nil, err
 	}
-	return survey.Findings(), nil
+	return snapshot.Findings(), nil
 }
 
 // refuseAgones keeps two control planes from giving out the same ports and servers.

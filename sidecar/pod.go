@@ -59,8 +59,8 @@ func runInPod(ctx context.Context, config Config, log *slog.Logger) error {
 	flush, cancel := context.WithTimeout(session, pod.FlushTimeout)
 	defer cancel()
 	log.Info("Delivering queued calls before stopping")
-	if unsettled := backend.Flush(flush); unsettled > 0 {
-		log.Error("Stopping with calls that the agent never acknowledged", "calls", unsettled)
+	if unacknowledged := backend.Flush(flush); unacknowledged > 0 {
+		log.Error("Stopping with calls that the agent never acknowledged", "calls", unacknowledged)
 	} else {
 		log.Info("Delivered every queued call")
 	}

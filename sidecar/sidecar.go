@@ -7,6 +7,8 @@ import (
 	"errors"
 	"log/slog"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // Config configures a sidecar. With Local or Test it needs no cluster.
@@ -64,10 +66,7 @@ func Run(ctx context.Context, config Config, log *slog.Logger) error {
 	if config.File != "" && !config.Local {
 		return errors.New("a file is served only in local mode: add --local")
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(config.Delay):
-	}
+	wait.Sleep(ctx, config.Delay)
 	if !config.Local && len(config.Test) == 0 {
 		return runInPod(ctx, config, log)
 	}

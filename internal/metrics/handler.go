@@ -11,21 +11,21 @@ import (
 )
 
 const (
-	// maxScrapes bounds the pages that are being written. Further scrapes wait their turn.
+	// maxScrapes bounds the pages that are being written. Further scrapes wait.
 	maxScrapes = 4
-	// scrapeTimeout frees the turn of a scraper that has stopped reading.
+	// scrapeTimeout ends the page of a scraper that has stopped reading.
 	scrapeTimeout = time.Minute
 )
 
 // Handler serves metrics over HTTP.
 type Handler struct {
-	sources []Source
-	turns   chan struct{}
+	sources   []Source
+	semaphore chan struct{}
 }
 
-// NewHandler returns a handler of the sources, which it writes in order.
+// NewHandler resemaphore a handler of the sources, which it writes in order.
 func NewHandler(sources ...Source) *Handler {
-	return &Handler{sources: sources, turns: make(chan struct{}, maxScrapes)}
+	return &Handler{sources: sources, semaphore: make(chan struct{}, maxScrapes)}
 }
 
 // ServeHTTP serves every series.
@@ -50,8 +50,8 @@ func (h *Handler) Federate(w http.ResponseWriter, r *http.Request) {
 
 func (h *Handler) serve(w http.ResponseWriter, r *http.Request, f *filter) {
 	select {
-	case h.turns <- struct{}{}:
-		defer func() { <-h.turns }()
+	case h.semaphore <- struct{}{}:
+		defer func() { <-h.semaphore }()
 	case <-r.Context().Done():
 		return
 	}

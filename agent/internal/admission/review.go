@@ -20,14 +20,14 @@ func (l Limits) review(request admissionv1.AdmissionRequest, now time.Time) (ref
 		return errs, nil
 	}
 	obj.Default() // a 0 is stored as written, and judged by what it means
-	faults, doubts := l.faults(obj), obj.Warnings()
+	faults, oddities := l.faults(obj), obj.Warnings()
 	// The client has chosen how unknown fields are treated, as it does for the rest of the object.
 	switch fieldValidation(request) {
 	case metav1.FieldValidationStrict:
 		faults = append(unknown, faults...)
 	case metav1.FieldValidationIgnore:
 	default:
-		doubts = append(unknown, doubts...)
+		oddities = append(unknown, oddities...)
 	}
 
 	// Agones, or an agent with other settings, may have stored what would be refused
@@ -45,8 +45,8 @@ func (l Limits) review(request admissionv1.AdmissionRequest, now time.Time) (ref
 			refusals = append(refusals, fault)
 		}
 	}
-	for _, doubt := range doubts {
-		warnings = append(warnings, doubt.Error()+" (accepted)")
+	for _, oddity := range oddities {
+		warnings = append(warnings, oddity.Error()+" (accepted)")
 	}
 	return append(refusals, changeFaults(obj, old, now)...), warnings
 }

@@ -135,9 +135,9 @@ func (p *pass) run(ctx context.Context, autoscalers []autoscalingv1.FleetAutosca
 	return errs
 }
 
-// scale gives the Fleet the outcome's size, once that has settled.
+// scale gives the Fleet the outcome's size, stabilized over the scale-down delay.
 func (p *pass) scale(ctx context.Context, a *autoscalingv1.FleetAutoscaler, n *notes, result *outcome) error {
-	falls := result.settle(&n.window, p.size, p.now, a.ScaleDownDelay())
+	falls := result.stabilize(&n.window, p.size, p.now, a.ScaleDownDelay())
 	if !falls.IsZero() {
 		// Matches that ended within a second of each other share a write.
 		p.alarm.Set(falls.Truncate(time.Second).Add(time.Second))

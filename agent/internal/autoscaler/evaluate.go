@@ -51,22 +51,22 @@ func (o *outcome) buffer() *autoscalingv1.BufferPolicy {
 	return o.entry.Rule.Buffer
 }
 
-// settle holds the size up to the largest within the delay, and returns when it
+// stabilize holds the size up to the largest within the delay, and returns when it
 // will fall. A webhook is obeyed at once, and a Buffer's maximum always.
 //
 // The window never raises a Fleet from its current size: after a pause, such as
 // an inactive schedule, it still holds the size wanted when the pause began.
-func (o *outcome) settle(window *scaling.Window, current int32, now time.Time, delay time.Duration) time.Time {
+func (o *outcome) stabilize(window *scaling.Window, current int32, now time.Time, delay time.Duration) time.Time {
 	if o.hook != nil {
 		delay = 0
 	}
-	held, falls := window.Settle(o.size.Replicas, now, delay)
-	held = min(held, current)
+	stable, falls := window.Stabilize(o.size.Replicas, now, delay)
+	stable = min(stable, current)
 	if policy := o.buffer(); policy != nil {
-		held = min(held, policy.MaxReplicas)
+		stable = min(stable, policy.MaxReplicas)
 	}
-	if held > o.size.Replicas {
-		o.size = scaling.Size{Replicas: held}
+	if stable > o.size.Replicas {
+		o.size = scaling.Size{Replicas: stable}
 	}
 	return falls
 }

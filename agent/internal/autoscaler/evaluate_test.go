@@ -20,9 +20,9 @@ func TestTheWindowHoldsASizeAndNeverRaisesOne(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var window scaling.Window
 			began := time.Unix(0, 0)
-			window.Settle(peak, began, delay)
+			window.Stabilize(peak, began, delay)
 			result := outcome{size: scaling.Size{Replicas: tc.wanted}}
-			result.settle(&window, tc.current, began.Add(tc.after), delay)
+			result.stabilize(&window, tc.current, began.Add(tc.after), delay)
 			if got := result.size.Replicas; got != tc.want {
 				t.Errorf("the size is %d, want %d", got, tc.want)
 			}

@@ -49,7 +49,7 @@ func (f *fleetNotes) of(a *autoscalingv1.FleetAutoscaler, view *fleetview.View, 
 	if n == nil {
 		n = &notes{generation: a.Generation, fleet: fleet}
 		if view != nil && a.Status.AbleToScale && !a.Edited() {
-			n.window.Settle(size, time.Time{}, 0)
+			n.window.Stabilize(size, time.Time{}, 0)
 		}
 		if f.autoscalers == nil {
 			f.autoscalers = map[types.UID]*notes{}

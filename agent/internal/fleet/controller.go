@@ -93,7 +93,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if p.current != nil {
 		n.refusal = control.Refusal{}
 	}
-	if !p.settled() && !n.refusal.Waiting(&alarm) {
+	if !p.fulfilled() && !n.refusal.Waiting(&alarm) {
 		p, err = r.step(ctx, p, n, &alarm)
 	}
 	if n.status.Due(time.Now(), &alarm) {

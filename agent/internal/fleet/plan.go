@@ -42,8 +42,8 @@ func newPlan(view *fleetview.View, replicas int32, allowance scaling.Allowance) 
 	return p
 }
 
-// settled reports whether the sets already are as planned.
-func (p *plan) settled() bool {
+// fulfilled reports whether the sets already are as planned.
+func (p *plan) fulfilled() bool {
 	if p.current == nil || !p.inLine(p.current.GameServerSet, p.targets.Current) {
 		return false
 	}

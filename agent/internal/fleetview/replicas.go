@@ -53,9 +53,9 @@ func (d *Decisions) Replicas(view *View, autoscalers []autoscalingv1.FleetAutosc
 	if latest == nil {
 		return storedReplicas(view, InCharge(autoscalers))
 	}
-	stands := latest.Fleet == view.Fleet.UID &&
+	current := latest.Fleet == view.Fleet.UID &&
 		slices.ContainsFunc(autoscalers, func(a autoscalingv1.FleetAutoscaler) bool { return a.UID == latest.By })
-	if written := view.Fleet.Spec.Replicas; !stands || written == latest.Writing {
+	if written := view.Fleet.Spec.Replicas; !current || written == latest.Writing {
 		return written
 	}
 	return latest.Size

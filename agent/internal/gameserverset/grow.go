@@ -31,7 +31,7 @@ func (p *pass) grow(ctx context.Context) error {
 	if verdict.Permitted == 0 || p.notes.refusal.Waiting(&p.alarm) {
 		return nil
 	}
-	if standing, err := p.ownersStand(ctx); !standing {
+	if live, err := p.ownersLive(ctx); !live {
 		return err
 	}
 	if allowed.Room != scaling.Unlimited {
@@ -58,7 +58,7 @@ func (p *pass) missing(ctx context.Context) (int32, scaling.Allowance, error) {
 	}
 	if key, owned := p.fleetKey(); owned {
 		view, err := p.fleets.View(ctx, key)
-		if err != nil || !p.stands(view.Fleet) {
+		if err != nil || !p.isLiveOwner(view.Fleet) {
 			return 0, allowed, client.IgnoreNotFound(err)
 		}
 		if allowed, err = p.fleets.Allowance(ctx, view); err != nil {
@@ -85,20 +85,20 @@ func (p *pass) fleetKey() (key types.NamespacedName, owned bool) {
 	return key, false
 }
 
-func (p *pass) stands(fleet *agonesv1.Fleet) bool {
+func (p *pass) isLiveOwner(fleet *agonesv1.Fleet) bool {
 	return metav1.IsControlledBy(p.set, fleet) && fleet.DeletionTimestamp == nil
 }
 
-// ownersStand asks the API server whether the set or its Fleet is being deleted.
+// ownersLive confirms with the API server that neither the set nor its Fleet is gone or being deleted.
 // The cache may show their servers going before it shows why.
-func (p *pass) ownersStand(ctx context.Context) (bool, error) {
-	if standing, err := p.refresh(ctx); !standing {
+func (p *pass) ownersLive(ctx context.Context) (bool, error) {
+	if live, err := p.refresh(ctx); !live {
 		return false, err
 	}
-	return p.fleetStands(ctx, p.api)
+	return p.fleetLives(ctx, p.api)
 }
 
-func (p *pass) fleetStands(ctx context.Context, from client.Reader) (bool, error) {
+func (p *pass) fleetLives(ctx context.Context, from client.Reader) (bool, error) {
 	key, owned := p.fleetKey()
 	if !owned {
 		return true, nil
@@ -107,7 +107,7 @@ func (p *pass) fleetStands(ctx context.Context, from client.Reader) (bool, error
 	if err := from.Get(ctx, key, &fleet, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("read Fleet %s: %w", key.Name, err)
 	}
-	return p.stands(&fleet), nil
+	return p.isLiveOwner(&fleet), nil
 }
 
 // create launches n servers, or just one while launches are being refused.
@@ -118,7 +118,7 @@ func (p *pass) create(ctx context.Context, n int32) {
 	started := time.Now()
 	err := inParallel(int(n), func(int) error {
 		latest := p.cached(ctx)
-		if standing, _ := p.fleetStands(ctx, p.client); !standing || latest == nil || latest.Spec.Replicas < p.set.Spec.Replicas {
+		if live, _ := p.fleetLives(ctx, p.client); !live || latest == nil || latest.Spec.Replicas < p.set.Spec.Replicas {
 			return errOvertaken
 		}
 		gs, err := p.launcher.Launch(ctx, newServer(p.set))

@@ -16,7 +16,7 @@ func (p *pass) shrink(ctx context.Context) error {
 	if p.size().Surplus() == 0 {
 		return nil
 	}
-	if standing, err := p.refresh(ctx); !standing {
+	if live, err := p.refresh(ctx); !live {
 		return err
 	}
 	order, err := p.removalOrder(ctx)
@@ -81,7 +81,7 @@ func (p *pass) markOverflow(ctx context.Context) error {
 	}
 	// Marks are never taken off, so they must not rest on a stale size.
 	generation := p.set.Generation
-	if standing, err := p.refresh(ctx); !standing || p.set.Generation != generation {
+	if live, err := p.refresh(ctx); !live || p.set.Generation != generation {
 		return err
 	}
 	return writeEach(order.Overflowing(owned, p.set.Spec.Replicas, marks), len(owned), func(gs *agonesv1.GameServer) error {

@@ -35,12 +35,12 @@ func NewPool(ranges Ranges, random func(n int) int) *Pool {
 func (p *Pool) Observe(old, latest *agonesv1.GameServer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.count(held(old), -1)
-	p.count(held(latest), +1)
+	p.count(hostPorts(old), -1)
+	p.count(hostPorts(latest), +1)
 }
 
 // Draw is a server's ports with their numbers filled in. The pool counts them as
-// held until Release, which is due once the write that stores them has returned.
+// reserved until Release, which is due once the write that stores them has returned.
 type Draw struct {
 	Ports []agonesv1.GameServerPort
 
@@ -163,8 +163,8 @@ func split(ports []agonesv1.GameServerPort) []agonesv1.GameServerPort {
 	return append(ports, udp...)
 }
 
-// held returns the distinct host ports of a server, which may be nil.
-func held(gs *agonesv1.GameServer) []int32 {
+// hostPorts returns the distinct host ports of a server, which may be nil.
+func hostPorts(gs *agonesv1.GameServer) []int32 {
 	if gs == nil {
 		return nil
 	}

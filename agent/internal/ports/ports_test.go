@@ -86,20 +86,20 @@ func TestAPortStaysHeldWhateverAnEditDoesToTheSpec(t *testing.T) {
 
 func TestMove(t *testing.T) {
 	for name, tc := range map[string]struct {
-		held   []int32 // the server's own 7000 included
+		taken  []int32 // the server's own 7000 included
 		gamble bool
 		want   int32
 	}{
-		"to a port that has come free":       {held: []int32{7000, 7000, 7001}, want: 7002},
-		"not while all are as busy":          {held: []int32{7000, 7000, 7001, 7002}, want: 7000},
-		"on a gamble, to one that's as busy": {held: []int32{7000, 7000, 7001, 7002}, gamble: true, want: 7001},
-		"on a gamble, away from a stranger":  {held: []int32{7000}, gamble: true, want: 7001},
-		"never to a busier one":              {held: []int32{7000, 7001, 7002}, gamble: true, want: 7000},
+		"to a port that has come free":       {taken: []int32{7000, 7000, 7001}, want: 7002},
+		"not while all are as busy":          {taken: []int32{7000, 7000, 7001, 7002}, want: 7000},
+		"on a gamble, to one that's as busy": {taken: []int32{7000, 7000, 7001, 7002}, gamble: true, want: 7001},
+		"on a gamble, away from a stranger":  {taken: []int32{7000}, gamble: true, want: 7001},
+		"never to a busier one":              {taken: []int32{7000, 7001, 7002}, gamble: true, want: 7000},
 	} {
 		t.Run(name, func(t *testing.T) {
 			half := dynamic
 			half.HostPort = 7000
-			draw, moved := poolHolding(tc.held...).Move(portList{half, half}, tc.gamble)
+			draw, moved := poolHolding(tc.taken...).Move(portList{half, half}, tc.gamble)
 			if tcp, udp := draw.Ports[0].HostPort, draw.Ports[1].HostPort; tcp != tc.want || udp != tc.want || moved != (tc.want != 7000) {
 				t.Errorf("Move() = %d and %d, %t, want both on %d", tcp, udp, moved, tc.want)
 			}

@@ -34,7 +34,7 @@ func TestRandomHistories(t *testing.T) {
 	})
 }
 
-const settleDelay = 10 * time.Second
+const scaleDownDelay = 10 * time.Second
 
 // model is a cluster with one Fleet. Its controllers run one at a time, in any
 // order, and see what games and matchmakers did only once the watch delivers it.
@@ -158,7 +158,7 @@ func (m *model) claimed() (n int32) {
 
 func (m *model) runAutoscaler() {
 	if m.buffer != nil {
-		m.replicas, _ = m.window.Settle(Buffer(m.buffer, Usage{Allocated: m.total().Allocated}).Replicas, m.now, settleDelay)
+		m.replicas, _ = m.window.Stabilize(Buffer(m.buffer, Usage{Allocated: m.total().Allocated}).Replicas, m.now, scaleDownDelay)
 	}
 }
 
@@ -245,7 +245,7 @@ func (m *model) converge() {
 	m.deliver()
 	inUse := m.total().InUse()
 	for range 100 {
-		m.now = m.now.Add(settleDelay)
+		m.now = m.now.Add(scaleDownDelay)
 		m.runAutoscaler()
 		m.runFleet()
 		for _, set := range m.sets {

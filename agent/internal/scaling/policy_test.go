@@ -154,16 +154,16 @@ func TestAWindowGivesTheLargestSizeWantedWithinTheDelay(t *testing.T) {
 		var window Window
 		var wanted []int32 // for each second
 		var falls time.Time
-		var held int32
+		var size int32
 		for second, want := range rapid.SliceOf(rapid.Int32Range(0, 5)).Draw(t, "wanted") {
 			now := epoch.Add(time.Duration(second) * time.Second)
 			// The controller runs only on a change, and when it was told that the size falls.
 			if second == 0 || want != wanted[second-1] || now.Equal(falls) {
-				held, falls = window.Settle(want, now, time.Duration(delay)*time.Second)
+				size, falls = window.Stabilize(want, now, time.Duration(delay)*time.Second)
 			}
 			wanted = append(wanted, want)
-			if largest := slices.Max(wanted[max(0, second-delay):]); held != largest {
-				t.Fatalf("after %v the size is %d, want %d", wanted, held, largest)
+			if largest := slices.Max(wanted[max(0, second-delay):]); size != largest {
+				t.Fatalf("after %v the size is %d, want %d", wanted, size, largest)
 			}
 		}
 	})

@@ -17,9 +17,9 @@ type peak struct {
 	until time.Time // when it stopped being wanted
 }
 
-// Settle records that want is the size wanted from now on. It returns the size
+// Stabilize records that want is the size wanted from now on. It returns the size
 // to use, and when that will fall if nothing changes (the zero time for never).
-func (w *Window) Settle(want int32, now time.Time, delay time.Duration) (size int32, falls time.Time) {
+func (w *Window) Stabilize(want int32, now time.Time, delay time.Duration) (size int32, falls time.Time) {
 	if len(w.peaks) > 0 {
 		w.peaks[len(w.peaks)-1].until = now
 	}

@@ -19,11 +19,11 @@ import (
 	"google.golang.org/grpc/keepalive"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/informer"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	"github.com/regatta-dev/regatta/internal/bounds"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
@@ -59,8 +59,8 @@ type Config struct {
 	Events          events.Recorder
 	MaxListCapacity int64
 	Peers           Peers
-	// Settled hears whether a server's sidecar is connected, to any replica, and has no backlog. It must be quick.
-	Settled func(server types.UID, settled bool)
+	// Flushed hears whether a server's sidecar is connected, to any replica, and has no backlog. It must be quick.
+	Flushed func(server types.UID, flushed bool)
 	Log     *slog.Logger
 }
 
@@ -70,7 +70,7 @@ type Backend struct {
 	sidecarv1.UnimplementedReplicaServiceServer
 	Config
 
-	roster   *roster
+	inboxes  *inboxes
 	presence *presence
 
 	reviews, admissions, writes *semaphore.Weighted
@@ -80,13 +80,13 @@ type Backend struct {
 func New(config Config) *Backend {
 	b := &Backend{
 		Config:     config,
-		roster:     newRoster(),
-		presence:   newPresence(config.Settled),
+		inboxes:    newInboxes(),
+		presence:   newPresence(config.Flushed),
 		reviews:    semaphore.NewWeighted(maxConcurrentReviews),
 		admissions: semaphore.NewWeighted(maxConcurrentAdmissions),
 		writes:     semaphore.NewWeighted(maxConcurrentWrites),
 	}
-	config.Store.Subscribe(b.roster.serverChanged)
+	config.Store.Subscribe(b.inboxes.serverChanged)
 	return b
 }
 
@@ -151,27 +151,12 @@ func (b *Backend) followPods(ctx context.Context) error {
 	if _, err := b.Pods.GetInformer(ctx, &corev1.Node{}); err != nil {
 		return err
 	}
-	informer, err := b.Pods.GetInformer(ctx, &corev1.Pod{})
-	if err != nil {
-		return err
-	}
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: func(added any) { b.roster.podChanged(added.(*corev1.Pod)) },
-		UpdateFunc: func(before, after any) {
-			old, latest := before.(*corev1.Pod), after.(*corev1.Pod)
-			if old.UID != latest.UID { // A new list can fold a removal and an addition into one.
-				b.roster.podRemoved(old)
-			}
-			b.roster.podChanged(latest)
-		},
-		DeleteFunc: func(removed any) {
-			if missed, ok := removed.(toolscache.DeletedFinalStateUnknown); ok {
-				removed = missed.Obj
-			}
-			if pod, ok := removed.(*corev1.Pod); ok {
-				b.roster.podRemoved(pod)
-			}
-		},
+	_, err := informer.Follow(ctx, b.Pods, &corev1.Pod{}, func(old, latest *corev1.Pod) {
+		if latest == nil {
+			b.inboxes.podRemoved(old)
+		} else {
+			b.inboxes.podChanged(latest)
+		}
 	})
 	return err
 }

@@ -4,31 +4,34 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
-// presence knows which servers are settled: their sidecar is connected and has
+// presence knows which servers are flushed: their sidecar is connected and has
 // no backlog. Any other server may have a Shutdown that nobody has heard yet.
 type presence struct {
 	// notify hears of each change, under the mutex.
-	notify func(server types.UID, settled bool)
+	notify func(server types.UID, flushed bool)
 
 	mu sync.Mutex
-	// witnesses counts, for each settled server, the streams that say so.
-	witnesses map[types.UID]int
+	// streams counts, for each flushed server, the streams that say so.
+	streams map[types.UID]int
 	// unreported holds the servers that changed since the last report. It is nil while nobody reports.
 	unreported map[types.UID]struct{}
-	// wake holds a token whenever there may be something to report.
-	wake chan struct{}
+	// wake says that there may be something to report.
+	wake wait.Signal
 }
 
 func newPresence(notify func(types.UID, bool)) *presence {
-	return &presence{notify: notify, witnesses: map[types.UID]int{}, wake: make(chan struct{}, 1)}
+	return &presence{notify: notify, streams: map[types.UID]int{}, wake: wait.NewSignal()}
 }
 
 func (p *presence) add(server types.UID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.witnesses[server]++; p.witnesses[server] == 1 {
+	p.streams[server]++
+	if p.streams[server] == 1 {
 		p.changed(server, true)
 	}
 }
@@ -36,36 +39,30 @@ func (p *presence) add(server types.UID) {
 func (p *presence) remove(server types.UID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.witnesses[server]--; p.witnesses[server] == 0 {
-		delete(p.witnesses, server)
+	p.streams[server]--
+	if p.streams[server] == 0 {
+		delete(p.streams, server)
 		p.changed(server, false)
 	}
 }
 
-func (p *presence) changed(server types.UID, settled bool) {
-	p.notify(server, settled)
+func (p *presence) changed(server types.UID, flushed bool) {
+	p.notify(server, flushed)
 	if p.unreported != nil {
 		p.unreported[server] = struct{}{}
-		p.signal()
+		p.wake.Notify()
 	}
 }
 
-func (p *presence) signal() {
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
-}
-
-// startReporting makes every settled server news.
+// startReporting makes every flushed server news.
 func (p *presence) startReporting() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.unreported = make(map[types.UID]struct{}, len(p.witnesses))
-	for server := range p.witnesses {
+	p.unreported = make(map[types.UID]struct{}, len(p.streams))
+	for server := range p.streams {
 		p.unreported[server] = struct{}{}
 	}
-	p.signal()
+	p.wake.Notify()
 }
 
 func (p *presence) stopReporting() {
@@ -78,14 +75,14 @@ func (p *presence) stopReporting() {
 func (p *presence) report(limit int) map[string]bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	settled := map[string]bool{}
+	flushed := map[string]bool{}
 	for server := range p.unreported {
-		if len(settled) == limit {
-			p.signal()
+		if len(flushed) == limit {
+			p.wake.Notify()
 			break
 		}
-		settled[string(server)] = p.witnesses[server] > 0
+		flushed[string(server)] = p.streams[server] > 0
 		delete(p.unreported, server)
 	}
-	return settled
+	return flushed
 }

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
@@ -39,7 +40,7 @@ type Peers struct {
 	Forward replicav1.ForwardServiceServer
 }
 
-// ReportPresence counts a follower's settled sidecars as the leader's own, while its stream lasts.
+// ReportPresence counts a follower's flushed sidecars as the leader's own, while its stream lasts.
 func (b *Backend) ReportPresence(stream sidecarv1.ReplicaService_ReportPresenceServer) error {
 	report, err := firstReport(stream)
 	if err != nil {
@@ -53,20 +54,20 @@ func (b *Backend) ReportPresence(stream sidecarv1.ReplicaService_ReportPresenceS
 	default:
 		return status.Error(codes.FailedPrecondition, "this replica does not lead")
 	}
-	held := map[types.UID]bool{}
+	counted := map[types.UID]bool{}
 	defer func() {
-		for server := range held {
+		for server := range counted {
 			b.presence.remove(server)
 		}
 	}()
 	for err = stream.Send(&sidecarv1.PresenceAccepted{}); err == nil; report, err = stream.Recv() {
-		for uid, settled := range report.GetSettled() {
+		for uid, flushed := range report.GetSettled() {
 			switch server := types.UID(uid); {
-			case settled && !held[server]:
-				held[server] = true
+			case flushed && !counted[server]:
+				counted[server] = true
 				b.presence.add(server)
-			case !settled && held[server]:
-				delete(held, server)
+			case !flushed && counted[server]:
+				delete(counted, server)
 				b.presence.remove(server)
 			}
 		}
@@ -102,12 +103,7 @@ func (b *Backend) reportUntilElected(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(rand.N(redialSpan)):
-		}
+	for wait.Sleep(ctx, rand.N(redialSpan)) {
 		if address := b.Peers.Leader(); address != "" {
 			err := b.reportTo(ctx, address)
 			b.Log.Debug("the leader is not hearing of this replica's sidecars", "address", address, "error", err)

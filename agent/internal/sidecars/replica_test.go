@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -18,9 +19,9 @@ import (
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
-type settling struct {
+type flushing struct {
 	server  types.UID
-	settled bool
+	flushed bool
 }
 
 // replica is a backend that serves only other replicas.
@@ -28,7 +29,7 @@ type replica struct {
 	*Backend
 	address string
 	elected chan struct{}
-	changes chan settling
+	changes chan flushing
 }
 
 func startReplica(t *testing.T, key string) replica {
@@ -42,10 +43,10 @@ func startReplica(t *testing.T, key string) replica {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := replica{address: listener.Addr().String(), elected: make(chan struct{}), changes: make(chan settling, 100)}
+	r := replica{address: listener.Addr().String(), elected: make(chan struct{}), changes: make(chan flushing, 100)}
 	r.Backend = &Backend{
 		Config:   Config{Key: Key{secret: []byte(key)}, Log: slog.New(slog.DiscardHandler), Peers: Peers{TLS: trust.Clone, Elected: r.elected}},
-		presence: newPresence(func(server types.UID, settled bool) { r.changes <- settling{server, settled} }),
+		presence: newPresence(func(server types.UID, flushed bool) { r.changes <- flushing{server, flushed} }),
 	}
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(&tls.Config{Certificates: issuer.TLS.Certificates})))
 	sidecarv1.RegisterReplicaServiceServer(server, r.Backend)
@@ -54,7 +55,7 @@ func startReplica(t *testing.T, key string) replica {
 	return r
 }
 
-func (r replica) expect(t *testing.T, want settling) {
+func (r replica) expect(t *testing.T, want flushing) {
 	t.Helper()
 	if got := <-r.changes; got != want {
 		t.Fatalf("the allocator heard %+v, want %+v", got, want)
@@ -70,26 +71,28 @@ func TestTheLeaderKnowsOfAFollowersSidecars(t *testing.T) {
 	defer stopFollower()
 	go follower.reportUntilElected(ctx)
 
-	leader.expect(t, settling{"early", true})
+	leader.expect(t, flushing{"early", true})
 	follower.presence.add("moving")
-	leader.expect(t, settling{"moving", true})
+	leader.expect(t, flushing{"moving", true})
 
-	// A sidecar that reaches the leader before the follower notices it left stays settled.
+	// A sidecar that reaches the leader before the follower notices it left stays flushed.
 	leader.presence.add("moving")
 	follower.presence.remove("moving")
 	follower.presence.remove("early")
-	leader.expect(t, settling{"early", false})
+	leader.expect(t, flushing{"early", false})
 
 	follower.presence.add("orphan")
-	leader.expect(t, settling{"orphan", true})
+	leader.expect(t, flushing{"orphan", true})
 	stopFollower()
-	leader.expect(t, settling{"orphan", false})
+	leader.expect(t, flushing{"orphan", false})
 }
 
 func TestAReportNeedsTheTicketKey(t *testing.T) {
-	leader, stranger := startReplica(t, "shared"), startReplica(t, "other")
+	leader, other := startReplica(t, "shared"), startReplica(t, "other")
 	close(leader.elected)
-	if err := stranger.reportTo(t.Context(), leader.address); status.Code(err) != codes.Unauthenticated {
+	if err := other.reportTo(t.Context(), leader.address); status.Code(err) != codes.Unauthenticated {
 		t.Errorf("the report ended with %v, want Unauthenticated", err)
 	}
 }
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -21,10 +21,10 @@ const (
 	// admissionTimeout bounds the time from a stream's start to its first Update.
 	admissionTimeout = 20 * time.Second
 	maxBatchCalls    = 1024
-	podIPPatience    = time.Second
+	podIPTimeout     = time.Second
 )
 
-// session is one sidecar's stream. Only the goroutine of Connect touches it.
+// session is one sidecar's stream. But for receive, only the goroutine of Connect touches it.
 type session struct {
 	*Backend
 	stream sidecarv1.SidecarService_ConnectServer
@@ -34,7 +34,7 @@ type session struct {
 	pod    *corev1.Pod
 	// node is the Pod's, for as long as the server lacks its address.
 	node *corev1.Node
-	// acknowledged is the highest sequence known to be settled in server.
+	// acknowledged is the highest sequence that server is known to reflect.
 	acknowledged uint64
 	// backlog is the highest sequence that the sidecar had queued when it connected.
 	backlog uint64
@@ -42,7 +42,7 @@ type session struct {
 	refusals []*sidecarv1.Refusal
 	// present means that the allocator has been told that the backlog is gone.
 	present bool
-	// resumed means that the sidecar had a stream before this one, which has yet to settle a batch.
+	// resumed means that the sidecar had a stream before this one, which has yet to store a batch.
 	resumed bool
 }
 
@@ -51,10 +51,10 @@ func (b *Backend) Connect(stream sidecarv1.SidecarService_ConnectServer) error {
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
 	requests := make(chan *sidecarv1.ConnectRequest)
-	go receive(ctx, stream, requests, end) // Returning from Connect ends its Recv.
-
 	s := &session{Backend: b, stream: stream}
 	defer s.close()
+	go s.receive(ctx, requests, end) // Returning from Connect ends its Recv.
+
 	hello, err := s.admit(ctx, requests, end)
 	if err == nil {
 		err = s.greet(hello)
@@ -74,14 +74,14 @@ func (s *session) close() {
 		s.presence.remove(s.server.UID)
 	}
 	if s.inbox != nil {
-		s.roster.leave(s.inbox)
+		s.inboxes.leave(s.inbox)
 	}
 }
 
 // receive passes requests on, and closes the channel after the last one.
-func receive(ctx context.Context, stream sidecarv1.SidecarService_ConnectServer, requests chan<- *sidecarv1.ConnectRequest, end context.CancelCauseFunc) {
+func (s *session) receive(ctx context.Context, requests chan<- *sidecarv1.ConnectRequest, end context.CancelCauseFunc) {
 	for {
-		request, err := stream.Recv()
+		request, err := s.stream.Recv()
 		if errors.Is(err, io.EOF) {
 			close(requests)
 			return
@@ -118,7 +118,7 @@ func (s *session) admit(ctx context.Context, requests <-chan *sidecarv1.ConnectR
 		return hello, status.Error(codes.Unavailable, "too many sidecars are connecting at once")
 	}
 	defer s.admissions.Release(1)
-	s.inbox = s.roster.join(who, end) // Before the Pod is read, so that its removal cannot be missed.
+	s.inbox = s.inboxes.join(who, end) // Before the Pod is read, so that its removal cannot be missed.
 	if s.pod, err = s.findPod(ctx, who); err != nil {
 		return hello, err
 	}
@@ -127,7 +127,7 @@ func (s *session) admit(ctx context.Context, requests <-chan *sidecarv1.ConnectR
 		return hello, err
 	}
 	var ok bool
-	if s.server, ok = s.roster.skipToLatest(s.inbox); !ok || s.server.UID != uid {
+	if s.server, ok = s.inboxes.skipToLatest(s.inbox); !ok || s.server.UID != uid {
 		return hello, errGone("GameServer", who.name)
 	}
 	if gameserver.Unplaced(s.server) {
@@ -137,8 +137,9 @@ func (s *session) admit(ctx context.Context, requests <-chan *sidecarv1.ConnectR
 }
 
 func (s *session) greet(hello *sidecarv1.Hello) error {
-	s.resumed, s.backlog = hello.GetResourceVersion() != "", hello.GetBacklog()
-	hello.Credential = nil // It would be held for as long as the stream.
+	s.resumed = hello.GetResourceVersion() != ""
+	s.backlog = hello.GetBacklog()
+	hello.Credential = nil // It would stay in memory for as long as the stream.
 	greeting := s.update()
 	greeting.Ticket = s.Key.issue(s.inbox.who)
 	greeting.AllocationAgeMillis = allocationAge(s.server, time.Now()).Milliseconds()
@@ -160,14 +161,14 @@ func (s *session) run(ctx context.Context, requests <-chan *sidecarv1.ConnectReq
 			if !open {
 				return nil
 			}
-			err = s.settle(ctx, request)
+			err = s.storeBatch(ctx, request)
 		}
 	}
 	return err
 }
 
-// settle stores a batch and acknowledges it.
-func (s *session) settle(ctx context.Context, request *sidecarv1.ConnectRequest) error {
+// storeBatch stores a batch and acknowledges it.
+func (s *session) storeBatch(ctx context.Context, request *sidecarv1.ConnectRequest) error {
 	if request.GetHello() != nil {
 		return status.Error(codes.InvalidArgument, "a stream has only one Hello")
 	}
@@ -185,8 +186,9 @@ func (s *session) settle(ctx context.Context, request *sidecarv1.ConnectRequest)
 	if err != nil {
 		return storeError(s.inbox.who.name, err)
 	}
-	s.refusals, s.resumed = refusals, false
-	// The store has told the roster of the write by now, so this sends its result.
+	s.refusals = refusals
+	s.resumed = false
+	// The store has told the inboxes of the write by now, so this sends its result.
 	if err := s.passOnNews(); err != nil {
 		return err
 	}
@@ -200,17 +202,17 @@ func (s *session) settle(ctx context.Context, request *sidecarv1.ConnectRequest)
 // awaitPodIPs lets a server's first write carry the Pod's IPs, which would otherwise cost
 // one more. A Pod that calls has them already, so the kubelet's report is on its way.
 func (s *session) awaitPodIPs(ctx context.Context) error {
-	var patience <-chan time.Time
+	var timeout <-chan time.Time
 	for {
 		if err := s.passOnNews(); err != nil || !gameserver.Unplaced(s.server) || len(s.pod.Status.PodIPs) > 0 {
 			return err
 		}
-		if patience == nil {
-			patience = time.After(podIPPatience)
+		if timeout == nil {
+			timeout = time.After(podIPTimeout)
 		}
 		select {
 		case <-s.inbox.wake:
-		case <-patience:
+		case <-timeout:
 			return nil
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -234,7 +236,7 @@ func checkOrder(calls []*sidecarv1.Call) error {
 
 // passOnNews sends each new version of the server, and the start of the game.
 func (s *session) passOnNews() error {
-	versions, pod := s.roster.take(s.inbox)
+	versions, pod := s.inboxes.take(s.inbox)
 	if pod != nil {
 		if len(versions) == 0 && gameStarted(pod) && !gameStarted(s.pod) {
 			versions = append(versions, s.server)
@@ -245,7 +247,8 @@ func (s *session) passOnNews() error {
 		if gs.UID != s.server.UID {
 			return errGone("GameServer", s.inbox.who.name)
 		}
-		if s.server = gs; !gameserver.Unplaced(gs) {
+		s.server = gs
+		if !gameserver.Unplaced(gs) {
 			s.node = nil
 		}
 		if err := s.stream.Send(s.update()); err != nil {

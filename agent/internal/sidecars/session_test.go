@@ -15,16 +15,16 @@ func TestOnlyAFirstWriteWaitsForThePodsIPsAndNotForLong(t *testing.T) {
 		state           agonesv1.GameServerState
 		reported, waits time.Duration
 	}{
-		"it goes once the kubelet reports them":  {agonesv1.StateStarting, podIPPatience / 4, podIPPatience / 4},
-		"or without them, if that is slow":       {agonesv1.StateStarting, time.Minute, podIPPatience},
+		"it goes once the kubelet reports them":  {agonesv1.StateStarting, podIPTimeout / 4, podIPTimeout / 4},
+		"or without them, if that is slow":       {agonesv1.StateStarting, time.Minute, podIPTimeout},
 		"a server that is further does not wait": {agonesv1.StateScheduled, time.Minute, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := &session{Backend: &Backend{roster: newRoster()}, server: serverIn(tc.state), pod: &corev1.Pod{}}
-				s.server.Status.Address, s.inbox = "", s.roster.join(identity{}, nil)
+				s := &session{Backend: &Backend{inboxes: newInboxes()}, server: serverIn(tc.state), pod: &corev1.Pod{}}
+				s.server.Status.Address, s.inbox = "", s.inboxes.join(identity{}, nil)
 				report := time.AfterFunc(tc.reported, func() {
-					s.roster.podChanged(&corev1.Pod{Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: "192.0.2.7"}}}})
+					s.inboxes.podChanged(&corev1.Pod{Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: "192.0.2.7"}}}})
 				})
 				defer report.Stop()
 				began := time.Now()

@@ -51,7 +51,7 @@ func (b *Backend) write(ctx context.Context, server *agonesv1.GameServer, calls 
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	if err := b.writes.Acquire(ctx, 1); err != nil {
-		return nil, outcome{}, fmt.Errorf("wait for a turn to write: %w", err)
+		return nil, outcome{}, fmt.Errorf("wait for other writes to end: %w", err)
 	}
 	defer b.writes.Release(1)
 
@@ -79,7 +79,8 @@ func neverStorable(err error) bool {
 	case err == nil:
 		return false
 	case apierrors.IsForbidden(err):
-		// Admission judges the change itself. Rights that the agent lacks may yet be given to it.
+		// Admission judges the change itself, whereas rights that the agent lacks may yet be given
+		// to it. Both have the same code and reason, so only the text tells them apart.
 		return strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request")
 	default:
 		return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||

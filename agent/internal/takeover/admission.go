@@ -18,7 +18,7 @@ type admitted interface {
 }
 
 // admission finds the objects that the agent would refuse, or warn about, if they were made anew.
-func (s *Survey) admission() []Finding {
+func (s *Snapshot) admission() []Finding {
 	var findings []Finding
 	judge := func(kind string, object admitted) {
 		if inFleetOrSet(object) {

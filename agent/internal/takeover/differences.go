@@ -57,7 +57,7 @@ var podDifferences = []struct {
 }
 
 // differences names the objects that will behave differently under the agent.
-func (s *Survey) differences() []Finding {
+func (s *Snapshot) differences() []Finding {
 	var findings []Finding
 	workloads := s.workloads()
 	for _, difference := range podDifferences {
@@ -72,7 +72,7 @@ func (s *Survey) differences() []Finding {
 	return slices.Concat(findings, s.scaleDownOrder(), s.autoscalerTiming(), s.overruled(), s.drainingNodes(), s.newBudgets())
 }
 
-func (s *Survey) workloads() []workload {
+func (s *Snapshot) workloads() []workload {
 	var all []workload
 	add := func(kind string, object metav1.Object, spec *agonesv1.GameServerSpec) {
 		if inFleetOrSet(object) {
@@ -155,7 +155,7 @@ func reliesOnAgonesAccount(w workload) bool {
 	return len(w.account.ImagePullSecrets) > 0 || slices.ContainsFunc(identities, func(key string) bool { return w.account.Annotations[key] != "" })
 }
 
-func (s *Survey) scaleDownOrder() []Finding {
+func (s *Snapshot) scaleDownOrder() []Finding {
 	var names []string
 	for _, fleet := range s.fleets.Items {
 		if fleet.Spec.Scheduling == agonesv1.Distributed {
@@ -168,7 +168,7 @@ func (s *Survey) scaleDownOrder() []Finding {
 	}.about(names)
 }
 
-func (s *Survey) autoscalerTiming() []Finding {
+func (s *Snapshot) autoscalerTiming() []Finding {
 	var names []string
 	for _, autoscaler := range s.autoscalers.Items {
 		if autoscaler.Spec.Policy.Webhook == nil {
@@ -181,7 +181,7 @@ func (s *Survey) autoscalerTiming() []Finding {
 	}.about(names)
 }
 
-func (s *Survey) overruled() []Finding {
+func (s *Snapshot) overruled() []Finding {
 	byFleet := map[string][]string{}
 	for _, autoscaler := range s.autoscalers.Items {
 		fleet := autoscaler.Namespace + "/" + autoscaler.Spec.FleetName
@@ -199,7 +199,7 @@ func (s *Survey) overruled() []Finding {
 	}.about(names)
 }
 
-func (s *Survey) drainingNodes() []Finding {
+func (s *Snapshot) drainingNodes() []Finding {
 	draining := map[string]bool{}
 	for i, node := range s.nodes.Items {
 		draining[node.Name] = nodes.DrainTaints{}.Closed(&s.nodes.Items[i])
@@ -216,7 +216,7 @@ func (s *Survey) drainingNodes() []Finding {
 	}.about(names)
 }
 
-func (s *Survey) newBudgets() []Finding {
+func (s *Snapshot) newBudgets() []Finding {
 	var names []string
 	for _, gs := range s.servers.Items {
 		if !slices.ContainsFunc(s.budgets.Items, func(b metav1.PartialObjectMetadata) bool { return b.Namespace == gs.Namespace }) {

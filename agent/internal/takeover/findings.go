@@ -43,8 +43,8 @@ func inFleetOrSet(object metav1.Object) bool {
 	return owner != nil && owner.APIVersion == agonesv1.GroupVersion.String()
 }
 
-// Findings returns what the survey shows, in the order in which to deal with it.
-func (s *Survey) Findings() []Finding {
+// Findings returns what the snapshot shows, in the order in which to deal with it.
+func (s *Snapshot) Findings() []Finding {
 	return slices.Concat(
 		s.autopilot(), s.admission(), s.differences(), s.room(), // while Agones runs
 		s.helmReleases(), s.gitOps(), s.controllers(), s.webhooks(), // to stop it
@@ -52,7 +52,7 @@ func (s *Survey) Findings() []Finding {
 	)
 }
 
-func (s *Survey) autopilot() []Finding {
+func (s *Snapshot) autopilot() []Finding {
 	if !slices.ContainsFunc(s.pods.Items, func(pod corev1.Pod) bool { return pod.Annotations["autopilot.gke.io/host-port-assignment"] != "" }) {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (s *Survey) autopilot() []Finding {
 }
 
 // helmReleases finds the releases whose removal would delete the CRDs, and with them every server.
-func (s *Survey) helmReleases() []Finding {
+func (s *Snapshot) helmReleases() []Finding {
 	owners := map[string]Finding{}
 	for _, crd := range s.crds.Items {
 		name, namespace := crd.Annotations["meta.helm.sh/release-name"], crd.Annotations["meta.helm.sh/release-namespace"]
@@ -87,7 +87,7 @@ func (s *Survey) helmReleases() []Finding {
 }
 
 // gitOps finds CRDs whose tool would start Agones again, or prune them along with every server.
-func (s *Survey) gitOps() []Finding {
+func (s *Snapshot) gitOps() []Finding {
 	var names []string
 	for _, crd := range s.crds.Items {
 		tracked := crd.Annotations["argocd.argoproj.io/tracking-id"] != "" || crd.Labels["argocd.argoproj.io/instance"] != "" ||
@@ -104,7 +104,7 @@ func (s *Survey) gitOps() []Finding {
 
 func isAgonesGroup(name string) bool { return strings.HasSuffix("."+name, ".agones.dev") }
 
-func (s *Survey) controllers() []Finding {
+func (s *Snapshot) controllers() []Finding {
 	running := agonesAmong(s.pods.Items)
 	if len(running) == 0 {
 		return nil
@@ -117,7 +117,7 @@ func (s *Survey) controllers() []Finding {
 }
 
 // webhooks finds those that would refuse every write once Agones is gone.
-func (s *Survey) webhooks() []Finding {
+func (s *Snapshot) webhooks() []Finding {
 	var findings []Finding
 	report := func(kind, name string, targets []admissionv1.WebhookClientConfig) {
 		if slices.ContainsFunc(targets, func(c admissionv1.WebhookClientConfig) bool {
@@ -148,7 +148,7 @@ func (s *Survey) webhooks() []Finding {
 }
 
 // sidecars finds the games whose sidecars write to the Kubernetes API themselves.
-func (s *Survey) sidecars() []Finding {
+func (s *Snapshot) sidecars() []Finding {
 	count, namespaces := 0, map[string]bool{}
 	for i := range s.pods.Items {
 		if pod := &s.pods.Items[i]; pod.Labels[agonesv1.LabelRole] == agonesv1.RoleGameServer && !gameserver.HasOwnSidecar(pod) {
@@ -167,7 +167,7 @@ func (s *Survey) sidecars() []Finding {
 }
 
 // policySecrets finds the namespaces in which the agent must be able to read Secrets.
-func (s *Survey) policySecrets() []Finding {
+func (s *Snapshot) policySecrets() []Finding {
 	namespaces := map[string]bool{}
 	for _, policy := range s.policies.Items {
 		if policy.Spec.ConnectionInfo.SecretName != "" {
@@ -184,7 +184,7 @@ func (s *Survey) policySecrets() []Finding {
 }
 
 // portRanges lists the ranges in use, which only Agones's own configuration knows in full.
-func (s *Survey) portRanges() []Finding {
+func (s *Snapshot) portRanges() []Finding {
 	used := map[string][]int32{}
 	for _, gs := range s.servers.Items {
 		for _, port := range gs.Spec.Ports {

@@ -21,9 +21,9 @@ func cpu(amount string) corev1.ResourceList {
 }
 
 // plainCluster has a Fleet and a single server about which there is nothing to say.
-func plainCluster() *Survey {
+func plainCluster() *Snapshot {
 	spec := agonesv1.GameServerSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "game", Image: "game"}}}}}
-	s := &Survey{}
+	s := &Snapshot{}
 	s.fleets.Items = []agonesv1.Fleet{{ObjectMeta: named("arena")}}
 	s.fleets.Items[0].Spec.Template.Spec = *spec.DeepCopy()
 	s.servers.Items = []agonesv1.GameServer{{ObjectMeta: named("world"), Spec: spec, Status: agonesv1.GameServerStatus{State: agonesv1.StateReady, NodeName: "node"}}}
@@ -37,18 +37,18 @@ func plainCluster() *Survey {
 	return s
 }
 
-func inFleet(change func(*corev1.PodSpec)) func(*Survey) {
-	return func(s *Survey) { change(&s.fleets.Items[0].Spec.Template.Spec.Template.Spec) }
+func inFleet(change func(*corev1.PodSpec)) func(*Snapshot) {
+	return func(s *Snapshot) { change(&s.fleets.Items[0].Spec.Template.Spec.Template.Spec) }
 }
 
-func probing(path string, port int32) func(*Survey) {
+func probing(path string, port int32) func(*Snapshot) {
 	return inFleet(func(pod *corev1.PodSpec) {
 		pod.Containers[0].LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(port)}}}
 	})
 }
 
-func withAutoscalers(names ...string) func(*Survey) {
-	return func(s *Survey) {
+func withAutoscalers(names ...string) func(*Snapshot) {
+	return func(s *Snapshot) {
 		for _, name := range names {
 			autoscaler := autoscalingv1.FleetAutoscaler{ObjectMeta: named(name)}
 			autoscaler.Spec.FleetName = "arena"
@@ -59,13 +59,13 @@ func withAutoscalers(names ...string) func(*Survey) {
 }
 
 func TestWhatWillNotDifferIsNotNamed(t *testing.T) {
-	for name, change := range map[string]func(*Survey){
-		"a plain cluster":                  func(*Survey) {},
+	for name, change := range map[string]func(*Snapshot){
+		"a plain cluster":                  func(*Snapshot) {},
 		"a probe that follows the sidecar": probing("/gshealthz", 8080),
-		"room in Agones's own node pool": func(s *Survey) {
+		"room in Agones's own node pool": func(s *Snapshot) {
 			s.nodes.Items[0].Spec.Taints = []corev1.Taint{{Key: "agones.dev/agones-system", Effect: corev1.TaintEffectNoExecute}}
 		},
-		"a server that its set's template stands for": func(s *Survey) {
+		"a server that its set's template stands for": func(s *Snapshot) {
 			gs := &s.servers.Items[0]
 			gs.OwnerReferences = []metav1.OwnerReference{{APIVersion: "agones.dev/v1", Kind: "GameServerSet", Controller: new(true)}}
 			gs.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyAlways
@@ -91,7 +91,7 @@ func TestADrawnPortIsNoFaultOfItsServer(t *testing.T) {
 func TestWhatWillDifferIsNamed(t *testing.T) {
 	arena, world := []string{"Fleet games/arena"}, []string{"GameServer games/world"}
 	for name, tc := range map[string]struct {
-		change func(*Survey)
+		change func(*Snapshot)
 		want   Finding // with a part of its problem
 	}{
 		"Windows by selector": {
@@ -99,7 +99,7 @@ func TestWhatWillDifferIsNamed(t *testing.T) {
 			Finding{Blocking: true, Problem: "Windows", Objects: arena},
 		},
 		"Windows by the Pod's os": {
-			func(s *Survey) { s.servers.Items[0].Spec.Template.Spec.OS = &corev1.PodOS{Name: corev1.Windows} },
+			func(s *Snapshot) { s.servers.Items[0].Spec.Template.Spec.OS = &corev1.PodOS{Name: corev1.Windows} },
 			Finding{Blocking: true, Problem: "Windows", Objects: world},
 		},
 		"Windows by affinity": {
@@ -121,39 +121,39 @@ func TestWhatWillDifferIsNamed(t *testing.T) {
 			Finding{Problem: "restart", Objects: arena},
 		},
 		"pull Secrets on Agones's account": {
-			func(s *Survey) {
+			func(s *Snapshot) {
 				s.accounts.Items[0].ImagePullSecrets = []corev1.LocalObjectReference{{Name: "registry"}}
 			},
 			Finding{Problem: "agones-sdk", Objects: slices.Concat(arena, world)},
 		},
 		"a mistake that admission warns of": {
-			func(s *Survey) {
+			func(s *Snapshot) {
 				s.fleets.Items[0].Spec.Template.Spec.Ports = []agonesv1.GameServerPort{{PortPolicy: agonesv1.PortPolicyStatic, ContainerPort: 7654}}
 			},
 			Finding{Problem: "hostPort", Objects: arena},
 		},
 		"a Distributed Fleet": {
-			func(s *Survey) { s.fleets.Items[0].Spec.Scheduling = agonesv1.Distributed },
+			func(s *Snapshot) { s.fleets.Items[0].Spec.Scheduling = agonesv1.Distributed },
 			Finding{Problem: "Distributed", Objects: arena},
 		},
 		"an autoscaler":              {withAutoscalers("a"), Finding{Problem: "at once", Objects: []string{"FleetAutoscaler games/a"}}},
 		"two autoscalers":            {withAutoscalers("b", "a"), Finding{Problem: "share a Fleet", Objects: []string{"FleetAutoscaler games/a", "FleetAutoscaler games/b"}}},
-		"a cordoned node":            {func(s *Survey) { s.nodes.Items[0].Spec.Unschedulable = true }, Finding{Problem: "cordoned", Objects: world}},
-		"a namespace with no budget": {func(s *Survey) { s.budgets.Items = nil }, Finding{Problem: "disruption budget", Objects: []string{"Namespace games"}}},
+		"a cordoned node":            {func(s *Snapshot) { s.nodes.Items[0].Spec.Unschedulable = true }, Finding{Problem: "cordoned", Objects: world}},
+		"a namespace with no budget": {func(s *Snapshot) { s.budgets.Items = nil }, Finding{Problem: "disruption budget", Objects: []string{"Namespace games"}}},
 		"a full cluster": {
-			func(s *Survey) {
+			func(s *Snapshot) {
 				s.pods.Items = []corev1.Pod{{Spec: corev1.PodSpec{NodeName: "node", Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: cpu("950m")}}}}}}
 			},
 			Finding{Problem: "room for the agent"},
 		},
 		"Agones on the host's network": {
-			func(s *Survey) {
+			func(s *Snapshot) {
 				s.pods.Items = []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"agones.dev/role": "extensions"}}, Spec: corev1.PodSpec{HostNetwork: true}}}
 			},
 			Finding{Problem: "host's network"},
 		},
 		"CRDs under Argo CD": {
-			func(s *Survey) {
+			func(s *Snapshot) {
 				s.crds.Items = []metav1.PartialObjectMetadata{{ObjectMeta: metav1.ObjectMeta{Name: "fleets.agones.dev", Annotations: map[string]string{"argocd.argoproj.io/tracking-id": "agones"}}}}
 			},
 			Finding{Problem: "Argo CD", Objects: []string{"CustomResourceDefinition fleets.agones.dev"}},

@@ -19,7 +19,7 @@ var agentRequests = corev1.ResourceList{
 }
 
 // room finds a cluster in which the agent would stay Pending after Agones has stopped. It preempts no Pod, since that could end a match.
-func (s *Survey) room() []Finding {
+func (s *Snapshot) room() []Finding {
 	occupants := map[string][]corev1.Container{}
 	for _, pod := range s.pods.Items {
 		if !isAgones(&pod) {
@@ -57,7 +57,7 @@ func hasRoom(node *corev1.Node, occupants []corev1.Container) bool {
 }
 
 // hostNetwork carries over Agones's answer to an API server that cannot reach Pod addresses.
-func (s *Survey) hostNetwork() []Finding {
+func (s *Snapshot) hostNetwork() []Finding {
 	if !slices.ContainsFunc(s.pods.Items, func(pod corev1.Pod) bool { return isAgones(&pod) && pod.Spec.HostNetwork }) {
 		return nil
 	}

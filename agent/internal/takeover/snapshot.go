@@ -19,8 +19,8 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/budget"
 )
 
-// Survey is all that the findings depend on.
-type Survey struct {
+// Snapshot is all that the findings depend on.
+type Snapshot struct {
 	crds        metav1.PartialObjectMetadataList
 	releases    metav1.PartialObjectMetadataList // Helm's Secrets, without their content
 	mutating    admissionv1.MutatingWebhookConfigurationList
@@ -37,8 +37,8 @@ type Survey struct {
 }
 
 // Read surveys a cluster. It changes nothing.
-func Read(ctx context.Context, c client.Reader) (*Survey, error) {
-	s := &Survey{}
+func Read(ctx context.Context, c client.Reader) (*Snapshot, error) {
+	s := &Snapshot{}
 	s.crds.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinitionList"})
 	s.releases.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
 	s.budgets.SetGroupVersionKind(policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudgetList"))

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // Policy says how often a game must ping. The zero value checks nothing.
@@ -76,13 +78,13 @@ func (m *Monitor) AwaitFailure(ctx context.Context) bool {
 		return false
 	case <-m.started:
 	}
-	if !sleep(ctx, m.policy.InitialDelay) {
+	if !wait.Sleep(ctx, m.policy.InitialDelay) {
 		return false
 	}
 	m.pinged.Store(false)
 	// Sleeping anew each time means that a pause of the whole Pod costs one period at most.
 	for silent := 0; silent < m.policy.Threshold; {
-		if !sleep(ctx, m.policy.Period) {
+		if !wait.Sleep(ctx, m.policy.Period) {
 			return false
 		}
 		silent++
@@ -92,15 +94,6 @@ func (m *Monitor) AwaitFailure(ctx context.Context) bool {
 	}
 	m.failed.Store(true)
 	return true
-}
-
-func sleep(ctx context.Context, d time.Duration) (completed bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // Probes answers the kubelet: /healthz for the sidecar and /gshealthz for the

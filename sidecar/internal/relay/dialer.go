@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/regatta-dev/regatta/internal/textfile"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -36,7 +36,7 @@ type Dialer struct {
 
 // Token returns the Pod's current token.
 func (d Dialer) Token() (string, error) {
-	token, err := os.ReadFile(filepath.Join(d.IdentityDir, "token"))
+	token, err := textfile.Read(filepath.Join(d.IdentityDir, "token"))
 	if err != nil {
 		return "", fmt.Errorf("read the Pod's token: %w", err)
 	}
@@ -47,7 +47,7 @@ func (d Dialer) Token() (string, error) {
 // connection of its own, so that a retry can land on the other replica.
 func (d Dialer) Connect(ctx context.Context) (Stream, error) {
 	path := filepath.Join(d.IdentityDir, "ca.crt")
-	authority, err := os.ReadFile(path)
+	authority, err := textfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the agent's CA: %w", err)
 	}

@@ -73,8 +73,8 @@ func (q *queue) replace(call *sidecarv1.Call) {
 	}
 }
 
-// settle drops the calls up to and including the sequence.
-func (q *queue) settle(sequence uint64) {
+// acknowledge drops the calls up to and including the sequence.
+func (q *queue) acknowledge(sequence uint64) {
 	q.drop(func(call *sidecarv1.Call) bool { return call.GetSequence() <= sequence })
 }
 
@@ -98,10 +98,12 @@ func (q *queue) batch() []*sidecarv1.Call {
 	var batch []*sidecarv1.Call
 	bytes := 0
 	for _, call := range q.calls {
-		if bytes += proto.Size(call); bytes > maxBatchBytes || len(batch) == maxBatchCalls {
+		bytes += proto.Size(call)
+		if bytes > maxBatchBytes || len(batch) == maxBatchCalls {
 			break
 		}
-		if batch = append(batch, call); awaited(call) {
+		batch = append(batch, call)
+		if awaited(call) {
 			break
 		}
 	}

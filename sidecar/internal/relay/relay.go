@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/internal/sdkrules"
+	"github.com/regatta-dev/regatta/internal/wait"
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 	"github.com/regatta-dev/regatta/sidecar/internal/change"
@@ -41,8 +42,8 @@ type Relay struct {
 	feed    feed.Feed
 
 	mu sync.Mutex
-	// changed is closed and replaced whenever a field below changes.
-	changed chan struct{}
+	// changed is notified whenever a field below changes.
+	changed wait.Broadcast
 	latest  *sidecarv1.Update // nil until the agent has been heard, by this run or an earlier one
 	view    change.View       // latest, with the queue applied
 	queue   queue
@@ -54,8 +55,8 @@ type Relay struct {
 	outcomes map[uint64]chan error
 	ticket   string
 	flushing bool
-	// disowned means that the agent says that this Pod is gone.
-	disowned bool
+	// podGone means that the agent says that this Pod is gone.
+	podGone bool
 }
 
 // New returns a relay that carries on where its journal ends. It connects once Run is called.
@@ -64,7 +65,6 @@ func New(config Config, log *slog.Logger) *Relay {
 		config:   config,
 		journal:  journal{dir: config.StateDir},
 		log:      log,
-		changed:  make(chan struct{}),
 		view:     change.View{MaxListCapacity: sdkrules.DefaultMaxListCapacity},
 		outcomes: map[uint64]chan error{},
 		// Counting from the clock puts this run's calls above those of every earlier
@@ -135,14 +135,14 @@ func (r *Relay) Submit(ctx context.Context, call *sidecarv1.Call) (change.View, 
 	}
 }
 
-// Flush sends what is queued without delay, and waits until all of it is settled.
-func (r *Relay) Flush(ctx context.Context) (unsettled int) {
+// Flush sends what is queued without delay, and waits until all of it is acknowledged.
+func (r *Relay) Flush(ctx context.Context) (unacknowledged int) {
 	r.edit(func() { r.flushing = true })
 	_ = r.await(ctx, func() bool {
-		unsettled = len(r.queue.calls)
-		return unsettled == 0 || r.disowned
+		unacknowledged = len(r.queue.calls)
+		return unacknowledged == 0 || r.podGone
 	})
-	return unsettled
+	return unacknowledged
 }
 
 func (r *Relay) enqueue(call *sidecarv1.Call, outcome chan error) (change.View, error) {
@@ -173,7 +173,7 @@ func (r *Relay) enqueue(call *sidecarv1.Call, outcome chan error) (change.View, 
 	} else {
 		r.noteJournal(r.journal.append(call))
 	}
-	r.announce()
+	r.changed.Notify()
 	return view, nil
 }
 
@@ -205,7 +205,7 @@ func (r *Relay) awaitServer(ctx context.Context) error {
 func (r *Relay) await(ctx context.Context, done func() bool) error {
 	for {
 		r.mu.Lock()
-		ok, changed := done(), r.changed
+		ok, changed := done(), r.changed.Changed()
 		r.mu.Unlock()
 		if ok {
 			return nil
@@ -223,10 +223,5 @@ func (r *Relay) edit(apply func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	apply()
-	r.announce()
-}
-
-func (r *Relay) announce() {
-	close(r.changed)
-	r.changed = make(chan struct{})
+	r.changed.Notify()
 }

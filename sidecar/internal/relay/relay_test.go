@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/goleak"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -206,19 +207,19 @@ func TestFlush(t *testing.T) {
 		r, agent, _ := start(t, "")
 		agent.accept(stored("Allocated", 0, 0))
 		submit(t, r, addRoom())
-		began, unsettled := time.Now(), make(chan int, 1)
-		go func() { unsettled <- r.Flush(t.Context()) }()
+		began, unacknowledged := time.Now(), make(chan int, 1)
+		go func() { unacknowledged <- r.Flush(t.Context()) }()
 		agent.expect("[counter]")
 		if waited := time.Since(began); waited != 0 {
 			t.Errorf("the flush waited %s to send", waited)
 		}
 		agent.drop(codes.Unavailable)
-		if len(unsettled) > 0 {
+		if len(unacknowledged) > 0 {
 			t.Fatal("the flush gave up while the agent was away")
 		}
 		agent.accept(stored("Allocated", 0, 0))
 		agent.send(stored("Allocated", 1, agent.expect("[counter]")))
-		if n := <-unsettled; n != 0 {
+		if n := <-unacknowledged; n != 0 {
 			t.Errorf("%d calls were left", n)
 		}
 
@@ -257,3 +258,5 @@ func TestReconnectsBackOff(t *testing.T) {
 		}
 	})
 }
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -51,17 +52,16 @@ func (r *Relay) Run(ctx context.Context, agent Agent) {
 			return
 		}
 		if time.Since(began) >= steadySession {
-			span, reported = minRetrySpan, ""
+			span = minRetrySpan
+			reported = ""
 		}
 		if err.Error() != reported {
 			reported = err.Error()
 			r.log.Warn("The agent is away; calls are queued until it is back", "error", err)
 		}
 		r.edit(func() { r.heed(status.Convert(err)) })
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, rand.N(span)) {
 			return
-		case <-time.After(rand.N(span)):
 		}
 		span = min(2*span, maxRetrySpan)
 	}
@@ -72,7 +72,8 @@ func (r *Relay) heed(end *status.Status) {
 	if end.Code() == codes.Unauthenticated {
 		r.ticket = ""
 	}
-	if r.disowned = end.Code() == codes.PermissionDenied; r.disowned {
+	r.podGone = end.Code() == codes.PermissionDenied
+	if r.podGone {
 		for sequence := range r.outcomes {
 			r.queue.withdraw(sequence)
 			r.conclude(sequence, status.Error(codes.FailedPrecondition, end.Message()))
@@ -85,9 +86,9 @@ func (r *Relay) session(ctx context.Context, agent Agent) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
-	impatience := time.AfterFunc(greetingTimeout, cancel)
+	deadline := time.AfterFunc(greetingTimeout, cancel)
 	stream, err := r.greet(ctx, agent)
-	if !impatience.Stop() {
+	if !deadline.Stop() {
 		return fmt.Errorf("no answer within %s", greetingTimeout)
 	}
 	if err != nil {
@@ -143,7 +144,7 @@ func (r *Relay) hello() *sidecarv1.Hello {
 	if r.ticket != "" {
 		hello.Credential = &sidecarv1.Hello_Ticket{Ticket: r.ticket}
 	}
-	// An awaited call is no backlog: it may be withdrawn, and then is never settled.
+	// An awaited call is no backlog: it may be withdrawn, and then is never acknowledged.
 	if calls := r.queue.durable(); len(calls) > 0 {
 		hello.Backlog = calls[len(calls)-1].GetSequence()
 	}

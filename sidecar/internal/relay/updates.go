@@ -17,14 +17,15 @@ import (
 func (r *Relay) receive(update *sidecarv1.Update) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer r.announce()
+	defer r.changed.Notify()
 	if !proto.Equal(update.GetGameServer(), r.latest.GetGameServer()) {
 		r.feed.Publish(update.GetGameServer())
 	}
 	if update.GetGameStarted() {
 		r.config.GameStarted()
 	}
-	r.latest, r.disowned = update, false
+	r.latest = update
+	r.podGone = false
 	r.ticket = cmp.Or(update.GetTicket(), r.ticket)
 	r.sequence = max(r.sequence, update.GetAcknowledged())
 
@@ -37,32 +38,33 @@ func (r *Relay) receive(update *sidecarv1.Update) {
 		MaxListCapacity: update.GetMaxListCapacity(),
 		Ticket:          r.ticket,
 	}))
-	r.settle(update)
+	r.acknowledge(update)
 	r.view = change.View{Server: update.GetGameServer(), MaxListCapacity: cmp.Or(update.GetMaxListCapacity(), sdkrules.DefaultMaxListCapacity)}
 	for _, call := range r.queue.calls {
 		r.view.Server = change.Apply(r.view.Server, call)
 	}
 }
 
-func (r *Relay) settle(update *sidecarv1.Update) {
+func (r *Relay) acknowledge(update *sidecarv1.Update) {
 	for _, refusal := range update.GetRefusals() {
 		r.log.Warn("A call did not take full effect", "reason", refusal.GetReason())
 		r.conclude(refusal.GetSequence(), status.Error(codes.FailedPrecondition, refusal.GetReason()))
 	}
 	for _, call := range r.queue.calls {
 		if awaited(call) && call.GetSequence() <= update.GetAcknowledged() {
-			r.conclude(call.GetSequence(), checkHeld(call, update.GetGameServer()))
+			r.conclude(call.GetSequence(), checkState(call, update.GetGameServer()))
 		}
 	}
 	before := len(r.queue.calls)
-	if r.queue.settle(update.GetAcknowledged()); len(r.queue.calls) != before {
+	r.queue.acknowledge(update.GetAcknowledged())
+	if len(r.queue.calls) != before {
 		r.noteJournal(r.journal.saveCalls(r.queue.durable()))
 	}
 }
 
-// checkHeld is the outcome of an awaited call that was settled with no word of
+// checkState is the outcome of an awaited call that was acknowledged with no word of
 // a refusal. That word may have been lost, so success needs the server's state to bear it out.
-func checkHeld(call *sidecarv1.Call, gs *sdkpb.GameServer) error {
+func checkState(call *sidecarv1.Call, gs *sdkpb.GameServer) error {
 	want := "Allocated"
 	if call.GetReserve() != nil {
 		want = "Reserved"
