@@ -34,13 +34,13 @@ type parts struct {
 	tokens      *auth.Tokens
 	registry    *registry.Registry
 	policies    *policystore.Store
-	keeper      *backup.Keeper
+	backups     *backup.Archiver
 	links       *links.Links
 	router      *dispatch.Router
 	allocations *metrics.Allocations
 	activity    activity.Recorder
 	etcdHealth  *metrics.Etcd
-	placement
+	placing
 	replica
 }
 
@@ -63,8 +63,8 @@ func loadParts(ctx context.Context, cfg Config, api net.Addr, tracer *tracing.Tr
 		p.store.Close()
 		return nil, fmt.Errorf("read etcd: %w", err)
 	}
-	p.keeper = &backup.Keeper{Store: p.store, Tokens: p.tokens, Registry: p.registry, Policies: p.policies, Log: log}
-	p.store.OnEmptied(p.keeper.Refill)
+	p.backups = &backup.Archiver{Store: p.store, Tokens: p.tokens, Registry: p.registry, Policies: p.policies, Log: log}
+	p.store.OnEmptied(p.backups.Refill)
 	p.links = links.New(links.Options{
 		View: p.view, SilentAfter: cfg.SilentAfter, Replicated: cfg.replicated(), Heard: p.store.NoteContact, Tracer: tracer, Log: log,
 	})

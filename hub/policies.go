@@ -9,8 +9,8 @@ import (
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-// placement is the parts that turn policies into Fleets.
-type placement struct {
+// placing is the parts that turn policies into Fleets.
+type placing struct {
 	placer *placer.Placer
 	folder *policyapi.Folder // nil without a policy folder
 }

@@ -22,7 +22,7 @@ func (p *parts) services(ctx context.Context) []server.Service {
 		api.Tokens(p.tokens, p.registry, p.log),
 		p.policyService(),
 		api.Authority(p.keys.authority, p.registry, p.store),
-		api.Backups(p.keeper, p.keys.authority, p.log),
+		api.Backups(p.backups, p.keys.authority, p.log),
 		api.Status(p.store, p.policies),
 		p.peers.Service(p.registry.Revoked),
 		p.pageService(ctx.Done()),
@@ -45,7 +45,7 @@ func (p *parts) loops() []func(context.Context) {
 		p.followFolder,
 		p.followPeers,
 		p.onceCaughtUp(p.placer.Run),
-		(&placer.Courier{Policies: p.policies, View: p.view, Links: p.links, Elected: p.placer.Elected, Log: p.log}).Run,
+		(&placer.Dispatcher{Policies: p.policies, View: p.view, Links: p.links, Elected: p.placer.Elected, Log: p.log}).Run,
 	}
 }
 

@@ -79,6 +79,13 @@ func TestASchedulesPeriod(t *testing.T) {
 	}
 }
 
+func TestAScheduleIsParsedOnce(t *testing.T) {
+	nightly := policies.Schedule{Cron: "0 23 * * *", Timezone: "Europe/Paris", Duration: metav1.Duration{Duration: time.Hour}}
+	if allocations := testing.AllocsPerRun(10, func() { nightly.Active(time.Now()) }); allocations > 1 {
+		t.Errorf("asking whether it is active allocates %v times", allocations)
+	}
+}
+
 func TestSelectorsMatchAsInKubernetes(t *testing.T) {
 	word := rapid.SampledFrom([]string{"a", "b", "c"})
 	requirement := rapid.Custom(func(t *rapid.T) metav1.LabelSelectorRequirement {

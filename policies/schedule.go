@@ -11,6 +11,7 @@ import (
 	"github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/lru"
 )
 
 // Active reports whether the schedule is in force at a time.
@@ -21,13 +22,37 @@ func (s *Schedule) Active(at time.Time) bool {
 	if s.Cron == "" {
 		return true
 	}
-	firings, cronErr := parseCron(s.Cron)
-	zone, zoneErr := loadZone(s.Timezone)
-	if cronErr != nil || zoneErr != nil {
-		return false // Load lets neither through
+	r, err := recurrenceOf(s.Cron, s.Timezone)
+	if err != nil {
+		return false // Load lets no such schedule through
 	}
-	fired := firings.Next(at.Add(-s.Duration.Duration).In(zone))
+	fired := r.firings.Next(at.Add(-s.Duration.Duration).In(r.zone))
 	return !fired.IsZero() && !fired.After(at)
+}
+
+// recurrence is a parsed cron line and time zone.
+type recurrence struct {
+	firings cron.Schedule
+	zone    *time.Location
+}
+
+// recurrences spares Active from reading the zone's file each time. The parsed form cannot
+// live in a Schedule, which is plain data that is decoded anew with every stored placement.
+var recurrences = lru.New(1024)
+
+func recurrenceOf(line, zoneName string) (recurrence, error) {
+	key := [2]string{line, zoneName}
+	if known, ok := recurrences.Get(key); ok {
+		return known.(recurrence), nil
+	}
+	firings, cronErr := parseCron(line)
+	zone, zoneErr := loadZone(zoneName)
+	if err := errors.Join(cronErr, zoneErr); err != nil {
+		return recurrence{}, err
+	}
+	parsed := recurrence{firings: firings, zone: zone}
+	recurrences.Add(key, parsed)
+	return parsed, nil
 }
 
 // Over reports whether the schedule has ended for good.

@@ -14,16 +14,6 @@ import (
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
-// The reasons of a PlacementProblem.
-const (
-	reasonMismatch        = "RevisionMismatch"
-	reasonNamespace       = "NamespaceNotAllowed"
-	reasonInvalid         = "Invalid"
-	reasonFleetExists     = "FleetExists"
-	reasonOtherAutoscaler = "OtherAutoscaler"
-	reasonWriteFailed     = "WriteFailed"
-)
-
 // refusal is why a placement is not carried out. Retrying cannot help.
 type refusal struct {
 	reason, message string
@@ -32,22 +22,22 @@ type refusal struct {
 // judge turns an offer into the record that replaces the active one, which may be nil.
 func judge(offer *uplinkv1.Placement, active *record, opts *Options) (*record, *refusal) {
 	if active != nil && offer.GetReplaces() != active.Revision {
-		return nil, &refusal{reasonMismatch, fmt.Sprintf("the cluster holds revision %s, not %q", active.Revision, offer.GetReplaces())}
+		return nil, &refusal{uplinkv1.ProblemRevisionMismatch, fmt.Sprintf("the cluster holds revision %s, not %q", active.Revision, offer.GetReplaces())}
 	}
 	r, err := decode(offer)
 	switch {
 	case err != nil:
-		return nil, &refusal{reasonInvalid, err.Error()}
+		return nil, &refusal{uplinkv1.ProblemInvalid, err.Error()}
 	case r.Action != actionPlace:
 		return r, nil
 	case active == nil && offer.GetReplaces() != "":
-		return nil, &refusal{reasonMismatch, "the cluster holds no revision, not " + offer.GetReplaces()}
+		return nil, &refusal{uplinkv1.ProblemRevisionMismatch, "the cluster holds no revision, not " + offer.GetReplaces()}
 	}
 	if refused := checkNamespace(r.Namespace, opts.AllowedNamespaces); refused != nil {
 		return nil, refused
 	}
 	if faults := opts.Limits.Validate(&r.Fleet.Template.Spec, field.NewPath("spec", "template", "spec")); len(faults) > 0 {
-		return nil, &refusal{reasonInvalid, faults.ToAggregate().Error()}
+		return nil, &refusal{uplinkv1.ProblemInvalid, faults.ToAggregate().Error()}
 	}
 	return r, nil
 }
@@ -56,7 +46,7 @@ func checkNamespace(namespace string, allowed []string) *refusal {
 	if len(allowed) == 0 || slices.Contains(allowed, namespace) {
 		return nil
 	}
-	return &refusal{reasonNamespace, fmt.Sprintf("the agent's --placement-namespaces leaves out %s", namespace)}
+	return &refusal{uplinkv1.ProblemNamespaceNotAllowed, fmt.Sprintf("the agent's --placement-namespaces leaves out %s", namespace)}
 }
 
 // decode defaults and validates an offer, since the agent's own writes skip admission.

@@ -42,19 +42,19 @@ func TestJudge(t *testing.T) {
 	}{
 		"a first placement":                   {nil, func(*offer) {}, ""},
 		"the successor of the active one":     {&record{Revision: "a"}, func(o *offer) { o.Replaces = "a" }, ""},
-		"an empty hub's":                      {&record{Revision: "a"}, func(*offer) {}, reasonMismatch},
-		"a restored hub's":                    {&record{Revision: "c"}, func(o *offer) { o.Replaces = "a" }, reasonMismatch},
-		"a restored hub's removal":            {&record{Revision: "c"}, func(o *offer) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, reasonMismatch},
-		"the successor of one that is gone":   {nil, func(o *offer) { o.Replaces = "a" }, reasonMismatch},
+		"an empty hub's":                      {&record{Revision: "a"}, func(*offer) {}, uplinkv1.ProblemRevisionMismatch},
+		"a restored hub's":                    {&record{Revision: "c"}, func(o *offer) { o.Replaces = "a" }, uplinkv1.ProblemRevisionMismatch},
+		"a restored hub's removal":            {&record{Revision: "c"}, func(o *offer) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, uplinkv1.ProblemRevisionMismatch},
+		"the successor of one that is gone":   {nil, func(o *offer) { o.Replaces = "a" }, uplinkv1.ProblemRevisionMismatch},
 		"a removal of what is gone":           {nil, func(o *offer) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, ""},
-		"a namespace that is not allowed":     {nil, func(o *offer) { o.Namespace = "kube-system" }, reasonNamespace},
-		"a name that is none":                 {nil, func(o *offer) { o.Name = "../arena" }, reasonInvalid},
-		"an action of a newer hub":            {nil, func(o *offer) { o.Action = 99 }, reasonInvalid},
-		"a field of a newer hub":              {nil, fleet(`"ports"`, `"novelty": 1, "ports"`), reasonInvalid},
-		"a Fleet that admission would refuse": {nil, fleet("7654", `7654, "hostPort": 1`), reasonInvalid},
-		"a port range that the cluster lacks": {nil, fleet("7654", `7654, "range": "voice"`), reasonInvalid},
-		"an invalid autoscaler":               {nil, scaler("5", "1"), reasonInvalid},
-		"an autoscaler for another Fleet":     {nil, scaler("arena", "lobby"), reasonInvalid},
+		"a namespace that is not allowed":     {nil, func(o *offer) { o.Namespace = "kube-system" }, uplinkv1.ProblemNamespaceNotAllowed},
+		"a name that is none":                 {nil, func(o *offer) { o.Name = "../arena" }, uplinkv1.ProblemInvalid},
+		"an action of a newer hub":            {nil, func(o *offer) { o.Action = 99 }, uplinkv1.ProblemInvalid},
+		"a field of a newer hub":              {nil, fleet(`"ports"`, `"novelty": 1, "ports"`), uplinkv1.ProblemInvalid},
+		"a Fleet that admission would refuse": {nil, fleet("7654", `7654, "hostPort": 1`), uplinkv1.ProblemInvalid},
+		"a port range that the cluster lacks": {nil, fleet("7654", `7654, "range": "voice"`), uplinkv1.ProblemInvalid},
+		"an invalid autoscaler":               {nil, scaler("5", "1"), uplinkv1.ProblemInvalid},
+		"an autoscaler for another Fleet":     {nil, scaler("arena", "lobby"), uplinkv1.ProblemInvalid},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := &offer{Namespace: "games", Name: "arena", Revision: "b", Action: uplinkv1.Placement_ACTION_PLACE, FleetSpec: []byte(fleetJSON), AutoscalerSpec: []byte(scalerJSON)}
@@ -85,10 +85,10 @@ func TestWhatKeepsAFleetFromBeingPlaced(t *testing.T) {
 		"nothing, with our own objects":       {fleet: fleet("arena"), scalers: scaler("arena", "arena", "arena")},
 		"nothing, once our label is stripped": {fleet: fleet(""), known: "arena"},
 		"nothing, if it may be adopted":       {fleet: fleet(""), adopt: true, scalers: scaler("lobby", "", "lobby")},
-		"a hand-made Fleet":                   {fleet: fleet(""), want: reasonFleetExists},
-		"a copy of another placed Fleet":      {fleet: fleet("lobby"), want: reasonFleetExists},
-		"another autoscaler, even to adopt":   {fleet: fleet(""), adopt: true, scalers: scaler("mine", "", "arena"), want: reasonOtherAutoscaler},
-		"an autoscaler with the name we need": {scalers: scaler("arena", "", "lobby"), want: reasonOtherAutoscaler},
+		"a hand-made Fleet":                   {fleet: fleet(""), want: uplinkv1.ProblemFleetExists},
+		"a copy of another placed Fleet":      {fleet: fleet("lobby"), want: uplinkv1.ProblemFleetExists},
+		"another autoscaler, even to adopt":   {fleet: fleet(""), adopt: true, scalers: scaler("mine", "", "arena"), want: uplinkv1.ProblemOtherAutoscaler},
+		"an autoscaler with the name we need": {scalers: scaler("arena", "", "lobby"), want: uplinkv1.ProblemOtherAutoscaler},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := state{active: &record{Name: "arena", Autoscaler: &autoscalingv1.FleetAutoscalerSpec{}}, fleet: tracked{uid: tc.known}}

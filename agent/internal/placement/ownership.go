@@ -11,6 +11,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 // objects are what a cluster has under a placement's name.
@@ -88,7 +89,7 @@ func isOurs(obj client.Object, known types.UID) bool {
 func (o objects) obstacle(adoptExisting bool) *refusal {
 	switch {
 	case o.handMade && !adoptExisting:
-		return &refusal{reasonFleetExists, "a hand-made Fleet has this name; rename it, or set adoptExisting"}
+		return &refusal{uplinkv1.ProblemFleetExists, "a hand-made Fleet has this name; rename it, or set adoptExisting"}
 	case o.handMade || o.fleet == nil:
 		return o.rivalry()
 	}
@@ -99,5 +100,5 @@ func (o objects) rivalry() *refusal {
 	if o.rival == nil {
 		return nil
 	}
-	return &refusal{reasonOtherAutoscaler, fmt.Sprintf("the hand-made FleetAutoscaler %s is in the way; delete it", o.rival.Name)}
+	return &refusal{uplinkv1.ProblemOtherAutoscaler, fmt.Sprintf("the hand-made FleetAutoscaler %s is in the way; delete it", o.rival.Name)}
 }

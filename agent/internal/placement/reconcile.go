@@ -86,7 +86,7 @@ func (c *Controller) answer(ctx context.Context, s *state, offer *uplinkv1.Place
 		next.Rewrites = s.active.Rewrites
 	}
 	if err := c.records.put(ctx, next); err != nil {
-		s.refused = (&refusal{reasonWriteFailed, err.Error()}).of(offer.GetRevision())
+		s.refused = (&refusal{uplinkv1.ProblemWriteFailed, err.Error()}).of(offer.GetRevision())
 		return err
 	}
 	c.opts.Log.Info("accepted a placement", "namespace", next.Namespace, "fleet", next.Name, "action", next.Action, "revision", next.Revision)
@@ -116,7 +116,7 @@ func (c *Controller) enforce(ctx context.Context, s *state) error {
 	if isStale(err) {
 		return err
 	} else if err != nil {
-		refused = &refusal{reasonWriteFailed, err.Error()}
+		refused = &refusal{uplinkv1.ProblemWriteFailed, err.Error()}
 	}
 	s.blocked = refused.of(active.Revision)
 	return err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 const (
@@ -69,7 +70,7 @@ func (f *File) Encode() ([]byte, error) {
 
 // Decode checks the whole of a file. A byte order mark and CRLF do not count as damage.
 func Decode(content []byte) (*File, error) {
-	lines := bytes.Split(bytes.TrimSpace(bytes.TrimPrefix(content, []byte("\ufeff"))), []byte("\n"))
+	lines := bytes.Split(bytes.TrimSpace(textfile.Decode(content)), []byte("\n"))
 	for i, line := range lines {
 		lines[i] = bytes.TrimSuffix(line, []byte("\r"))
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
 	"github.com/regatta-dev/regatta/policies"
@@ -48,15 +49,15 @@ func check(key string, value json.RawMessage) error {
 	case under(memberships):
 		return readable(value, func(r registry.Record) bool { return !r.Since.IsZero() })
 	case under(clusters):
-		return readable(value, func(a policystore.Applied[policies.Cluster]) bool { return a.Policy != nil })
+		return readable(value, func(a placement.Applied[policies.Cluster]) bool { return a.Policy != nil })
 	case under(cordons):
-		return readable(value, func(c *policystore.Cordon) bool { return c != nil })
+		return readable(value, func(c *placement.Cordon) bool { return c != nil })
 	case under(fleets):
-		return readable(value, func(f policystore.Fleet) bool { return f.Policy != nil })
+		return readable(value, func(f placement.Fleet) bool { return f.Policy != nil })
 	case under(routes):
-		return readable(value, func(a policystore.Applied[policies.AllocationRoute]) bool { return a.Policy != nil })
+		return readable(value, func(a placement.Applied[policies.AllocationRoute]) bool { return a.Policy != nil })
 	case under(placements):
-		return readable(value, func(p policystore.Placement) bool {
+		return readable(value, func(p placement.Placement) bool {
 			return p.PolicyUID != "" && !slices.Contains(slices.Collect(maps.Values(p.Clusters)), nil)
 		})
 	}

@@ -9,7 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/policies"
@@ -166,7 +166,7 @@ func (p *Plan) fleets(moved bool) (steps []step) {
 
 // appliedAgain reports whether the hub runs a GlobalFleet that the backup has as deleted.
 func (p *Plan) appliedAgain(key string) bool {
-	return p.live.has(key) && decoded[policystore.Fleet](p.file.Records[key]).Deletion != "" && decoded[policystore.Fleet](p.live.entries[key].Value).Deletion == ""
+	return p.live.has(key) && decoded[placement.Fleet](p.file.Records[key]).Deletion != "" && decoded[placement.Fleet](p.live.entries[key].Value).Deletion == ""
 }
 
 // hold drops a GlobalFleet's placement. What the clusters run is then foreign to the hub.
@@ -175,13 +175,13 @@ func hold(key string) step {
 }
 
 func (p *Plan) restoreFleet(key string) step {
-	fleet := decoded[policystore.Fleet](p.file.Records[key])
+	fleet := decoded[placement.Fleet](p.file.Records[key])
 	fleet.Reclaimed = nil // a user's leave to overrule a cluster does not come back with a backup
 	placementOp := clientv3.OpDelete(placementOf(key))
 	if stored, ok := p.file.Records[placementOf(key)]; ok {
-		placement := decoded[policystore.Placement](stored)
-		placement.MarkRestored()
-		placementOp = clientv3.OpPut(placementOf(key), store.Encode(placement))
+		restored := decoded[placement.Placement](stored)
+		restored.MarkRestored()
+		placementOp = clientv3.OpPut(placementOf(key), store.Encode(restored))
 	}
 	return step{change: change(policies.KindGlobalFleet, fleets, key, restored), ops: []clientv3.Op{clientv3.OpPut(key, store.Encode(fleet)), placementOp}}
 }

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
@@ -23,23 +23,23 @@ const refilledPrefix = "refilled/"
 // data of an origin, and replaces nothing newer. Callers and routes so go on working,
 // at new replicas too. GlobalFleets are left out: memory may be out of date, and
 // only a person may decide what the clusters are to run.
-func (k *Keeper) Refill(ctx context.Context, lost string) error {
-	held := k.inMemory()
+func (a *Archiver) Refill(ctx context.Context, lost string) error {
+	remembered := a.inMemory()
 	for { // until nothing is left to write, since other replicas are at it too
-		live, err := k.read(ctx)
+		live, err := a.read(ctx)
 		if err != nil {
 			return err
 		}
-		steps := refillSteps(held, live, lost, time.Now())
+		steps := refillSteps(remembered, live, lost, time.Now())
 		if len(steps) == 0 {
 			break
 		}
-		_, err = k.commit(ctx, together(live.entries[versionKey].Revision, batches(steps)[0]))
+		_, err = a.commit(ctx, together(live.entries[versionKey].Revision, batches(steps)[0]))
 		if err != nil && status.Code(err) != codes.Aborted {
 			return err
 		}
 	}
-	k.Log.Error("etcd has lost its data: tokens, clusters, cordons and routes were written back from memory; restore a backup, or apply the GlobalFleets again")
+	a.Log.Error("etcd has lost its data: tokens, clusters, cordons and routes were written back from memory; restore a backup, or apply the GlobalFleets again")
 	return nil
 }
 
@@ -47,8 +47,8 @@ func (k *Keeper) Refill(ctx context.Context, lost string) error {
 // so that a revocation holds if any has seen it. Only the first adds policies: a
 // later one would bring back those that have been deleted since. Nor does any once
 // there is a GlobalFleet, which only a restore or an apply can have put there.
-func refillSteps(held *File, live state, lost string, now time.Time) []step {
-	p := &Plan{file: held, live: live}
+func refillSteps(remembered *File, live state, lost string, now time.Time) []step {
+	p := &Plan{file: remembered, live: live}
 	steps := slices.Concat(p.revocations(), p.tokens(), p.memberships())
 	if !live.has(refilledPrefix+lost) && len(keysUnder(live.entries, fleets)) == 0 {
 		done := step{ops: []clientv3.Op{clientv3.OpPut(refilledPrefix+lost, ""), clientv3.OpPut(emptiedKey, store.Encode(now.UTC()))}}
@@ -58,14 +58,14 @@ func refillSteps(held *File, live state, lost string, now time.Time) []step {
 }
 
 // inMemory returns a backup of all but the GlobalFleets, made without etcd.
-func (k *Keeper) inMemory() *File {
+func (a *Archiver) inMemory() *File {
 	file := &File{Records: map[string]json.RawMessage{}}
-	valid, revoked := k.Tokens.All(), k.Tokens.Revocations()
+	valid, revoked := a.Tokens.All(), a.Tokens.Revocations()
 	maps.DeleteFunc(valid, func(_ string, token auth.Token) bool { return revoked[token.Hash].Name != "" }) // each has a watch of its own
 	addNamed(file, tokens, valid)
 	addNamed(file, revocations, revoked)
-	addNamed(file, memberships, k.Registry.Records())
-	policies := k.Policies.Snapshot()
+	addNamed(file, memberships, a.Registry.Records())
+	policies := a.Policies.Snapshot()
 	addPolicies(file, clusters, policies.Clusters)
 	addPolicies(file, cordons, policies.Cordons)
 	addPolicies(file, routes, policies.Routes)
@@ -78,7 +78,7 @@ func addNamed[T any](file *File, prefix string, records map[string]T) {
 	}
 }
 
-func addPolicies[T any](file *File, prefix string, records policystore.Table[T]) {
+func addPolicies[T any](file *File, prefix string, records placement.Records[T]) {
 	for key, record := range records {
 		file.Records[prefix+key.Namespace+"/"+key.Name] = json.RawMessage(store.Encode(record))
 	}

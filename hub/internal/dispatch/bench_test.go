@@ -6,6 +6,7 @@ import (
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/alloc"
@@ -67,7 +68,7 @@ func benchRouter(b *testing.B, clusters int) *testRouter {
 		for i := range clusters {
 			cluster := &policies.Cluster{Spec: policies.ClusterSpec{Cost: float64(i % 3)}}
 			cluster.Metadata.Labels = map[string]string{policies.LabelRegion: fmt.Sprint("region-", i%benchRegions)}
-			draft.Clusters[view.Key{Name: fmt.Sprint("cluster-", i)}] = &policystore.Applied[policies.Cluster]{Policy: cluster}
+			draft.Clusters[view.Key{Name: fmt.Sprint("cluster-", i)}] = &placement.Applied[policies.Cluster]{Policy: cluster}
 		}
 		for i := range benchFleets {
 			name, canary := fmt.Sprint("fleet-", i), fmt.Sprint("fleet-", (i+1)%benchFleets)
@@ -75,7 +76,7 @@ func benchRouter(b *testing.B, clusters int) *testRouter {
 				Fleets: []policies.RouteFleet{{Name: name, Weight: new(int32(95))}, {Name: canary, Weight: new(int32(5))}},
 				RankBy: []policies.RankKey{policies.RankLatency, policies.RankTier, policies.RankCost, policies.RankMostReady},
 			}}
-			draft.Routes[view.Key{Namespace: "games", Name: name}] = &policystore.Applied[policies.AllocationRoute]{Policy: route}
+			draft.Routes[view.Key{Namespace: "games", Name: name}] = &placement.Applied[policies.AllocationRoute]{Policy: route}
 		}
 	})
 	for cluster := range clusters {

@@ -184,7 +184,7 @@ func (inv *inventory) candidates(namespace string, fleets []string) routing.Cand
 	if list.policyVersion != inv.policyVersion {
 		list.policyVersion = inv.policyVersion
 		for _, c := range list.candidates.All() {
-			placed, _ := inv.policy.Standing(namespace, c.Fleet, c.Cluster.Name)
+			placed, _ := inv.policy.Preference(namespace, c.Fleet, c.Cluster.Name)
 			c.Tier, c.Weight = placed.Tier, placed.Weight
 		}
 	}

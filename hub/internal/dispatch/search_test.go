@@ -16,6 +16,7 @@ import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
@@ -74,19 +75,19 @@ func (r *testRouter) editPolicies(edit func(draft *policystore.Snapshot)) {
 
 // prefer places arena in the clusters, each in a tier behind the one before.
 func (r *testRouter) prefer(clusters ...string) {
-	placement := &policystore.Placement{Clusters: map[string]*policystore.Assignment{}}
+	placed := &placement.Placement{Clusters: map[string]*placement.Assignment{}}
 	for tier, name := range clusters {
-		assignment := &policystore.Assignment{}
+		assignment := &placement.Assignment{}
 		assignment.Tier, assignment.Weight = int32(tier), 1
-		placement.Clusters[name] = assignment
+		placed.Clusters[name] = assignment
 	}
 	r.editPolicies(func(draft *policystore.Snapshot) {
-		draft.Placements[view.Key{Namespace: "games", Name: "arena"}] = placement
+		draft.Placements[view.Key{Namespace: "games", Name: "arena"}] = placed
 	})
 }
 
 func (r *testRouter) cordon(cluster string) {
-	r.editPolicies(func(draft *policystore.Snapshot) { draft.Cordons[view.Key{Name: cluster}] = &policystore.Cordon{} })
+	r.editPolicies(func(draft *policystore.Snapshot) { draft.Cordons[view.Key{Name: cluster}] = &placement.Cordon{} })
 }
 
 func countsOf(fleet string, ready int32) *hubv1.FleetCounts {

@@ -14,7 +14,7 @@ type claim struct {
 
 // webster divides total among claims by the Webster (Sainte-Laguë) method: each
 // starts at its least, and each further unit goes to the claim with the highest
-// weight/(2·held+1) that is below its most, the earlier claim winning a tie.
+// weight/(2·share+1) that is below its most, the earlier claim winning a tie.
 // So no share falls when the total rises.
 //
 // The shares exceed total if the leasts do, and fall short of it if the mosts do.
@@ -26,13 +26,13 @@ func webster(total int64, claims []claim) []int64 {
 	// Handing out units one by one would take a million steps. Instead, find the
 	// last level that total can pay for: from one level to the next, no claim
 	// gains more than one unit.
-	held := func(c claim, level int64) int64 {
+	shareAt := func(c claim, level int64) int64 {
 		return min(max((level*c.weight/heaviest+1)/2, c.least), c.most)
 	}
 	level := int64(sort.Search(int(2*total*heaviest), func(level int) bool {
 		var sum int64
 		for _, c := range claims {
-			sum += held(c, int64(level)+1)
+			sum += shareAt(c, int64(level)+1)
 		}
 		return sum > total
 	}))
@@ -40,9 +40,9 @@ func webster(total int64, claims []claim) []int64 {
 	shares := make([]int64, len(claims))
 	next := make([]int, 0, len(claims))
 	for i, c := range claims {
-		shares[i] = held(c, level)
+		shares[i] = shareAt(c, level)
 		total -= shares[i]
-		if held(c, level+1) > shares[i] {
+		if shareAt(c, level+1) > shares[i] {
 			next = append(next, i)
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // leaveTimeout bounds the farewell. A replica that misses it finds out by probing.
@@ -43,17 +45,17 @@ type Member struct {
 
 // Group is this replica's membership.
 type Group struct {
-	cfg    Config
-	list   *memberlist.Memberlist
-	self   Member
-	roster *roster
-	tried  chan struct{}
+	cfg     Config
+	list    *memberlist.Memberlist
+	self    Member
+	members *memberSet
+	tried   chan struct{}
 }
 
 // Start listens for gossip. Run then finds the others, and Close must follow.
 func Start(ctx context.Context, cfg Config) (*Group, error) {
 	g := &Group{cfg: cfg, tried: make(chan struct{})}
-	g.roster = &roster{api: cfg.API, members: map[string]Member{}, changed: make(chan struct{}, 1)}
+	g.members = &memberSet{api: cfg.API, members: map[string]Member{}, changed: wait.NewSignal()}
 	settings, err := g.settings(ctx)
 	if err != nil {
 		return nil, err
@@ -69,7 +71,7 @@ func (g *Group) settings(ctx context.Context) (*memberlist.Config, error) {
 	settings := memberlist.DefaultLANConfig()
 	// New with each start, so that neither a restart nor a shared name makes a conflict.
 	settings.Name = g.cfg.Name + "/" + rand.Text()[:10]
-	settings.Delegate, settings.Events = g.roster, g.roster
+	settings.Delegate, settings.Events = g.members, g.members
 	settings.Logger = slog.NewLogLogger(g.cfg.Log.Handler(), slog.LevelDebug)
 	settings.TCPTimeout = joinTimeout
 	// Replicas may be in different regions.
@@ -107,11 +109,11 @@ func (g *Group) Self() Member { return g.self }
 // Others returns the live members, but for any at this replica's own address:
 // those are its earlier runs.
 func (g *Group) Others() []Member {
-	return slices.DeleteFunc(g.roster.all(), func(m Member) bool { return m.API == g.self.API })
+	return slices.DeleteFunc(g.members.all(), func(m Member) bool { return m.API == g.self.API })
 }
 
 // Changed holds a value when Others may have changed.
-func (g *Group) Changed() <-chan struct{} { return g.roster.changed }
+func (g *Group) Changed() <-chan struct{} { return g.members.changed }
 
 // Health is 0 while this replica's probes are answered in time, and rises as they are not.
 func (g *Group) Health() int { return g.list.GetHealthScore() }
@@ -122,11 +124,11 @@ func (g *Group) Close() {
 	_ = g.list.Shutdown() // logs what it cannot close
 }
 
-// roster is memberlist's delegate. It keeps its own copy of the members,
+// memberSet is memberlist's delegate. It keeps its own copy of the members,
 // because memberlist edits the nodes that it hands out.
-type roster struct {
+type memberSet struct {
 	api     string
-	changed chan struct{}
+	changed wait.Signal
 
 	mu      sync.Mutex
 	members map[string]Member // by memberlist's name
@@ -141,35 +143,34 @@ func memberOf(node *memberlist.Node) Member {
 	return member
 }
 
-func (r *roster) all() []Member {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Collect(maps.Values(r.members))
+func (s *memberSet) all() []Member {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.members))
 }
 
-func (r *roster) edit(change func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (s *memberSet) edit(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	change()
-	select {
-	case r.changed <- struct{}{}:
-	default:
-	}
+	s.changed.Notify()
 }
 
-func (r *roster) NotifyJoin(node *memberlist.Node) {
-	r.edit(func() { r.members[node.Name] = memberOf(node) })
+func (s *memberSet) NotifyJoin(node *memberlist.Node) {
+	s.edit(func() { s.members[node.Name] = memberOf(node) })
 }
 
-func (r *roster) NotifyLeave(node *memberlist.Node) { r.edit(func() { delete(r.members, node.Name) }) }
+func (s *memberSet) NotifyLeave(node *memberlist.Node) {
+	s.edit(func() { delete(s.members, node.Name) })
+}
 
-func (r *roster) NotifyUpdate(node *memberlist.Node) { r.NotifyJoin(node) }
+func (s *memberSet) NotifyUpdate(node *memberlist.Node) { s.NotifyJoin(node) }
 
-func (r *roster) NodeMeta(int) []byte { return []byte(r.api) }
+func (s *memberSet) NodeMeta(int) []byte { return []byte(s.api) }
 
 // Gossip carries nothing else: views travel over gRPC.
 
-func (*roster) NotifyMsg([]byte)                {}
-func (*roster) GetBroadcasts(_, _ int) [][]byte { return nil }
-func (*roster) LocalState(bool) []byte          { return nil }
-func (*roster) MergeRemoteState([]byte, bool)   {}
+func (*memberSet) NotifyMsg([]byte)                {}
+func (*memberSet) GetBroadcasts(_, _ int) [][]byte { return nil }
+func (*memberSet) LocalState(bool) []byte          { return nil }
+func (*memberSet) MergeRemoteState([]byte, bool)   {}

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -31,10 +33,8 @@ func (g *Group) Run(ctx context.Context) {
 			g.cfg.Log.Warn("a peer is down, out of reach, or has another "+KeyFile+"; trying it from now on", "error", err)
 		}
 		failing = err != nil
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, joinInterval) {
 			return
-		case <-time.After(joinInterval):
 		}
 	}
 }
@@ -50,7 +50,7 @@ func (g *Group) joinAll(ctx context.Context) error {
 }
 
 func (g *Group) join(address netip.AddrPort) error {
-	if slices.ContainsFunc(g.roster.all(), func(m Member) bool { return m.Gossip == address.String() }) {
+	if slices.ContainsFunc(g.members.all(), func(m Member) bool { return m.Gossip == address.String() }) {
 		return nil
 	}
 	_, err := g.list.Join([]string{address.String()})

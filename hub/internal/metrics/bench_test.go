@@ -7,8 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/regatta-dev/regatta/hub/internal/placer"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/metrics"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -31,7 +30,7 @@ func BenchmarkScrape(b *testing.B) {
 		v.Begin(cluster, snapshot, func(error) {})
 	}
 	handler := metrics.NewHandler(allocations.Write, func(p *metrics.Page) {
-		World(p, placer.World{Now: time.Now(), Policies: &policystore.Snapshot{}, Clusters: v.Snapshot()})
+		World(p, placement.World{Now: time.Now(), Policies: &placement.Policies{}, Clusters: v.Snapshot()})
 	})
 	for _, encoding := range []string{"identity", "gzip"} {
 		b.Run(encoding, func(b *testing.B) {

@@ -3,15 +3,15 @@ package metrics
 import (
 	"slices"
 
-	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/internal/metrics"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-func writeGlobalFleets(p *metrics.Page, w placer.World) {
+func writeGlobalFleets(p *metrics.Page, w placement.World) {
 	var all, known []*hubv1.GlobalFleet
 	for _, key := range w.GlobalFleets() {
-		report := placer.Describe(w, key)
+		report := placement.Describe(w, key)
 		report.Clusters = nil // not exported, and most of its size
 		all = append(all, report)
 		if report.GetRollout() != nil { // else the hub has no such policy

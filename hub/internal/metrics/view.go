@@ -2,7 +2,7 @@
 package metrics
 
 import (
-	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/metrics"
 	"github.com/regatta-dev/regatta/policies"
@@ -10,13 +10,13 @@ import (
 )
 
 // World writes what is the same at every replica: the clusters, their fleets, and the GlobalFleets.
-func World(p *metrics.Page, w placer.World) {
+func World(p *metrics.Page, w placement.World) {
 	writeClusters(p, w)
 	writeFleets(p, w.Clusters)
 	writeGlobalFleets(p, w)
 }
 
-func writeClusters(p *metrics.Page, w placer.World) {
+func writeClusters(p *metrics.Page, w placement.World) {
 	labels := []string{"clustername"}
 	p.Gauge(metrics.Family{Name: "regatta_cluster_up", Help: "1 while the cluster's agent is reporting, else 0.", Labels: labels})
 	for _, cluster := range w.Clusters {

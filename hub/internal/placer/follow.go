@@ -6,6 +6,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // slowest is the longest that counts and time wait for a round, on the largest hubs.
@@ -29,11 +30,11 @@ func follow(ctx context.Context, policies *policystore.Store, v *view.View, work
 		events, began := v.Events(), time.Now()
 		work()
 		urgent, routine := pauses(time.Since(began))
-		if !sleep(ctx, urgent) {
+		if !wait.Sleep(ctx, urgent) {
 			return
 		}
 		for waited := urgent; waited < routine && v.Events() == events && policies.Snapshot() == policy; waited += rest {
-			if !sleep(ctx, min(rest, routine-waited)) {
+			if !wait.Sleep(ctx, min(rest, routine-waited)) {
 				return
 			}
 		}

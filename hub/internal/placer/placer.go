@@ -1,3 +1,5 @@
+// Package placer carries out the decisions of package placement. One elected replica makes
+// and stores them, in rounds, and every replica dispatches them to the agents that it reaches.
 package placer
 
 import (
@@ -11,9 +13,11 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -49,7 +53,7 @@ func (p *Placer) Elected() bool { return p.elected.Load() }
 func (p *Placer) Run(ctx context.Context) {
 	for {
 		err := p.serveTerm(ctx)
-		if !sleep(ctx, tick) {
+		if !wait.Sleep(ctx, tick) {
 			return
 		}
 		if !store.IsFull(err) { // which the store reports, once
@@ -79,7 +83,7 @@ func (p *Placer) serveTerm(ctx context.Context) error {
 	p.Log.Info("this hub now places fleets")
 	p.elected.Store(true)
 	defer p.elected.Store(false)
-	follow(ctx, p.Policies, p.View, func() { p.round(ctx, Observe(p.Policies, p.View), fence) })
+	follow(ctx, p.Policies, p.View, func() { p.round(ctx, p.View.Snapshot(), p.Policies.Snapshot(), fence) })
 	return errors.New("the lease ended")
 }
 
@@ -97,7 +101,7 @@ func (p *Placer) campaign(ctx context.Context, key string, lease clientv3.LeaseI
 		if len(oldest.Kvs) > 0 && string(oldest.Kvs[0].Key) == key {
 			return clientv3.Compare(clientv3.CreateRevision(key), "=", oldest.Kvs[0].CreateRevision), nil
 		}
-		sleep(ctx, rest)
+		wait.Sleep(ctx, rest)
 	}
 }
 
@@ -124,17 +128,7 @@ func (p *Placer) Unheard(ctx context.Context) ([]string, error) {
 
 // Observe returns the world as it is now. It reads the clusters first, so that
 // no revision they report is newer than the placements.
-func Observe(policies *policystore.Store, v *view.View) World {
+func Observe(policies *policystore.Store, v *view.View) placement.World {
 	clusters := v.Snapshot()
-	return World{Now: time.Now(), Policies: policies.Snapshot(), Clusters: clusters}
-}
-
-// sleep reports whether ctx still lives.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return placement.World{Now: time.Now(), Policies: &policies.Snapshot().Policies, Clusters: clusters}
 }

@@ -5,15 +5,18 @@ import (
 	"crypto/rand"
 	"maps"
 	"slices"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
-// round decides on every GlobalFleet, and saves what has changed.
-func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
+// round decides on every GlobalFleet, and saves what has changed. As in Observe, the clusters must be read first.
+func (p *Placer) round(ctx context.Context, clusters []*view.Cluster, seen *policystore.Snapshot, fence clientv3.Cmp) {
+	w := placement.World{Now: time.Now(), Policies: &seen.Policies, Clusters: clusters}
 	if w.Policies.Restoring {
 		return
 	}
@@ -25,15 +28,15 @@ func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
 		w.Partial = len(unheard) > 0
 	}
 	viewLags := p.lagCheck(ctx, w)
-	changed := policystore.Table[policystore.Placement]{}
+	changed := placement.Records[placement.Placement]{}
 	for key := range w.Policies.Fleets {
-		before, next := w.Policies.Placements[key], Decide(w, key, rand.Text)
+		before, next := w.Policies.Placements[key], placement.Decide(w, key, rand.Text)
 		if (next == nil || !next.Equal(before)) && !viewLags(before) {
 			changed[key] = next
 		}
 	}
 	// What is not saved is decided again in the next round.
-	saved, err := p.Policies.SavePlacements(ctx, fence, w.Policies, changed)
+	saved, err := p.Policies.SavePlacements(ctx, fence, seen, changed)
 	if err != nil && ctx.Err() == nil {
 		p.Log.Error("could not save placements", "error", err)
 	}
@@ -48,16 +51,16 @@ func (p *Placer) round(ctx context.Context, w World, fence clientv3.Cmp) {
 // but that may not have been removed. Clusters and policies come through watches of
 // their own, so a restore's placements can arrive before its clusters.
 // The test asks etcd about each such cluster once.
-func (p *Placer) lagCheck(ctx context.Context, w World) func(*policystore.Placement) bool {
+func (p *Placer) lagCheck(ctx context.Context, w placement.World) func(*placement.Placement) bool {
 	lags := make(map[string]bool, len(w.Clusters))
 	for _, cluster := range w.Clusters {
 		lags[cluster.Name] = false
 	}
-	return func(placement *policystore.Placement) bool {
-		if placement == nil {
+	return func(stored *placement.Placement) bool {
+		if stored == nil {
 			return false
 		}
-		names := slices.AppendSeq(slices.Collect(maps.Keys(placement.Clusters)), maps.Keys(placement.Diverged))
+		names := slices.AppendSeq(slices.Collect(maps.Keys(stored.Clusters)), maps.Keys(stored.Diverged))
 		return slices.ContainsFunc(names, func(name string) bool {
 			if _, known := lags[name]; !known {
 				enrolled, err := p.Enrolled(ctx, name)
@@ -69,13 +72,14 @@ func (p *Placer) lagCheck(ctx context.Context, w World) func(*policystore.Placem
 }
 
 // announce logs the decisions that an operator would want to find later.
-func (p *Placer) announce(key view.Key, before, next *policystore.Placement) {
+func (p *Placer) announce(key view.Key, before, next *placement.Placement) {
 	if before == nil {
-		before = &policystore.Placement{}
+		before = &placement.Placement{}
 	}
 	log := p.Log.With("namespace", key.Namespace, "globalfleet", key.Name)
 	if len(next.Diverged) > len(before.Diverged) {
-		log.Warn("clusters hold placements that this hub never issued; waiting for the policy to be applied again", "revisions", next.Diverged)
+		log.Warn("clusters hold placements that this hub never issued; waiting for the policy to be applied again",
+			"revisions", next.Diverged)
 	}
 	if next.Rollout.Halted != "" && before.Rollout.Halted == "" {
 		log.Warn("the rollout has halted", "wave", next.Rollout.Started, "reason", next.Rollout.Halted)

@@ -1,18 +1,25 @@
 package placer
 
 import (
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"sync"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/goleak"
 
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/policies"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var elected = store.Absent("another placer")
 
@@ -23,8 +30,29 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// placerOf returns a placer with an empty view, on an etcd that holds the script's GlobalFleet.
-func placerOf(t *testing.T, s *script) *Placer {
+var arena = view.Key{Namespace: "default", Name: "arena"}
+
+// placedIn returns a world whose clusters have taken their shares of a buffer of 6.
+func placedIn(t *testing.T, clusters ...string) placement.World {
+	t.Helper()
+	set, err := policies.Load(policies.File{Name: "arena", Text: `{apiVersion: regatta.dev/v1, kind: GlobalFleet, metadata: {name: arena},
+  spec: {fleet: {template: {spec: {template: {spec: {containers: [{name: game, image: v1}]}}}}}, capacity: {buffer: 6, maxReplicas: 60}}}`})
+	check(t, err)
+	w := placement.World{Policies: new(placement.Policies).Clone()}
+	w.Policies.Fleets[arena] = &placement.Fleet{Applied: placement.Applied[policies.GlobalFleet]{Policy: set.GlobalFleets[0]}, UID: "uid"}
+	for _, name := range clusters {
+		w.Clusters = append(w.Clusters, &view.Cluster{Name: name, Up: true})
+	}
+	placed := placement.Decide(w, arena, rand.Text)
+	w.Policies.Placements[arena] = placed
+	for _, cluster := range w.Clusters {
+		cluster.Placements = map[view.Key]*uplinkv1.PlacementStatus{arena: {Revision: placed.Clusters[cluster.Name].Revision}}
+	}
+	return w
+}
+
+// placerOf returns a placer with an empty view, on an etcd that holds the world's GlobalFleet.
+func placerOf(t *testing.T, w placement.World) *Placer {
 	t.Helper()
 	ctx, log, empty := t.Context(), slog.New(slog.DiscardHandler), view.New()
 	etcd, err := store.Open(ctx, store.Config{Dir: t.TempDir()}, log)
@@ -35,8 +63,8 @@ func placerOf(t *testing.T, s *script) *Placer {
 	check(t, err)
 
 	_, err = etcd.Client.Txn(ctx).Then(
-		clientv3.OpPut(policystore.Prefix+"fleets/default/arena", store.Encode(s.stored.Fleets[arena])),
-		clientv3.OpPut(policystore.Prefix+"placements/default/arena", store.Encode(s.stored.Placements[arena])),
+		clientv3.OpPut(policystore.Prefix+"fleets/default/arena", store.Encode(w.Policies.Fleets[arena])),
+		clientv3.OpPut(policystore.Prefix+"placements/default/arena", store.Encode(w.Policies.Placements[arena])),
 	).Commit()
 	check(t, err)
 	stored, err := policystore.Load(ctx, etcd, log)
@@ -48,14 +76,14 @@ func placerOf(t *testing.T, s *script) *Placer {
 }
 
 func TestAClusterThatTheViewLacksLosesItsShareOnlyIfItWasRemoved(t *testing.T) {
-	p := placerOf(t, settled(t, sixSpare, "eu"))
+	p := placerOf(t, placedIn(t, "eu"))
 	for _, step := range []struct {
 		key  string
 		want int
 	}{{"a key", 1}, {"", 0}} {
 		_, err := p.Etcd.Client.Put(t.Context(), registry.Prefix+"eu", store.Encode(registry.Record{Key: step.key}))
 		check(t, err)
-		p.round(t.Context(), Observe(p.Policies, p.View), elected)
+		p.round(t.Context(), p.View.Snapshot(), p.Policies.Snapshot(), elected)
 		if got := p.Policies.Snapshot().Placements[arena].Clusters; len(got) != step.want {
 			t.Errorf("while eu has the key %q, the assignments are %v, want %d", step.key, got, step.want)
 		}
@@ -63,8 +91,8 @@ func TestAClusterThatTheViewLacksLosesItsShareOnlyIfItWasRemoved(t *testing.T) {
 }
 
 func TestOneRoundEndsManyDeletionsAndMovesADrainedShareWhileAppliesGoOn(t *testing.T) {
-	ctx, s := t.Context(), settled(t, sixSpare, "eu", "us")
-	p := placerOf(t, s)
+	ctx, w := t.Context(), placedIn(t, "eu", "us")
+	p := placerOf(t, w)
 	revision := func() int64 {
 		reply, err := p.Etcd.Client.Get(ctx, "any key")
 		check(t, err)
@@ -73,21 +101,20 @@ func TestOneRoundEndsManyDeletionsAndMovesADrainedShareWhileAppliesGoOn(t *testi
 	check(t, p.Policies.Update(ctx, func(draft *policystore.Snapshot) error {
 		for i := range 150 { // their keys come before arena's
 			deleted := *draft.Fleets[arena]
-			deleted.Deletion = policystore.Remove
+			deleted.Deletion = placement.Remove
 			draft.Fleets[view.Key{Namespace: "builds", Name: fmt.Sprint("pr-", i)}] = &deleted
 		}
-		draft.Cordons[view.Key{Name: "eu"}] = &policystore.Cordon{Drain: true}
+		draft.Cordons[view.Key{Name: "eu"}] = &placement.Cordon{Drain: true}
 		return nil
 	}))
-	w := s.world()
-	w.Policies = p.Policies.Snapshot()
+	seen := p.Policies.Snapshot()
 	check(t, p.Policies.Update(ctx, func(draft *policystore.Snapshot) error {
 		draft.Fleets[view.Key{Namespace: "default", Name: "lobby"}] = draft.Fleets[arena]
 		return nil
 	}))
 
 	before := revision()
-	p.round(ctx, w, elected)
+	p.round(ctx, w.Clusters, seen, elected)
 	after := p.Policies.Snapshot()
 	if buffer := after.Placements[arena].Clusters["us"].Order.Sizes[""].Buffer; buffer != 6 || len(after.Fleets) != 2 {
 		t.Errorf("us has a buffer of %d and %d GlobalFleets are left, want 6 and 2", buffer, len(after.Fleets))

@@ -13,8 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/hub/internal/placer"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -52,19 +51,19 @@ func (e *edit) controlRollout(key view.Key, action hubv1.ControlRolloutRequest_A
 		fleet.Paused, fleet.Resumes = false, fleet.Resumes+1
 		e.note(fleetID(key), "resumed")
 	case hubv1.ControlRolloutRequest_ACTION_UNDO:
-		if len(placer.Foreign(e.World, key)) > 0 {
+		if len(placement.Foreign(e.World, key)) > 0 {
 			return status.Errorf(codes.FailedPrecondition, "%s has diverged, so this hub does not know what ran before: apply the build you want", fleetID(key))
 		}
 		// Two people may well answer one incident, and a lost reply invites a retry.
 		if stored.Undone {
 			return status.Errorf(codes.FailedPrecondition, "%s has already been undone: to go elsewhere, apply the build you want", fleetID(key))
 		}
-		build := placer.UndoTarget(stored, e.Policies.Placements[key])
+		build := placement.UndoTarget(stored, e.Policies.Placements[key])
 		if build == nil {
 			return status.Errorf(codes.FailedPrecondition, "%s has had only one build, so there is nothing to undo", fleetID(key))
 		}
 		policy := *stored.Policy
-		policy.Spec = *placer.WithBuild(&policy.Spec, build)
+		policy.Spec = *placement.WithBuild(&policy.Spec, build)
 		fleet.Policy, fleet.Undone = &policy, true
 		e.note(fleetID(key), "undone")
 	default:
@@ -106,13 +105,13 @@ func (s *Service) ControlClusters(ctx context.Context, req *hubv1.ControlCluster
 
 func (e *edit) controlCluster(name string, action hubv1.ControlClustersRequest_Action, reason string) error {
 	i := clusterID(name)
-	was := cmp.Or(e.Policies.Cordons[i.Key], &policystore.Cordon{})
+	was := cmp.Or(e.Policies.Cordons[i.Key], &placement.Cordon{})
 	switch action {
 	case hubv1.ControlClustersRequest_ACTION_CORDON:
-		e.Policies.Cordons[i.Key] = &policystore.Cordon{Drain: was.Drain, Reason: cmp.Or(reason, was.Reason)}
+		e.Policies.Cordons[i.Key] = &placement.Cordon{Drain: was.Drain, Reason: cmp.Or(reason, was.Reason)}
 		e.note(i, "cordoned")
 	case hubv1.ControlClustersRequest_ACTION_DRAIN:
-		e.Policies.Cordons[i.Key] = &policystore.Cordon{Drain: true, Reason: cmp.Or(reason, was.Reason)}
+		e.Policies.Cordons[i.Key] = &placement.Cordon{Drain: true, Reason: cmp.Or(reason, was.Reason)}
 		e.note(i, "draining")
 	case hubv1.ControlClustersRequest_ACTION_UNCORDON:
 		delete(e.Policies.Cordons, i.Key)
@@ -128,7 +127,7 @@ func (e *edit) controlCluster(name string, action hubv1.ControlClustersRequest_A
 
 // selectClusters returns the clusters that a request means, in order. One that has
 // only a policy so far can be cordoned before it joins, but not removed.
-func selectClusters(w placer.World, req *hubv1.ControlClustersRequest) ([]string, error) {
+func selectClusters(w placement.World, req *hubv1.ControlClustersRequest) ([]string, error) {
 	known := map[string]bool{}
 	for _, cluster := range w.Clusters {
 		known[cluster.Name] = true
@@ -152,7 +151,7 @@ func selectClusters(w placer.World, req *hubv1.ControlClustersRequest) ([]string
 	return slices.Compact(slices.Sorted(slices.Values(req.GetNames()))), nil
 }
 
-func matchClusters(snapshot *policystore.Snapshot, names []string, text string) ([]string, error) {
+func matchClusters(known *placement.Policies, names []string, text string) ([]string, error) {
 	if len(text) > maxSelectorBytes {
 		return nil, status.Errorf(codes.InvalidArgument, "the selector exceeds %d bytes", maxSelectorBytes)
 	}
@@ -161,7 +160,7 @@ func matchClusters(snapshot *policystore.Snapshot, names []string, text string) 
 		return nil, status.Errorf(codes.InvalidArgument, "read the selector: %v", err)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return !selector.Matches(labels.Merge(snapshot.Cluster(name).Labels, labels.Set{policies.LabelCluster: name}))
+		return !selector.Matches(labels.Merge(known.Cluster(name).Labels, labels.Set{policies.LabelCluster: name}))
 	})
 	if len(names) == 0 {
 		return nil, status.Errorf(codes.NotFound, "no cluster matches %q", text)

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
@@ -76,8 +76,10 @@ func hashOf[T any](policy *T) string {
 
 // edit changes a draft of the policies, which is its world's, and says what it did.
 type edit struct {
-	placer.World
+	placement.World
 
+	// draft is what those policies are part of, if the edit is to be stored.
+	draft   *policystore.Snapshot
 	changes []*hubv1.PolicyChange
 }
 
@@ -104,8 +106,8 @@ func (e *edit) apply(set policies.Set, by author) {
 }
 
 // revise returns what to store for a policy, which is old itself if nothing changes.
-func revise[T any](old *policystore.Applied[T], policy *T, by author) (*policystore.Applied[T], string) {
-	hash, next := hashOf(policy), &policystore.Applied[T]{Policy: policy}
+func revise[T any](old *placement.Applied[T], policy *T, by author) (*placement.Applied[T], string) {
+	hash, next := hashOf(policy), &placement.Applied[T]{Policy: policy}
 	if by == byFolder || old != nil && old.Folder == hash {
 		next.Folder = hash
 	}
@@ -124,8 +126,8 @@ func revise[T any](old *policystore.Applied[T], policy *T, by author) (*policyst
 
 func (e *edit) applyFleet(policy *policies.GlobalFleet, by author) {
 	key := keyOf(policy.Metadata)
-	fleet := policystore.Fleet{UID: rand.Text()}
-	var old *policystore.Applied[policies.GlobalFleet]
+	fleet := placement.Fleet{UID: rand.Text()}
+	var old *placement.Applied[policies.GlobalFleet]
 	switch stored, ok := e.Policies.Fleets[key]; {
 	case !ok:
 	case stored.Deletion != "":
@@ -133,7 +135,7 @@ func (e *edit) applyFleet(policy *policies.GlobalFleet, by author) {
 		fleet.Generation = stored.Generation
 	default:
 		fleet, old = *stored, &stored.Applied
-		fleet.Undone = stored.Undone && placer.SameBuild(&stored.Policy.Spec, &policy.Spec)
+		fleet.Undone = stored.Undone && placement.SameBuild(&stored.Policy.Spec, &policy.Spec)
 	}
 	applied, result := revise(old, policy, by)
 	fleet.Applied = *applied
@@ -147,8 +149,8 @@ func (e *edit) applyFleet(policy *policies.GlobalFleet, by author) {
 	e.note(fleetID(key), result)
 }
 
-func (e *edit) reclaim(key view.Key, fleet *policystore.Fleet) bool {
-	foreign := placer.Foreign(e.World, key)
+func (e *edit) reclaim(key view.Key, fleet *placement.Fleet) bool {
+	foreign := placement.Foreign(e.World, key)
 	if len(foreign) == 0 || maps.Equal(foreign, fleet.Reclaimed) {
 		return false
 	}
@@ -158,15 +160,16 @@ func (e *edit) reclaim(key view.Key, fleet *policystore.Fleet) bool {
 
 // hasEveryFleet reports whether no GlobalFleet that the hub had, or that a cluster reports, lacks its policy.
 func (e *edit) hasEveryFleet() bool {
-	return !slices.ContainsFunc(append(e.Policies.Lost(), e.GlobalFleets()...), func(key view.Key) bool { return e.Policies.Fleets[key] == nil })
+	known := append(e.draft.Lost(), e.GlobalFleets()...)
+	return !slices.ContainsFunc(known, func(key view.Key) bool { return e.Policies.Fleets[key] == nil })
 }
 
-func (e *edit) saveFleet(key view.Key, fleet policystore.Fleet) {
+func (e *edit) saveFleet(key view.Key, fleet placement.Fleet) {
 	fleet.Generation++
 	e.Policies.Fleets[key] = &fleet
 }
 
-func (e *edit) delete(set policies.Set, action policystore.Action) error {
+func (e *edit) delete(set policies.Set, action placement.Action) error {
 	for _, cluster := range set.Clusters {
 		deleteFrom(e, e.Policies.Clusters, clusterID(cluster.Metadata.Name))
 	}
@@ -181,7 +184,7 @@ func (e *edit) delete(set policies.Set, action policystore.Action) error {
 	return nil
 }
 
-func deleteFrom[T any](e *edit, table policystore.Table[T], i id) {
+func deleteFrom[T any](e *edit, table placement.Records[T], i id) {
 	if table[i.Key] == nil {
 		e.note(i, absent)
 		return
@@ -190,10 +193,10 @@ func deleteFrom[T any](e *edit, table policystore.Table[T], i id) {
 	e.note(i, deleted)
 }
 
-func (e *edit) deleteFleet(key view.Key, action policystore.Action) error {
+func (e *edit) deleteFleet(key view.Key, action placement.Action) error {
 	stored, ok := e.Policies.Fleets[key]
 	switch {
-	case !ok && len(placer.Foreign(e.World, key)) > 0:
+	case !ok && len(placement.Foreign(e.World, key)) > 0:
 		return status.Errorf(codes.FailedPrecondition, "%s runs in clusters but is unknown to this hub: apply it, then delete it", fleetID(key))
 	case !ok || (e.Gone(key) && stored.Deletion == action):
 		e.note(fleetID(key), absent)
@@ -204,6 +207,6 @@ func (e *edit) deleteFleet(key view.Key, action policystore.Action) error {
 	if e.reclaim(key, &fleet) || stored.Deletion != action {
 		e.saveFleet(key, fleet)
 	}
-	e.note(fleetID(key), map[policystore.Action]string{policystore.Remove: deleted, policystore.Orphan: orphaned}[action])
+	e.note(fleetID(key), map[placement.Action]string{placement.Remove: deleted, placement.Orphan: orphaned}[action])
 	return nil
 }

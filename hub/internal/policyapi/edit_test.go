@@ -10,8 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/regatta-dev/regatta/hub/internal/placer"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -44,12 +43,12 @@ func setOf(t *testing.T, text string) policies.Set {
 	return set
 }
 
-func imageOf(fleet *policystore.Fleet) string {
+func imageOf(fleet *placement.Fleet) string {
 	return fleet.Policy.Spec.Fleet.Template.Spec.Template.Spec.Containers[0].Image
 }
 
 func newEdit(clusters ...*view.Cluster) *edit {
-	return &edit{World: placer.World{Policies: new(policystore.Snapshot).Draft(), Clusters: clusters}}
+	return &edit{World: placement.World{Policies: new(placement.Policies).Clone(), Clusters: clusters}}
 }
 
 func (e *edit) expectApply(t *testing.T, text string, by author, want string) {
@@ -86,15 +85,15 @@ func TestApplyingAClusterNeverClearsItsCordon(t *testing.T) {
 
 func TestOnlyAUserReclaimsWhatTheHubDoesNotKnow(t *testing.T) {
 	e := newEdit(&view.Cluster{Name: "eu", Up: true, Placements: map[view.Key]*uplinkv1.PlacementStatus{arena: {Revision: "foreign"}}})
-	if err := e.deleteFleet(arena, policystore.Remove); status.Code(err) != codes.FailedPrecondition {
+	if err := e.deleteFleet(arena, placement.Remove); status.Code(err) != codes.FailedPrecondition {
 		t.Errorf("deleting it unknown got %v, want FailedPrecondition", err)
 	}
 	e.expectApply(t, fleetText("arena", "v1"), byFolder, created)
-	if diverged := placer.Decide(e.World, arena, rand.Text).Diverged; len(diverged) != 1 {
+	if diverged := placement.Decide(e.World, arena, rand.Text).Diverged; len(diverged) != 1 {
 		t.Errorf("after the folder's apply, diverged in %v, want eu", diverged)
 	}
 	e.expectApply(t, fleetText("arena", "v1"), byUser, reclaimed)
-	if got := placer.Decide(e.World, arena, rand.Text); len(got.Diverged) > 0 || got.Clusters["eu"].Replaces != "foreign" {
+	if got := placement.Decide(e.World, arena, rand.Text); len(got.Diverged) > 0 || got.Clusters["eu"].Replaces != "foreign" {
 		t.Errorf("after a user's apply, got %+v", got)
 	}
 }
@@ -102,7 +101,7 @@ func TestOnlyAUserReclaimsWhatTheHubDoesNotKnow(t *testing.T) {
 func TestAnUndoStandsUntilTheFolderChanges(t *testing.T) {
 	e := newEdit()
 	e.expectApply(t, fleetText("arena", "v1"), byFolder, created)
-	e.Policies.Placements[arena] = placer.Decide(e.World, arena, rand.Text)
+	e.Policies.Placements[arena] = placement.Decide(e.World, arena, rand.Text)
 	if err := e.controlRollout(arena, hubv1.ControlRolloutRequest_ACTION_UNDO); status.Code(err) != codes.FailedPrecondition {
 		t.Errorf("undoing the first build got %v, want FailedPrecondition", err)
 	}
@@ -123,9 +122,9 @@ func TestAnUndoStandsUntilTheFolderChanges(t *testing.T) {
 func TestARepeatedUndoGoesNoFurtherBack(t *testing.T) {
 	e := newEdit()
 	e.expectApply(t, fleetText("arena", "v2"), byUser, created)
-	placement := placer.Decide(e.World, arena, rand.Text)
-	placement.Rollout.Previous = placer.BuildOf(&setOf(t, fleetText("arena", "v1")).GlobalFleets[0].Spec)
-	e.Policies.Placements[arena] = placement
+	placed := placement.Decide(e.World, arena, rand.Text)
+	placed.Rollout.Previous = placement.BuildOf(&setOf(t, fleetText("arena", "v1")).GlobalFleets[0].Spec)
+	e.Policies.Placements[arena] = placed
 	e.expectApply(t, fleetText("arena", "broken"), byUser, configured)
 	for _, want := range []codes.Code{codes.OK, codes.FailedPrecondition} {
 		err := e.controlRollout(arena, hubv1.ControlRolloutRequest_ACTION_UNDO)
@@ -161,7 +160,7 @@ func TestSelectingClusters(t *testing.T) {
 func TestApplyingOverADeletionMakesANewPolicy(t *testing.T) {
 	e := newEdit()
 	e.expectApply(t, fleetText("arena", "v1"), byUser, created)
-	if err := errors.Join(e.controlRollout(arena, hubv1.ControlRolloutRequest_ACTION_PAUSE), e.deleteFleet(arena, policystore.Remove)); err != nil {
+	if err := errors.Join(e.controlRollout(arena, hubv1.ControlRolloutRequest_ACTION_PAUSE), e.deleteFleet(arena, placement.Remove)); err != nil {
 		t.Fatal(err)
 	}
 	deleted := e.Policies.Fleets[arena]
@@ -173,11 +172,11 @@ func TestApplyingOverADeletionMakesANewPolicy(t *testing.T) {
 
 func TestAFleetThatOnlyRemovedClustersHoldCanStillBeOrphaned(t *testing.T) {
 	e := newEdit()
-	e.Policies.Fleets[arena] = &policystore.Fleet{Deletion: policystore.Remove}
-	e.Policies.Placements[arena] = &policystore.Placement{Departed: map[string]time.Time{"revision": time.Now()}}
+	e.Policies.Fleets[arena] = &placement.Fleet{Deletion: placement.Remove}
+	e.Policies.Placements[arena] = &placement.Placement{Departed: map[string]time.Time{"revision": time.Now()}}
 	for _, want := range []string{orphaned, absent} {
-		err := e.deleteFleet(arena, policystore.Orphan)
-		if got := e.changes[len(e.changes)-1].GetResult(); err != nil || got != want || e.Policies.Fleets[arena].Deletion != policystore.Orphan {
+		err := e.deleteFleet(arena, placement.Orphan)
+		if got := e.changes[len(e.changes)-1].GetResult(); err != nil || got != want || e.Policies.Fleets[arena].Deletion != placement.Orphan {
 			t.Errorf("got %s, %v, and stored %+v; want %s, and Orphan", got, err, e.Policies.Fleets[arena], want)
 		}
 	}

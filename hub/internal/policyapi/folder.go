@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
@@ -135,7 +136,7 @@ func (e *edit) prune(keep map[id]string) {
 	for key, stored := range e.Policies.Fleets {
 		if i := fleetID(key); stored.Folder != "" && keep[i] == "" && stored.Deletion == "" {
 			fleet := *stored
-			fleet.Deletion = policystore.Remove
+			fleet.Deletion = placement.Remove
 			e.saveFleet(key, fleet)
 			e.note(i, deleted)
 		}
@@ -174,7 +175,7 @@ func (f *Folder) problemFor(caller auth.Caller) string {
 // allowApply refuses a change that the folder would undo a second later.
 func (f *Folder) allowApply(set policies.Set) error {
 	for i, hash := range idsOf(set) {
-		if held := f.hashOf(i); held != "" && held != hash {
+		if inFolder := f.hashOf(i); inFolder != "" && inFolder != hash {
 			return status.Errorf(codes.FailedPrecondition, "%s comes from the hub's policy folder: change it there", i)
 		}
 	}

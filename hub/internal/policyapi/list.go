@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
@@ -26,7 +26,7 @@ func (s *Service) ListGlobalFleets(ctx context.Context, req *hubv1.ListGlobalFle
 	}
 	reply := &hubv1.ListGlobalFleetsResponse{FolderError: s.Folder.problemFor(auth.CallerOf(ctx))}
 	for _, key := range keys {
-		report := placer.Describe(w, key)
+		report := placement.Describe(w, key)
 		if fleet, ok := w.Policies.Fleets[key]; ok {
 			if report.Spec, err = toStruct(&fleet.Policy.Spec); err != nil {
 				return nil, err
@@ -42,7 +42,7 @@ func (s *Service) ListGlobalFleets(ctx context.Context, req *hubv1.ListGlobalFle
 	return reply, nil
 }
 
-// ListRoutes lists the routes, with what each of their fleets has to offer.
+// ListRoutes lists the routes, with what each of their fleets has Ready.
 func (s *Service) ListRoutes(ctx context.Context, req *hubv1.ListRoutesRequest) (*hubv1.ListRoutesResponse, error) {
 	w := s.world()
 	keys, err := visible(ctx, w.Policies.Routes.Keys(), view.Key{Namespace: req.GetNamespace(), Name: req.GetName()}, policies.KindAllocationRoute)
@@ -57,9 +57,9 @@ func (s *Service) ListRoutes(ctx context.Context, req *hubv1.ListRoutesRequest) 
 			return nil, err
 		}
 		for _, fleet := range spec.Fleets {
-			offer := offerOf(w, key.Namespace, fleet)
-			route.Fleets = append(route.Fleets, offer)
-			if offer.GetClusters() == 0 {
+			supply := supplyOf(w, key.Namespace, fleet)
+			route.Fleets = append(route.Fleets, supply)
+			if supply.GetClusters() == 0 {
 				route.Conditions = append(route.Conditions, &hubv1.PolicyCondition{
 					Type: "FleetMissing", Message: fmt.Sprintf("no open cluster has a fleet named %s", fleet.Name),
 				})
@@ -70,16 +70,16 @@ func (s *Service) ListRoutes(ctx context.Context, req *hubv1.ListRoutesRequest) 
 	return reply, nil
 }
 
-func offerOf(w placer.World, namespace string, fleet policies.RouteFleet) *hubv1.RouteFleet {
-	offer := &hubv1.RouteFleet{Name: fleet.Name, Weight: *fleet.Weight}
+func supplyOf(w placement.World, namespace string, fleet policies.RouteFleet) *hubv1.RouteFleet {
+	supply := &hubv1.RouteFleet{Name: fleet.Name, Weight: *fleet.Weight}
 	for _, cluster := range w.Clusters {
 		counts, ok := cluster.Fleets[view.Key{Namespace: namespace, Name: fleet.Name}]
 		if ok && cluster.Up && !w.Policies.Cluster(cluster.Name).Cordoned {
-			offer.Clusters++
-			offer.Ready += counts.GetCounts().GetReady()
+			supply.Clusters++
+			supply.Ready += counts.GetCounts().GetReady()
 		}
 	}
-	return offer
+	return supply
 }
 
 // visible keeps the keys that match wanted and that the caller may see. It fails
@@ -111,3 +111,17 @@ func toStruct[T any](spec *T) (*structpb.Struct, error) {
 	}
 	return out, nil
 }
+
+// Reports describes every GlobalFleet, without its spec. It checks no namespace:
+// that is for whoever passes them on.
+func (s *Service) Reports() []*hubv1.GlobalFleet {
+	w := s.world()
+	var reports []*hubv1.GlobalFleet
+	for _, key := range w.GlobalFleets() {
+		reports = append(reports, placement.Describe(w, key))
+	}
+	return reports
+}
+
+// FolderProblem says why the policy folder is not being applied, as far as the caller may know.
+func (s *Service) FolderProblem(caller auth.Caller) string { return s.Folder.problemFor(caller) }

@@ -13,8 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
-	"github.com/regatta-dev/regatta/hub/internal/placer"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -58,13 +57,13 @@ func PlanOffline(before []*hubv1.PolicyFile, req *hubv1.PlanRequest) (*hubv1.Pla
 		inForce.Clusters = set.Clusters // its fleets must have run somewhere
 	}
 
-	e := edit{World: placer.World{Now: time.Now(), Policies: new(policystore.Snapshot).Draft(), Clusters: allUp(inForce.Clusters)}}
+	e := edit{World: placement.World{Now: time.Now(), Policies: new(placement.Policies).Clone(), Clusters: allUp(inForce.Clusters)}}
 	if req.GetAt() != nil {
 		e.Now = req.GetAt().AsTime()
 	}
 	e.apply(inForce, byUser)
 	for key := range e.Policies.Fleets {
-		e.Policies.Placements[key] = placer.Decide(e.World, key, rand.Text)
+		e.Policies.Placements[key] = placement.Decide(e.World, key, rand.Text)
 	}
 	e.Clusters = allUp(slices.Concat(inForce.Clusters, set.Clusters))
 	return plan(e.World, set, req, func(string) bool { return true })
@@ -78,7 +77,7 @@ func allUp(described []*policies.Cluster) []*view.Cluster {
 	return slices.SortedFunc(maps.Values(byName), func(a, b *view.Cluster) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-func plan(now placer.World, set policies.Set, req *hubv1.PlanRequest, canSee func(namespace string) bool) (*hubv1.PlanResponse, error) {
+func plan(now placement.World, set policies.Set, req *hubv1.PlanRequest, canSee func(namespace string) bool) (*hubv1.PlanResponse, error) {
 	if req.GetAt() != nil {
 		now.Now = req.GetAt().AsTime()
 	}
@@ -87,7 +86,7 @@ func plan(now placer.World, set policies.Set, req *hubv1.PlanRequest, canSee fun
 		return nil, status.Errorf(codes.NotFound, "no cluster named %.63q", cluster)
 	}
 	e := edit{World: now}
-	e.Policies = now.Policies.Draft()
+	e.Policies = now.Policies.Clone()
 	e.apply(set, byUser)
 
 	reply, inFiles := &hubv1.PlanResponse{Changes: e.changes}, idsOf(set)
@@ -96,15 +95,16 @@ func plan(now placer.World, set policies.Set, req *hubv1.PlanRequest, canSee fun
 		if !asked && (len(set.Clusters) == 0 || !canSee(key.Namespace) || now.Gone(key)) {
 			continue
 		}
-		fleet := placer.Plan(e.World, key)
-		if !asked && proto.Equal(fleet, placer.Plan(now, key)) {
+		fleet := placement.Plan(e.World, key)
+		if !asked && proto.Equal(fleet, placement.Plan(now, key)) {
 			continue
 		}
-		manifests, err := placer.Manifests(e.World, key, cluster)
+		manifests, err := placement.Manifests(e.World, key, cluster)
 		if err != nil {
 			return nil, status.Error(codes.Internal, err.Error())
 		}
-		reply.Fleets, reply.Manifests = append(reply.Fleets, fleet), append(reply.Manifests, manifests...)
+		reply.Fleets = append(reply.Fleets, fleet)
+		reply.Manifests = append(reply.Manifests, manifests...)
 	}
 	return reply, nil
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
@@ -53,7 +54,7 @@ func (s *Service) Apply(ctx context.Context, req *hubv1.ApplyRequest) (*hubv1.Ap
 		e.apply(set, byUser)
 		// One team's apply says nothing of the others' fleets. An admin may give up on those.
 		if auth.CallerOf(ctx).Can(auth.Admin, auth.Everywhere) || e.hasEveryFleet() {
-			e.Policies.Emptied = time.Time{}
+			e.draft.Emptied = time.Time{}
 		}
 		return nil
 	})
@@ -66,9 +67,9 @@ func (s *Service) Delete(ctx context.Context, req *hubv1.DeleteRequest) (*hubv1.
 	if err != nil {
 		return nil, err
 	}
-	action := policystore.Remove
+	action := placement.Remove
 	if req.GetOrphan() {
-		action = policystore.Orphan
+		action = placement.Orphan
 	}
 	changes, err := s.update(ctx, func(e *edit) error {
 		if err := s.Folder.allowDelete(set); err != nil {
@@ -89,7 +90,7 @@ func (s *Service) update(ctx context.Context, change func(*edit) error) ([]*hubv
 func commit(ctx context.Context, store *policystore.Store, v *view.View, change func(*edit) error) ([]*hubv1.PolicyChange, error) {
 	var e *edit
 	err := store.Update(ctx, func(draft *policystore.Snapshot) error {
-		e = &edit{World: placer.World{Now: time.Now(), Policies: draft, Clusters: v.Snapshot()}}
+		e = &edit{World: placement.World{Now: time.Now(), Policies: &draft.Policies, Clusters: v.Snapshot()}, draft: draft}
 		return change(e)
 	})
 	if err != nil {
@@ -106,7 +107,7 @@ func audit(log *slog.Logger, author string, changes []*hubv1.PolicyChange) {
 	}
 }
 
-func (s *Service) world() placer.World { return placer.Observe(s.Policies, s.View) }
+func (s *Service) world() placement.World { return placer.Observe(s.Policies, s.View) }
 
 func load(files []*hubv1.PolicyFile) (policies.Set, error) {
 	read := make([]policies.File, len(files))

@@ -7,6 +7,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 )
@@ -17,9 +18,9 @@ func TestLostPlacementsStillRouteUntilTheirFleetIsPlacedAgain(t *testing.T) {
 		_, err := etcd.Client.Put(ctx, policystore.Prefix+policystore.EmptiedKey, store.Encode(time.Now()))
 		return err
 	})
-	standby := policystore.Standing{Tier: 1, Weight: 2}
-	placement := policystore.Placement{Clusters: map[string]*policystore.Assignment{"eu": {Standing: standby}}}
-	if _, err := etcd.Client.Put(ctx, policystore.Prefix+"placements/default/arena", store.Encode(placement)); err != nil {
+	standby := placement.Preference{Tier: 1, Weight: 2}
+	stored := placement.Placement{Clusters: map[string]*placement.Assignment{"eu": {Preference: standby}}}
+	if _, err := etcd.Client.Put(ctx, policystore.Prefix+"placements/default/arena", store.Encode(stored)); err != nil {
 		t.Fatal(err)
 	}
 	s := replicaOf(t, etcd)
@@ -31,23 +32,23 @@ func TestLostPlacementsStillRouteUntilTheirFleetIsPlacedAgain(t *testing.T) {
 	for ; snapshot.Emptied.IsZero(); snapshot, replaced = s.Watch() {
 		<-replaced
 	}
-	if got, _ := snapshot.Standing(arena.Namespace, arena.Name, "eu"); got != standby || len(snapshot.Placements) > 0 {
-		t.Errorf("eu stands at %+v, among %d placements; want %+v, and none to act on", got, len(snapshot.Placements), standby)
+	if got, _ := snapshot.Preference(arena.Namespace, arena.Name, "eu"); got != standby || len(snapshot.Placements) > 0 {
+		t.Errorf("eu has the preference %+v, among %d placements; want %+v, and none to act on", got, len(snapshot.Placements), standby)
 	}
 
 	if err := s.Update(ctx, func(draft *policystore.Snapshot) error { draft.Emptied = time.Time{}; return nil }); err != nil {
 		t.Fatal(err)
 	}
-	if got, _ := s.Snapshot().Standing(arena.Namespace, arena.Name, "eu"); got != standby {
-		t.Errorf("after an apply of other policies eu stands at %+v, want %+v", got, standby)
+	if got, _ := s.Snapshot().Preference(arena.Namespace, arena.Name, "eu"); got != standby {
+		t.Errorf("after an apply of other policies eu has the preference %+v, want %+v", got, standby)
 	}
 
-	placement.Clusters["eu"].Tier = 0
-	placed, err := etcd.Client.Put(ctx, policystore.Prefix+"placements/default/arena", store.Encode(placement))
+	stored.Clusters["eu"].Tier = 0
+	placed, err := etcd.Client.Put(ctx, policystore.Prefix+"placements/default/arena", store.Encode(stored))
 	if err == nil {
 		err = s.Await(ctx, placed.Header.Revision)
 	}
-	if got, _ := s.Snapshot().Standing(arena.Namespace, arena.Name, "eu"); err != nil || got.Tier != 0 || len(s.Snapshot().Lost()) > 0 {
-		t.Errorf("placed again, eu stands at %+v, and %v are lost: %v", got, s.Snapshot().Lost(), err)
+	if got, _ := s.Snapshot().Preference(arena.Namespace, arena.Name, "eu"); err != nil || got.Tier != 0 || len(s.Snapshot().Lost()) > 0 {
+		t.Errorf("placed again, eu has the preference %+v, and %v are lost: %v", got, s.Snapshot().Lost(), err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 )
@@ -25,7 +26,7 @@ type batch struct {
 // the keys that it stored. It leaves out a placement if that or its GlobalFleet has changed
 // since. Other changes of policy do not count, or a stream of applies would stop all placing.
 // A nil placement ends a deleted GlobalFleet.
-func (s *Store) SavePlacements(ctx context.Context, fence clientv3.Cmp, seen *Snapshot, decided Table[Placement]) ([]view.Key, error) {
+func (s *Store) SavePlacements(ctx context.Context, fence clientv3.Cmp, seen *Snapshot, decided placement.Records[placement.Placement]) ([]view.Key, error) {
 	conditions := []clientv3.Cmp{
 		fence, store.Absent(Prefix + RestoringKey),
 		// An etcd that has gone back in time must not get placements that are newer than its policies.
@@ -68,7 +69,7 @@ func (s *Store) saveBatch(ctx context.Context, conditions []clientv3.Cmp, b *bat
 
 // batches packs the placements into as few requests as etcd allows. One that is too
 // large for etcd gets a request to itself, and fails alone.
-func (s *Snapshot) batches(decided Table[Placement]) (all []*batch) {
+func (s *Snapshot) batches(decided placement.Records[placement.Placement]) (all []*batch) {
 	var last *batch
 	for _, key := range decided.Keys() {
 		fleetKey, placementKey := storedKey("fleets", key), storedKey("placements", key)
@@ -82,8 +83,10 @@ func (s *Snapshot) batches(decided Table[Placement]) (all []*batch) {
 			last = &batch{}
 			all = append(all, last)
 		}
-		last.keys, last.saves = append(last.keys, key), append(last.saves, clientv3.OpTxn(conditions, writes, nil))
-		last.bytes, last.endsFleet = last.bytes+sizeOf(writes), last.endsFleet || decided[key] == nil
+		last.keys = append(last.keys, key)
+		last.saves = append(last.saves, clientv3.OpTxn(conditions, writes, nil))
+		last.bytes += sizeOf(writes)
+		last.endsFleet = last.endsFleet || decided[key] == nil
 	}
 	return all
 }

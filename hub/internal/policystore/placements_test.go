@@ -8,12 +8,13 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
-type placements = policystore.Table[policystore.Placement]
+type placements = placement.Records[placement.Placement]
 
 var elected = store.Absent("another placer")
 
@@ -22,7 +23,7 @@ func addFleets(t *testing.T, s *policystore.Store, decided placements) {
 	t.Helper()
 	err := s.Update(t.Context(), func(draft *policystore.Snapshot) error {
 		for key := range decided {
-			draft.Fleets[key] = &policystore.Fleet{}
+			draft.Fleets[key] = &placement.Fleet{}
 		}
 		return nil
 	})
@@ -32,7 +33,7 @@ func addFleets(t *testing.T, s *policystore.Store, decided placements) {
 }
 
 func TestAPlacementIsSavedOnlyBehindItsFenceAndOnFreshGrounds(t *testing.T) {
-	const fleet, placement = policystore.Prefix + "fleets/default/arena", policystore.Prefix + "placements/default/arena"
+	const fleet, placementKey = policystore.Prefix + "fleets/default/arena", policystore.Prefix + "placements/default/arena"
 	lobby := view.Key{Namespace: "default", Name: "lobby"}
 	etcd := openEtcd(t)
 	s := replicaOf(t, etcd)
@@ -43,8 +44,8 @@ func TestAPlacementIsSavedOnlyBehindItsFenceAndOnFreshGrounds(t *testing.T) {
 		"another policy changed":    {clientv3.OpPut(policystore.Prefix+policystore.VersionKey, ""), []view.Key{arena, lobby}},
 		"its policy changed":        {clientv3.OpPut(fleet, "{}"), []view.Key{lobby}},
 		"its policy went":           {clientv3.OpDelete(fleet), []view.Key{lobby}},
-		"its placement changed":     {clientv3.OpPut(placement, "{}"), []view.Key{lobby}},
-		"its placement went":        {clientv3.OpDelete(placement), []view.Key{lobby}},
+		"its placement changed":     {clientv3.OpPut(placementKey, "{}"), []view.Key{lobby}},
+		"its placement went":        {clientv3.OpDelete(placementKey), []view.Key{lobby}},
 		"the placer was deposed":    {clientv3.OpPut("another placer", ""), nil},
 		"a restore began":           {clientv3.OpPut(policystore.Prefix+policystore.RestoringKey, ""), nil},
 		"etcd lost the last change": {clientv3.OpDelete(policystore.Prefix + policystore.VersionKey), nil},
@@ -52,7 +53,7 @@ func TestAPlacementIsSavedOnlyBehindItsFenceAndOnFreshGrounds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx, decided := t.Context(), placements{arena: {}, lobby: {}}
 			reset, err := etcd.Client.Txn(ctx).Then(clientv3.OpDelete("another placer"), clientv3.OpDelete(policystore.Prefix+policystore.RestoringKey),
-				clientv3.OpPut(placement, "{}"), clientv3.OpPut(policystore.Prefix+policystore.VersionKey, "")).Commit()
+				clientv3.OpPut(placementKey, "{}"), clientv3.OpPut(policystore.Prefix+policystore.VersionKey, "")).Commit()
 			if err == nil {
 				err = s.Await(ctx, reset.Header.Revision)
 			}
@@ -75,7 +76,7 @@ func TestAPlacementIsSavedOnlyBehindItsFenceAndOnFreshGrounds(t *testing.T) {
 func TestAPlacementThatIsTooLargeFailsAlone(t *testing.T) {
 	s, decided := replicaOf(t, openEtcd(t)), placements{}
 	for i, size := range []int{900 << 10, 900 << 10, 4 << 20, 10} {
-		decided[view.Key{Namespace: "default", Name: fmt.Sprint("f", i)}] = &policystore.Placement{PolicyUID: strings.Repeat("x", size)}
+		decided[view.Key{Namespace: "default", Name: fmt.Sprint("f", i)}] = &placement.Placement{PolicyUID: strings.Repeat("x", size)}
 	}
 	addFleets(t, s, decided)
 	saved, err := s.SavePlacements(t.Context(), elected, s.Snapshot(), decided)

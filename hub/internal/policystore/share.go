@@ -4,11 +4,12 @@ import (
 	"maps"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 )
 
 // shareRepeats keeps one copy of what many clusters' assignments repeat.
 // Nobody may have read p yet.
-func (p *Placement) shareRepeats() {
+func shareRepeats(p *placement.Placement) {
 	texts := map[string]string{}
 	sizes := map[division.Size]map[string]division.Size{} // by the size outside any schedule
 	for _, a := range p.Clusters {

@@ -7,11 +7,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
-func readBack(t rapid.TB, stored string) *Placement {
+func readBack(t rapid.TB, stored string) *placement.Placement {
 	s := (&Snapshot{}).Draft()
 	if err := s.read(store.Entry{Key: "placements/games/arena", Value: []byte(stored)}); err != nil {
 		t.Fatal(err)
@@ -22,12 +23,12 @@ func readBack(t rapid.TB, stored string) *Placement {
 func TestSharingChangesNothingInAPlacement(t *testing.T) {
 	text := rapid.SampledFrom([]string{"", "a", "b"})
 	sizes := rapid.MapOf(text, rapid.SampledFrom([]division.Size{{}, {Max: 1}}))
-	assignment := rapid.Custom(func(t *rapid.T) *Assignment {
-		order := Order{Spec: text.Draw(t, "spec"), Template: text.Draw(t, "template"), Sizes: sizes.Draw(t, "sizes")}
-		return &Assignment{Order: order, Reason: text.Draw(t, "reason"), Confirmed: text.Draw(t, "confirmed")}
+	assignment := rapid.Custom(func(t *rapid.T) *placement.Assignment {
+		order := placement.Order{Spec: text.Draw(t, "spec"), Template: text.Draw(t, "template"), Sizes: sizes.Draw(t, "sizes")}
+		return &placement.Assignment{Order: order, Reason: text.Draw(t, "reason"), Confirmed: text.Draw(t, "confirmed")}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		stored := store.Encode(Placement{Clusters: rapid.MapOf(rapid.StringMatching("[a-h]"), assignment).Draw(t, "clusters")})
+		stored := store.Encode(placement.Placement{Clusters: rapid.MapOf(rapid.StringMatching("[a-h]"), assignment).Draw(t, "clusters")})
 		if got := store.Encode(readBack(t, stored)); got != stored {
 			t.Fatalf("read %s, want %s", got, stored)
 		}

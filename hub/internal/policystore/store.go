@@ -3,11 +3,11 @@
 package policystore
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
@@ -21,6 +21,10 @@ const (
 	Prefix = "policies/"
 	// VersionKey is rewritten with every change of policy, so one comparison guards them all.
 	VersionKey = "version"
+	// RestoringKey exists while a backup is being restored in several transactions.
+	RestoringKey = "restoring"
+	// EmptiedKey holds Snapshot.Emptied.
+	EmptiedKey = "emptied"
 
 	// etcd takes 1.5 MiB in a request, and 128 operations at each level of nesting,
 	// less those of the level above.
@@ -29,63 +33,42 @@ const (
 	maxOps        = 60 * opsPerGroup
 )
 
+// ErrRestoring refuses what must not be done to half a restore.
+var ErrRestoring = status.Error(codes.FailedPrecondition,
+	"a backup is being restored: wait for it, or if it was interrupted, run 'regatta restore' again")
+
 // Store is safe for concurrent use.
 type Store struct {
 	etcd    *store.Store
-	log     *slog.Logger
-	current atomic.Pointer[published]
+	cache   *store.Cache[*Snapshot]
 	updates sync.Mutex // spares this replica's own updates from conflicting
-}
-
-type published struct {
-	snapshot *Snapshot
-	replaced chan struct{}
 }
 
 // Load reads the policies once; Run keeps them current.
 func Load(ctx context.Context, etcd *store.Store, log *slog.Logger) (*Store, error) {
-	all, err := etcd.List(ctx, Prefix)
+	cache, err := store.LoadCache(ctx, etcd, Prefix, func(before *Snapshot, batch store.Batch) *Snapshot {
+		return cmp.Or(before, &Snapshot{}).after(batch, log)
+	})
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{etcd: etcd, log: log}
-	s.current.Store(&published{snapshot: &Snapshot{}, replaced: make(chan struct{})})
-	s.take(all)
-	return s, nil
+	return &Store{etcd: etcd, cache: cache}, nil
 }
 
 // Run follows etcd until ctx ends.
-func (s *Store) Run(ctx context.Context) { s.etcd.Mirror(ctx, Prefix, s.take) }
+func (s *Store) Run(ctx context.Context) { s.cache.Run(ctx) }
 
 // Snapshot returns the latest state known.
-func (s *Store) Snapshot() *Snapshot { return s.current.Load().snapshot }
+func (s *Store) Snapshot() *Snapshot { return s.cache.Latest() }
 
-// Watch returns the latest state, and a channel that is closed when there is a later one.
+// Watch returns the latest state, and a channel that is closed when there may be a later one.
 func (s *Store) Watch() (*Snapshot, <-chan struct{}) {
-	current := s.current.Load()
-	return current.snapshot, current.replaced
+	changed := s.cache.Changed()
+	return s.cache.Latest(), changed
 }
 
-func (s *Store) take(batch store.Batch) {
-	before := s.current.Load()
-	next := before.snapshot
-	if batch.Reset {
-		next = &Snapshot{lost: next.lost}
-		if batch.Origin != before.snapshot.origin {
-			next.lost = before.snapshot.standings()
-		}
-	}
-	next = next.Draft()
-	next.origin, next.revision = batch.Origin, batch.Revision
-	for _, entry := range batch.Entries {
-		if err := next.read(entry); err != nil {
-			s.log.Error("skipping an unreadable policy record in etcd", "key", Prefix+entry.Key, "error", err)
-		}
-	}
-	next.lost = next.stillLost()
-	s.current.Store(&published{snapshot: next, replaced: make(chan struct{})})
-	close(before.replaced)
-}
+// Await returns once the snapshot shows a write that was made at revision.
+func (s *Store) Await(ctx context.Context, revision int64) error { return s.cache.Await(ctx, revision) }
 
 // Update lets change edit a draft of the latest state, and stores all of its
 // edits or none. It may call change again. Errors are change's, or gRPC statuses.
@@ -135,7 +118,10 @@ func (s *Store) latest(ctx context.Context) (*Snapshot, error) {
 	if len(reply.Kvs) > 0 {
 		version = reply.Kvs[0].ModRevision
 	}
-	return s.await(ctx, version)
+	if err := s.Await(ctx, version); err != nil {
+		return nil, err
+	}
+	return s.Snapshot(), nil
 }
 
 // commit returns once the snapshot shows the writes.
@@ -144,22 +130,7 @@ func (s *Store) commit(ctx context.Context, conditions []clientv3.Cmp, ops []cli
 	if revision == 0 {
 		return false, err
 	}
-	_, err = s.await(ctx, revision)
-	return true, err
-}
-
-func (s *Store) await(ctx context.Context, revision int64) (*Snapshot, error) {
-	for {
-		snapshot, replaced := s.Watch()
-		if snapshot.origin == s.etcd.Origin() && snapshot.revision >= revision {
-			return snapshot, nil
-		}
-		select {
-		case <-replaced:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+	return true, s.Await(ctx, revision)
 }
 
 func (s *Snapshot) unchanged() clientv3.Cmp { return store.Unchanged(Prefix+VersionKey, s.version) }

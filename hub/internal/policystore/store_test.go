@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
@@ -45,7 +46,7 @@ func replicaOf(t *testing.T, etcd *store.Store) *policystore.Store {
 
 // bump adds one to the generation of arena.
 func bump(draft *policystore.Snapshot) error {
-	fleet := policystore.Fleet{}
+	fleet := placement.Fleet{}
 	if stored, ok := draft.Fleets[arena]; ok {
 		fleet = *stored
 	}
@@ -57,7 +58,7 @@ func bump(draft *policystore.Snapshot) error {
 func cordons(n int, reason string) func(*policystore.Snapshot) error {
 	return func(draft *policystore.Snapshot) error {
 		for i := range n {
-			draft.Cordons[view.Key{Name: fmt.Sprint("c", i)}] = &policystore.Cordon{Reason: reason}
+			draft.Cordons[view.Key{Name: fmt.Sprint("c", i)}] = &placement.Cordon{Reason: reason}
 		}
 		return nil
 	}

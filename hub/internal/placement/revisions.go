@@ -1,11 +1,10 @@
-package placer
+package placement
 
 import (
 	"cmp"
 	"maps"
 	"slices"
 
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -14,11 +13,6 @@ import (
 // issued only once the one before it is answered, so one would nearly do.
 const keptRevisions = 4
 
-// reasonMismatch is the one refusal that the placer answers itself, by looking at the revision held.
-const reasonMismatch = "RevisionMismatch"
-
-const reasonFleetExists = "FleetExists"
-
 // vanished stands for the revision of a cluster that has no Fleet where a backup
 // says it has one. That Fleet may have been deleted or orphaned on purpose.
 const vanished = "(none)"
@@ -26,62 +20,62 @@ const vanished = "(none)"
 // Foreign returns, by cluster, the revisions of a GlobalFleet that this hub never issued.
 func Foreign(w World, key view.Key) map[string]string {
 	foreign := map[string]string{}
-	placement := cmp.Or(w.Policies.Placements[key], &policystore.Placement{})
+	placement := cmp.Or(w.Policies.Placements[key], &Placement{})
 	maps.Copy(foreign, placement.Diverged)
 	for _, cluster := range w.Clusters {
 		a := placement.Clusters[cluster.Name]
-		if held := heldAgainst(a, cluster.Placements[key]); cluster.Up && !recognises(a, held) && !departed(placement, held) {
-			foreign[cluster.Name] = held
+		if current := revisionAgainst(a, cluster.Placements[key]); cluster.Up && !recognises(a, current) && !departed(placement, current) {
+			foreign[cluster.Name] = current
 		}
 	}
 	return foreign
 }
 
-func heldRevision(status *uplinkv1.PlacementStatus) string {
+func reportedRevision(status *uplinkv1.PlacementStatus) string {
 	if status.GetReleased() {
 		return ""
 	}
 	return status.GetRevision()
 }
 
-// heldAgainst returns the revision to compare with an assignment, which may be nil.
-func heldAgainst(a *policystore.Assignment, status *uplinkv1.PlacementStatus) string {
-	held := heldRevision(status)
-	if held == "" && a != nil && a.Restored && a.Revision != "" && a.Order.Action != policystore.Remove && a.Order.Action != policystore.Orphan {
+// revisionAgainst returns the revision to compare with an assignment, which may be nil.
+func revisionAgainst(a *Assignment, status *uplinkv1.PlacementStatus) string {
+	current := reportedRevision(status)
+	if current == "" && a != nil && a.Restored && a.Revision != "" && a.Order.Action != Remove && a.Order.Action != Orphan {
 		return vanished
 	}
-	return held
+	return current
 }
 
-func recognises(a *policystore.Assignment, revision string) bool {
+func recognises(a *Assignment, revision string) bool {
 	return revision == "" || a != nil && (revision == a.Revision || revision == a.Replaces || slices.Contains(a.Earlier, revision))
 }
 
 // reconcileRevisions compares what each agent holds with what it was sent.
 func (d *decision) reconcileRevisions() {
 	for _, s := range d.sites {
-		held, diverged := d.next.Diverged[s.Name]
+		current, diverged := d.next.Diverged[s.Name]
 		if s.up {
-			held = heldAgainst(s.assigned, s.status)
+			current = revisionAgainst(s.assigned, s.status)
 		} else if !diverged {
 			continue
 		}
 		delete(d.next.Diverged, s.Name)
-		if s.assigned != nil && recognises(s.assigned, held) {
+		if s.assigned != nil && recognises(s.assigned, current) {
 			s.assigned.Restored = false
 		}
 		switch a := s.assigned; {
-		case held == vanished && d.fleet.Reclaimed[s.Name] == held:
-			d.assign(s, policystore.Assignment{})
-		case !recognises(a, held) && departed(d.next, held):
-			d.rejoin(s, held)
-		case !recognises(a, held) && d.fleet.Reclaimed[s.Name] == held:
-			d.assign(s, policystore.Assignment{Revision: held})
-		case !recognises(a, held):
-			d.next.Diverged[s.Name] = held
+		case current == vanished && d.fleet.Reclaimed[s.Name] == current:
+			d.assign(s, Assignment{})
+		case !recognises(a, current) && departed(d.next, current):
+			d.rejoin(s, current)
+		case !recognises(a, current) && d.fleet.Reclaimed[s.Name] == current:
+			d.assign(s, Assignment{Revision: current})
+		case !recognises(a, current):
+			d.next.Diverged[s.Name] = current
 		case a == nil:
 		case !s.acknowledged():
-			a.Replaces = held
+			a.Replaces = current
 		case s.status.GetReleased():
 			s.assigned = nil
 			delete(d.next.Clusters, s.Name)
@@ -96,10 +90,11 @@ func (s *site) acknowledged() bool {
 	return s.assigned != nil && s.status.GetRevision() == s.assigned.Revision
 }
 
-// problem returns what the agent has against the site's latest order, or nil.
+// problem returns what the agent has against the site's latest order, or nil. A mismatch of
+// revisions is none: reconcileRevisions answers that.
 func (s *site) problem() *uplinkv1.PlacementProblem {
 	problem := s.status.GetProblem()
-	if s.assigned == nil || problem.GetRevision() != s.assigned.Revision || problem.GetReason() == reasonMismatch {
+	if s.assigned == nil || problem.GetRevision() != s.assigned.Revision || problem.GetReason() == uplinkv1.ProblemRevisionMismatch {
 		return nil
 	}
 	return problem
@@ -113,7 +108,7 @@ func (d *decision) issue(newRevision func() string) {
 		if a == nil {
 			continue
 		}
-		a.Standing, a.Reason = s.standing, s.reason
+		a.Preference, a.Reason = s.preference, s.reason
 		answered := a.Revision == "" || s.acknowledged() || s.problem() != nil
 		if !s.up || !answered || a.Order.Equal(&s.order) {
 			continue
@@ -122,7 +117,7 @@ func (d *decision) issue(newRevision func() string) {
 			a.Earlier = append(slices.Clone(a.Earlier[max(0, len(a.Earlier)-keptRevisions+1):]), a.Revision)
 		}
 		a.PriorMax, a.Allocated = d.ceiling(s), s.allocated()
-		a.Order, a.Revision, a.Replaces = s.order, newRevision(), heldRevision(s.status)
+		a.Order, a.Revision, a.Replaces = s.order, newRevision(), reportedRevision(s.status)
 		a.Rejoined = false
 	}
 	d.dropUnused()
@@ -139,4 +134,20 @@ func (d *decision) dropUnused() {
 
 func dropUnless[V any](used map[string]bool, m map[string]V) {
 	maps.DeleteFunc(m, func(key string, _ V) bool { return !used[key] })
+}
+
+// Due returns the assignment that a cluster should be sent, given the revision that it reports, or nil.
+func (p *Placement) Due(cluster, reported string) *Assignment {
+	a := p.Clusters[cluster]
+	if a == nil || a.Restored || a.Order.Action == "" || a.Revision == reported || len(p.Diverged) > 0 {
+		return nil
+	}
+	return a
+}
+
+// MarkRestored has the next decision check each assignment against its cluster before it acts on it.
+func (p *Placement) MarkRestored() {
+	for _, a := range p.Clusters {
+		a.Restored = true
+	}
 }

@@ -1,11 +1,10 @@
-package placer
+package placement
 
 import (
 	"maps"
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 )
 
@@ -15,7 +14,7 @@ const departureMemory = 90 * 24 * time.Hour
 // noteDepartures remembers what the clusters that have been removed since before may hold.
 // It goes by revision, not by name: only the revision proves that the cluster has
 // taken nothing newer from another hub, or from this one before it lost its data.
-func (d *decision) noteDepartures(before *policystore.Placement) {
+func (d *decision) noteDepartures(before *Placement) {
 	if before == nil {
 		return
 	}
@@ -32,17 +31,17 @@ func (d *decision) noteDepartures(before *policystore.Placement) {
 	}
 }
 
-func departed(p *policystore.Placement, revision string) bool {
+func departed(p *Placement, revision string) bool {
 	_, ok := p.Departed[revision]
 	return ok
 }
 
-// rejoin takes back a site that holds a departed revision. Its maximum starts
+// rejoin readmits a site that holds a departed revision. Its maximum starts
 // at the servers that it has, so that it loses none while the others make room.
-func (d *decision) rejoin(s *site, held string) {
+func (d *decision) rejoin(s *site, current string) {
 	sizes := map[string]division.Size{"": {Max: s.status.GetReplicas()}}
-	d.assign(s, policystore.Assignment{Revision: held, Order: policystore.Order{Sizes: sizes}, Rejoined: true})
-	delete(d.next.Departed, held)
+	d.assign(s, Assignment{Revision: current, Order: Order{Sizes: sizes}, Rejoined: true})
+	delete(d.next.Departed, current)
 }
 
 // Gone reports whether a deleted GlobalFleet has left every cluster of the hub,

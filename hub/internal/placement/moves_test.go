@@ -1,4 +1,4 @@
-package placer
+package placement
 
 import (
 	"fmt"
@@ -7,7 +7,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 )
@@ -17,7 +16,7 @@ const metalFirst = "capacity: {buffer: 4, maxReplicas: 100}, placement: {targets
 func TestMovingAFleetAddsBeforeItRemoves(t *testing.T) {
 	for name, capacity := range map[string]string{"a buffer": sixSpare, "a fixed size": "capacity: {replicas: 6}"} {
 		t.Run(name, func(t *testing.T) {
-			s := settled(t, capacity+", placement: {regions: {eu: 1}}", "eu", "us")
+			s := converged(t, capacity+", placement: {regions: {eu: 1}}", "eu", "us")
 			s.neverBelow(6)
 			s.apply("v1", capacity+", placement: {regions: {us: 1}}")
 			s.wait(time.Minute)
@@ -30,7 +29,7 @@ func TestMovingAFleetAddsBeforeItRemoves(t *testing.T) {
 func TestAMoveWaitsForAClusterThatCannotScheduleItsPods(t *testing.T) {
 	for name, capacity := range map[string]string{"a buffer": sixSpare, "a fixed size": "capacity: {replicas: 6}"} {
 		t.Run(name, func(t *testing.T) {
-			s := settled(t, capacity+", placement: {regions: {eu: 1}}", "eu", "us")
+			s := converged(t, capacity+", placement: {regions: {eu: 1}}", "eu", "us")
 			s.neverBelow(6)
 			s.cluster("us").nodes = 2
 			s.apply("v1", capacity+", placement: {regions: {us: 1}}")
@@ -54,15 +53,15 @@ func TestAnAdoptedFleetShrinksOnlyOnceTheOthersAreReady(t *testing.T) {
 }
 
 func TestCapacityInACordonedClusterIsReported(t *testing.T) {
-	s := settled(t, metalFirst, "eu-cloud", "eu-metal")
-	s.stored.Cordons[view.Key{Name: "eu-cloud"}] = &policystore.Cordon{}
+	s := converged(t, metalFirst, "eu-cloud", "eu-metal")
+	s.stored.Cordons[view.Key{Name: "eu-cloud"}] = &Cordon{}
 	s.expectState("Ready")
-	s.stored.Cordons[view.Key{Name: "eu-metal"}] = &policystore.Cordon{}
+	s.stored.Cordons[view.Key{Name: "eu-metal"}] = &Cordon{}
 	s.expectState("Ready Cordoned")
 }
 
 func TestReservedServersCountAsBuffer(t *testing.T) {
-	s := settled(t, sixSpare+", placement: {regions: {eu: 1}}", "eu", "us")
+	s := converged(t, sixSpare+", placement: {regions: {eu: 1}}", "eu", "us")
 	s.cluster("us").reserved = 2
 	s.apply("v1", sixSpare)
 	s.wait(time.Minute)
@@ -72,14 +71,14 @@ func TestReservedServersCountAsBuffer(t *testing.T) {
 
 func TestAMoveCompletesWithNoRoomUnderTheMaximum(t *testing.T) {
 	const tight = "capacity: {buffer: 6, maxReplicas: 6}"
-	s := settled(t, tight+", placement: {regions: {eu: 1}}", "eu", "us")
+	s := converged(t, tight+", placement: {regions: {eu: 1}}", "eu", "us")
 	s.apply("v1", tight)
 	s.wait(time.Minute)
 	s.expectReady("eu 3, us 3")
 }
 
 func TestAFleetStaysWhereItIsWhenNoClusterMatches(t *testing.T) {
-	s := settled(t, sixSpare, "eu", "us")
+	s := converged(t, sixSpare, "eu", "us")
 	s.apply("v1", sixSpare+", placement: {regions: {ue: 1}}")
 	s.nothingIsIssued()
 	s.wait(time.Minute)
@@ -87,7 +86,7 @@ func TestAFleetStaysWhereItIsWhenNoClusterMatches(t *testing.T) {
 }
 
 func TestTheCloudFillsAfterMetalAndEmptiesFirst(t *testing.T) {
-	s := settled(t, metalFirst, "eu-cloud", "eu-metal")
+	s := converged(t, metalFirst, "eu-cloud", "eu-metal")
 	s.expectReady("eu-cloud 0, eu-metal 4")
 	s.play("eu-metal", 19)
 	s.wait(time.Minute)
@@ -100,7 +99,7 @@ func TestTheCloudFillsAfterMetalAndEmptiesFirst(t *testing.T) {
 }
 
 func TestAClusterIsFullWhileItsPodsCannotBeScheduled(t *testing.T) {
-	s := settled(t, metalFirst, "eu-cloud", "eu-metal")
+	s := converged(t, metalFirst, "eu-cloud", "eu-metal")
 	metal := s.cluster("eu-metal")
 	metal.nodes = 7
 	s.play("eu-metal", 6)
@@ -118,7 +117,7 @@ func TestAClusterIsFullWhileItsPodsCannotBeScheduled(t *testing.T) {
 }
 
 func TestCapacityWithNoRoomIsReported(t *testing.T) {
-	s := settled(t, sixSpare+", placement: {targets: [{maxReplicas: 2}]}", "eu", "us")
+	s := converged(t, sixSpare+", placement: {targets: [{maxReplicas: 2}]}", "eu", "us")
 	s.expectReady("eu 2, us 2")
 	s.expectState("Ready Unplaced")
 }
@@ -128,7 +127,7 @@ func TestAScheduleFiresWithOrWithoutTheHub(t *testing.T) {
       {name: launch, start: 2036-03-01T12:10:00Z, end: 2036-03-01T12:20:00Z, minReplicas: 400, maxReplicas: 500}]}`
 	for name, silent := range map[string][]string{"with": nil, "without": {"eu", "us"}} {
 		t.Run(name, func(t *testing.T) {
-			s := settled(t, launch, "eu", "us")
+			s := converged(t, launch, "eu", "us")
 			s.cut(silent...)
 			s.nothingIsIssued()
 			s.wait(10 * time.Minute)
@@ -141,10 +140,10 @@ func TestAScheduleFiresWithOrWithoutTheHub(t *testing.T) {
 }
 
 func TestDeletionWaitsForMatchesAndSilentClusters(t *testing.T) {
-	s := settled(t, sixSpare, "ap", "eu", "us")
+	s := converged(t, sixSpare, "ap", "eu", "us")
 	s.play("eu", 1)
 	s.cut("ap")
-	s.change(func(f *policystore.Fleet) { f.Deletion = policystore.Remove })
+	s.change(func(f *Fleet) { f.Deletion = Remove })
 	s.wait(5 * time.Minute)
 	s.expectReady("ap 2, eu 0")
 
@@ -182,9 +181,9 @@ func mischief(t *rapid.T, s *script) {
 	s.wait(time.Duration(rapid.IntRange(1, 30).Draw(t, "seconds")) * time.Second)
 }
 
-func TestWhateverHappensTheClustersSettleOnThePlan(t *testing.T) {
+func TestWhateverHappensTheClustersConvergeOnThePlan(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := settled(t, "capacity: {buffer: 6, maxReplicas: 30}", "ap-a", "eu-a", "eu-b", "us-a")
+		s := converged(t, "capacity: {buffer: 6, maxReplicas: 30}", "ap-a", "eu-a", "eu-b", "us-a")
 		for range rapid.IntRange(1, 20).Draw(t, "steps") {
 			mischief(t, s)
 		}
@@ -211,7 +210,7 @@ func TestWhateverHappensTheClustersSettleOnThePlan(t *testing.T) {
 
 func TestAClusterThatReturnsUnwantedKeepsServersOnlyUnderTheMaximum(t *testing.T) {
 	const placement = "failover: {after: 20s}, placement: {regions: {eu: 1, us: 2}}"
-	s := settled(t, "capacity: {buffer: 6, maxReplicas: 30}", "ap-a", "eu-a", "eu-b", "us-a")
+	s := converged(t, "capacity: {buffer: 6, maxReplicas: 30}", "ap-a", "eu-a", "eu-b", "us-a")
 	s.cut("ap-a")
 	s.wait(time.Second)
 	s.apply("v1", "capacity: {buffer: 0, maxReplicas: 30}, "+placement)
@@ -227,7 +226,7 @@ func TestAClusterThatReturnsUnwantedKeepsServersOnlyUnderTheMaximum(t *testing.T
 
 func TestOnlyASilentClustersShareCanExceedTheMaximum(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := settled(t, "capacity: {buffer: 6, maxReplicas: 30}", "ap-a", "eu-a", "eu-b", "us-a")
+		s := converged(t, "capacity: {buffer: 6, maxReplicas: 30}", "ap-a", "eu-a", "eu-b", "us-a")
 		heardSince := map[string]time.Time{}
 		s.always = func() {
 			var sum int32
@@ -253,7 +252,7 @@ func BenchmarkDecideFor500Clusters(b *testing.B) {
 	for i := range names {
 		names[i] = fmt.Sprint("eu-", i)
 	}
-	w := settled(b, "capacity: {buffer: 1000, maxReplicas: 100000}", names...).world()
+	w := converged(b, "capacity: {buffer: 1000, maxReplicas: 100000}", names...).world()
 	for b.Loop() {
 		Decide(w, arena, func() string { return "unused" })
 	}

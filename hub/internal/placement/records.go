@@ -1,4 +1,4 @@
-package policystore
+package placement
 
 import (
 	"encoding/json"
@@ -55,7 +55,7 @@ type Fleet struct {
 	Undone bool `json:"undone,omitempty"`
 }
 
-// Placement is what the placer has made of a GlobalFleet.
+// Placement is what has been made of a GlobalFleet.
 type Placement struct {
 	PolicyUID string `json:"policyUID"`
 	// Generation is the Fleet's when this was decided.
@@ -92,7 +92,7 @@ type Order struct {
 
 // Assignment is one cluster's part of a placement.
 type Assignment struct {
-	Standing
+	Preference
 
 	Order    Order  `json:"order"`
 	Reason   string `json:"reason,omitempty"`
@@ -123,8 +123,8 @@ type Assignment struct {
 	FreeSince time.Time `json:"freeSince,omitzero"`
 }
 
-// Standing is what the router needs to know of a placed fleet in one cluster.
-type Standing struct {
+// Preference is what routing needs to know of a placed fleet in one cluster.
+type Preference struct {
 	Weight int32 `json:"weight,omitempty"`
 	Tier   int32 `json:"tier,omitempty"`
 }

@@ -1,18 +1,16 @@
-package policystore_test
+package placement
 
 import (
 	"reflect"
 	"testing"
 	"time"
-
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 )
 
 // A field that Equal overlooked would be decided, and never stored.
 func TestEveryFieldOfAnAssignmentMakesPlacementsDiffer(t *testing.T) {
-	assignment := &policystore.Assignment{}
-	changed := &policystore.Placement{Clusters: map[string]*policystore.Assignment{"eu": assignment}}
-	blank := &policystore.Placement{Clusters: map[string]*policystore.Assignment{"eu": {}}}
+	assignment := &Assignment{}
+	changed := &Placement{Clusters: map[string]*Assignment{"eu": assignment}}
+	blank := &Placement{Clusters: map[string]*Assignment{"eu": {}}}
 	eachField(reflect.ValueOf(assignment).Elem(), func(name string, field reflect.Value) {
 		if fill(t, field); changed.Equal(blank) || blank.Equal(changed) {
 			t.Errorf("%s makes no difference", name)

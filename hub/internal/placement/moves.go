@@ -1,17 +1,17 @@
-package placer
+package placement
 
 import (
 	"fmt"
 	"math"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 )
 
 // addBeforeRemoving lets shrinking sites keep as many Ready servers as the
 // growing ones have yet to bring up. The maximum wins: they keep only what fits
-// under it beside the servers that the growing ones need.
-func (d *decision) addBeforeRemoving() {
+// under it beside the servers that the growing ones need. It returns how far they
+// reach past their own maxima to do so.
+func (d *decision) addBeforeRemoving() (overshoot int32) {
 	missing, slack := d.awaitGrowth()
 	if d.spec.Capacity.Replicas != nil {
 		slack = math.MaxInt32
@@ -24,14 +24,17 @@ func (d *decision) addBeforeRemoving() {
 		wanted := s.spare(size)
 		free := max(size.Max-s.allocated()-wanted, 0)
 		kept := min(d.spareSoFar(s)-wanted, missing, free+min(slack, math.MaxInt32-free))
-		if kept <= 0 || !s.selected && s.order.Action == policystore.Place {
+		if kept <= 0 || !s.selected && s.order.Action == Place {
 			continue
 		}
-		borrowed := max(kept-free, 0)
-		missing, slack, d.borrowed = missing-kept, slack-borrowed, d.borrowed+borrowed
+		pastMaximum := max(kept-free, 0)
+		missing -= kept
+		slack -= pastMaximum
+		overshoot += pastMaximum
 		d.keep(s, size, wanted+kept)
 		s.reason += fmt.Sprintf("; keeps %d more until they are Ready elsewhere", kept)
 	}
+	return overshoot
 }
 
 // spareSoFar returns the Ready servers that the site keeps before this decision. No
@@ -83,15 +86,16 @@ func (d *decision) keep(s *site, size division.Size, spare int32) {
 		d.resize(s, d.schedule, size)
 		return
 	}
-	s.order, s.standing = s.assigned.Order, s.assigned.Standing
-	if s.order.Action == policystore.Place { // a reclaimed Fleet's spec is unknown, so that stays as it is
+	s.order, s.preference = s.assigned.Order, s.assigned.Preference
+	if s.order.Action == Place { // a reclaimed Fleet's spec is unknown, so that stays as it is
 		s.order.Timetable, s.order.Sizes = "", map[string]division.Size{"": size}
 	}
 }
 
 // keepUnderMaximum raises a site's maximum only by what the others have given up
 // for certain. Lost clusters are left out: theirs is the only excess there can be.
-func (d *decision) keepUnderMaximum() {
+// Up to overshoot is cut from the sites' headroom, if the maximum is exceeded already.
+func (d *decision) keepUnderMaximum(overshoot int32) {
 	if d.spec.Capacity.Replicas != nil {
 		return
 	}
@@ -102,7 +106,7 @@ func (d *decision) keepUnderMaximum() {
 			free -= int64(s.allowed)
 		}
 	}
-	free += d.takeBackHeadroom(min(-free, int64(d.borrowed)))
+	free += d.cutHeadroom(min(-free, int64(overshoot)))
 	// Room for every site's Ready servers comes before headroom for any.
 	for _, headroom := range []bool{false, true} {
 		for _, s := range d.sites {
@@ -114,7 +118,8 @@ func (d *decision) keepUnderMaximum() {
 				size.Max = min(size.Max, s.allocated()+s.spare(size))
 			}
 			raise := max(min(int64(size.Max-s.allowed), free), 0)
-			s.allowed, free = s.allowed+int32(raise), free-raise
+			s.allowed += int32(raise)
+			free -= raise
 		}
 	}
 	for _, s := range d.sites {
@@ -125,14 +130,15 @@ func (d *decision) keepUnderMaximum() {
 	}
 }
 
-// takeBackHeadroom lowers the sites' maxima by up to owed, sparing their Ready servers, and returns
+// cutHeadroom lowers the sites' maxima by up to owed, sparing their Ready servers, and returns
 // by how much. A site that returns from silence may keep servers under a maximum that was given away.
-func (d *decision) takeBackHeadroom(owed int64) (taken int64) {
+func (d *decision) cutHeadroom(owed int64) (taken int64) {
 	for _, s := range d.sites {
 		if s.selected && s.up && taken < owed {
 			needed := s.allocated() + s.order.Sizes[d.schedule].Spare(s.allocated())
 			cut := max(min(owed-taken, int64(s.allowed-needed)), 0)
-			s.allowed, taken = s.allowed-int32(cut), taken+cut
+			s.allowed -= int32(cut)
+			taken += cut
 		}
 	}
 	return taken

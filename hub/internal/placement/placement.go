@@ -1,40 +1,29 @@
-// Package placer decides what each cluster should run, and tells the agents.
+// Package placement decides what each cluster should run, and reports on it. It does no I/O:
+// package placer stores its decisions and sends them to the agents.
 //
-// Decide is the whole of the decision, as a pure function. One elected hub
-// stores its results, and every hub passes them to the agents it holds.
-package placer
+// Start at Decide, which lists the passes that turn one Placement into the next.
+// Plan and Describe run the first of them to say what will happen, and what has.
+package placement
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
-// World is everything that a decision is made from.
-type World struct {
-	Now      time.Time
-	Policies *policystore.Snapshot
-	// Clusters are all that have joined, by name.
-	Clusters []*view.Cluster
-	// Partial says that a live replica's clusters are not reaching this one, so
-	// that silence proves nothing.
-	Partial bool
-}
-
 // decision is one GlobalFleet's placement in the making.
 type decision struct {
 	now      time.Time
 	partial  bool
-	fleet    *policystore.Fleet
+	fleet    *Fleet
 	spec     *policies.GlobalFleetSpec
-	next     *policystore.Placement
+	next     *Placement
 	sites    []*site
 	schedule string // the one in force, or ""
 	// inForce is the same for each timetable that an order has, once it has been asked for.
@@ -42,13 +31,11 @@ type decision struct {
 	specs   *renderer
 	// soleSizes are the Sizes of the orders that have no schedules.
 	soleSizes map[division.Size]map[string]division.Size
-	// borrowed is how far shrinking sites reach past their maxima, to keep Ready servers meanwhile.
-	borrowed int32
 }
 
 // site is one cluster in a decision.
 type site struct {
-	policystore.Cluster
+	Cluster
 
 	up          bool
 	silentSince time.Time
@@ -57,23 +44,24 @@ type site struct {
 	handMade *hubv1.FleetCounts
 	adopting bool // the policy would take that Fleet over, so its servers count
 	// assigned is the site's entry in the next placement, or nil if it has none.
-	assigned *policystore.Assignment
+	assigned *Assignment
 
-	// What the steps work out, in turn.
-	returned bool // it was lost until now
-	selected bool // the policy gives it a share, though that may be 0
-	standing policystore.Standing
-	reason   string
-	order    policystore.Order
-	allowed  int32 // the maximum that the others leave room for
+	// What the passes work out, in turn.
+	returned   bool // it was lost until now
+	selected   bool // the policy gives it a share, though that may be 0
+	preference Preference
+	reason     string
+	order      Order
+	allowed    int32 // the maximum that the others leave room for
 }
 
 // Decide returns the placement that follows the stored one, or nil once a deleted
 // GlobalFleet is gone from every cluster that may come back. It changes nothing that it is given.
-func Decide(w World, key view.Key, newRevision func() string) *policystore.Placement {
+func Decide(w World, key view.Key, newRevision func() string) *Placement {
 	d := newDecision(w, key)
 	d.noteDepartures(w.Policies.Placements[key])
-	if d.reconcileRevisions(); len(d.next.Diverged) > 0 {
+	d.reconcileRevisions()
+	if len(d.next.Diverged) > 0 {
 		return d.untouched(w.Policies.Placements[key])
 	}
 	d.detectFailures()
@@ -81,8 +69,8 @@ func Decide(w World, key view.Key, newRevision func() string) *policystore.Place
 	d.divide()
 	d.rollOut()
 	d.admitNewcomers()
-	d.addBeforeRemoving()
-	d.keepUnderMaximum()
+	overshoot := d.addBeforeRemoving()
+	d.keepUnderMaximum(overshoot)
 	d.issue(newRevision)
 	if d.fleet.Deletion != "" && len(d.next.Clusters)+len(d.next.Departed) == 0 {
 		return nil
@@ -92,21 +80,13 @@ func Decide(w World, key view.Key, newRevision func() string) *policystore.Place
 
 func newDecision(w World, key view.Key) *decision {
 	fleet := w.Policies.Fleets[key]
-	d := &decision{now: w.Now, partial: w.Partial, fleet: fleet, spec: &fleet.Policy.Spec, next: &policystore.Placement{}}
-	before := w.Policies.Placements[key]
-	if before == nil {
-		before = &policystore.Placement{}
+	spec := &fleet.Policy.Spec
+	before := cmp.Or(w.Policies.Placements[key], &Placement{})
+	d := &decision{
+		now: w.Now, partial: w.Partial, fleet: fleet, spec: spec, next: before.carriedOver(fleet),
+		schedule: activeSchedule(spec.Capacity.Schedules, w.Now), inForce: map[string]string{}, specs: newRenderer(spec),
+		soleSizes: map[division.Size]map[string]division.Size{},
 	}
-	*d.next = *before
-	if before.PolicyUID != fleet.UID {
-		d.next.Rollout = policystore.Rollout{} // the builds of a deleted policy are not this one's to fall back on
-	}
-	d.next.PolicyUID, d.next.Generation = fleet.UID, fleet.Generation
-	d.next.Specs, d.next.Timetables = copyOf(before.Specs), copyOf(before.Timetables)
-	d.next.Clusters, d.next.Diverged = make(map[string]*policystore.Assignment, len(before.Clusters)), map[string]string{}
-	d.next.Departed = copyOf(before.Departed)
-	d.schedule, d.inForce = activeSchedule(d.spec.Capacity.Schedules, w.Now), map[string]string{}
-	d.specs, d.soleSizes = newRenderer(d.spec), map[division.Size]map[string]division.Size{}
 
 	// A cluster that has been removed from the hub drops out here.
 	sites := make([]site, len(w.Clusters))
@@ -114,7 +94,7 @@ func newDecision(w World, key view.Key) *decision {
 	for i, cluster := range w.Clusters {
 		s := &sites[i]
 		*s = site{Cluster: w.Policies.Cluster(cluster.Name), up: cluster.Up, silentSince: cluster.SilentSince, status: cluster.Placements[key]}
-		if heldRevision(s.status) == "" || s.status.GetProblem().GetReason() == reasonFleetExists {
+		if reportedRevision(s.status) == "" || s.status.GetProblem().GetReason() == uplinkv1.ProblemFleetExists {
 			s.handMade = cluster.Fleets[key]
 			s.adopting = s.handMade != nil && d.spec.AdoptExisting
 		}
@@ -129,9 +109,22 @@ func newDecision(w World, key view.Key) *decision {
 	return d
 }
 
+// carriedOver returns the start of the next placement, which has no clusters yet, and may be changed freely.
+func (p *Placement) carriedOver(fleet *Fleet) *Placement {
+	next := *p
+	if p.PolicyUID != fleet.UID {
+		next.Rollout = Rollout{} // the builds of a deleted policy are not this one's to fall back on
+	}
+	next.PolicyUID, next.Generation = fleet.UID, fleet.Generation
+	next.Specs, next.Timetables, next.Departed = copyOf(p.Specs), copyOf(p.Timetables), copyOf(p.Departed)
+	next.Clusters = make(map[string]*Assignment, len(p.Clusters))
+	next.Diverged = map[string]string{}
+	return &next
+}
+
 // untouched is the placement as it was, but for saying that it has diverged.
-func (d *decision) untouched(before *policystore.Placement) *policystore.Placement {
-	placement := policystore.Placement{PolicyUID: d.fleet.UID}
+func (d *decision) untouched(before *Placement) *Placement {
+	placement := Placement{PolicyUID: d.fleet.UID}
 	if before != nil {
 		placement = *before
 	}
@@ -143,19 +136,19 @@ func (d *decision) untouched(before *policystore.Placement) *policystore.Placeme
 func (d *decision) admitNewcomers() {
 	for _, s := range d.sites {
 		if s.selected && s.assigned == nil {
-			d.assign(s, policystore.Assignment{})
+			d.assign(s, Assignment{})
 		}
 	}
 }
 
-func (d *decision) assign(s *site, assignment policystore.Assignment) {
+func (d *decision) assign(s *site, assignment Assignment) {
 	s.assigned = &assignment
 	d.next.Clusters[s.Name] = s.assigned
 }
 
 // placed reports whether the site has, or is being sent, a Fleet to keep.
 func (s *site) placed() bool {
-	return s.assigned != nil && (s.assigned.Order.Action == policystore.Place || s.assigned.Order.Action == "")
+	return s.assigned != nil && (s.assigned.Order.Action == Place || s.assigned.Order.Action == "")
 }
 
 func (s *site) lost() bool { return s.assigned != nil && s.assigned.Lost }
@@ -186,10 +179,4 @@ func activeSchedule(schedules []policies.Schedule, at time.Time) string {
 		return schedules[i].Name
 	}
 	return ""
-}
-
-func copyOf[V any](m map[string]V) map[string]V {
-	copied := make(map[string]V, len(m))
-	maps.Copy(copied, m)
-	return copied
 }

@@ -1,21 +1,19 @@
-package placer
+package placement
 
 import (
 	"testing"
 	"time"
-
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 )
 
 const inWaves = sixSpare + `, rollout: {deadline: 2m, waves: [
   {clusterSelector: {matchLabels: {region: ap}}, soak: 5m}, {clusterSelector: {matchLabels: {region: us}}, soak: 1m}]}`
 
 func (s *script) resume() {
-	s.change(func(f *policystore.Fleet) { f.Paused, f.Resumes = false, f.Resumes+1 })
+	s.change(func(f *Fleet) { f.Paused, f.Resumes = false, f.Resumes+1 })
 }
 
 func TestABuildGoesOutWaveByWave(t *testing.T) {
-	s := settled(t, inWaves, "ap", "eu", "us")
+	s := converged(t, inWaves, "ap", "eu", "us")
 	s.expectImages("ap v1, eu v1, us v1") // the first goes everywhere at once
 
 	s.apply("v2", inWaves)
@@ -35,7 +33,7 @@ func TestABuildGoesOutWaveByWave(t *testing.T) {
 }
 
 func TestABuildThatNeverBecomesReadyHaltsAndIsUndone(t *testing.T) {
-	s := settled(t, inWaves, "ap", "eu", "us")
+	s := converged(t, inWaves, "ap", "eu", "us")
 	s.neverBelow(6)
 	s.apply("broken", inWaves)
 	s.wait(time.Hour)
@@ -50,7 +48,7 @@ func TestABuildThatNeverBecomesReadyHaltsAndIsUndone(t *testing.T) {
 }
 
 func TestAFullClusterDoesNotPassItsWaveWithoutAServerOfTheNewBuild(t *testing.T) {
-	s := settled(t, inWaves, "ap", "eu", "us")
+	s := converged(t, inWaves, "ap", "eu", "us")
 	s.cluster("ap").nodes = 2
 	s.play("ap", 2)
 	s.apply("broken", inWaves)
@@ -60,7 +58,7 @@ func TestAFullClusterDoesNotPassItsWaveWithoutAServerOfTheNewBuild(t *testing.T)
 }
 
 func TestAnotherChangeDoesNotCarryABrokenBuildPastItsWave(t *testing.T) {
-	s := settled(t, inWaves, "ap", "eu", "us")
+	s := converged(t, inWaves, "ap", "eu", "us")
 	s.apply("broken", inWaves)
 	s.wait(10 * time.Minute)
 	s.apply("broken", inWaves+", overrides: [{clusterSelector: {matchLabels: {region: eu}}, nodeSelector: {pool: games}}]")
@@ -84,7 +82,7 @@ func TestCapacityChangesAndNewClustersDoNotWaitForAHaltedRollout(t *testing.T) {
 }
 
 func TestAHaltedRolloutWaitsToBeResumed(t *testing.T) {
-	s := settled(t, inWaves, "ap", "eu", "us")
+	s := converged(t, inWaves, "ap", "eu", "us")
 	s.cut("ap") // a first wave that cannot be heard proves nothing
 	s.apply("v2", inWaves)
 	s.wait(10 * time.Minute)
@@ -99,10 +97,10 @@ func TestAHaltedRolloutWaitsToBeResumed(t *testing.T) {
 }
 
 func TestAPauseStartsNoFurtherWave(t *testing.T) {
-	s := settled(t, inWaves, "ap", "eu", "us")
+	s := converged(t, inWaves, "ap", "eu", "us")
 	s.apply("v2", inWaves)
 	s.wait(time.Minute)
-	s.change(func(f *policystore.Fleet) { f.Paused = true })
+	s.change(func(f *Fleet) { f.Paused = true })
 	s.wait(time.Hour)
 	s.expectImages("ap v2, eu v1, us v1")
 	s.expectRollout("Paused", 1)
@@ -113,7 +111,7 @@ func TestAPauseStartsNoFurtherWave(t *testing.T) {
 }
 
 func TestASoakStartsAgainWhenItsWaveFalters(t *testing.T) {
-	s := settled(t, inWaves, "ap", "eu", "us")
+	s := converged(t, inWaves, "ap", "eu", "us")
 	s.apply("v2", inWaves)
 	s.wait(4 * time.Minute)
 	s.cluster("ap").idle = nil // every server crashes
@@ -122,7 +120,7 @@ func TestASoakStartsAgainWhenItsWaveFalters(t *testing.T) {
 }
 
 func TestALostClusterCatchesUpWhenItReturns(t *testing.T) {
-	s := settled(t, inWaves, "ap", "eu", "us")
+	s := converged(t, inWaves, "ap", "eu", "us")
 	s.cut("eu")
 	s.apply("v2", inWaves)
 	s.wait(10 * time.Minute)
@@ -135,9 +133,9 @@ func TestALostClusterCatchesUpWhenItReturns(t *testing.T) {
 func TestAPolicyAppliedDuringItsDeletionStartsOnlyItsOwnBuild(t *testing.T) {
 	for name, between := range map[string]time.Duration{"at once": 0, "with one match left": time.Minute} {
 		t.Run(name, func(t *testing.T) {
-			s := settled(t, inWaves, "ap", "eu", "us")
+			s := converged(t, inWaves, "ap", "eu", "us")
 			s.play("eu", 1)
-			s.change(func(f *policystore.Fleet) { f.Deletion = policystore.Remove })
+			s.change(func(f *Fleet) { f.Deletion = Remove })
 			s.wait(between)
 			s.apply("v2", inWaves)
 			s.always = func() {

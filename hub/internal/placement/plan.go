@@ -1,4 +1,4 @@
-package placer
+package placement
 
 import (
 	"encoding/json"
@@ -7,14 +7,13 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // Plan compares the shares that a GlobalFleet's clusters have with those that
-// they will settle on in w, for the schedules in force at w.Now.
+// they will converge on in w, for the schedules in force at w.Now.
 func Plan(w World, key view.Key) *hubv1.FleetPlan {
 	d := newDecision(w, key)
 	d.divide()
@@ -25,13 +24,13 @@ func Plan(w World, key view.Key) *hubv1.FleetPlan {
 	foreign := Foreign(w, key)
 	for _, s := range d.sites {
 		row := &hubv1.SharePlan{Cluster: s.Name, Reason: s.reason}
-		if s.assigned != nil && s.assigned.Order.Action == policystore.Place {
+		if s.assigned != nil && s.assigned.Order.Action == Place {
 			row.Before = shareOf(d.issued(s))
 			changes := s.selected && d.specs.render(s).template != s.assigned.Order.Template
 			plan.StartsRollout = plan.StartsRollout || changes && hashOf(BuildOf(d.spec)) != d.next.Rollout.Target
 		}
 		switch {
-		case s.order.Action != policystore.Place:
+		case s.order.Action != Place:
 		case s.selected && !s.lost():
 			row.After = shareOf(s.order.Sizes[d.schedule])
 		default:
@@ -69,7 +68,7 @@ func (d *decision) caveat(s *site) string {
 	return ""
 }
 
-// Manifests returns the Fleet and the FleetAutoscaler that a cluster will settle on in w.
+// Manifests returns the Fleet and the FleetAutoscaler that a cluster will converge on in w.
 func Manifests(w World, key view.Key, cluster string) ([]*structpb.Struct, error) {
 	d := newDecision(w, key)
 	d.divide()

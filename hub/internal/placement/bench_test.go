@@ -1,4 +1,4 @@
-package placer
+package placement
 
 import (
 	"crypto/rand"
@@ -20,7 +20,7 @@ func BenchmarkSettledFleet(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		if !Decide(w, arena, rand.Text).Equal(w.Policies.Placements[arena]) {
-			b.Fatal("the placement has not settled")
+			b.Fatal("the placement has not converged")
 		}
 	}
 }

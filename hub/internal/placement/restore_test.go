@@ -1,11 +1,10 @@
-package placer
+package placement
 
 import (
 	"encoding/json"
 	"testing"
 	"time"
 
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
@@ -13,7 +12,7 @@ import (
 func (s *script) backUp() (restore func()) {
 	fleet, saved := *s.stored.Fleets[arena], store.Encode(s.stored.Placements[arena])
 	return func() {
-		placement := &policystore.Placement{}
+		placement := &Placement{}
 		if err := json.Unmarshal([]byte(saved), placement); err != nil {
 			s.t.Fatalf("%v", err)
 		}
@@ -26,12 +25,12 @@ func (s *script) backUp() (restore func()) {
 }
 
 func TestARestoreDoesNotBringBackAFleetThatWasLetGo(t *testing.T) {
-	for _, deletion := range []policystore.Action{policystore.Remove, policystore.Orphan} {
+	for _, deletion := range []Action{Remove, Orphan} {
 		t.Run(string(deletion), func(t *testing.T) {
 			const spec = sixSpare + ", adoptExisting: true"
-			s := settled(t, spec, "eu", "us")
+			s := converged(t, spec, "eu", "us")
 			restore := s.backUp()
-			s.change(func(f *policystore.Fleet) { f.Deletion = deletion })
+			s.change(func(f *Fleet) { f.Deletion = deletion })
 			s.wait(time.Minute)
 
 			restore()
@@ -49,9 +48,9 @@ func TestARestoreDoesNotBringBackAFleetThatWasLetGo(t *testing.T) {
 }
 
 func TestAFleetThatARestoreBroughtBackCanBeDeletedAgain(t *testing.T) {
-	s := settled(t, sixSpare, "eu", "us")
+	s := converged(t, sixSpare, "eu", "us")
 	restore := s.backUp()
-	remove := func(f *policystore.Fleet) { f.Deletion, f.Reclaimed = policystore.Remove, Foreign(s.world(), arena) }
+	remove := func(f *Fleet) { f.Deletion, f.Reclaimed = Remove, Foreign(s.world(), arena) }
 	s.change(remove)
 	s.wait(time.Minute)
 	restore()
@@ -64,7 +63,7 @@ func TestAFleetThatARestoreBroughtBackCanBeDeletedAgain(t *testing.T) {
 }
 
 func TestARestoredFleetThatHasNotChangedJustGoesOn(t *testing.T) {
-	s := settled(t, sixSpare, "eu", "us")
+	s := converged(t, sixSpare, "eu", "us")
 	s.backUp()()
 	s.nothingIsIssued()
 	s.wait(time.Minute)

@@ -1,4 +1,4 @@
-package placer
+package placement
 
 import (
 	"slices"
@@ -16,7 +16,8 @@ func (d *decision) detectFailures() {
 		switch {
 		case s.assigned == nil:
 		case s.up:
-			s.returned, s.assigned.Lost = s.assigned.Lost, false
+			s.returned = s.assigned.Lost
+			s.assigned.Lost = false
 		case s.placed() && s.open():
 			silent = append(silent, s)
 		}

@@ -1,4 +1,4 @@
-package policystore
+package placement
 
 import (
 	"maps"
@@ -19,7 +19,7 @@ func (p *Placement) Equal(other *Placement) bool {
 }
 
 func (a *Assignment) equal(b *Assignment) bool {
-	return a.Standing == b.Standing && a.Order.Equal(&b.Order) && a.Reason == b.Reason &&
+	return a.Preference == b.Preference && a.Order.Equal(&b.Order) && a.Reason == b.Reason &&
 		a.Revision == b.Revision && a.Replaces == b.Replaces && slices.Equal(a.Earlier, b.Earlier) &&
 		a.Confirmed == b.Confirmed && a.PriorMax == b.PriorMax && a.Allocated == b.Allocated &&
 		a.Restored == b.Restored && a.Rejoined == b.Rejoined && a.Lost == b.Lost && a.GrowTo == b.GrowTo && a.FreeSince.Equal(b.FreeSince) &&

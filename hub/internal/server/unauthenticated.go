@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// strangerBytes is all that a gRPC connection may send until one of its calls
+	// unauthenticatedBytes is all that a gRPC connection may send until one of its calls
 	// has a valid credential. It is plenty for enrolment and for health checks.
-	strangerBytes = 1 << 20
+	unauthenticatedBytes = 1 << 20
 	// bodyTimeout is how long a REST request's body may take to arrive.
 	bodyTimeout = 30 * time.Second
 )
 
-var errStranger = errors.New("too much was sent without a credential")
+var errUnauthenticated = errors.New("too much was sent without a credential")
 
 // metered keeps the calls that need no credential from filling the hub's memory.
 type metered struct {
@@ -35,8 +35,8 @@ func (m *metered) Read(p []byte) (int, error) {
 	if m.info.Known() {
 		return m.Conn.Read(p)
 	}
-	if m.read > strangerBytes {
-		return 0, errStranger
+	if m.read > unauthenticatedBytes {
+		return 0, errUnauthenticated
 	}
 	n, err := m.Conn.Read(p)
 	m.read += n
@@ -55,13 +55,13 @@ func (s *Server) knows(r *http.Request) bool {
 // serveGRPC serves a gRPC call that came through net/http, where there is no tap.
 func (s *Server) serveGRPC(w http.ResponseWriter, r *http.Request) {
 	if !s.knows(r) {
-		r.Body = http.MaxBytesReader(w, r.Body, strangerBytes)
+		r.Body = http.MaxBytesReader(w, r.Body, unauthenticatedBytes)
 	}
 	s.grpc.ServeHTTP(w, r)
 }
 
-// boundBodies reads a REST request's body within its limits, and in time. A
-// stranger's is not read at all: its call goes on without one, to be refused.
+// boundBodies reads a REST request's body within its limits, and in time. That of an
+// unauthenticated client is not read at all: its call goes on without one, to be refused.
 func boundBodies(next http.Handler, knows func(*http.Request) bool, limits *limits, timeout time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength == 0 {

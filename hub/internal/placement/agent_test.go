@@ -1,4 +1,4 @@
-package placer
+package placement
 
 import (
 	"encoding/json"

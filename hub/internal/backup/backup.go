@@ -37,8 +37,8 @@ var ErrOutdated = status.Error(codes.Aborted, "the hub's data keeps changing, an
 // errEmptied keeps a daily job from replacing the backup that is needed now.
 var errEmptied = status.Error(codes.FailedPrecondition, "etcd came back empty, so a backup would lack the GlobalFleets: restore one, or apply your policy files, first")
 
-// Keeper makes and restores backups. Its errors are gRPC statuses.
-type Keeper struct {
+// Archiver makes and restores backups. Its errors are gRPC statuses.
+type Archiver struct {
 	Store    *store.Store
 	Tokens   *auth.Tokens
 	Registry *registry.Registry
@@ -59,8 +59,8 @@ func (s state) unchanged(key string) clientv3.Cmp {
 }
 
 // Take returns the hub's state at one revision.
-func (k *Keeper) Take(ctx context.Context) (*File, error) {
-	live, err := k.readRecognised(ctx)
+func (a *Archiver) Take(ctx context.Context) (*File, error) {
+	live, err := a.readRecognised(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +82,8 @@ func (k *Keeper) Take(ctx context.Context) (*File, error) {
 }
 
 // Plan works out what restoring a file would do now.
-func (k *Keeper) Plan(ctx context.Context, file *File) (*Plan, error) {
-	live, err := k.readRecognised(ctx)
+func (a *Archiver) Plan(ctx context.Context, file *File) (*Plan, error) {
+	live, err := a.readRecognised(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (k *Keeper) Plan(ctx context.Context, file *File) (*Plan, error) {
 
 // Restore carries out a plan, and tells done of each change once it is stored.
 // If that takes several transactions, no policy is placed or changed until the last.
-func (k *Keeper) Restore(ctx context.Context, plan *Plan, done func(*hubv1.PolicyChange)) error {
+func (a *Archiver) Restore(ctx context.Context, plan *Plan, done func(*hubv1.PolicyChange)) error {
 	all, version := batches(plan.steps), plan.live.entries[versionKey].Revision
 	for i, batch := range all {
 		whole := together(version, batch)
@@ -102,7 +102,7 @@ func (k *Keeper) Restore(ctx context.Context, plan *Plan, done func(*hubv1.Polic
 			whole.ops = append(whole.ops, clientv3.OpDelete(restoringKey), clientv3.OpDelete(emptiedKey))
 		}
 		var err error
-		if version, err = k.commit(ctx, whole); err != nil {
+		if version, err = a.commit(ctx, whole); err != nil {
 			return interrupted(err, i)
 		}
 		for _, s := range batch {
@@ -110,7 +110,7 @@ func (k *Keeper) Restore(ctx context.Context, plan *Plan, done func(*hubv1.Polic
 				done(s.change)
 			}
 		}
-		k.await(ctx, whole, version)
+		a.await(ctx, whole, version)
 	}
 	return nil
 }
@@ -124,23 +124,23 @@ func together(version int64, batch []step) step {
 	return whole
 }
 
-func (k *Keeper) readRecognised(ctx context.Context) (state, error) {
+func (a *Archiver) readRecognised(ctx context.Context) (state, error) {
 	recognising, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err := k.Store.Recognise(recognising); err != nil {
+	if err := a.Store.Recognise(recognising); err != nil {
 		return state{}, store.Unavailable("read the hub's data", err)
 	}
-	return k.read(ctx)
+	return a.read(ctx)
 }
 
-func (k *Keeper) read(ctx context.Context) (state, error) {
+func (a *Archiver) read(ctx context.Context) (state, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	ranges := []store.Range{{Key: store.OriginKey}, {Key: versionKey}, {Key: restoringKey}, {Key: emptiedKey}}
 	for _, prefix := range append(prefixes(), refilledPrefix) {
 		ranges = append(ranges, store.Range{Key: prefix, Prefix: true})
 	}
-	replies, err := k.Store.Read(ctx, ranges...)
+	replies, err := a.Store.Read(ctx, ranges...)
 	if err != nil {
 		return state{}, store.Unavailable("read the hub's data", err)
 	}
@@ -154,10 +154,10 @@ func (k *Keeper) read(ctx context.Context) (state, error) {
 	return live, nil
 }
 
-func (k *Keeper) commit(ctx context.Context, s step) (revision int64, err error) {
+func (a *Archiver) commit(ctx context.Context, s step) (revision int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if revision, err = k.Store.Commit(ctx, s.conditions, s.ops...); err != nil {
+	if revision, err = a.Store.Commit(ctx, s.conditions, s.ops...); err != nil {
 		return 0, store.Unavailable("store the backup", err)
 	} else if revision == 0 {
 		return 0, status.Error(codes.Aborted, "the hub's data changed during the restore")
@@ -166,11 +166,11 @@ func (k *Keeper) commit(ctx context.Context, s step) (revision int64, err error)
 }
 
 // await gives this replica a moment to see what was written, which is stored either way.
-func (k *Keeper) await(ctx context.Context, written step, revision int64) {
+func (a *Archiver) await(ctx context.Context, written step, revision int64) {
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
 	for prefix, await := range map[string]func(context.Context, int64) error{
-		tokens: k.Tokens.Await, memberships: k.Registry.Await, policystore.Prefix: k.Policies.Await,
+		tokens: a.Tokens.Await, memberships: a.Registry.Await, policystore.Prefix: a.Policies.Await,
 	} {
 		if slices.ContainsFunc(written.ops, func(op clientv3.Op) bool { return strings.HasPrefix(string(op.KeyBytes()), prefix) }) {
 			_ = await(ctx, revision)

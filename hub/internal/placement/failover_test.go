@@ -1,4 +1,4 @@
-package placer
+package placement
 
 import (
 	"testing"
@@ -7,8 +7,8 @@ import (
 
 const sixSpare = "capacity: {buffer: 6, maxReplicas: 60}"
 
-// settled returns a script whose clusters have come up under a policy.
-func settled(t tester, spec string, clusters ...string) *script {
+// converged returns a script whose clusters have come up under a policy.
+func converged(t tester, spec string, clusters ...string) *script {
 	t.Helper()
 	s := newScript(t, clusters...)
 	s.apply("v1", spec)
@@ -17,7 +17,7 @@ func settled(t tester, spec string, clusters ...string) *script {
 }
 
 func TestALostClustersBufferMovesAndComesBack(t *testing.T) {
-	s := settled(t, sixSpare, "ap", "eu", "us")
+	s := converged(t, sixSpare, "ap", "eu", "us")
 	s.play("eu", 3)
 	s.wait(time.Minute)
 
@@ -39,7 +39,7 @@ func TestALostClustersBufferMovesAndComesBack(t *testing.T) {
 }
 
 func TestSilenceCountsOnlyWhileEveryReplicaIsHeard(t *testing.T) {
-	s := settled(t, sixSpare, "ap", "eu", "us")
+	s := converged(t, sixSpare, "ap", "eu", "us")
 	s.partial = true
 	s.cut("eu")
 	s.wait(10 * time.Minute)
@@ -57,7 +57,7 @@ func TestSilenceCountsOnlyWhileEveryReplicaIsHeard(t *testing.T) {
 }
 
 func TestAFlappingClusterMovesNothing(t *testing.T) {
-	s := settled(t, sixSpare, "ap", "eu", "us")
+	s := converged(t, sixSpare, "ap", "eu", "us")
 	s.nothingIsIssued()
 	for range 20 {
 		s.cut("eu")
@@ -68,7 +68,7 @@ func TestAFlappingClusterMovesNothing(t *testing.T) {
 }
 
 func TestTheOnlyMatchingClusterKeepsItsCapacity(t *testing.T) {
-	s := settled(t, sixSpare+", placement: {regions: {eu: 1}}", "ap", "eu", "us")
+	s := converged(t, sixSpare+", placement: {regions: {eu: 1}}", "ap", "eu", "us")
 	s.nothingIsIssued()
 	s.cut("eu")
 	s.wait(10 * time.Minute)
@@ -81,7 +81,7 @@ func TestTheOnlyMatchingClusterKeepsItsCapacity(t *testing.T) {
 func TestNothingMovesWhenMostClustersFallSilentTogether(t *testing.T) {
 	for name, silent := range map[string][]string{"the hub is cut off": {"ap", "eu", "us"}, "two of three": {"ap", "eu"}} {
 		t.Run(name, func(t *testing.T) {
-			s := settled(t, sixSpare, "ap", "eu", "us")
+			s := converged(t, sixSpare, "ap", "eu", "us")
 			s.nothingIsIssued()
 			for _, cluster := range silent {
 				s.cut(cluster)
@@ -99,7 +99,7 @@ func TestNothingMovesWhenMostClustersFallSilentTogether(t *testing.T) {
 }
 
 func TestClustersLostOneAfterAnotherDoFailOver(t *testing.T) {
-	s := settled(t, sixSpare, "ap", "eu", "us")
+	s := converged(t, sixSpare, "ap", "eu", "us")
 	for _, cluster := range []string{"ap", "eu"} {
 		s.cut(cluster)
 		s.wait(2 * time.Minute)
@@ -108,7 +108,7 @@ func TestClustersLostOneAfterAnotherDoFailOver(t *testing.T) {
 }
 
 func TestDrainOverridesBothClocks(t *testing.T) {
-	s := settled(t, sixSpare, "ap", "eu", "us")
+	s := converged(t, sixSpare, "ap", "eu", "us")
 	s.cut("ap", "eu")
 	s.drain("ap")
 	s.drain("eu")
@@ -126,7 +126,7 @@ func TestDrainOverridesBothClocks(t *testing.T) {
 }
 
 func TestADrainedClustersMatchesCountTowardTheMaximum(t *testing.T) {
-	s := settled(t, sixSpare, "eu", "us")
+	s := converged(t, sixSpare, "eu", "us")
 	s.play("eu", 25)
 	s.drain("eu")
 	s.wait(time.Minute)

@@ -1,4 +1,4 @@
-package placer
+package placement
 
 import (
 	"crypto/sha256"
@@ -10,7 +10,6 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
@@ -52,18 +51,18 @@ func hashOf[T any](value T) string {
 	return fmt.Sprintf("%.10x", sha256.Sum256([]byte(store.Encode(value))))
 }
 
-// message returns a cluster's order as its agent is sent it.
-func message(key view.Key, p *policystore.Placement, a *policystore.Assignment) (*uplinkv1.Placement, error) {
+// Message returns a cluster's order as its agent is sent it.
+func (p *Placement) Message(key view.Key, a *Assignment) (*uplinkv1.Placement, error) {
 	m := &uplinkv1.Placement{
 		Namespace: key.Namespace, Name: key.Name, PolicyUid: p.PolicyUID,
 		Revision: a.Revision, Replaces: a.Replaces, AdoptExisting: a.Order.Adopt,
 	}
 	switch a.Order.Action {
-	case policystore.Remove:
+	case Remove:
 		m.Action = uplinkv1.Placement_ACTION_REMOVE
-	case policystore.Orphan:
+	case Orphan:
 		m.Action = uplinkv1.Placement_ACTION_ORPHAN
-	case policystore.Place:
+	case Place:
 		fleet, autoscaler, err := specsOf(key.Name, p, a.Order)
 		if err != nil {
 			return nil, err
@@ -77,7 +76,7 @@ func message(key view.Key, p *policystore.Placement, a *policystore.Assignment) 
 }
 
 // specsOf returns no autoscaler for a size that never changes.
-func specsOf(name string, p *policystore.Placement, order policystore.Order) (*agonesv1.FleetSpec, *autoscalingv1.FleetAutoscalerSpec, error) {
+func specsOf(name string, p *Placement, order Order) (*agonesv1.FleetSpec, *autoscalingv1.FleetAutoscalerSpec, error) {
 	fleet := &agonesv1.FleetSpec{}
 	if err := json.Unmarshal(p.Specs[order.Spec], fleet); err != nil {
 		return nil, nil, fmt.Errorf("read the stored Fleet of %s: %w", name, err)

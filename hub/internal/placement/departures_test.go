@@ -1,12 +1,10 @@
-package placer
+package placement
 
 import (
 	"cmp"
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 )
 
 // remove takes a cluster off the hub, and returns what joins it again under a name.
@@ -38,7 +36,7 @@ func TestARemovedClusterThatJoinsAgainIsPlacedLikeANewOne(t *testing.T) {
 		}, "eu"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := settled(t, sixSpare, "eu", "us")
+			s := converged(t, sixSpare, "eu", "us")
 			tc.before(s)
 			s.wait(2 * time.Minute)
 			joinAs := s.remove("eu")
@@ -59,7 +57,7 @@ func TestARemovedClusterThatJoinsAgainIsPlacedLikeANewOne(t *testing.T) {
 }
 
 func TestAClusterThatJoinsAgainGetsTheStableBuildUntilItsWave(t *testing.T) {
-	s := settled(t, inWaves, "ap", "eu", "us")
+	s := converged(t, inWaves, "ap", "eu", "us")
 	joinAs := s.remove("eu")
 	s.apply("v2", inWaves)
 	s.wait(time.Hour)
@@ -71,10 +69,10 @@ func TestAClusterThatJoinsAgainGetsTheStableBuildUntilItsWave(t *testing.T) {
 }
 
 func TestAClusterThatJoinsAgainLetsGoOfWhatWasDeletedMeanwhile(t *testing.T) {
-	s := settled(t, sixSpare, "eu", "us")
+	s := converged(t, sixSpare, "eu", "us")
 	s.play("eu", 1)
 	joinAs := s.remove("eu")
-	s.change(func(f *policystore.Fleet) { f.Deletion = policystore.Remove })
+	s.change(func(f *Fleet) { f.Deletion = Remove })
 	s.wait(time.Minute)
 	if listed := s.world().GlobalFleets(); len(listed) > 0 {
 		t.Errorf("the deletion waits for a removed cluster: %v", s.describe())
@@ -92,9 +90,9 @@ func TestAClusterThatJoinsAgainLetsGoOfWhatWasDeletedMeanwhile(t *testing.T) {
 }
 
 func TestAClusterThatJoinsAgainTakesAPolicyThatWasMadeAnewMeanwhile(t *testing.T) {
-	s := settled(t, sixSpare, "eu", "us")
+	s := converged(t, sixSpare, "eu", "us")
 	joinAs := s.remove("eu")
-	s.change(func(f *policystore.Fleet) { f.Deletion = policystore.Remove })
+	s.change(func(f *Fleet) { f.Deletion = Remove })
 	s.wait(time.Minute)
 	s.apply("v2", sixSpare)
 	s.wait(time.Minute)
@@ -105,7 +103,7 @@ func TestAClusterThatJoinsAgainTakesAPolicyThatWasMadeAnewMeanwhile(t *testing.T
 }
 
 func TestAHubThatHasForgottenAClustersReturnChangesNothingThere(t *testing.T) {
-	s := settled(t, sixSpare, "eu")
+	s := converged(t, sixSpare, "eu")
 	joinAs := s.remove("eu")
 	s.wait(time.Minute)
 	restore := s.backUp()
@@ -121,9 +119,9 @@ func TestAHubThatHasForgottenAClustersReturnChangesNothingThere(t *testing.T) {
 }
 
 func TestADeletedPolicyIsNotStoredForEverForARemovedCluster(t *testing.T) {
-	s := settled(t, sixSpare, "eu", "us")
+	s := converged(t, sixSpare, "eu", "us")
 	s.remove("us")
-	s.change(func(f *policystore.Fleet) { f.Deletion = policystore.Remove })
+	s.change(func(f *Fleet) { f.Deletion = Remove })
 	s.wait(time.Minute)
 	s.now = s.now.Add(departureMemory)
 	if s.wait(time.Second); s.stored.Fleets[arena] != nil {

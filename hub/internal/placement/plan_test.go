@@ -1,4 +1,4 @@
-package placer
+package placement
 
 import (
 	"strings"
@@ -33,7 +33,7 @@ func TestAPlanSaysWhatTheSharesDoNotShow(t *testing.T) {
 			"replaces at once a placement that this hub never issued",
 		},
 	} {
-		s := settled(t, overridden, "eu")
+		s := converged(t, overridden, "eu")
 		tc.change(s)
 		if _, got, _ := strings.Cut(Plan(s.world(), arena).GetClusters()[0].GetReason(), "; "); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

@@ -1,21 +1,19 @@
-package placer
+package placement
 
 import (
 	"testing"
 	"time"
-
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 )
 
 func TestAForgetfulHubChangesNothingUntilThePolicyIsAppliedAgain(t *testing.T) {
 	larger := "capacity: {buffer: 9, maxReplicas: 60}" + inWaves[len(sixSpare):]
-	for name, forget := range map[string]func(s *script, backup *policystore.Snapshot){
-		"restored from a backup": func(s *script, backup *policystore.Snapshot) { s.stored = backup },
-		"on an empty etcd":       func(s *script, _ *policystore.Snapshot) { clear(s.stored.Fleets); clear(s.stored.Placements) },
+	for name, forget := range map[string]func(s *script, backup *Policies){
+		"restored from a backup": func(s *script, backup *Policies) { s.stored = backup },
+		"on an empty etcd":       func(s *script, _ *Policies) { clear(s.stored.Fleets); clear(s.stored.Placements) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := settled(t, inWaves, "ap", "eu", "us")
-			backup := s.stored.Draft()
+			s := converged(t, inWaves, "ap", "eu", "us")
+			backup := s.stored.Clone()
 			s.apply("v2", larger)
 			s.wait(10 * time.Minute)
 
@@ -36,7 +34,7 @@ func TestAForgetfulHubChangesNothingUntilThePolicyIsAppliedAgain(t *testing.T) {
 
 func TestReclaimingAFleetAddsBeforeItRemoves(t *testing.T) {
 	for regions, want := range map[string]string{"{eu: 1, us: 2}": "eu 2, us 4", "{us: 1}": "us 6"} {
-		s := settled(t, sixSpare+", placement: {regions: {eu: 1}}", "eu", "us")
+		s := converged(t, sixSpare+", placement: {regions: {eu: 1}}", "eu", "us")
 		clear(s.stored.Fleets)
 		clear(s.stored.Placements)
 		s.neverBelow(6)
@@ -48,8 +46,8 @@ func TestReclaimingAFleetAddsBeforeItRemoves(t *testing.T) {
 }
 
 func TestADivergedClusterThatFallsSilentStillHoldsEverythingStill(t *testing.T) {
-	s := settled(t, sixSpare+", placement: {regions: {ap: 1, eu: 1, us: 1}}", "ap", "eu", "us")
-	backup := s.stored.Draft()
+	s := converged(t, sixSpare+", placement: {regions: {ap: 1, eu: 1, us: 1}}", "ap", "eu", "us")
+	backup := s.stored.Clone()
 	s.apply("v1", sixSpare+", overrides: [{clusterSelector: {matchLabels: {region: eu}}, imageRegistry: registry.example}]")
 	s.wait(time.Minute)
 
@@ -62,7 +60,7 @@ func TestADivergedClusterThatFallsSilentStillHoldsEverythingStill(t *testing.T) 
 }
 
 func TestARebuiltClusterGetsItsFleetAgain(t *testing.T) {
-	s := settled(t, sixSpare, "eu", "us")
+	s := converged(t, sixSpare, "eu", "us")
 	s.apply("v2", sixSpare)
 	s.wait(time.Minute)
 	*s.cluster("eu") = *newModelCluster("eu")

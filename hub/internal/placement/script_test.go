@@ -1,4 +1,4 @@
-package placer
+package placement
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
@@ -26,7 +25,7 @@ type tester interface {
 type script struct {
 	t         tester
 	now       time.Time
-	stored    *policystore.Snapshot
+	stored    *Policies
 	clusters  []*modelCluster
 	revisions int
 	partial   bool
@@ -36,11 +35,11 @@ type script struct {
 
 // newScript labels "eu-metal" with region eu and host metal.
 func newScript(t tester, names ...string) *script {
-	s := &script{t: t, now: time.Date(2036, 3, 1, 12, 0, 0, 0, time.UTC), stored: new(policystore.Snapshot).Draft()}
+	s := &script{t: t, now: time.Date(2036, 3, 1, 12, 0, 0, 0, time.UTC), stored: new(Policies).Clone()}
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		region, host, _ := strings.Cut(name, "-")
 		s.clusters = append(s.clusters, newModelCluster(name))
-		s.stored.Clusters[view.Key{Name: name}] = &policystore.Applied[policies.Cluster]{Policy: &policies.Cluster{
+		s.stored.Clusters[view.Key{Name: name}] = &Applied[policies.Cluster]{Policy: &policies.Cluster{
 			Metadata: policies.ClusterMetadata{Name: name, Labels: map[string]string{"region": region, "host": host}},
 		}}
 	}
@@ -55,16 +54,16 @@ func (s *script) apply(image, spec string) {
 	if err != nil {
 		s.t.Fatalf("%v", err)
 	}
-	s.change(func(f *policystore.Fleet) {
+	s.change(func(f *Fleet) {
 		if f.Deletion != "" {
-			*f = policystore.Fleet{UID: f.UID + "+", Generation: f.Generation}
+			*f = Fleet{UID: f.UID + "+", Generation: f.Generation}
 		}
 		f.Policy, f.Undone, f.Reclaimed = set.GlobalFleets[0], false, Foreign(s.world(), arena)
 	})
 }
 
-func (s *script) change(edit func(*policystore.Fleet)) {
-	fleet := policystore.Fleet{UID: "uid"}
+func (s *script) change(edit func(*Fleet)) {
+	fleet := Fleet{UID: "uid"}
 	if stored, ok := s.stored.Fleets[arena]; ok {
 		fleet = *stored
 	}
@@ -74,7 +73,7 @@ func (s *script) change(edit func(*policystore.Fleet)) {
 }
 
 func (s *script) undo() {
-	s.change(func(f *policystore.Fleet) {
+	s.change(func(f *Fleet) {
 		policy := *f.Policy
 		policy.Spec = *WithBuild(&policy.Spec, UndoTarget(f, s.stored.Placements[arena]))
 		f.Policy, f.Undone = &policy, true
@@ -101,7 +100,7 @@ func (s *script) heal(names ...string) {
 }
 
 func (s *script) drain(name string) {
-	s.stored.Cordons[view.Key{Name: name}] = &policystore.Cordon{Drain: true}
+	s.stored.Cordons[view.Key{Name: name}] = &Cordon{Drain: true}
 }
 
 func (s *script) uncordon(name string) { delete(s.stored.Cordons, view.Key{Name: name}) }
@@ -167,10 +166,10 @@ func (s *script) place() {
 func (s *script) deliver(c *modelCluster) {
 	s.t.Helper()
 	placement := s.stored.Placements[arena]
-	if placement == nil || !c.up || !isDue(placement, placement.Clusters[c.name], c.reported.GetRevision()) {
+	if placement == nil || !c.up || placement.Due(c.name, c.reported.GetRevision()) == nil {
 		return
 	}
-	m, err := message(arena, placement, placement.Clusters[c.name])
+	m, err := placement.Message(arena, placement.Clusters[c.name])
 	if err == nil {
 		err = c.receive(m)
 	}

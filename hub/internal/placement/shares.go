@@ -1,18 +1,17 @@
-package placer
+package placement
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/policies"
 )
 
 // divide sets each site's order to where it should end up, but for its template.
 func (d *decision) divide() {
 	for _, s := range d.sites {
-		s.order, s.reason = policystore.Order{Action: policystore.Remove}, "not selected"
+		s.order, s.reason = Order{Action: Remove}, "not selected"
 		if d.fleet.Deletion != "" {
 			s.order.Action, s.reason = d.fleet.Deletion, "the GlobalFleet is deleted"
 		}
@@ -37,10 +36,10 @@ func (d *decision) divide() {
 	for _, s := range d.sites {
 		switch {
 		case s.selected:
-			s.order.Action, s.order.Timetable, s.order.Adopt = policystore.Place, timetableHash, d.spec.AdoptExisting
+			s.order.Action, s.order.Timetable, s.order.Adopt = Place, timetableHash, d.spec.AdoptExisting
 			s.explainClosure()
 		case nowhere && s.placed() && !s.Drained:
-			s.order, s.standing, s.reason = s.assigned.Order, s.assigned.Standing, "not selected, but kept: no other cluster can take over"
+			s.order, s.preference, s.reason = s.assigned.Order, s.assigned.Preference, "not selected, but kept: no other cluster can take over"
 		}
 	}
 }
@@ -73,7 +72,7 @@ func (d *decision) record(byName map[string]*site, schedule string, shares []div
 		s.selected = true
 		d.resize(s, schedule, share.Size)
 		if schedule == d.schedule {
-			s.standing, s.reason = policystore.Standing{Weight: share.Weight, Tier: share.Tier}, share.Reason
+			s.preference, s.reason = Preference{Weight: share.Weight, Tier: share.Tier}, share.Reason
 		}
 	}
 }

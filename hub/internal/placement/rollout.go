@@ -1,24 +1,24 @@
-package placer
+package placement
 
 import (
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/policies"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 // BuildOf returns the part of a policy that goes out in waves.
-func BuildOf(spec *policies.GlobalFleetSpec) *policystore.Build {
-	return &policystore.Build{Template: spec.Fleet.Template, Overrides: spec.Overrides}
+func BuildOf(spec *policies.GlobalFleetSpec) *Build {
+	return &Build{Template: spec.Fleet.Template, Overrides: spec.Overrides}
 }
 
 // SameBuild reports whether two policies differ in nothing that goes out in waves.
 func SameBuild(a, b *policies.GlobalFleetSpec) bool { return hashOf(BuildOf(a)) == hashOf(BuildOf(b)) }
 
 // UndoTarget returns the build that ran before the policy's, or nil if none did.
-func UndoTarget(fleet *policystore.Fleet, placement *policystore.Placement) *policystore.Build {
+func UndoTarget(fleet *Fleet, placement *Placement) *Build {
 	switch {
 	case placement == nil || placement.PolicyUID != fleet.UID || placement.Rollout.Stable == nil:
 		return nil
@@ -29,7 +29,7 @@ func UndoTarget(fleet *policystore.Fleet, placement *policystore.Placement) *pol
 }
 
 // WithBuild returns a copy of a policy that has another build.
-func WithBuild(spec *policies.GlobalFleetSpec, build *policystore.Build) *policies.GlobalFleetSpec {
+func WithBuild(spec *policies.GlobalFleetSpec, build *Build) *policies.GlobalFleetSpec {
 	changed := *spec
 	changed.Fleet.Template, changed.Overrides = build.Template, build.Overrides
 	return &changed
@@ -94,7 +94,7 @@ func (d *decision) startWave(number int) {
 
 func (d *decision) finishRollout() {
 	r := &d.next.Rollout
-	done := policystore.Rollout{Target: r.Target, Stable: r.Stable, Previous: r.Previous, Resumes: r.Resumes}
+	done := Rollout{Target: r.Target, Stable: r.Stable, Previous: r.Previous, Resumes: r.Resumes}
 	if hashOf(r.Stable) != r.Target {
 		done.Stable, done.Previous = BuildOf(d.spec), r.Stable
 	}
@@ -153,7 +153,11 @@ func (d *decision) wave() (sites []*site) {
 
 // optedOut reports whether the cluster refuses the fleet whatever its template.
 func (s *site) optedOut() bool {
-	return slices.Contains([]string{reasonFleetExists, "NamespaceNotAllowed", "OtherAutoscaler"}, s.status.GetProblem().GetReason())
+	switch s.status.GetProblem().GetReason() {
+	case uplinkv1.ProblemFleetExists, uplinkv1.ProblemNamespaceNotAllowed, uplinkv1.ProblemOtherAutoscaler:
+		return true
+	}
+	return false
 }
 
 // waveFault says why the wave in progress is not healthy, or returns "".
