@@ -69,7 +69,7 @@ test-node-sdk: ## Run a game on Agones's own Node.js SDK (needs Node.js and npm)
 .PHONY: bench
 
 bench: build ## Measure speed, API load and memory (BENCHFLAGS go to 'regatta bench')
-	go test -run '^$$' -bench . ./agent/internal/allocator/index ./hub/internal/dispatch ./hub/internal/placer
+	go test -run '^$$' -bench . ./agent/internal/allocator/index ./hub/internal/dispatch ./hub/internal/placement
 	bin/regatta bench --json-file bin/bench.json $(BENCHFLAGS)
 
 .PHONY: bench-replicas

@@ -128,10 +128,7 @@ func (s *Snapshot) read(entry store.Entry) error {
 	case "routes":
 		return readInto(s.Routes, key, entry)
 	case "placements":
-		if err := readInto(s.Placements, key, entry); err != nil || entry.Deleted {
-			return err
-		}
-		shareRepeats(s.Placements[key])
+		return readInto(s.Placements, key, entry)
 	}
 	return nil
 }
