@@ -33,6 +33,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/admission"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/multicluster"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/tombstones"
 	"github.com/regatta-dev/regatta/agent/internal/budget"
 	"github.com/regatta-dev/regatta/agent/internal/census"
 	"github.com/regatta-dev/regatta/agent/internal/certs"
@@ -78,11 +79,12 @@ type agent struct {
 
 	placements *placement.Controller
 
-	allocator *allocator.Allocator
-	router    *multicluster.Router
-	forwarder *forward.Forwarder
-	link      *uplink.Link    // nil without a hub
-	enroller  *enrol.Enroller // likewise
+	tombstones *tombstones.Set
+	allocator  *allocator.Allocator
+	router     *multicluster.Router
+	forwarder  *forward.Forwarder
+	link       *uplink.Link    // nil without a hub
+	enroller   *enrol.Enroller // likewise
 
 	// api is served to the API server over TLS; plain to anyone in the cluster.
 	api, plain *http.ServeMux
@@ -176,11 +178,14 @@ func (a *agent) addGameServers(ctx context.Context) error {
 	if err := budget.Add(a.mgr, a.store); err != nil {
 		return err
 	}
+	ended := tombstones.ConfigMaps{Client: a.direct, Namespace: a.cfg.Namespace}
+	a.tombstones = tombstones.New(ended, a.cfg.Allocation.RequestIDWindow, a.log)
 	return gameserver.Add(ctx, a.mgr, gameserver.Options{
-		Store:       a.store,
-		Ports:       pool,
-		Events:      a.events.Recorder("gameserver-controller"),
-		Sidecar:     sidecar,
-		DrainTaints: a.cfg.DrainTaints,
+		HoldFinalizer: a.tombstones.Add,
+		Store:         a.store,
+		Ports:         pool,
+		Events:        a.events.Recorder("gameserver-controller"),
+		Sidecar:       sidecar,
+		DrainTaints:   a.cfg.DrainTaints,
 	})
 }

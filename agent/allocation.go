@@ -67,6 +67,7 @@ func (a *agent) addAllocation(ctx context.Context) (err error) {
 		Events:          a.events.Recorder("allocator"),
 		Log:             a.log,
 		OnStored:        a.meters.Fleets.Stored,
+		Tombstones:      a.tombstones,
 		Leftovers:       &a.leftovers,
 		IDWindow:        cfg.RequestIDWindow,
 		RetryGrace:      cfg.RetryGrace,

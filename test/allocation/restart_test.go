@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,9 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
@@ -81,6 +84,64 @@ func TestAClaimDeadlineOutlivesItsAgent(t *testing.T) {
 	s.replaceAgent()
 	t.Parallel()
 	s.awaitCount(anyState, 0)
+}
+
+func TestTheProofThatACallerGaveUpOutlivesItsAgent(t *testing.T) {
+	s := newStudio(t)
+	ask := func(ctx context.Context, game string) (*allocationpb.AllocationResponse, error) {
+		return s.call(ctx, `selectors: [{matchLabels: {game: `+game+`}}]`, "idempotency-key", game, "regatta-confirm", "10m")
+	}
+	games := []string{"repeated", "abandoned"}
+	for _, game := range games {
+		s.add(game, 1, podServer())
+	}
+	// A reply that is held for the game gives each caller the time to go away after its server is stored.
+	ctx, giveUp := context.WithCancel(t.Context())
+	var callers sync.WaitGroup
+	for _, game := range games {
+		callers.Go(func() { _, _ = ask(ctx, game) })
+	}
+	s.awaitCount(agonesv1.StateAllocated, len(games))
+	giveUp()
+	callers.Wait()
+	for _, game := range games {
+		s.Annotate(t, s.namespace, game+"-0", rig.Call, "Allocate")
+		rig.Eventually(t, func() error {
+			if text := s.server(game + "-0").Annotations["regatta.dev/allocations"]; !strings.Contains(text, " -hxd") {
+				return fmt.Errorf("%s is not yet both confirmed and marked as unanswered: %q", game, text)
+			}
+			return nil
+		})
+	}
+
+	s.replaceAgent()
+	if got, err := ask(t.Context(), "repeated"); got.GetGameServerName() != "repeated-0" {
+		t.Fatalf("the repeat got %v, %v", got, err)
+	}
+	t.Parallel()
+	s.awaitEvent("abandoned-0", corev1.EventTypeWarning, "TakenBack")
+	s.awaitCount(anyState, 1)
+	if kept := s.server("repeated-0"); kept.Status.State != agonesv1.StateAllocated || kept.Annotations[confirmBy] != "" {
+		t.Errorf("the server that a repeat was given is %s, with annotations %v", kept.Status.State, kept.Annotations)
+	}
+}
+
+func TestTheIDOfADeletedServerOutlivesItsAgent(t *testing.T) {
+	s := newStudio(t)
+	s.add("arena", 3, devServer(""))
+	ids := []string{"creates the ConfigMap", "updates it"}
+	for i, id := range ids {
+		server, err := s.persist(t.Context(), id)
+		must(t, err)
+		must(t, s.Delete(t.Context(), s.server(server)))
+		s.awaitCount(anyState, 2-i)
+	}
+	s.replaceAgent()
+	for _, id := range ids {
+		if server, err := s.persist(t.Context(), id); reasonOf(err) != "ALLOCATION_ENDED" {
+			t.Errorf("the repeat of %q got %q, %v; want ALLOCATION_ENDED", id, server, err)
+		}
+	}
 }
 
 // replaceAgent kills the agent, and returns once the next one allocates.

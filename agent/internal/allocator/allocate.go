@@ -93,8 +93,12 @@ func (a *Allocator) try(ctx context.Context, c *call, cancel context.CancelFunc)
 func (a *Allocator) checkRepeat(c *call, key string) (repeated bool, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	switch rec := a.records[key]; {
-	case rec == nil, c.Attempt == "" && rec.expired(time.Now().Add(-a.opts.IDWindow)):
+	rec := a.records[key]
+	unknown := rec == nil || c.Attempt == "" && rec.expired(time.Now().Add(-a.opts.IDWindow))
+	switch {
+	case unknown && a.opts.Tombstones != nil && a.opts.Tombstones.Has(key):
+		return true, alloc.ReasonEnded.Err()
+	case unknown:
 		return false, nil
 	case rec.state != recordBarred && rec.digest != c.digest:
 		return true, alloc.ReasonIDReused.Err()

@@ -29,6 +29,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/tombstones"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/agent/internal/nodes"
 	"github.com/regatta-dev/regatta/internal/alloc"
@@ -63,6 +64,8 @@ type Options struct {
 	Log    *slog.Logger
 	// OnStored, if set, is told of each allocation. It must be quick, and not call the allocator.
 	OnStored func(Stored)
+	// Tombstones, if set, keeps the ids of deleted servers for later leaders. Start runs it.
+	Tombstones *tombstones.Set
 	// Leftovers, if set, is shared by the successive allocators of one process.
 	Leftovers *Leftovers
 	// Random, if set, makes choices repeatable. It also names writes, so no two allocators may have one seed.
@@ -166,6 +169,12 @@ func (a *Allocator) Start(ctx context.Context) error {
 	a.reclaims = workqueue.NewTypedRateLimitingQueue(retries)
 	a.opts.Store.Subscribe(a.observe)
 
+	var workers sync.WaitGroup
+	if t := a.opts.Tombstones; t != nil {
+		t.Load(ctx) // only now: the ids of a server that the store does not have were stored before it went
+		workers.Go(func() { t.Run(ctx) })
+	}
+
 	serving, stopServing := context.WithCancel(ctx)
 	defer stopServing()
 	a.mu.Lock()
@@ -175,7 +184,6 @@ func (a *Allocator) Start(ctx context.Context) error {
 	}
 	a.mu.Unlock()
 
-	var workers sync.WaitGroup
 	for range reclaimWorkers {
 		workers.Go(func() { a.runReclaims(ctx) })
 	}

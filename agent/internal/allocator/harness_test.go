@@ -17,6 +17,7 @@ import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/tombstones"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
@@ -27,9 +28,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type cluster struct {
 	*Allocator
 	*allocatortest.Cluster
-	t       *testing.T
-	options Options
-	conn    *allocatortest.Conn
+	t        *testing.T
+	options  Options
+	conn     *allocatortest.Conn
+	segments segments
 	// stop ends the term at once, as the loss of the lease does.
 	stop func()
 	// podless names a server whose Pod the next allocator will not find.
@@ -40,6 +42,7 @@ type cluster struct {
 func simulate(t *testing.T, servers int, options Options, test func(*testing.T, *cluster)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{t: t, Cluster: &allocatortest.Cluster{}, options: options}
+		c.segments.stored = map[int]tombstones.Segment{}
 		for i := range servers {
 			c.Add(fmt.Sprintf("gs-%02d", i), "arena")
 		}
@@ -67,6 +70,7 @@ func (c *cluster) handOver() {
 func (c *cluster) start() {
 	c.conn = c.Connect()
 	c.options.Store = c.conn
+	c.options.Tombstones = c.newTombstones()
 	c.options.Events = allocatortest.NoEvents{}
 	c.options.Log = slog.New(slog.DiscardHandler)
 	a := New(c.options)

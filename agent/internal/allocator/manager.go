@@ -1,9 +1,9 @@
 package allocator
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,19 +16,19 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/informer"
 )
 
 // Add returns an allocator that follows the manager's nodes, Pods, sets and Fleets, and serves while it leads.
 func Add(ctx context.Context, mgr manager.Manager, o Options) (*Allocator, error) {
 	a := New(o)
-	nodes, nodesErr := follow(ctx, mgr, &corev1.Node{},
-		func(node *corev1.Node) { a.SetNode(node.Name, node) },
-		func(node *corev1.Node) { a.SetNode(node.Name, nil) })
-	pods, podsErr := follow(ctx, mgr, &corev1.Pod{},
-		func(pod *corev1.Pod) { a.setOwnersPod(pod, gameserver.StageOf(pod)) },
-		func(pod *corev1.Pod) { a.setOwnersPod(pod, noPod) })
-	sets, setsErr := followOwners(ctx, mgr, a, &agonesv1.GameServerSet{})
-	fleets, fleetsErr := followOwners(ctx, mgr, a, &agonesv1.Fleet{})
+	cache := mgr.GetCache()
+	nodes, nodesErr := informer.Follow(ctx, cache, &corev1.Node{}, func(old, latest *corev1.Node) {
+		a.SetNode(cmp.Or(latest, old).Name, latest)
+	})
+	pods, podsErr := informer.Follow(ctx, cache, &corev1.Pod{}, a.observePod)
+	sets, setsErr := informer.Follow(ctx, cache, &agonesv1.GameServerSet{}, observeOwner[*agonesv1.GameServerSet](a))
+	fleets, fleetsErr := informer.Follow(ctx, cache, &agonesv1.Fleet{}, observeOwner[*agonesv1.Fleet](a))
 	if err := errors.Join(nodesErr, podsErr, setsErr, fleetsErr); err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func Add(ctx context.Context, mgr manager.Manager, o Options) (*Allocator, error
 		return nil, err
 	}
 	return a, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if !toolscache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced, sets.HasSynced, fleets.HasSynced) {
+		if !toolscache.WaitForCacheSync(ctx.Done(), nodes, pods, sets, fleets) {
 			return nil
 		}
 		return a.Start(ctx)
@@ -53,50 +53,31 @@ func (l leftoverTaker) Start(ctx context.Context) error {
 	return nil
 }
 
-func (a *Allocator) setOwnersPod(pod *corev1.Pod, stage gameserver.PodStage) {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+func (a *Allocator) observePod(old, latest *corev1.Pod) {
+	stage := noPod
+	if latest != nil {
+		stage = gameserver.StageOf(latest)
+	}
+	if owner := metav1.GetControllerOfNoCopy(cmp.Or(latest, old)); owner != nil {
 		a.SetPod(owner.UID, stage)
 	}
 }
 
-func followOwners[T client.Object](ctx context.Context, mgr manager.Manager, a *Allocator, kind T) (toolscache.ResourceEventHandlerRegistration, error) {
-	changed := func(object T) {
+func observeOwner[T interface {
+	client.Object
+	comparable
+}](a *Allocator) func(old, latest T) {
+	return func(old, latest T) {
+		var gone T
+		if latest == gone {
+			a.SetOwner(old.GetUID(), "", false)
+			return
+		}
 		var fleet types.UID
-		if owner := fleetview.FleetOf(object); owner != nil {
+		if owner := fleetview.FleetOf(latest); owner != nil {
 			fleet = owner.UID
 		}
-		orphans := slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents)
-		a.SetOwner(object.GetUID(), fleet, object.GetDeletionTimestamp() == nil || orphans)
+		orphans := slices.Contains(latest.GetFinalizers(), metav1.FinalizerOrphanDependents)
+		a.SetOwner(latest.GetUID(), fleet, latest.GetDeletionTimestamp() == nil || orphans)
 	}
-	return follow(ctx, mgr, kind, changed, func(object T) { a.SetOwner(object.GetUID(), "", false) })
-}
-
-// follow reports each object of a kind as it changes. One that was replaced
-// while the watch was down counts as removed, then added.
-func follow[T client.Object](ctx context.Context, mgr manager.Manager, kind T, changed, removed func(T)) (toolscache.ResourceEventHandlerRegistration, error) {
-	informer, err := mgr.GetCache().GetInformer(ctx, kind)
-	if err != nil {
-		return nil, fmt.Errorf("watch %T: %w", kind, err)
-	}
-	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: func(obj any) { changed(obj.(T)) },
-		UpdateFunc: func(old, latest any) {
-			if old.(T).GetUID() != latest.(T).GetUID() {
-				removed(old.(T))
-			}
-			changed(latest.(T))
-		},
-		DeleteFunc: func(obj any) {
-			if missed, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
-				obj = missed.Obj
-			}
-			if last, ok := obj.(T); ok {
-				removed(last)
-			}
-		},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("watch %T: %w", kind, err)
-	}
-	return registration, nil
 }

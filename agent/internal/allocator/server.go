@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -35,6 +36,9 @@ type server struct {
 
 // observe follows the store.
 func (a *Allocator) observe(old, latest *agonesv1.GameServer) {
+	if t := a.opts.Tombstones; t != nil && (latest == nil || latest.DeletionTimestamp != nil) {
+		t.Add(cmp.Or(latest, old))
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if latest == nil {

@@ -42,6 +42,8 @@ const (
 	nodesToAvoid = "gameserver.avoid"
 	// cacheRecheck is how long a server waits for the cache to show its Pod.
 	cacheRecheck = 5 * time.Second
+	// finalizerRecheck is how often HoldFinalizer is asked again.
+	finalizerRecheck = 200 * time.Millisecond
 )
 
 var errCacheBehind = errors.New("the cache has yet to see the Pod")
@@ -52,6 +54,8 @@ type Options struct {
 	Ports   *ports.Pool
 	Events  events.Recorder
 	Sidecar *Sidecar
+	// HoldFinalizer reports whether a deleted server must stay a moment longer, though its Pod has gone.
+	HoldFinalizer func(*agonesv1.GameServer) bool
 	// DrainTaints add to the taints that count as a cordon.
 	DrainTaints nodes.DrainTaints
 }
@@ -149,6 +153,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{RequeueAfter: cacheRecheck}, nil
 	} else if err != nil {
 		return ctrl.Result{}, err
+	}
+	if gs.DeletionTimestamp != nil && s.pod == nil && r.HoldFinalizer(gs) {
+		return ctrl.Result{RequeueAfter: finalizerRecheck}, nil
 	}
 	recheckAt, err := r.carryOut(ctx, s, decide(s))
 	switch {

@@ -16,6 +16,10 @@ func TestEveryStoredFormIsStable(t *testing.T) {
 	for text, want := range map[string]history.History{
 		"1 w -":                      {Write: "w"},
 		"1 w -h o.k.d.1800000000123": {Write: "w", ReplyHeld: true, Entries: []history.Entry{{Role: history.RoleOpened, Key: "k", Digest: "d", At: at}}},
+		"1 w -hx o.k.d.+1800000000123": {Write: "w", Sealed: true, Entries: []history.Entry{
+			{Role: history.RoleOpened, Key: "k", Digest: "d", At: at, CallersID: true},
+		}},
+		"1 w -hxw": {Write: "w", Sealed: true, ReplyHeld: true},
 		"1 w -s e.k-1.d_1.1800000000123 o.k2..1800000000123 j.k3.d3.1800000000123": {Write: "w", Shared: true, Entries: []history.Entry{
 			{Role: history.RoleEnded, Key: "k-1", Digest: "d_1", At: at},
 			{Role: history.RoleOpened, Key: "k2", At: at},
@@ -29,6 +33,33 @@ func TestEveryStoredFormIsStable(t *testing.T) {
 		}
 		if diff := cmp.Diff(want, history.Of(&gs)); diff != "" {
 			t.Errorf("Of(%q) (-want +got):\n%s", text, diff)
+		}
+	}
+}
+
+// An agent that knows no seal must find a held reply, and a deadline at which to take the server back.
+func TestAStoredProofReadsAsAHeldReplyAndKeepsTheRealDeadline(t *testing.T) {
+	takeBackAt, confirmBy := time.UnixMilli(1_800_000_000_000), time.UnixMilli(1_800_000_060_000)
+	for _, tc := range []struct {
+		history        history.History
+		text, deadline string
+	}{
+		{history.History{}, "1 w -hxd1800000000000", "2027-01-15T08:00:00Z"},
+		{history.History{ConfirmBy: confirmBy}, "1 w -hx1800000000000", "2027-01-15T08:01:00Z"},
+		{history.History{ConfirmBy: confirmBy, ReplyHeld: true}, "1 w -hxw1800000000000", "2027-01-15T08:01:00Z"},
+	} {
+		want := tc.history
+		want.Write = "w"
+		want.Sealed = true
+		want.TakeBackAt = takeBackAt
+		var gs agonesv1.GameServer
+		want.Put(&gs)
+		stored := map[string]string{"regatta.dev/allocations": tc.text, "regatta.dev/confirm-by": tc.deadline}
+		if diff := cmp.Diff(stored, gs.Annotations); diff != "" {
+			t.Errorf("Put() (-want +got):\n%s", diff)
+		}
+		if diff := cmp.Diff(want, history.Of(&gs)); diff != "" {
+			t.Errorf("Of(%q) (-want +got):\n%s", tc.text, diff)
 		}
 	}
 }

@@ -1,0 +1,140 @@
+package allocator
+
+import (
+	"testing"
+	"time"
+
+	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+)
+
+func TestEveryTransitionOfARecord(t *testing.T) {
+	const (
+		barred, inherited, unanswered, replied = recordBarred, recordInherited, recordUnanswered, recordReplied
+		revoked, kept, ended                   = recordRevoked, recordKept, recordEnded
+	)
+	before := [...]recordState{barred, inherited, unanswered, replied, revoked, kept, ended}
+	for e, after := range map[event][len(before)]recordState{
+		eventWritten:              {barred, unanswered, unanswered, replied, revoked, kept, ended},
+		eventReplied:              {barred, inherited, replied, replied, revoked, kept, ended},
+		eventNoRepeat:             {barred, inherited, revoked, replied, revoked, kept, ended},
+		eventTakeBack:             {barred, revoked, revoked, revoked, revoked, kept, ended},
+		eventTakeBackIfUnanswered: {barred, kept, revoked, revoked, revoked, kept, ended},
+		eventAnswered:             {barred, kept, kept, kept, kept, kept, ended},
+		eventJoined:               {barred, kept, kept, kept, kept, kept, ended},
+		eventMatchEnded:           {barred, ended, ended, ended, ended, ended, ended},
+	} {
+		for i, state := range before {
+			if got := state.after(e); got != after[i] {
+				t.Errorf("state %d after event %d is %d, want %d", state, e, got, after[i])
+			}
+		}
+	}
+}
+
+// second is a time in these tables, in which it is now second 100, and the term began at second 90.
+func second(n int64) time.Time { return time.Unix(n, 0) }
+
+func TestDecide(t *testing.T) {
+	type h = history.History
+	waits := func(from origin, until int64) record {
+		return record{state: recordUnanswered, origin: from, takeBackAt: second(until)}
+	}
+	for name, tc := range map[string]struct {
+		history              h
+		opener               record
+		ready, unheard, last bool // the match is over; the sidecar is not flushed; the last leader opened it
+		want                 step
+		recheckAt            time.Time
+	}{
+		"a match that was answered is left alone": {opener: record{state: recordReplied}},
+		"so is one that is about to be":           {opener: record{state: recordUnanswered, origin: originCluster}},
+
+		"an id that gave up is sealed":            {opener: waits(originCluster, 110), want: stepSeal},
+		"then its proof is stored":                {history: h{Sealed: true}, opener: waits(originCluster, 110), want: stepStoreProof},
+		"then it waits for a repeat":              {history: h{Sealed: true, TakeBackAt: second(110)}, opener: waits(originCluster, 110), recheckAt: second(110)},
+		"an attempt waits with no write":          {opener: waits(originHub, 110), recheckAt: second(110)},
+		"with no repeat in time it is revoked":    {opener: waits(originHub, 100), want: stepRevoke},
+		"a revoked server is sealed first":        {opener: record{state: recordRevoked}, want: stepSeal},
+		"and then taken back":                     {history: h{Sealed: true}, opener: record{state: recordRevoked}, want: stepTakeBackUnanswered},
+		"a request with no id needs no seal":      {opener: record{state: recordRevoked, origin: originNone}, want: stepTakeBackUnanswered},
+		"a repeat has the seal removed":           {history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordUnanswered}, want: stepUnseal},
+		"a seal that proves nothing is removed":   {history: h{Sealed: true}, opener: record{state: recordInherited}, want: stepUnseal},
+		"so is one on a server that was answered": {history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordKept}, want: stepUnseal},
+		"a shared match is never taken back":      {history: h{Shared: true, ConfirmBy: second(1)}, opener: record{state: recordRevoked}},
+
+		"a game has until its deadline":       {history: h{ConfirmBy: second(105)}, unheard: true, recheckAt: second(105)},
+		"the earlier of two times is kept":    {history: h{ConfirmBy: second(120)}, opener: waits(originHub, 110), recheckAt: second(110)},
+		"a silent game is taken back":         {history: h{ConfirmBy: second(100)}, opener: record{state: recordKept}, want: stepTakeBackUnconfirmed},
+		"one that is cut off gets longer":     {history: h{ConfirmBy: second(100)}, unheard: true, recheckAt: second(130)},
+		"so does one that had no agent":       {history: h{ConfirmBy: second(50)}, last: true, recheckAt: second(120)},
+		"but not if no player can know of it": {history: h{ConfirmBy: second(50), ReplyHeld: true}, unheard: true, last: true, want: stepTakeBackUnconfirmed},
+
+		"a deadline does not outlast its match": {history: h{ConfirmBy: second(50)}, ready: true, want: stepCloseMatch},
+		"nor does a seal":                       {history: h{Sealed: true}, ready: true, opener: record{state: recordEnded}, want: stepCloseMatch},
+		"a Ready server is never taken back":    {ready: true, opener: record{state: recordRevoked, origin: originNone}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			opened := second(95)
+			if tc.last {
+				opened = second(10)
+			}
+			tc.history.Entries = []history.Entry{{Role: history.RoleOpened, Key: "key", At: opened}}
+			got, recheckAt := decide(&snapshot{
+				allocated: !tc.ready, history: &tc.history, opener: tc.opener, hasSidecar: true, flushed: !tc.unheard,
+				termBegan: second(90), now: second(100), grace: 30 * time.Second,
+			})
+			if got != tc.want || !recheckAt.Equal(tc.recheckAt) {
+				t.Errorf("decide() = %d, %v; want %d, %v", got, recheckAt, tc.want, tc.recheckAt)
+			}
+		})
+	}
+}
+
+func TestRecordOf(t *testing.T) {
+	type h = history.History
+	const opened, joined, over = history.RoleOpened, history.RoleJoined, history.RoleEnded
+	for name, tc := range map[string]struct {
+		history h
+		role    history.Role
+		playing bool
+		want    recordState
+	}{
+		"an opener may have been answered":  {h{}, opened, true, recordInherited},
+		"a seal alone does not deny that":   {h{Sealed: true}, opened, true, recordInherited},
+		"a stored proof does":               {h{Sealed: true, TakeBackAt: second(1)}, opened, true, recordUnanswered},
+		"an opener that was joined is kept": {h{Shared: true}, opened, true, recordKept},
+		"so is the one that joined":         {h{Shared: true}, joined, true, recordKept},
+		"an earlier match is over":          {h{}, over, true, recordEnded},
+		"so is that of a server not in one": {h{}, opened, false, recordEnded},
+	} {
+		if got := recordOf(&server{history: tc.history}, history.Entry{Role: tc.role}, tc.playing); got.state != tc.want {
+			t.Errorf("%s: state %d, want %d", name, got.state, tc.want)
+		}
+	}
+	if got := recordOf(&server{history: h{ReplyHeld: true}}, history.Entry{Role: opened}, false); got != nil {
+		t.Errorf("a match that ended before its held reply leaves the record %+v, want none", got)
+	}
+}
+
+func TestMerge(t *testing.T) {
+	here, there := &server{}, &server{}
+	rec := func(state recordState, s *server, at int64) record {
+		return record{state: state, server: s, at: second(at)}
+	}
+	for name, tc := range map[string]struct{ known, read, want record }{
+		"reading again loses nothing that is known": {rec(recordReplied, here, 1), rec(recordInherited, here, 1), rec(recordReplied, here, 1)},
+		"a stored proof does not undo an answer":    {rec(recordKept, here, 1), rec(recordUnanswered, here, 1), rec(recordKept, here, 1)},
+		"a join defeats a take-back":                {rec(recordRevoked, here, 1), rec(recordKept, here, 1), rec(recordKept, here, 1)},
+		"a match may end unseen":                    {rec(recordKept, here, 1), rec(recordEnded, here, 1), rec(recordEnded, here, 1)},
+		"it does not begin again":                   {rec(recordEnded, here, 1), rec(recordInherited, here, 1), rec(recordEnded, here, 1)},
+		"unless the store lists its server anew":    {rec(recordEnded, here, 1), rec(recordInherited, there, 1), rec(recordInherited, there, 1)},
+		"a later use of the key wins":               {rec(recordKept, here, 1), rec(recordInherited, there, 2), rec(recordInherited, there, 2)},
+		"whichever is read first":                   {rec(recordReplied, there, 2), rec(recordKept, here, 1), rec(recordReplied, there, 2)},
+		"a late opener is taken back":               {rec(recordBarred, nil, 2), rec(recordInherited, here, 1), rec(recordRevoked, here, 1)},
+		"a late join stays barred":                  {rec(recordBarred, nil, 2), rec(recordKept, here, 1), rec(recordBarred, nil, 2)},
+	} {
+		if got := *merge(&tc.known, &tc.read); got != tc.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
+		}
+	}
+}
