@@ -18,13 +18,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/regatta-dev/regatta/deploy"
+	"github.com/regatta-dev/regatta/internal/manifests"
 )
 
 // install creates what a real installation has, but for the Deployment: the
 // agent runs outside the cluster, and an ExternalName Service leads to it.
 func (c *cluster) install(ctx context.Context) error {
-	objects, err := readManifests(deploy.AgentManifests())
+	objects, err := readManifests(manifests.Agent())
 	if err != nil {
 		return err
 	}

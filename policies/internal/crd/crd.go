@@ -16,7 +16,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 	"sigs.k8s.io/yaml"
 
-	"github.com/regatta-dev/regatta/deploy"
+	"github.com/regatta-dev/regatta/internal/manifests"
 	"github.com/regatta-dev/regatta/policies/internal/strict"
 )
 
@@ -24,7 +24,7 @@ var fleetSchema = sync.OnceValues(FleetSchema)
 
 // FleetSchema returns the schema of a Fleet's spec in a policy.
 func FleetSchema() (*spec.Schema, error) {
-	data, err := fs.ReadFile(deploy.AgentManifests(), "crds/agones.dev_fleets.yaml")
+	data, err := fs.ReadFile(manifests.Agent(), "crds/agones.dev_fleets.yaml")
 	if err != nil {
 		return nil, err
 	}
