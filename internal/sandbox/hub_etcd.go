@@ -18,6 +18,7 @@ import (
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/link"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/pki"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/ports"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -239,7 +240,7 @@ func (e *hubEtcd) rejoin(ctx context.Context, member *component) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	e.sup.background.Go(func() {
-		for checkReachable(others) == nil && sleep(ctx, pollPeriod) {
+		for checkReachable(others) == nil && wait.Sleep(ctx, pollPeriod) {
 			continue
 		}
 		cancel()

@@ -39,7 +39,7 @@ func (s *supervisor) openRelay(route func(net.Conn) link.Path) (string, error) {
 func routeAmong(peers []*component, to *component, purpose string) func(net.Conn) link.Path {
 	return func(caller net.Conn) link.Path {
 		socket := proc.FarEnd(caller)
-		from := endOf(peers, func(c *component) bool { return socket.HeldBy(c.describe().PID) })
+		from := endOf(peers, func(c *component) bool { return socket.OpenIn(c.describe().PID) })
 		return link.Path{Targets: []string{to.addresses[purpose]}, From: from, To: to.end}
 	}
 }

@@ -73,7 +73,7 @@ func (c *cluster) serveNodes(ctx context.Context) error {
 func containerEnvironment() []string {
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return !slices.Contains([]string{"PATH", "HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "REGATTA_SANDBOX_ID"}, name)
+		return !slices.Contains([]string{"PATH", "HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "GORACE", "REGATTA_SANDBOX_ID"}, name)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // panicCode is the exit code that Go gives a panic or a fatal error.
@@ -24,9 +25,9 @@ func (b *backoff) after(run time.Duration) time.Duration {
 	if run >= backoffReset {
 		b.next = 0
 	}
-	wait := b.next
-	b.next = min(max(2*wait, firstBackoff), longestBackoff)
-	return wait
+	pause := b.next
+	b.next = min(max(2*pause, firstBackoff), longestBackoff)
+	return pause
 }
 
 // watch notes how a run ends, and replaces it if a kubelet would.
@@ -53,10 +54,10 @@ func (c *component) restart(ended *proc.Group, ran time.Duration) {
 	ctx := c.sup.ctx
 	for ; ; ran = 0 {
 		c.mu.Lock()
-		wait := c.backoff.after(ran)
-		c.restartAt = time.Now().Add(wait)
+		pause := c.backoff.after(ran)
+		c.restartAt = time.Now().Add(pause)
 		c.mu.Unlock()
-		if !sleep(ctx, wait) {
+		if !wait.Sleep(ctx, pause) {
 			return
 		}
 		run, fresh, err := c.spawn(ctx, ended)

@@ -18,6 +18,7 @@ import (
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/process"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/programs"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -205,10 +206,10 @@ func sweep(ctx context.Context, mark string) error {
 
 // poll calls check until it passes. If ctx ends first, it returns check's last complaint.
 func poll(ctx context.Context, check func(context.Context) error) error {
-	const patience = time.Minute
+	const timeout = time.Minute
 	var complaint error
 	for {
-		attempt, cancel := context.WithTimeout(ctx, patience)
+		attempt, cancel := context.WithTimeout(ctx, timeout)
 		err := check(attempt)
 		cancel()
 		if err == nil {
@@ -217,17 +218,8 @@ func poll(ctx context.Context, check func(context.Context) error) error {
 		if complaint == nil || ctx.Err() == nil {
 			complaint = err
 		}
-		if !sleep(ctx, pollPeriod) {
+		if !wait.Sleep(ctx, pollPeriod) {
 			return complaint
 		}
 	}
-}
-
-// sleep reports whether all of d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

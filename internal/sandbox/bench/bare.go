@@ -42,7 +42,7 @@ func newBareWriter(ctx context.Context, s *site, like *agonesv1.GameServer, call
 	if err := s.create(ctx, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", bareDefinition); err != nil {
 		return nil, err
 	}
-	if err := await(ctx, patience, func() error { return s.kube.Get().AbsPath(barePath).Do(ctx).Error() }); err != nil {
+	if err := await(ctx, stepTimeout, func() error { return s.kube.Get().AbsPath(barePath).Do(ctx).Error() }); err != nil {
 		return nil, fmt.Errorf("define the resource for bare writes: %w", err)
 	}
 	w := &bareWriter{site: s, idle: make(chan string, callers)}

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
 )
 
 const mostCallers = 1000
@@ -95,7 +97,7 @@ type shared struct {
 // Run runs the scenarios. One that fails stops none of the others, and the report
 // holds whatever was measured. A missed target is a result, not an error.
 func Run(ctx context.Context, options Options, out Output) (*Report, error) {
-	if err := options.validate(); err != nil {
+	if err := errors.Join(options.validate(), proc.Supported()); err != nil {
 		return nil, err
 	}
 	if options.Profiles != "" {

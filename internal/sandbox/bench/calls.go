@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -17,26 +15,17 @@ type apiCall struct{ verb, group, resource string }
 // apiCalls counts requests by kind, whether they succeeded or not.
 type apiCalls map[apiCall]float64
 
-var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
-
 // parseCalls reads the API server's own count of its requests from its page of metrics.
-func parseCalls(page string) (apiCalls, error) {
+func parseCalls(text string) (apiCalls, error) {
+	page, err := readMetrics(strings.NewReader(text), "apiserver_request_total{")
+	if err != nil {
+		return nil, fmt.Errorf("read the API server's metrics: %w", err)
+	}
 	calls := apiCalls{}
-	for line := range strings.Lines(page) {
-		sample, found := strings.CutPrefix(line, "apiserver_request_total{")
-		if !found {
-			continue
-		}
-		labels := map[string]string{}
-		for _, match := range metricLabel.FindAllStringSubmatch(sample, -1) {
-			labels[match[1]] = match[2]
-		}
-		count, err := strconv.ParseFloat(strings.TrimSpace(sample[strings.LastIndex(sample, "}")+1:]), 64)
-		if err != nil {
-			return nil, fmt.Errorf("read the API server's metric %q: %w", line, err)
-		}
-		resource := strings.TrimSuffix(labels["resource"]+"/"+labels["subresource"], "/")
-		calls[apiCall{labels["verb"], labels["group"], resource}] += count
+	for _, sample := range page.samples {
+		labels := sample.Metric
+		resource := strings.TrimSuffix(string(labels["resource"]+"/"+labels["subresource"]), "/")
+		calls[apiCall{string(labels["verb"]), string(labels["group"]), resource}] += float64(sample.Value)
 	}
 	if len(calls) == 0 {
 		return nil, errors.New("the API server has no metric apiserver_request_total")

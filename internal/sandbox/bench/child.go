@@ -10,14 +10,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
 )
 
 // child is this program, run again as a server.
 type child struct {
 	listening
 
-	process *os.Process
-	ended   chan struct{}
+	process *proc.Group
 }
 
 // listening is the line of its log in which a server says where it is.
@@ -32,28 +33,23 @@ func (r *run) startChild(ctx context.Context, name string, args ...string) (*chi
 	if err != nil {
 		return nil, fmt.Errorf("find this program: %w", err)
 	}
-	log, err := os.Create(filepath.Join(r.dir, name+".log"))
-	if err != nil {
+	log := filepath.Join(r.dir, name+".log")
+	if err := os.RemoveAll(log); err != nil { // an earlier child of this name left its address there
 		return nil, err
 	}
-	defer log.Close()
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Stderr, cmd.SysProcAttr = log, dieWithParent()
 	// The user's settings could point it at a real etcd, or at real replicas.
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "REGATTA_") })
-	if err := cmd.Start(); err != nil {
+	group, err := proc.Start(cmd, log)
+	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}
-	c := &child{process: cmd.Process, ended: make(chan struct{})}
-	go func() {
-		defer close(c.ended)
-		_ = cmd.Wait() // it is always killed
-	}()
-	for patience := time.After(2 * time.Minute); !c.readAddresses(log.Name()); {
+	c := &child{process: group}
+	for timeout := time.After(2 * time.Minute); !c.readAddresses(log); {
 		select {
-		case <-c.ended:
-			return nil, fmt.Errorf("%s ended before it was listening: %s", name, cmd.ProcessState)
-		case <-patience:
+		case <-group.Done():
+			return nil, fmt.Errorf("%s %s before it was listening", name, group.Wait())
+		case <-timeout:
 			c.kill()
 			return nil, fmt.Errorf("gave up waiting for %s to listen", name)
 		case <-time.After(10 * time.Millisecond):
@@ -73,6 +69,6 @@ func (c *child) readAddresses(log string) bool {
 }
 
 func (c *child) kill() {
-	_ = c.process.Kill() // fails only if it has ended
-	<-c.ended
+	c.process.Kill()
+	c.process.Wait()
 }

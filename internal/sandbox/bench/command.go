@@ -36,14 +36,17 @@ The scenarios are:
 	}
 	options := DefaultOptions()
 	flags := cmd.Flags()
-	flags.StringSliceVar(&options.Scenarios, "scenarios", options.Scenarios, "the `names` of those to run")
-	flags.IntVar(&options.Servers, "servers", options.Servers, "size of the Fleet in the scenario cluster")
-	flags.IntVar(&options.LargeServers, "large-servers", options.LargeServers, "size of the Fleet in the scenario large")
-	flags.IntVar(&options.Clusters, "clusters", options.Clusters, "simulated clusters in the scenario hub")
-	flags.IntVar(&options.Fleets, "fleets", options.Fleets, "GlobalFleets on each of those")
-	flags.IntVar(&options.Callers, "callers", options.Callers, "calls in flight during a burst")
+	flags.StringSliceVar(&options.Scenarios, "scenarios", options.Scenarios,
+		"`names` of the scenarios to run; large repeats the Fleet of cluster, unless that has just run")
+	flags.IntVar(&options.Servers, "servers", options.Servers, "size of the Fleet in the scenario cluster, from 20 to 100000")
+	flags.IntVar(&options.LargeServers, "large-servers", options.LargeServers,
+		"size of the Fleet in the scenario large, from 20 to 100000")
+	flags.IntVar(&options.Clusters, "clusters", options.Clusters, "simulated clusters in the scenario hub, from 1 to 2000")
+	flags.IntVar(&options.Fleets, "fleets", options.Fleets, "GlobalFleets on each of those clusters, from 1 to 500")
+	flags.IntVar(&options.Callers, "callers", options.Callers, "calls in flight during a burst, from 1 to 1000")
 	flags.DurationVar(&options.Idle, "idle", options.Idle, "how long a sidecar or a cluster is left alone, to be measured at rest")
-	flags.StringVar(&options.Profiles, "profiles", "", "`folder` for CPU and heap profiles, which slow the run a little")
+	flags.StringVar(&options.Profiles, "profiles", "",
+		"`folder` for CPU and heap profiles of the agent, the API server and the hub, which slow the run a little")
 	jsonFile := flags.String("json-file", "", "`file` that also gets the results, as JSON")
 	format := cli.AddOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

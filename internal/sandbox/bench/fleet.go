@@ -18,8 +18,8 @@ const (
 	autoscalersPath = "/apis/autoscaling.agones.dev/v1/namespaces/" + namespace + "/fleetautoscalers"
 	podsPath        = "/api/v1/namespaces/" + namespace + "/pods"
 
-	// patience is how long anything that takes a moment on an idle machine may take.
-	patience = 3 * time.Minute
+	// stepTimeout is how long anything that takes a moment on an idle machine may take.
+	stepTimeout = 3 * time.Minute
 )
 
 // fleet describes a Fleet, which has every default: Packed, a Dynamic port, health checks and no eviction.
@@ -53,7 +53,7 @@ spec:
 `, f.name, f.replicas, counters, cmp.Or(f.image, "game"))
 }
 
-func (f fleet) patience() time.Duration { return patience + time.Duration(f.replicas)*time.Second/2 }
+func (f fleet) timeout() time.Duration { return stepTimeout + time.Duration(f.replicas)*time.Second/2 }
 
 // launch creates a Fleet, and returns when all of its servers are Ready.
 func (s *site) launch(ctx context.Context, f fleet) error {
@@ -66,7 +66,7 @@ func (s *site) launch(ctx context.Context, f fleet) error {
 // awaitTotals asks the agent, which counts only what the API server has stored. Asking
 // the API server, or watching it, would add to the load that is being measured.
 func (s *site) awaitTotals(ctx context.Context, f fleet, ready, allocated int) error {
-	return await(ctx, f.patience(), func() error {
+	return await(ctx, f.timeout(), func() error {
 		page, err := s.askAgent(ctx, "/v1/namespaces/"+namespace+"/fleets/"+f.name+"/summary")
 		if err != nil {
 			return err
@@ -88,7 +88,7 @@ func (s *site) remove(ctx context.Context, f fleet) error {
 	if err := s.kube.Delete().AbsPath(fleetsPath, f.name).Do(ctx).Error(); err != nil {
 		return fmt.Errorf("delete Fleet %s: %w", f.name, err)
 	}
-	return await(ctx, f.patience(), func() error {
+	return await(ctx, f.timeout(), func() error {
 		for _, collection := range []string{serversPath, podsPath} {
 			var page metav1.PartialObjectMetadataList
 			if err := read(ctx, s.kube.Get().AbsPath(collection).Param("limit", "1"), &page); err != nil {

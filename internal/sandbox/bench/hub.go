@@ -25,7 +25,7 @@ const (
 	// Each fleet has so many Ready servers in each cluster, and may grow to so many in all.
 	readyEach, mostServers = 20, 1_000_000
 	regions                = 20
-	hubPatience            = 5 * time.Minute
+	hubTimeout             = 5 * time.Minute
 )
 
 // hubTrial is one hub process, with its etcd embedded, and the clusters that have joined it.
@@ -62,7 +62,7 @@ func (t *hubTrial) measureSwarm(ctx context.Context) error {
 		return err
 	}
 	defer func() { t.hub.kill() }()
-	joining, cancel := context.WithTimeout(ctx, hubPatience)
+	joining, cancel := context.WithTimeout(ctx, hubTimeout)
 	defer cancel()
 	config, err := t.connect()
 	if err != nil {
@@ -170,7 +170,7 @@ func (t *hubTrial) place(ctx context.Context) error {
 
 // awaitClusters returns once the hub shows every cluster up, with every fleet.
 func (t *hubTrial) awaitClusters(ctx context.Context) error {
-	return await(ctx, hubPatience, func() error {
+	return await(ctx, hubTimeout, func() error {
 		listed, err := hubv1.NewViewsClient(t.admin).ListClusters(ctx, &hubv1.ListClustersRequest{})
 		if err != nil {
 			return fmt.Errorf("list the clusters: %w", err)
@@ -191,7 +191,7 @@ func (t *hubTrial) awaitClusters(ctx context.Context) error {
 // measureRestart comes last, since it ends the process whose memory it reports.
 func (t *hubTrial) measureRestart(ctx context.Context) error {
 	t.progress("restart")
-	before, err := memoryOf(t.hub.process.Pid)
+	before, err := memoryOf(t.hub.process.PID())
 	if err != nil {
 		return err
 	}
@@ -208,7 +208,7 @@ func (t *hubTrial) measureRestart(ctx context.Context) error {
 		Name: "every cluster back after the hub is killed", Unit: "s", Measured: time.Since(killed).Seconds(), Target: AtMost(10),
 		Detail: "it was listening after " + rounded(listening.Seconds()) + " s",
 	})
-	after, err := memoryOf(t.hub.process.Pid)
+	after, err := memoryOf(t.hub.process.PID())
 	if err != nil {
 		return err
 	}

@@ -46,8 +46,8 @@ func (t *hubTrial) measureChurn(ctx context.Context) error {
 	}
 	churning, cancel := context.WithTimeout(ctx, max(2*t.Idle, time.Second))
 	defer cancel()
-	cpu, err := cpuDuring(t.hub.process.Pid, func() { seen.elapsed = t.churn(churning, seen.expect) })
-	if err := errors.Join(err, await(ctx, hubPatience, seen.complete)); err != nil {
+	cpu, err := cpuDuring(t.hub.process.PID(), func() { seen.elapsed = t.churn(churning, seen.expect) })
+	if err := errors.Join(err, await(ctx, hubTimeout, seen.complete)); err != nil {
 		return err
 	}
 	after, err := t.read(ctx)

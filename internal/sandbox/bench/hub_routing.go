@@ -24,7 +24,7 @@ type burst struct {
 func (b *burst) run(server *child, work func() timing) error {
 	var own time.Duration
 	var ownErr error
-	used, err := cpuDuring(server.process.Pid, func() {
+	used, err := cpuDuring(server.process.PID(), func() {
 		own, ownErr = cpuDuring(os.Getpid(), func() { b.merge(work()) })
 	})
 	b.server, b.own = b.server+used, b.own+own

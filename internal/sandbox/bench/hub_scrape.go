@@ -4,15 +4,19 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 )
 
 // The hub's metrics that figures are taken from.
@@ -20,16 +24,17 @@ const (
 	etcdPrefix     = "regatta_embedded_etcd_"
 	etcdWrites     = etcdPrefix + "puts_total"
 	etcdBytes      = etcdPrefix + "put_bytes_total"
-	decisionBucket = `regatta_routing_decision_seconds_bucket{le="`
+	decisionBucket = "regatta_routing_decision_seconds_bucket"
 )
 
 // scrape is one reading of the hub's metrics.
 type scrape struct {
-	at            time.Time
-	took          time.Duration
-	series, bytes int
-	values        map[string]float64 // of the metrics above
-	decisions     histogram
+	metricsPage
+
+	at        time.Time
+	took      time.Duration
+	values    map[string]float64 // of the metrics above
+	decisions histogram
 }
 
 // measureScrape follows the allocations, which add series of their own, and keeps up the churn.
@@ -80,7 +85,39 @@ func (t *hubTrial) read(ctx context.Context) (*scrape, error) {
 }
 
 func parseScrape(text io.Reader) (*scrape, error) {
-	page, lines := &scrape{values: map[string]float64{}}, bufio.NewScanner(text)
+	page, err := readMetrics(text, etcdPrefix, decisionBucket)
+	if err != nil {
+		return nil, err
+	}
+	s := &scrape{metricsPage: page, values: map[string]float64{}}
+	for _, sample := range page.samples {
+		if name := string(sample.Metric[model.MetricNameLabel]); name != decisionBucket {
+			s.values[name] = float64(sample.Value)
+			continue
+		}
+		upTo, err := strconv.ParseFloat(string(sample.Metric[model.BucketLabel]), 64)
+		if err != nil {
+			return nil, fmt.Errorf("read the bound of %s: %w", sample.Metric, err)
+		}
+		s.decisions = append(s.decisions, bucket{upTo: upTo, count: float64(sample.Value)})
+	}
+	if _, ok := s.values[etcdWrites]; !ok || len(s.decisions) == 0 {
+		return nil, fmt.Errorf("it lacks %s, or the times of routing decisions", etcdWrites)
+	}
+	return s, nil
+}
+
+// metricsPage is the size of a page of metrics, and some of its samples.
+type metricsPage struct {
+	series, bytes int
+	samples       model.Vector
+}
+
+// readMetrics parses only the lines that start with a prefix. To parse a hub's
+// million series would take longer than the scrape that is being timed.
+func readMetrics(text io.Reader, prefixes ...string) (page metricsPage, err error) {
+	var wanted bytes.Buffer
+	lines := bufio.NewScanner(text)
 	lines.Buffer(make([]byte, 64<<10), 1<<20)
 	for lines.Scan() {
 		line := lines.Bytes()
@@ -89,36 +126,19 @@ func parseScrape(text io.Reader) (*scrape, error) {
 			continue
 		}
 		page.series++
-		if !bytes.HasPrefix(line, []byte(etcdPrefix)) && !bytes.HasPrefix(line, []byte(decisionBucket)) {
-			continue
+		for _, prefix := range prefixes {
+			if len(line) >= len(prefix) && string(line[:len(prefix)]) == prefix { // unlike HasPrefix, this copies neither
+				fmt.Fprintf(&wanted, "%s\n", line)
+			}
 		}
-		if err := page.keep(string(line)); err != nil {
-			return nil, fmt.Errorf("read %q: %w", line, err)
-		}
 	}
-	if err := lines.Err(); err != nil {
-		return nil, err
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(&wanted)
+	if err := errors.Join(lines.Err(), err); err != nil {
+		return page, err
 	}
-	if _, ok := page.values[etcdWrites]; !ok || len(page.decisions) == 0 {
-		return nil, fmt.Errorf("it lacks %s, or the times of routing decisions", etcdWrites)
-	}
-	return page, nil
-}
-
-func (s *scrape) keep(line string) error {
-	end := strings.LastIndexByte(line, ' ')
-	value, err := strconv.ParseFloat(line[end+1:], 64)
-	if err != nil || end < 0 {
-		return strconv.ErrSyntax
-	}
-	bound, isBucket := strings.CutPrefix(line[:end], decisionBucket)
-	if !isBucket {
-		s.values[line[:end]] = value
-		return nil
-	}
-	upTo, err := strconv.ParseFloat(strings.TrimSuffix(bound, `"}`), 64)
-	s.decisions = append(s.decisions, bucket{upTo: upTo, count: value})
-	return err
+	page.samples, err = expfmt.ExtractSamples(&expfmt.DecodeOptions{}, slices.Collect(maps.Values(families))...)
+	return page, err
 }
 
 func (s *scrape) since(before *scrape, metric string) float64 {

@@ -50,7 +50,7 @@ func (t *trial) live(ctx context.Context, servers int) (*life, error) {
 	for _, step := range []func() error{
 		baseline,
 		phase(&l.rise, "rise", func() error { return t.launch(ctx, f) }),
-		func() error { return t.settle(ctx, m) },
+		func() error { return t.awaitCaughtUp(ctx, m) },
 		phase(&l.idle, "idle", func() error { return sleep(ctx, t.Idle) }),
 		func() error { return t.timeSingles(ctx, m, l) },
 		func() error { return t.timeBursts(ctx, m, l, burst) },
@@ -67,9 +67,9 @@ func (t *trial) live(ctx context.Context, servers int) (*life, error) {
 	return l, err
 }
 
-// settle returns when the hub and Kubernetes's own controllers have caught up with a new Fleet.
-func (t *trial) settle(ctx context.Context, m *matchmaker) error {
-	err := await(ctx, m.fleet.patience(), func() error {
+// awaitCaughtUp returns when the hub and Kubernetes's own controllers have caught up with a new Fleet.
+func (t *trial) awaitCaughtUp(ctx context.Context, m *matchmaker) error {
+	err := await(ctx, m.fleet.timeout(), func() error {
 		var budget policyv1.PodDisruptionBudgetList
 		if err := read(ctx, t.kube.Get().AbsPath("/apis/policy/v1/namespaces", namespace, "poddisruptionbudgets"), &budget); err != nil {
 			return err
@@ -97,7 +97,7 @@ func (t *trial) timeSingles(ctx context.Context, m *matchmaker, l *life) error {
 			{&l.bare, t.bare.write}, {&l.atAgent, m.atAgent}, {&l.kubernetes, m.throughKubernetes}, {&l.hub, m.throughHub}, {&l.withID, m.withRequestID},
 		} {
 			// Failures are reported with the figure. Only a round with no success is repeated.
-			err := await(ctx, patience, func() error {
+			err := await(ctx, stepTimeout, func() error {
 				round := timeCalls(ctx, each, 1, way.call)
 				if way.into.merge(round); round.failed == each {
 					return round.err

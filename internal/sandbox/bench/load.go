@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // timing is what a number of calls took.
@@ -77,9 +79,9 @@ func (t *timing) quantile(q float64) time.Duration {
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// await returns when check passes, or with its last complaint once patience has run out.
-func await(ctx context.Context, patience time.Duration, check func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// await returns when check passes, or with its last complaint after the timeout.
+func await(ctx context.Context, timeout time.Duration, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		complaint := check()
@@ -92,11 +94,8 @@ func await(ctx context.Context, patience time.Duration, check func() error) erro
 	}
 }
 
+// sleep is wait.Sleep as a step that can fail.
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
+	wait.Sleep(ctx, d)
+	return ctx.Err()
 }

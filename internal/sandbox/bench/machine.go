@@ -2,11 +2,12 @@ package bench
 
 import (
 	"fmt"
-	"os"
 	"runtime"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
 )
 
 // Machine is the hardware that a run was on.
@@ -18,12 +19,11 @@ type Machine struct {
 
 // thisMachine leaves out what the system does not tell.
 func thisMachine() Machine {
-	cpus, _ := readFields("/proc/cpuinfo")
-	memory, _ := readFields("/proc/meminfo")
-	return Machine{CPU: cpus["model name"], Cores: runtime.NumCPU(), MemoryMB: int(memory.megabytes("MemTotal"))}
+	cpu, memoryBytes := proc.Hardware()
+	return Machine{CPU: cpu, Cores: runtime.NumCPU(), MemoryMB: int(memoryBytes / 1e6)}
 }
 
-// memory is what a process holds, in MB of a million bytes.
+// memory is what a process uses, in MB of a million bytes.
 type memory struct {
 	resident, peak float64
 	// private is the part that no file backs, and so that no other process can share.
@@ -31,68 +31,41 @@ type memory struct {
 }
 
 func memoryOf(pid int) (memory, error) {
-	status, err := readFields(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return memory{}, fmt.Errorf("read the memory of a process: %w", err)
-	}
-	return memory{resident: status.megabytes("VmRSS"), peak: status.megabytes("VmHWM"), private: status.megabytes("RssAnon")}, nil
+	status, err := readProcess(pid, procfs.Proc.NewStatus)
+	return memory{resident: float64(status.VmRSS) / 1e6, peak: float64(status.VmHWM) / 1e6, private: float64(status.RssAnon) / 1e6}, err
 }
 
 // cpuOf returns the processor time that a process has used.
 func cpuOf(pid int) (time.Duration, error) {
-	const (
-		userField, systemField = 11, 12 // counted from after the program's name
-		tick                   = 10 * time.Millisecond
-	)
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return 0, fmt.Errorf("read the processor time of a process: %w", err)
-	}
-	values := strings.Fields(string(stat)[strings.LastIndex(string(stat), ")")+1:])
-	var user, system int64
-	if _, err := fmt.Sscan(values[userField]+" "+values[systemField], &user, &system); err != nil {
-		return 0, fmt.Errorf("read the processor time of process %d: %w", pid, err)
-	}
-	return time.Duration(user+system) * tick, nil
-}
-
-// fields are the "name: value" lines of a file under /proc.
-type fields map[string]string
-
-func readFields(path string) (fields, error) {
-	text, err := os.ReadFile(path)
-	found := fields{}
-	for line := range strings.Lines(string(text)) {
-		name, value, _ := strings.Cut(line, ":")
-		found[strings.TrimSpace(name)] = strings.TrimSpace(value)
-	}
-	return found, err
-}
-
-// megabytes is 0 for a field that is missing.
-func (f fields) megabytes(name string) float64 {
-	kibibytes, _ := strconv.ParseFloat(strings.TrimSuffix(f[name], " kB"), 64)
-	return kibibytes * 1024 / 1e6
+	stat, err := readProcess(pid, procfs.Proc.Stat)
+	return time.Duration(stat.CPUTime() * float64(time.Second)), err
 }
 
 func parentOf(pid int) (int, error) {
-	status, err := readFields(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, fmt.Errorf("find the parent of a process: %w", err)
+	stat, err := readProcess(pid, procfs.Proc.Stat)
+	return stat.PPID, err
+}
+
+func readProcess[T any](pid int, read func(procfs.Proc) (T, error)) (result T, err error) {
+	process, err := procfs.NewProc(pid)
+	if err == nil {
+		result, err = read(process)
 	}
-	return strconv.Atoi(status["PPid"])
+	if err != nil {
+		return result, fmt.Errorf("measure process %d: %w", pid, err)
+	}
+	return result, nil
 }
 
 // childNamed finds the process that parent has started from the named program.
 func childNamed(parent int, name string) (int, error) {
-	entries, err := os.ReadDir("/proc")
+	processes, err := procfs.AllProcs()
 	if err != nil {
 		return 0, fmt.Errorf("list the processes: %w", err)
 	}
-	for _, entry := range entries {
-		status, _ := readFields("/proc/" + entry.Name() + "/status") // most entries are no process, and any may end
-		if status["PPid"] == strconv.Itoa(parent) && status["Name"] == name {
-			return strconv.Atoi(entry.Name())
+	for _, process := range processes {
+		if stat, err := process.Stat(); err == nil && stat.PPID == parent && stat.Comm == name {
+			return process.PID, nil
 		}
 	}
 	return 0, fmt.Errorf("process %d runs no %s", parent, name)

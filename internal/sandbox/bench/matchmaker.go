@@ -106,7 +106,7 @@ func (m *matchmaker) note(server string, err error) error {
 
 // awaitHub returns when the hub knows of all the Fleet's servers.
 func (m *matchmaker) awaitHub(ctx context.Context) error {
-	return await(ctx, patience, func() error {
+	return await(ctx, stepTimeout, func() error {
 		list, err := hubv1.NewViewsClient(m.hub).ListFleets(ctx, &hubv1.ListFleetsRequest{Namespace: namespace})
 		for _, f := range list.GetFleets() {
 			for _, part := range f.GetClusters() {

@@ -22,7 +22,7 @@ func measureSidecar(ctx context.Context, r *run) error {
 		if err := sleep(ctx, r.Idle); err != nil {
 			return err
 		}
-		held, err := memoryOf(pid)
+		used, err := memoryOf(pid)
 		if err != nil {
 			return err
 		}
@@ -31,8 +31,8 @@ func measureSidecar(ctx context.Context, r *run) error {
 			return err
 		}
 		detail := fmt.Sprint(r.Idle.Round(time.Second), " after Ready")
-		r.add(Row{Name: "idle sidecar, private memory", Unit: "MB", Measured: held.private, Target: AtMost(6), Detail: detail})
-		r.add(Row{Name: "idle sidecar, resident memory", Unit: "MB", Measured: held.resident, Target: AtMost(20), Detail: detail})
+		r.add(Row{Name: "idle sidecar, private memory", Unit: "MB", Measured: used.private, Target: AtMost(6), Detail: detail})
+		r.add(Row{Name: "idle sidecar, resident memory", Unit: "MB", Measured: used.resident, Target: AtMost(20), Detail: detail})
 		r.add(Row{Name: "sidecar's program, stripped", Unit: "MB", Measured: size, Target: AtMost(16)})
 
 		connections := min(r.Servers, 1000) // few enough to open before the agent hangs up on the first

@@ -60,7 +60,7 @@ func (t *trial) warmUp(ctx context.Context) error {
 		return err
 	}
 	for _, call := range []func(context.Context, int) error{m.atAgent, m.throughKubernetes, m.withRequestID} {
-		if err := await(ctx, patience, func() error { return call(ctx, 0) }); err != nil {
+		if err := await(ctx, stepTimeout, func() error { return call(ctx, 0) }); err != nil {
 			return err
 		}
 	}

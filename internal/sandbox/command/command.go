@@ -83,18 +83,25 @@ nodes run nothing, accept any image, and carry thousands of servers.`,
 	}
 	var config sandbox.Config
 	flags := cmd.Flags()
-	flags.StringSliceVar(&config.Clusters, "clusters", []string{"eu", "us", "ap"}, "the clusters, each as NAME or NAME:REGION")
-	flags.IntVar(&config.Hubs, "hubs", 1, "how many hub replicas; with 0 each cluster stands alone")
-	flags.IntVar(&config.EtcdMembers, "etcd-members", 1, "how many members the hub's etcd has: 1 or 3")
-	flags.IntVar(&config.Agents, "agents", 1, "how many agent replicas in each cluster")
+	flags.StringSliceVar(&config.Clusters, "clusters", []string{"eu", "us", "ap"},
+		"up to 16 clusters, each as `NAME[:REGION]`; the region is its label at the hub, and by default its name")
+	flags.IntVar(&config.Hubs, "hubs", 1, "how many hub replicas, up to 9, named hub-1...; with 0 each cluster stands alone")
+	flags.IntVar(&config.EtcdMembers, "etcd-members", 1,
+		"how many members the hub's etcd has: 1, named etcd, or 3, named etcd-1...")
+	flags.IntVar(&config.Agents, "agents", 1,
+		"how many agent replicas in each cluster, up to 3; several are named agent-eu-1..., behind a stand-in for their Service")
 	flags.StringVar(&config.Nodes, "nodes", sandbox.ProcessNodes, "the `kind` of node: process or simulated")
-	flags.IntVar(&config.NodesPerCluster, "nodes-per-cluster", 2, "how many nodes each cluster starts with")
-	flags.StringArrayVar(&config.Images, "image", nil, "`NAME=COMMAND` to run in place of an image (repeatable)")
-	flags.StringArrayVar(&config.AgentArgs, "agent-arg", nil, "one more `argument` for every agent; {address:NAME} becomes a free address (repeatable)")
-	flags.StringArrayVar(&config.HubArgs, "hub-arg", nil, "one more `argument` for every hub, likewise (repeatable)")
-	flags.StringArrayVar(&config.APIServerArgs, "apiserver-arg", nil, "one more `argument` for every kube-apiserver (repeatable)")
-	flags.StringArrayVar(&config.ControllerManagerArgs, "controller-manager-arg", nil, "one more `argument` for every kube-controller-manager (repeatable)")
-	flags.StringArrayVar(&config.SchedulerArgs, "scheduler-arg", nil, "one more `argument` for every kube-scheduler (repeatable)")
+	flags.IntVar(&config.NodesPerCluster, "nodes-per-cluster", 2,
+		"how many nodes each cluster starts with, up to 500, named node-eu-1...; each holds 250 Pods")
+	flags.StringArrayVar(&config.Images, "image", nil,
+		"the program that process nodes run for an image, as `NAME=COMMAND`; repeatable")
+	flags.StringArrayVar(&config.AgentArgs, "agent-arg", nil,
+		"one more `argument` for every agent; {address:NAME} in it becomes a free address, which 'status' lists; repeatable")
+	flags.StringArrayVar(&config.HubArgs, "hub-arg", nil, "one more `argument` for every hub, as for --agent-arg; repeatable")
+	flags.StringArrayVar(&config.APIServerArgs, "apiserver-arg", nil, "one more `argument` for every kube-apiserver; repeatable")
+	flags.StringArrayVar(&config.ControllerManagerArgs, "controller-manager-arg", nil,
+		"one more `argument` for every kube-controller-manager; repeatable")
+	flags.StringArrayVar(&config.SchedulerArgs, "scheduler-arg", nil, "one more `argument` for every kube-scheduler; repeatable")
 	flags.IntVar(&config.OwnerPID, "owner-pid", 0, "stop the sandbox when the process with this `id` ends")
 	return onSandbox(cmd, func(box *sandbox.Sandbox, _ []string) error {
 		if config.EtcdMembers == 0 { // which to a Config means the default

@@ -13,7 +13,7 @@ import (
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-const patience = 2 * time.Minute
+const timeout = 2 * time.Minute
 
 // status is the part of "regatta sandbox status" that the demo reads.
 type status struct {
@@ -141,7 +141,7 @@ func (d *demo) play(ctx context.Context) error {
 }
 
 func exchange(game net.Conn, text string) (string, error) {
-	if err := game.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := game.SetDeadline(time.Now().Add(timeout)); err != nil {
 		return "", err
 	}
 	if _, err := game.Write([]byte(text)); err != nil {
@@ -162,7 +162,7 @@ func (d *demo) show(ctx context.Context) error {
 // await prints the fleet's totals each time they change, until they satisfy done.
 func (d *demo) await(ctx context.Context, done func(*hubv1.Counts) bool) error {
 	var shown string
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
 		counts, err := d.counts(ctx)
 		if err != nil {
 			return err
@@ -175,7 +175,7 @@ func (d *demo) await(ctx context.Context, done func(*hubv1.Counts) bool) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s did not settle in %s: see '%s get globalfleets' and '%[3]s sandbox logs'", d.fleet, patience, d.program)
+	return fmt.Errorf("%s was not placed in %s: see '%s get globalfleets' and '%[3]s sandbox logs'", d.fleet, timeout, d.program)
 }
 
 func (d *demo) counts(ctx context.Context) (*hubv1.Counts, error) {

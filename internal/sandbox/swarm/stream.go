@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -32,10 +33,8 @@ func (a *Agent) run(ctx context.Context, cfg Config, certificate tls.Certificate
 		if accepted := a.setErr(err) == nil; accepted && time.Since(started) > lastRetry {
 			delay = firstRetry
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, delay/2+rand.N(delay/2)) {
 			return
-		case <-time.After(delay/2 + rand.N(delay/2)):
 		}
 	}
 }
@@ -61,16 +60,16 @@ func (a *Agent) connect(ctx context.Context, cfg Config, certificate tls.Certifi
 	out := &reporter{agent: a, stream: stream}
 	out.report()
 	sender.Go(func() { out.run(ctx) })
-	for patience := hubSilence; ; {
+	for timeout := hubSilence; ; {
 		message, err := stream.Recv()
 		if err != nil {
 			end(err)
 			return context.Cause(ctx)
 		}
 		if told := message.GetPatience().AsDuration(); told > 0 {
-			patience = told
+			timeout = told
 		}
-		watchdog.Reset(patience)
+		watchdog.Reset(timeout)
 		if a.receive(message); len(message.GetCalls()) > 0 {
 			out.report()
 		}

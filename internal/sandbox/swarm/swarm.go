@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -92,10 +93,8 @@ func (s *Swarm) Close() {
 func (s *Swarm) awaitStreams(ctx context.Context) error {
 	for _, agent := range s.agents {
 		for err := agent.Err(); err != nil; err = agent.Err() {
-			select {
-			case <-ctx.Done():
+			if !wait.Sleep(ctx, 10*time.Millisecond) {
 				return fmt.Errorf("connect %s: %w", agent.Name(), errors.Join(ctx.Err(), err))
-			case <-time.After(10 * time.Millisecond):
 			}
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // live takes the Pod from its volumes to its last container's exit.
@@ -22,7 +24,7 @@ func (w *worker) live() {
 		if initialised {
 			var games sync.WaitGroup
 			for i := range w.spec.Containers {
-				games.Go(func() { w.newKeeper(&w.spec.Containers[i], w.spec.RestartPolicy).keep(w.stopping) })
+				games.Go(func() { w.newRunner(&w.spec.Containers[i], w.spec.RestartPolicy).run(w.stopping) })
 			}
 			games.Wait()
 		}
@@ -54,7 +56,7 @@ func (w *worker) prepare(resources context.Context) bool {
 			w.fail(why)
 		} else {
 			w.change(func(s *podState) { s.preparing = why.Message })
-			sleep(w.stopping, retryTime)
+			wait.Sleep(w.stopping, retryTime)
 		}
 	}
 	return false
@@ -71,15 +73,15 @@ func (w *worker) initialise() (sidecars []func(), ok bool) {
 	for i := range w.spec.InitContainers {
 		spec := &w.spec.InitContainers[i]
 		if !isSidecar(spec) {
-			if !w.newKeeper(spec, policy).keep(w.stopping) {
+			if !w.newRunner(spec, policy).run(w.stopping) {
 				return sidecars, false
 			}
 			continue
 		}
-		sidecar := w.newKeeper(spec, corev1.RestartPolicyAlways)
+		sidecar := w.newRunner(spec, corev1.RestartPolicyAlways)
 		ctx, cancel := context.WithCancel(w.node.ctx)
 		var running sync.WaitGroup
-		running.Go(func() { sidecar.keep(ctx) })
+		running.Go(func() { sidecar.run(ctx) })
 		sidecars = append(sidecars, func() {
 			cancel()
 			running.Wait()

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/link"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -36,8 +37,8 @@ type node struct {
 	address string
 	ctx     context.Context // ends when the Node is removed
 	remove  context.CancelFunc
-	awake   link.Gate // shut while the node is silent or off
-	changed signal
+	awake   link.Barrier // shut while the node is silent or off
+	changed wait.Signal
 
 	mu       sync.Mutex
 	object   *corev1.Node
@@ -46,7 +47,7 @@ type node struct {
 }
 
 func newNode(ctx context.Context, config *Config, runtime Runtime, object *corev1.Node, index int) *node {
-	n := &node{Config: config, runtime: runtime, address: runtime.NodeAddress(index), changed: newSignal()}
+	n := &node{Config: config, runtime: runtime, address: runtime.NodeAddress(index), changed: wait.NewSignal()}
 	for _, address := range object.Status.Addresses {
 		if address.Type == corev1.NodeInternalIP {
 			n.address = address.Address
@@ -70,7 +71,7 @@ func (n *node) update(object *corev1.Node) {
 	if state == StateOff {
 		n.powerOff()
 	}
-	n.changed.raise()
+	n.changed.Notify()
 }
 
 // powered returns a context that ends when the node is next switched off or removed.
@@ -183,25 +184,4 @@ func IsUsable(node *corev1.Node) bool {
 	return IsReady(node) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
 	})
-}
-
-// signal wakes one goroutine, however often it is raised meanwhile.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// sleep reports whether all of d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -18,42 +20,42 @@ const (
 
 // probe runs the container's probes until ctx ends, or returns false when the
 // container has to be killed.
-func (k *keeper) probe(ctx context.Context, run Container) (healthy bool) {
+func (r *runner) probe(ctx context.Context, run Container) (healthy bool) {
 	began := time.Now()
-	if p := k.container.StartupProbe; p != nil && !awaitStartup(ctx, run, p) {
+	if p := r.container.StartupProbe; p != nil && !awaitStartup(ctx, run, p) {
 		return ctx.Err() != nil
 	}
-	k.set(func(s *corev1.ContainerStatus) { s.Started, s.Ready = new(true), k.container.ReadinessProbe == nil })
-	k.started.raise()
+	r.set(func(s *corev1.ContainerStatus) { s.Started, s.Ready = new(true), r.container.ReadinessProbe == nil })
+	r.started.Notify()
 
 	var readiness sync.WaitGroup
 	defer readiness.Wait()
-	if p := k.container.ReadinessProbe; p != nil {
+	if p := r.container.ReadinessProbe; p != nil {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		readiness.Go(func() {
-			sleep(ctx, seconds(p.InitialDelaySeconds)-time.Since(began))
+			wait.Sleep(ctx, seconds(p.InitialDelaySeconds)-time.Since(began))
 			for ready := true; awaitStreak(ctx, run, p, ready); ready = !ready {
-				k.set(func(s *corev1.ContainerStatus) { s.Ready = ready })
+				r.set(func(s *corev1.ContainerStatus) { s.Ready = ready })
 			}
 		})
 	}
-	p := k.container.LivenessProbe
+	p := r.container.LivenessProbe
 	if p == nil {
 		<-ctx.Done()
 		return true
 	}
 	// A kubelet's first probe falls anywhere in the first period. Taking the
 	// latest moment leaves the same time to every run.
-	sleep(ctx, max(seconds(p.InitialDelaySeconds)-time.Since(began), seconds(p.PeriodSeconds)))
+	wait.Sleep(ctx, max(seconds(p.InitialDelaySeconds)-time.Since(began), seconds(p.PeriodSeconds)))
 	return !awaitStreak(ctx, run, p, false)
 }
 
 func awaitStartup(ctx context.Context, run Container, p *corev1.Probe) bool {
-	sleep(ctx, seconds(p.InitialDelaySeconds))
+	wait.Sleep(ctx, seconds(p.InitialDelaySeconds))
 	deadline := time.Now().Add(seconds(p.PeriodSeconds) * time.Duration(p.FailureThreshold))
 	for !passes(ctx, run, p) {
-		if time.Now().After(deadline) || !sleep(ctx, startupPoll) {
+		if time.Now().After(deadline) || !wait.Sleep(ctx, startupPoll) {
 			return false
 		}
 	}
@@ -67,7 +69,7 @@ func awaitStreak(ctx context.Context, run Container, p *corev1.Probe, want bool)
 	if want {
 		threshold = p.SuccessThreshold
 	}
-	for streak := int32(0); ctx.Err() == nil; sleep(ctx, seconds(p.PeriodSeconds)) {
+	for streak := int32(0); ctx.Err() == nil; wait.Sleep(ctx, seconds(p.PeriodSeconds)) {
 		if streak++; passes(ctx, run, p) != want {
 			streak = 0
 		} else if streak >= threshold {

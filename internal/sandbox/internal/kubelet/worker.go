@@ -9,11 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
-	// settleTime folds changes that come in a burst into one write.
-	settleTime = 20 * time.Millisecond
+	// batchDelay folds changes that come in a burst into one write.
+	batchDelay = 20 * time.Millisecond
 	retryTime  = time.Second
 )
 
@@ -22,7 +24,7 @@ type worker struct {
 	node    *node
 	spec    *corev1.PodSpec
 	runtime Pod
-	dirty   signal
+	dirty   wait.Signal
 	// released means that the Pod's final delete has been made. Only run uses it.
 	released bool
 
@@ -39,7 +41,7 @@ type worker struct {
 }
 
 func newWorker(n *node, pod *corev1.Pod) *worker {
-	w := &worker{node: n, spec: &pod.Spec, runtime: n.runtime.NewPod(pod, n.address), dirty: newSignal(), pod: pod}
+	w := &worker{node: n, spec: &pod.Spec, runtime: n.runtime.NewPod(pod, n.address), dirty: wait.NewSignal(), pod: pod}
 	w.stopping, w.stop = context.WithCancel(n.ctx)
 	w.grace, w.endGrace = context.WithCancel(n.ctx)
 	w.state = newPodState(pod, n.address)
@@ -58,7 +60,7 @@ func (w *worker) change(edit func(*podState)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	edit(&w.state)
-	w.dirty.raise()
+	w.dirty.Notify()
 }
 
 func (w *worker) run() {
@@ -69,7 +71,7 @@ func (w *worker) run() {
 	defer w.stop()
 	w.obey()
 	lifecycle.Go(w.live)
-	for sleep(ctx, settleTime) && w.node.awake.Pass(ctx) == nil {
+	for wait.Sleep(ctx, batchDelay) && w.node.awake.Pass(ctx) == nil {
 		if gone := w.obey(); gone {
 			return
 		}

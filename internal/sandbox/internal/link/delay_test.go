@@ -79,7 +79,7 @@ func TestUndoingADelayKeepsTheOrder(t *testing.T) {
 func TestASlowLinkCarriesAWindowAtOnceAndNoMore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sender, receiver := pipe(t, &End{delay: Delay{EachWay: 150 * ms}}, new(End))
-		sent, began := bytes.Repeat([]byte("0123456789abcdef"), 3*lineBytes/16), time.Now()
+		sent, began := bytes.Repeat([]byte("0123456789abcdef"), 3*queueBytes/16), time.Now()
 		background(t, func() { must(sender.Write(sent)) })
 		got := make([]byte, len(sent))
 		must(io.ReadFull(receiver, got))

@@ -20,7 +20,7 @@ type Delay struct {
 
 // End is where one party meets all its links. The zero value is open and has no delay.
 type End struct {
-	Gate
+	Barrier
 
 	delayMu sync.Mutex
 	delay   Delay

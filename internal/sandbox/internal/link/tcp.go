@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // Path is where one connection goes.
@@ -79,8 +81,8 @@ func (w way) handshake(ctx context.Context) error {
 	if !w.takesFaults() {
 		return ctx.Err()
 	}
-	if err := sleep(ctx, 2*w.latency()); err != nil {
-		return err
+	if !wait.Sleep(ctx, 2*w.latency()) {
+		return ctx.Err()
 	}
 	return w.pass(ctx)
 }
@@ -112,24 +114,24 @@ func (w way) pump(ctx context.Context, source, sink net.Conn) {
 	}
 }
 
-// carry copies through a line. The end of the source travels on it too, as an empty segment.
+// carry copies through a queue. The end of the source travels on it too, as an empty segment.
 func (w way) carry(ctx context.Context, source, sink net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
-	l := newLine()
+	queue := newDelayQueue()
 	var reading sync.WaitGroup
 	reading.Go(func() {
-		defer l.close()
+		defer queue.close()
 		buffer := make([]byte, 32<<10)
 		for {
 			n, err := source.Read(buffer)
-			if l.put(ctx, buffer[:n], w.from.send()+w.to.receive()) != nil || err != nil {
+			if queue.put(ctx, buffer[:n], w.from.send()+w.to.receive()) != nil || err != nil {
 				return
 			}
 		}
 	})
 	defer reading.Wait()
 	defer cancel()
-	err := l.drain(ctx, func(data []byte) error {
+	err := queue.drain(ctx, func(data []byte) error {
 		if err := w.pass(ctx); err != nil {
 			return err
 		}

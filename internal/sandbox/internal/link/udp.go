@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -58,8 +60,8 @@ func (r *udpRelay) forward(ctx context.Context, sender net.Addr, datagram []byte
 	default:
 		datagram = bytes.Clone(datagram)
 		r.underWay.TryGo(func() error {
-			if err := sleep(ctx, latency); err != nil {
-				return err
+			if !wait.Sleep(ctx, latency) {
+				return ctx.Err()
 			}
 			_, err := write(datagram)
 			return err

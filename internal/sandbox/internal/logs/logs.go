@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const pollPeriod = 200 * time.Millisecond
@@ -38,10 +40,8 @@ func Copy(ctx context.Context, w io.Writer, path string, options Options) error 
 		if _, err := io.Copy(w, file); err != nil || !options.Follow {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pollPeriod) {
 			return nil
-		case <-time.After(pollPeriod):
 		}
 	}
 }

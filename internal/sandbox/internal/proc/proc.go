@@ -1,5 +1,5 @@
-// Package proc starts and ends the sandbox's processes. It holds all of the
-// sandbox's Linux-only code.
+// Package proc starts and ends the processes of the sandbox and the benchmark.
+// It has all of their Linux-only code.
 package proc
 
 import (

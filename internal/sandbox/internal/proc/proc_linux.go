@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,11 +8,13 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // Supported reports whether this system can run a sandbox.
@@ -70,16 +71,30 @@ func exitOf(state *os.ProcessState) Exit {
 // Identity tells a live process from any later one with its id. It is empty
 // once the process has ended.
 func Identity(pid int) string {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	process, err := procfs.NewProc(pid)
 	if err != nil {
 		return ""
 	}
-	const state, startTime = 0, 19 // counted from the end of the name, which may hold spaces
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= startTime || fields[state] == "Z" {
+	stat, err := process.Stat()
+	if err != nil || stat.State == "Z" {
 		return ""
 	}
-	return fields[startTime]
+	return strconv.FormatUint(stat.Starttime, 10)
+}
+
+// Hardware returns the processor's model and the size of the memory, as far as the system tells.
+func Hardware() (cpu string, memoryBytes uint64) {
+	system, err := procfs.NewDefaultFS()
+	if err != nil {
+		return "", 0
+	}
+	if cpus, err := system.CPUInfo(); err == nil && len(cpus) > 0 {
+		cpu = cpus[0].ModelName
+	}
+	if memory, err := system.Meminfo(); err == nil && memory.MemTotalBytes != nil {
+		memoryBytes = *memory.MemTotalBytes
+	}
+	return cpu, memoryBytes
 }
 
 // Sweep kills every other process that carries the mark, and returns when they are gone.
@@ -87,25 +102,22 @@ func Sweep(ctx context.Context, mark string) error {
 	dying := map[int]string{} // id to identity: a dying process sheds its environment before its ports
 	// A process shows no environment while it loads a program, so one clean look is not enough.
 	for clean := false; ; {
-		entries, err := os.ReadDir("/proc")
+		processes, err := procfs.AllProcs()
 		if err != nil {
 			return fmt.Errorf("list processes: %w", err)
 		}
-		for _, entry := range entries {
-			pid, err := strconv.Atoi(entry.Name())
-			if err == nil && pid != os.Getpid() && carries(pid, mark) {
-				dying[pid] = Identity(pid)
-				killMarked(pid, mark)
+		for _, process := range processes {
+			if process.PID != os.Getpid() && carries(process, mark) {
+				dying[process.PID] = Identity(process.PID)
+				killMarked(process, mark)
 			}
 		}
 		if clean && len(dying) == 0 {
 			return nil
 		}
 		clean = len(dying) == 0
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, 20*time.Millisecond) {
 			return fmt.Errorf("%d processes have not ended: %w", len(dying), ctx.Err())
-		case <-time.After(20 * time.Millisecond):
 		}
 		for pid, identity := range dying {
 			if identity == "" || Identity(pid) != identity {
@@ -117,18 +129,18 @@ func Sweep(ctx context.Context, mark string) error {
 
 // killMarked takes a handle before it checks the mark, so the signal cannot
 // reach a process that was given the id afterwards.
-func killMarked(pid int, mark string) {
-	handle, err := os.FindProcess(pid)
+func killMarked(process procfs.Proc, mark string) {
+	handle, err := os.FindProcess(process.PID)
 	if err != nil {
 		return
 	}
-	if carries(pid, mark) {
+	if carries(process, mark) {
 		_ = handle.Kill()
 	}
 	_ = handle.Release()
 }
 
-func carries(pid int, mark string) bool {
-	environment, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	return err == nil && slices.Contains(strings.Split(string(environment), "\x00"), mark)
+func carries(process procfs.Proc, mark string) bool {
+	environment, err := process.Environ()
+	return err == nil && slices.Contains(environment, mark)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 func start(t *testing.T, script string, environment ...string) *Group {
@@ -47,7 +49,11 @@ func TestSweepEndsTheMarkedAndNoOthers(t *testing.T) {
 	id := rand.Text()
 	marked, other := start(t, "sleep 600; true", Mark(id)), start(t, "sleep 600", Mark(id+"2"))
 	// A process shows no environment for a moment while it loads its program.
-	for !carries(marked.PID(), Mark(id)) {
+	process, err := procfs.NewProc(marked.PID())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for !carries(process, Mark(id)) {
 		time.Sleep(time.Millisecond)
 	}
 	if err := Sweep(t.Context(), Mark(id)); err != nil {

@@ -20,6 +20,7 @@ func Detach(*exec.Cmd)                      {}
 func Inherit(int, string) *os.File          { return nil }
 func TryLock(*os.File) error                { return Supported() }
 func Identity(int) string                   { return "" }
+func Hardware() (string, uint64)            { return "", 0 }
 func Sweep(context.Context, string) error   { return Supported() }
 func childAttributes() *syscall.SysProcAttr { return nil }
 func awaitExit(int)                         {}

@@ -24,10 +24,10 @@ func TestAConnectionIsTracedToItsCaller(t *testing.T) {
 	defer callee.Close()
 
 	socket := FarEnd(callee)
-	if !socket.HeldBy(os.Getpid()) || socket.HeldBy(os.Getppid()) {
+	if !socket.OpenIn(os.Getpid()) || socket.OpenIn(os.Getppid()) {
 		t.Errorf("%q is not this process's alone", socket)
 	}
-	if caller.Close(); socket.HeldBy(os.Getpid()) {
+	if caller.Close(); socket.OpenIn(os.Getpid()) {
 		t.Errorf("%q outlives the caller's end, so it is the wrong one", socket)
 	}
 }
