@@ -22,10 +22,7 @@ In a cluster the agent adds it to each game's Pod. On your own machine:
   regatta-sidecar --test ready,health,shutdown --timeout 30
 
 Each flag but --graceful-termination is also a variable: --grpc-port is
-GRPC_PORT. The flag wins. LOG_LEVEL is error, warn, info or debug.
-
-Flags:
-`
+GRPC_PORT. The flag wins. LOG_LEVEL is error, warn, info or debug.`
 
 // flushTimeout is meant to outlast a Pod's grace period, so that the kubelet decides when to give up.
 const flushTimeout = 10 * time.Minute
@@ -49,7 +46,7 @@ type options struct {
 func parse(args []string, env environment, help io.Writer) (options, error) {
 	var o options
 	flags := o.flags()
-	flags.Usage = func() { fmt.Fprint(help, usage, flags.FlagUsages()) }
+	flags.Usage = func() { fmt.Fprint(help, usage, "\n\nFlags:\n", flags.FlagUsages()) }
 	if err := flags.Parse(args); err != nil {
 		return o, fmt.Errorf("%w; see --help", err)
 	}
@@ -83,23 +80,28 @@ func (o *options) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("regatta-sidecar", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.BoolVar(&config.Local, "local", false, "serve a GameServer from memory, with no cluster")
-	flags.StringVarP(&config.File, "file", "f", "", "with --local, a YAML or JSON GameServer to serve; saving it reloads it")
-	flags.StringSliceVar(&config.Test, "test", nil, "exit with 1 unless the game makes exactly these calls")
+	flags.StringVarP(&config.File, "file", "f", "",
+		"with --local, a `file` with the GameServer to serve, in YAML or JSON; saving it reloads it")
+	flags.StringSliceVar(&config.Test, "test", nil, "test mode: exit with 1 unless the game makes exactly these `calls`")
 	flags.StringVar(&o.sdkName, "sdk-name", "", "a tag for every log line")
 	flags.Uint32Var(&o.delay, "delay", 0, "`seconds` to wait before starting")
 	flags.Uint32Var(&o.timeout, "timeout", 0, "with --local or --test, `seconds` until exit")
 	flags.StringVar(&config.Address, "address", "localhost", "host that the SDK listens on; empty for every interface")
 	flags.IntVar(&config.GRPCPort, "grpc-port", 9357, "port of the gRPC API")
 	flags.IntVar(&config.HTTPPort, "http-port", 9358, "port of the REST API")
-	flags.StringVar(&pod.HealthAddress, "health-address", "", "in a Pod, host that answers probes; empty for every interface")
-	flags.IntVar(&pod.HealthPort, "health-port", 9359, "in a Pod, port that answers probes")
-	flags.BoolVar(&config.Probe, "probe", false, "in a Pod, exit with 1 unless its sidecar answers on the health port")
-	flags.StringVar(&pod.Name, "gameserver-name", "", "in a Pod, the GameServer's name")
-	flags.StringVar(&pod.Namespace, "pod-namespace", "", "in a Pod, the GameServer's namespace")
-	flags.DurationVar(&pod.WriteDelay, "request-rate-limit", 500*time.Millisecond, "in a Pod, how long metadata, counter and list calls wait to share a write")
-	flags.BoolVar(&o.graceful, "graceful-termination", true, "in a Pod, deliver queued calls before exiting on a signal")
+	flags.StringVar(&pod.HealthAddress, "health-address", "",
+		"in a Pod, `host` that answers /healthz and /gshealthz; empty for every interface")
+	flags.IntVar(&pod.HealthPort, "health-port", 9359, "in a Pod, `port` that answers /healthz and /gshealthz")
+	flags.BoolVar(&config.Probe, "probe", false,
+		"in a Pod, exit with 1 unless its sidecar answers on the health port; the kubelet runs this")
+	flags.StringVar(&pod.Name, "gameserver-name", "", "in a Pod, the GameServer's `name`; the agent sets it")
+	flags.StringVar(&pod.Namespace, "pod-namespace", "", "in a Pod, the GameServer's `namespace`; the agent sets it")
+	flags.DurationVar(&pod.WriteDelay, "request-rate-limit", 500*time.Millisecond,
+		"in a Pod, how long metadata, counter and list calls wait to share a write")
+	flags.BoolVar(&o.graceful, "graceful-termination", true,
+		"in a Pod, deliver queued calls before exiting on a signal; a second signal exits at once")
 	flags.String("feature-gates", "", "accepted and ignored")
-	flags.String("kubeconfig", "", "not offered")
+	flags.String("kubeconfig", "", "refused, as the sidecar holds no Kubernetes credential: use --local, or the sandbox")
 	return flags
 }
 

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
 
+	"github.com/regatta-dev/regatta/internal/cli/reference"
 	"github.com/regatta-dev/regatta/sidecar"
 )
 
@@ -77,4 +79,11 @@ func TestBadCommandLinesNameTheCause(t *testing.T) {
 			t.Errorf("%q gave %v, want an error with %q", line, err, want)
 		}
 	}
+}
+
+func TestTheReferenceIsCurrent(t *testing.T) {
+	cmd := &cobra.Command{Use: "regatta-sidecar", Long: usage}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().AddFlagSet(new(options).flags())
+	reference.Check(t, cmd, "../../docs/reference/regatta-sidecar.md")
 }

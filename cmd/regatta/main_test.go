@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/regatta-dev/regatta/internal/cli"
+	"github.com/regatta-dev/regatta/internal/cli/reference"
 )
 
 func execute(t *testing.T, line string) (string, error) {
@@ -49,4 +50,9 @@ func TestAMistakeFailsAndSaysWhatIsWrong(t *testing.T) {
 			t.Errorf("regatta %s: got %v, want an error with %q", line, err, want)
 		}
 	}
+}
+
+func TestTheReferenceIsCurrent(t *testing.T) {
+	t.Setenv("REGATTA_IMAGE_TAG", t.TempDir()) // the page must not show what a variable holds
+	reference.Check(t, newRoot(), "../../docs/reference/regatta.md")
 }

@@ -30,7 +30,7 @@ const (
 // AddOutputFlag gives cmd the flag -o.
 func AddOutputFlag(cmd *cobra.Command) *Format {
 	format := FormatTable
-	cmd.Flags().VarP(&format, "output", "o", "table, json or yaml")
+	cmd.Flags().VarP(&format, "output", "o", "print a table, or json or yaml for programs")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 	return &format
 }

@@ -9,10 +9,14 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 )
+
+// ReachesHub is the annotation of the flags that say how to reach the hub.
+const ReachesHub = "regatta_reaches_hub"
 
 // Root returns the command "regatta", with these below it.
 func Root(commands ...[]*cobra.Command) *cobra.Command {
@@ -22,6 +26,7 @@ func Root(commands ...[]*cobra.Command) *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 130 "))
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})

@@ -17,7 +17,7 @@ import (
 // AsServer makes cmd a long-running server: it logs structured lines, and each
 // of its flags may also be given as a REGATTA_ variable.
 func AsServer(cmd *cobra.Command, run func(context.Context, *slog.Logger) error) *cobra.Command {
-	level := cmd.Flags().String("log-level", "info", "error, warn, info or debug")
+	level := cmd.Flags().String("log-level", "info", "least `level` that is logged: error, warn, info or debug")
 	cmd.Long += "\n\nEvery flag is also a variable: --log-level is REGATTA_LOG_LEVEL. The flag wins."
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

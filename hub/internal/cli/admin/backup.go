@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
 	"github.com/regatta-dev/regatta/internal/cli"
+	"github.com/regatta-dev/regatta/internal/textfile"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -45,7 +45,7 @@ The hub's key files (ca.crt, ca.key, admin.token, gossip.key) are not in it. Kee
 			_, err = cmd.OutOrStdout().Write(content)
 			return err
 		}
-		if err := replaceFile(args[0], content); err != nil {
+		if err := textfile.Replace(args[0], content); err != nil {
 			return fmt.Errorf("save the backup: %w", err)
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Saved %s. The hub's key files are not in it.\n", cli.Printable(args[0]))
@@ -168,24 +168,4 @@ func sendPieces(stream grpc.ClientStreamingClient[hubv1.RestoreRequest, hubv1.Re
 			return err
 		}
 	}
-}
-
-// replaceFile writes an owner-only file, whole or not at all. It follows a symbolic link.
-func replaceFile(name string, content []byte) error {
-	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", name)
-	}
-	if target, err := filepath.EvalSymlinks(name); err == nil {
-		name = target
-	}
-	draft, err := os.CreateTemp(filepath.Dir(name), ".draft-")
-	if err != nil {
-		return fmt.Errorf("write %s: %w", name, err)
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return fmt.Errorf("write %s: %w", name, err)
-	}
-	return os.Rename(draft.Name(), name)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/internal/cli"
+	"github.com/regatta-dev/regatta/internal/textfile"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -70,7 +71,7 @@ func newCABundleCommand() *cobra.Command {
 				return err
 			}
 			if len(args) > 0 && args[0] != "-" {
-				return replaceFile(args[0], []byte(bundle.GetPem()))
+				return textfile.Replace(args[0], []byte(bundle.GetPem()))
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), bundle.GetPem())
 			return err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
 	"github.com/regatta-dev/regatta/hub/internal/pki"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 // caFiles is the contents of ca.crt and ca.key.
@@ -57,10 +58,10 @@ func (p *caPlace) open(ctx context.Context) (ca caFiles, save func(caFiles) erro
 		ca.keys, err = os.ReadFile(keyFile)
 	}
 	return ca, func(next caFiles) error {
-		if err := replaceFile(certFile, next.certificates); err != nil {
+		if err := textfile.Replace(certFile, next.certificates); err != nil {
 			return err
 		}
-		return replaceFile(keyFile, next.keys)
+		return textfile.Replace(keyFile, next.keys)
 	}, err
 }
 

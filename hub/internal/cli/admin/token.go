@@ -40,12 +40,15 @@ token goes to standard error.`,
 		Example: "  regatta token create matchmaker --role allocate -n default > matchmaker.token\n  regatta token create --join eu > join.token",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	join := cmd.Flags().String("join", "", "make a join token for this cluster")
-	role := cmd.Flags().String("role", "", "view, allocate, apply or admin")
-	namespaces := cmd.Flags().StringSliceP("namespace", "n", nil, "namespaces in which the role holds; '*' is all")
-	subject := cmd.Flags().String("subject", "", "give the role to client certificates with this URI or common name, and make no secret")
+	join := cmd.Flags().String("join", "", "make a join token for this `cluster`")
+	role := cmd.Flags().String("role", "", "the token's `role`: view, allocate, apply or admin")
+	namespaces := cmd.Flags().StringSliceP("namespace", "n", nil,
+		"`namespaces` in which the role holds; '*' is all, and admin takes none")
+	subject := cmd.Flags().String("subject", "",
+		"give the role to client certificates with this URI or common name, and make no secret")
 	out := cli.AddOutputFlag(cmd)
-	ttl := cmd.Flags().Duration("ttl", 0, "how long it lasts (default: an hour for a join token, else for ever)")
+	ttl := cmd.Flags().Duration("ttl", 0,
+		"how long the token lasts; a join token at most 7 days (default: an hour for a join token, else for ever)")
 	helm := addJoinLineFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions([]string{"view", "allocate", "apply", "admin"}, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

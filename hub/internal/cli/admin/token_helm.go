@@ -22,9 +22,13 @@ type joinLine struct {
 // so that in the hub's Pod the line is right with no flags.
 func addJoinLineFlags(cmd *cobra.Command) *joinLine {
 	line, flags := new(joinLine), cmd.Flags()
-	flags.StringVar(&line.hubs, "join-address", os.Getenv("REGATTA_JOIN_ADDRESS"), "for the helm line: where agents reach the hub, as `HOST:PORT,...` (default: as this command does)")
-	flags.StringVar(&line.registry, "image-registry", os.Getenv("REGATTA_IMAGE_REGISTRY"), "for the helm line: the `registry` of Regatta's images")
-	flags.StringVar(&line.tag, "image-tag", os.Getenv("REGATTA_IMAGE_TAG"), "for the helm line: their `tag` (default: the chart's)")
+	fromVariable := func(value *string, flag, variable, usage string) {
+		flags.StringVar(value, flag, "", "for the helm line: "+usage+" (default $"+variable+")")
+		*value = os.Getenv(variable)
+	}
+	fromVariable(&line.hubs, "join-address", "REGATTA_JOIN_ADDRESS", "the hub's `HOST:PORT,...` for agents, if not as for this command")
+	fromVariable(&line.registry, "image-registry", "REGATTA_IMAGE_REGISTRY", "the `registry` of Regatta's images")
+	fromVariable(&line.tag, "image-tag", "REGATTA_IMAGE_TAG", "the images' `tag`, if not the chart's")
 	flags.StringVar(&line.chart, "chart", "./deploy/charts/regatta-agent", "for the helm line: the agent's `chart`")
 	return line
 }

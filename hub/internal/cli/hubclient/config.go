@@ -1,7 +1,6 @@
 package hubclient
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/tls"
 	"errors"
@@ -12,7 +11,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
+
+	"github.com/regatta-dev/regatta/internal/cli"
+	"github.com/regatta-dev/regatta/internal/textfile"
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
 
 // Config says how to reach the hub. It is the format of $REGATTA_CONFIG.
@@ -27,13 +31,16 @@ type Config struct {
 
 // AddFlags gives cmd and its subcommands the flags that Dial reads.
 func AddFlags(cmd *cobra.Command) {
-	flags := cmd.PersistentFlags()
-	flags.String("config", "", "file with the keys hubs, caFile, and tokenFile or certFile and keyFile (default $REGATTA_CONFIG)")
-	flags.String("hub", "", "the hub's HOST:PORT, or several with commas between (default: from the file, else $REGATTA_HUB)")
-	flags.String("ca-file", "", "the hub's CA certificate (default: from the file, else the system's roots)")
-	flags.String("token-file", "", "file that holds your token (default: from the file)")
-	flags.String("cert-file", "", "your client certificate, in place of a token (default: from the file)")
-	flags.String("key-file", "", "its key (default: from the file)")
+	flags := pflag.NewFlagSet("hub", pflag.ContinueOnError)
+	flags.String("config", "", "`file` with the keys hubs, caFile, and tokenFile or certFile and keyFile (default $REGATTA_CONFIG)")
+	flags.String("hub", "",
+		"the hub's `HOST:PORT`, or several with commas, tried in order (default: from the file, else $REGATTA_HUB)")
+	flags.String("ca-file", "", "`file` with the hub's CA certificate (default: from the configuration, else the system's roots)")
+	flags.String("token-file", "", "`file` that holds your token (default: from the configuration)")
+	flags.String("cert-file", "", "`file` with your client certificate, in place of a token (default: from the configuration)")
+	flags.String("key-file", "", "`file` with the key of --cert-file (default: from the configuration)")
+	flags.VisitAll(func(f *pflag.Flag) { f.Annotations = map[string][]string{cli.ReachesHub: nil} })
+	cmd.PersistentFlags().AddFlagSet(flags)
 }
 
 // LoadConfig lets flags override the file.
@@ -74,17 +81,20 @@ func (c Config) credentials() (security *tls.Config, token bearerToken, err erro
 		}
 	}
 	security = &tls.Config{}
-	if security.RootCAs, err = readRoots(c.CAFile); err != nil || c.CertFile == "" {
-		return security, token, err
+	if c.CAFile != "" {
+		if security.RootCAs, err = tlsfiles.ReadPool(c.CAFile); err != nil {
+			return nil, "", fmt.Errorf("read the hub's CA: %w", err)
+		}
 	}
-	cert, certErr := os.ReadFile(c.CertFile)
-	key, keyErr := os.ReadFile(c.KeyFile)
-	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, []byte("\ufeff")), bytes.TrimPrefix(key, []byte("\ufeff")))
-	if err = cmp.Or(certErr, keyErr, err); err != nil {
-		return nil, "", fmt.Errorf("read your certificate from %s and %s: %w", c.CertFile, c.KeyFile, err)
+	if c.CertFile == "" {
+		return security, token, nil
+	}
+	pair, err := tlsfiles.ReadPair(textfile.Read, c.CertFile, c.KeyFile)
+	if err != nil {
+		return nil, "", fmt.Errorf("read your certificate: %w", err)
 	}
 	// Shown even to a hub that names other CAs, so that the hub can say what is wrong with it.
-	security.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	security.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair, nil }
 	return security, token, nil
 }
 
@@ -93,12 +103,12 @@ func readClientConfig(path string) (Config, error) {
 	if path == "" {
 		return cfg, nil
 	}
-	content, err := os.ReadFile(path)
+	content, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return cfg, fmt.Errorf("the configuration file %s does not exist; if it was a sandbox's, run 'regatta sandbox up'", path)
 	}
 	if err == nil {
-		err = yaml.UnmarshalStrict(bytes.TrimPrefix(content, []byte("\ufeff")), &cfg)
+		err = yaml.UnmarshalStrict(content, &cfg)
 	}
 	if err != nil {
 		return cfg, fmt.Errorf("read %s, whose keys are hubs, caFile, tokenFile, certFile and keyFile: %w", path, err)

@@ -3,11 +3,9 @@ package hubclient
 
 import (
 	"context"
-	"crypto/x509"
 	"fmt"
 	"math"
 	"net"
-	"os"
 	"strings"
 	"time"
 
@@ -22,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/internal/cli"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 // CallTimeout bounds a call that sets no deadline of its own.
@@ -60,31 +59,15 @@ func Dial(cmd *cobra.Command) (*grpc.ClientConn, error) {
 
 // readToken refuses what cannot go in a header, so that the error names the file.
 func readToken(path string) (bearerToken, error) {
-	content, err := os.ReadFile(path)
+	content, err := textfile.Read(path)
 	if err != nil {
 		return "", fmt.Errorf("read your token: %w", err)
 	}
-	token := strings.Trim(string(content), "\ufeff \t\r\n")
+	token := strings.TrimSpace(string(content))
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return "", fmt.Errorf("%s does not hold a token: it must be one line from 'regatta token create', saved as ASCII or UTF-8", path)
+		return "", fmt.Errorf("%s does not hold a token: it must be one line from 'regatta token create'", path)
 	}
 	return bearerToken(token), nil
-}
-
-// readRoots returns nil, the system's roots, for no file.
-func readRoots(path string) (*x509.CertPool, error) {
-	if path == "" {
-		return nil, nil
-	}
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("read the hub's CA: %w", err)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(content), "\ufeff"))) {
-		return nil, fmt.Errorf("%s holds no certificate in PEM", path)
-	}
-	return roots, nil
 }
 
 type bearerToken string
@@ -113,11 +96,7 @@ func plainErrors(hubs string) grpc.UnaryClientInterceptor {
 		s := status.Convert(err)
 		switch {
 		case reached.Addr == nil && (s.Code() == codes.Unavailable || s.Code() == codes.DeadlineExceeded):
-			_, cause, found := strings.Cut(s.Message(), `"transport: `)
-			if !found {
-				cause = s.Message()
-			}
-			return &hubError{s, fmt.Sprintf("cannot reach the hub at %s: %s", hubs, strings.TrimSuffix(strings.TrimPrefix(cause, "Error while dialing: "), `"`))}
+			return &hubError{s, fmt.Sprintf("cannot reach the hub at %s: %s", hubs, s.Message())}
 		case s.Code() == codes.DeadlineExceeded:
 			return &hubError{s, "the hub did not answer in time"}
 		default:

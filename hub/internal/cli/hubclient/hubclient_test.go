@@ -15,7 +15,7 @@ func TestReadToken(t *testing.T) {
 		"a byte order mark and CRLF are dropped": {"\ufeffregatta.ci.ABC\r\n", "regatta.ci.ABC"},
 		"an empty file is refused":               {"\n", ""},
 		"two lines are refused":                  {"Defaulted container\nregatta.ci.ABC\n", ""},
-		"UTF-16 is refused":                      {"\xff\xfer\x00e\x00g\x00", ""},
+		"UTF-16 is read":                         {"\xff\xfer\x00e\x00g\x00", "reg"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "token")

@@ -32,6 +32,8 @@ func newAllocateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "allocate (--fleet NAME | --route NAME | -l KEY=VALUE)",
 		Short: "Take a Ready server for a match, from the best cluster that has one",
+		Long: `Take a Ready server for a match, from the best cluster that has one.
+Counters, lists and priorities have no flags: use the API.`,
 		Example: `  regatta allocate --fleet arena
   regatta allocate --route ranked --request-id match-42 --latency eu=20ms,us=90ms --latency eu=35ms,us=110ms
   regatta allocate --fleet test-build --wait 60s -o json
@@ -43,15 +45,18 @@ func newAllocateCommand() *cobra.Command {
 	flags.StringVarP(&f.namespace, "namespace", "n", "default", "namespace of the fleet or route")
 	flags.StringVar(&f.fleet, "fleet", "", "allocate from this Fleet")
 	flags.StringVar(&f.route, "route", "", "allocate by this AllocationRoute")
-	flags.StringToStringVarP(&f.selector, "selector", "l", nil, "labels that the server must have")
-	flags.StringVar(&f.requestID, "request-id", "", "a repeat with the same id gets the same server")
-	flags.StringArrayVar(&f.latencies, "latency", nil, "one player's latencies, as REGION=DURATION,...; repeat it for each player")
-	flags.DurationVar(&f.wait, "wait", 0, "wait this long for capacity")
-	flags.DurationVar(&f.waited, "waited", 0, "how long the players have waited already, which loosens latency caps")
-	flags.DurationVar(&f.confirmWithin, "confirm-within", 0, "reply only once the game confirms, and try another server after this long")
-	flags.DurationVar(&f.claimDeadline, "claim-deadline", 0, "take the server back if its game has not confirmed after this long")
-	flags.StringToStringVar(&f.labels, "label", nil, "labels to give the server")
-	flags.StringToStringVar(&f.annotations, "annotation", nil, "annotations to give the server")
+	flags.StringToStringVarP(&f.selector, "selector", "l", nil, "labels that the server must have, as `KEY=VALUE,...`")
+	flags.StringVar(&f.requestID, "request-id", "", "an `id` of at most 256 bytes; a repeat with the same one gets the same server")
+	flags.StringArrayVar(&f.latencies, "latency", nil,
+		"one player's latencies, as `REGION=DURATION,...`; repeat it for each player")
+	flags.DurationVar(&f.wait, "wait", 0, "wait this long for capacity, at most 10m")
+	flags.DurationVar(&f.waited, "waited", 0, "how long the players have waited already, which loosens latency caps; at most 24h")
+	flags.DurationVar(&f.confirmWithin, "confirm-within", 0,
+		"reply only once the game confirms, and try another server after this long; at most 10m")
+	flags.DurationVar(&f.claimDeadline, "claim-deadline", 0,
+		"take the server back if its game has not confirmed after this long; at most 24h")
+	flags.StringToStringVar(&f.labels, "label", nil, "labels to give the server, as `KEY=VALUE,...`")
+	flags.StringToStringVar(&f.annotations, "annotation", nil, "annotations to give the server, as `KEY=VALUE,...`")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Second, "the request's deadline, on top of the time that it may wait")
 	flags.BoolVar(&f.explain, "explain", false, "show each cluster's rank, or why it is ruled out, and allocate nothing")
 	_ = cmd.RegisterFlagCompletionFunc("fleet", completeFromHub(fleetNames))

@@ -21,6 +21,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
 	"github.com/regatta-dev/regatta/internal/cli"
+	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -64,10 +65,8 @@ func watchHub[M any, P interface {
 			fmt.Fprintln(cmd.ErrOrStderr(), "The hub has gone away; trying again.")
 			connected, screen.last = false, ""
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, time.Second) {
 			return nil
-		case <-time.After(time.Second):
 		}
 	}
 }
@@ -106,9 +105,9 @@ func fitScreen(text string, width, height int) string {
 		return text
 	}
 	lines := slices.Collect(strings.Lines(text))
-	room := height - 2 // less the note's row and the cursor's
+	rows := height - 2 // less the note's row and the cursor's
 	for i, line := range lines {
-		if room -= max((utf8.RuneCountInString(line)-1+width-1)/width, 1); room < 0 {
+		if rows -= max((utf8.RuneCountInString(line)-1+width-1)/width, 1); rows < 0 {
 			return strings.Join(lines[:i], "") + fmt.Sprintf("(%d more: give a name, or -n)\n", len(lines)-i)
 		}
 	}

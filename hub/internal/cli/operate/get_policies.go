@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/regatta-dev/regatta/internal/cli"
+	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -73,10 +74,8 @@ func asPolicyList[M proto.Message](cmd *cobra.Command, list policyLister[M], fil
 // askAgain waits a moment and asks, and goes on asking while the hub is away.
 func askAgain[M any](cmd *cobra.Command, ask func() (M, error)) (reply M, err error) {
 	for told := false; ; told = true {
-		select {
-		case <-cmd.Context().Done():
+		if !wait.Sleep(cmd.Context(), policyPoll) {
 			return reply, cmd.Context().Err()
-		case <-time.After(policyPoll):
 		}
 		if reply, err = ask(); status.Code(err) != codes.Unavailable {
 			return reply, err

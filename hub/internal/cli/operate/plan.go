@@ -47,11 +47,12 @@ taken to be up and idle, and "before" is the policies given with --from.`,
 	hubclient.AddFlags(cmd)
 	opts := planOptions{paths: addFilesFlag(cmd), out: cli.AddOutputFlag(cmd)}
 	flags := cmd.Flags()
-	flags.BoolVar(&opts.offline, "offline", false, "plan from the files alone")
+	flags.BoolVar(&opts.offline, "offline", false, "ask no hub: the clusters are the Cluster documents in the files, up and idle")
 	flags.StringArrayVar(&opts.from, "from", nil, "plan offline, with this `file` or folder as the policies in force; repeatable")
 	flags.StringVar(&opts.at, "at", "", "use the schedules of this `time`, such as 2036-03-01T16:00:00Z")
-	flags.StringVar(&opts.cluster, "cluster", "", "show only this cluster; with -o yaml or json, the manifests it would get")
-	flags.BoolVar(&opts.exitCode, "exit-code", false, "exit with 2 if anything would change")
+	flags.StringVar(&opts.cluster, "cluster", "",
+		"show only this cluster; with -o yaml or json, the Fleets and autoscalers that it would get")
+	flags.BoolVar(&opts.exitCode, "exit-code", false, "exit with 2 if any policy would change, 0 if none would, and 1 on an error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		plan, err := opts.fetch(cmd)
 		if err != nil {
