@@ -1,7 +1,7 @@
 .DEFAULT_GOAL := help
 
-# Every program is static. One setting throughout also means that builds, tests,
-# linters and images share one compilation of the libraries.
+# The libraries take minutes to compile, so there are only two compilations of them: a static one
+# for programs, images, generators and linters, and one with the race detector for tests.
 export CGO_ENABLED := 0
 
 # Programs name no path of the machine that built them, and checkouts share one build cache.
@@ -10,18 +10,22 @@ export GOFLAGS += -trimpath
 # Property tests try the same cases in every run, unless this is 0.
 export RAPID_SEED ?= 1
 
+PROGRAMS := regatta regatta-sidecar regatta-example-game
+
 # Developer tools are built on first use, outside the module's dependencies.
 TOOLS          ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/regatta/tools
 FOUND_CONDA    := $(shell command -v micromamba || command -v mamba || command -v conda)
 BUF            := $(TOOLS)/github.com/bufbuild/buf/cmd/buf/v1.66.0/buf
 CONTROLLER_GEN := $(TOOLS)/sigs.k8s.io/controller-tools/cmd/controller-gen/v0.23.0/controller-gen
 GOLANGCI_LINT  := $(TOOLS)/github.com/golangci/golangci-lint/v2/cmd/golangci-lint/v2.12.2/golangci-lint
+GRPCURL        := $(TOOLS)/github.com/fullstorydev/grpcurl/cmd/grpcurl/v1.9.3/grpcurl
 PROTOC_PLUGINS := \
 	$(TOOLS)/google.golang.org/protobuf/cmd/protoc-gen-go/v1.36.12/protoc-gen-go \
 	$(TOOLS)/google.golang.org/grpc/cmd/protoc-gen-go-grpc/v1.6.2/protoc-gen-go-grpc \
 	$(TOOLS)/github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway/v2.34.0/protoc-gen-grpc-gateway
 
-.PHONY: help demo build test test-unit test-integration test-node-sdk lint generate generate-api generate-proto generate-rules
+.PHONY: help demo build test test-unit test-integration test-faults test-node-sdk lint
+.PHONY: generate generate-api generate-manifests generate-proto generate-reference generate-rules
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -33,24 +37,29 @@ build: ## Build bin/regatta, bin/regatta-sidecar and bin/regatta-example-game
 	@test -x bin/regatta || echo "The first build fetches and compiles Kubernetes's and etcd's libraries, which takes a few minutes."
 	go build -o bin/ $(PROGRAMS:%=./cmd/%)
 
-test: test-unit test-integration ## Run every test that needs no root
+test: test-unit test-integration test-faults ## Run every test that needs no root
 
-# The race detector needs cgo, and would compile Kubernetes's and etcd's
-# libraries a second time, so it takes the packages that use neither.
-GO_RACE    = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test)
-UNIT_TESTS = go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./... | \
-	awk '$$1 !~ /\/regatta\/test\// && sub(/\.test$$/, "", $$1) && / (k8s|go\.etcd)\.io\// == $(1) {print $$1}'
+# The race detector needs a C compiler; without one, run 'make test RACE='. What a test itself
+# builds stays static. 'make lint' runs vet, which here would analyse the libraries a second time.
+RACE    ?= -race
+GO_RACE := CGO_ENABLED=$(if $(RACE),1,0) go
+GO_TEST := $(GO_RACE) test $(RACE) -vet=off -exec 'env CGO_ENABLED=0'
 
 test-unit: ## Run the tests that need no cluster
-	$(GO_RACE) $$($(call UNIT_TESTS,0))
-	go test $$($(call UNIT_TESTS,1))
+	$(GO_TEST) -timeout 15m $$(go list ./... | grep -v /regatta/test/)
 
 # Each suite runs sandboxes of its own, and two at a time fill two cores. Tests
 # mostly wait, so many of a suite's run at once.
 SUITES_AT_ONCE ?= 2
 
-test-integration: build ## Run the suites under test/ on real control planes
-	REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -p $(SUITES_AT_ONCE) -parallel 8 -timeout 15m ./test/...
+test-integration: build $(GRPCURL) ## Run the suites under test/ on real control planes
+	PATH="$(dir $(GRPCURL)):$$PATH" REGATTA_TEST_BIN="$(CURDIR)/bin" \
+		$(GO_TEST) -count=1 -p $(SUITES_AT_ONCE) -parallel 8 -timeout 15m $$(go list ./test/... | grep -v /test/faults$$)
+
+# Here the programs have the race detector too. That slows them severalfold, so this suite runs alone.
+test-faults: ## Check the guarantees under a few faults, and the programs for data races
+	$(GO_RACE) build $(RACE) -ldflags=-w -o bin/race/ $(PROGRAMS:%=./cmd/%)
+	REGATTA_TEST_BIN="$(CURDIR)/bin/race" $(GO_TEST) -count=1 -timeout 15m ./test/faults
 
 .PHONY: soak
 
@@ -62,9 +71,9 @@ soak: build ## Check the guarantees under FAULTS faults and ALLOCATIONS allocati
 	REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -v -timeout 0 -run Guarantees ./test/faults \
 		-faults $(FAULTS) -allocations $(ALLOCATIONS) -seed $(SEED) -rate 70 -joins 70 -lease 8s
 
-test-node-sdk: ## Run a game on Agones's own Node.js SDK (needs Node.js and npm)
+test-node-sdk: build ## Run a game on Agones's own Node.js SDK (needs Node.js and npm)
 	cd test/sdk/testdata/node && npm ci --no-audit --no-fund
-	go test -count=1 -tags node -run AgonesNodeSDK ./test/sdk
+	REGATTA_TEST_BIN="$(CURDIR)/bin" $(GO_TEST) -count=1 -tags node -run AgonesNodeSDK ./test/sdk
 
 .PHONY: bench
 
@@ -79,7 +88,7 @@ bench-replicas: build ## Measure what the loss of a hub or agent replica costs c
 
 .PHONY: test-web
 test-web: ## Drive the hub's page in headless Chromium (needs chromium on PATH, or CHROMIUM)
-	go test -count=1 -tags browser -run 'InABrowser' ./hub
+	$(GO_TEST) -count=1 -tags browser -run 'InABrowser' ./hub
 
 .PHONY: test-prometheus
 
@@ -87,7 +96,7 @@ test-web: ## Drive the hub's page in headless Chromium (needs chromium on PATH, 
 PROMETHEUS := $(if $(shell command -v prometheus >/dev/null && command -v promtool),,$(TOOLS)-prometheus/usr/bin/promtool)
 
 test-prometheus: build $(PROMETHEUS) ## Test the rules, dashboards and federation on a real Prometheus
-	PATH="$(TOOLS)-prometheus/usr/bin:$$PATH" REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -tags prometheus -run TestPrometheus $(TESTFLAGS) ./test/monitoring
+	PATH="$(TOOLS)-prometheus/usr/bin:$$PATH" REGATTA_TEST_BIN="$(CURDIR)/bin" $(GO_TEST) -count=1 -tags prometheus -run TestPrometheus $(TESTFLAGS) ./test/monitoring
 
 $(TOOLS)-prometheus/usr/bin/promtool:
 	@command -v apt-get >/dev/null || { echo "Put prometheus and promtool on PATH." >&2; exit 1; }
@@ -98,18 +107,24 @@ $(TOOLS)-prometheus/usr/bin/promtool:
 
 VERSION   ?= $(shell sed -n 's/^appVersion: //p' deploy/charts/regatta-agent/Chart.yaml)
 PLATFORMS ?= linux/amd64 linux/arm64
-PROGRAMS  := regatta regatta-sidecar regatta-example-game
 TARBALL   ?= dist/regatta-images-$(VERSION).tar
 HOST       = $(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)
 RELEASE   := github.com/regatta-dev/regatta/internal/cli.release
 TARGETS    = $(subst /,-,$(PLATFORMS))
 
-# Static programs, in bin/OS-ARCH. Each new platform compiles every library again.
-static-%:
-	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -ldflags='-s -w -X $(RELEASE)=$(VERSION)' -o bin/$*/ $(PROGRAMS:%=./cmd/%)
+# This builds for the OS-ARCH in a target's name. Each new platform compiles every library again.
+GO_RELEASE = GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -ldflags='-s -w -X $(RELEASE)=$(VERSION)'
 
-images: $(TARGETS:%=static-%) ## Build the images for PLATFORMS into a tarball in dist/, or push them to REGISTRY
-	go run ./deploy/images -platforms '$(PLATFORMS)' -tag '$(VERSION)' -registry '$(REGISTRY)' -tarball '$(TARBALL)' $(PROGRAMS)
+static-%:
+	$(GO_RELEASE) -o bin/$*/ $(PROGRAMS:%=./cmd/%)
+
+# In its image, regatta is the program without the sandbox and the benchmark.
+image-%:
+	$(GO_RELEASE) -o bin/image/$*/ ./cmd/regatta-sidecar ./cmd/regatta-example-game
+	$(GO_RELEASE) -o bin/image/$*/regatta ./cmd/regatta-server
+
+images: $(TARGETS:%=image-%) ## Build the images for PLATFORMS into a tarball in dist/, or push them to REGISTRY
+	go run ./deploy/images -from bin/image -platforms '$(PLATFORMS)' -tag '$(VERSION)' -registry '$(REGISTRY)' -tarball '$(TARBALL)' $(PROGRAMS)
 
 dist: $(TARGETS:%=static-%) ## Build an archive for each of PLATFORMS, and their checksums, in dist/
 	deploy/dist.sh '$(VERSION)' $(TARGETS)
@@ -124,7 +139,7 @@ test-node: $(NODE_TOOLS)/bin/helm ## Install both charts on a real kubelet, and 
 	$(MAKE) images PLATFORMS=$(HOST) REGISTRY= TARBALL=bin/node/regatta.tar
 	go build -o bin/$(subst /,-,$(HOST))/ ./test/node/idle
 	go run ./deploy/images -platforms $(HOST) -tag test -tarball bin/node/idle.tar idle
-	PATH="$(NODE_TOOLS)/bin:$(CURDIR)/bin/$(subst /,-,$(HOST)):$$PATH" go test -tags kubelet -count=1 -parallel 10 -timeout 15m $(TESTFLAGS) ./test/node
+	PATH="$(NODE_TOOLS)/bin:$(CURDIR)/bin/image/$(subst /,-,$(HOST)):$$PATH" go test -vet=off -tags kubelet -count=1 -parallel 10 -timeout 15m $(TESTFLAGS) ./test/node
 
 $(NODE_TOOLS)/bin/helm:
 	$(CONDA) create --yes --quiet --prefix $(NODE_TOOLS) --override-channels --channel conda-forge \
@@ -136,11 +151,19 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet
 	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run
 	go vet -tags browser,kubelet,node,prometheus ./...
 
-generate: generate-api generate-proto generate-rules ## Regenerate CRDs, deep copies, the policy schema, protobuf code and the charts' rules
+generate: generate-api generate-proto generate-reference generate-rules ## Regenerate CRDs, code, the policy schema, the reference of flags and the charts' rules
 
 generate-api: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd:generateEmbeddedObjectMeta=true paths=./agent/api/... output:crd:dir=deploy/charts/regatta-agent/manifests/crds
+	$(MAKE) generate-manifests
 	go generate ./policies
+
+generate-manifests:
+	rm -rf internal/manifests/chart
+	cp -R deploy/charts/regatta-agent/manifests internal/manifests/chart
+
+generate-reference:
+	go test -vet=off -run TestTheReferenceIsCurrent ./cmd/regatta ./cmd/regatta-sidecar -update
 
 # Helm reads no file outside a chart.
 generate-rules:
@@ -156,9 +179,9 @@ generate-proto: $(BUF) $(PROTOC_PLUGINS)
 $(TOOLS)/%:
 	GOBIN=$(@D) go install $(patsubst %/,%,$(dir $(*D)))@$(notdir $(*D))
 
-# These two take minutes to build, so they come from conda-forge where they can.
+# These take minutes to build, so they come from conda-forge where they can.
 ifneq ($(FOUND_CONDA),)
-$(BUF) $(GOLANGCI_LINT):
+$(BUF) $(GOLANGCI_LINT) $(GRPCURL):
 	$(CONDA) create --yes --quiet --prefix $(@D)/conda --override-channels --channel conda-forge $(@F)=$(patsubst v%,%,$(notdir $(@D)))
 	ln -s conda/bin/$(@F) $@
 endif

@@ -29,7 +29,7 @@ func TestEachMemberOfEtcdTakesFaultsOfItsOwn(t *testing.T) {
 	holds := func(member, want string) func() error {
 		client := box.DialEtcd(t, member)
 		return func() error {
-			ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+			ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 			defer cancel()
 			reply, err := client.Get(ctx, "test", clientv3.WithSerializable())
 			if err != nil {

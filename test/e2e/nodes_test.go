@@ -104,7 +104,7 @@ func TestTheGameIsStoppedFirstAndByForceIfNeedBe(t *testing.T) {
       volumeMounts: [{name: shared, mountPath: /shared}]`)
 	s.awaitLog("helper", "waiting")
 	s.awaitLog("game", "playing")
-	s.Kubectl(t, "delete", "pod", "it", "-n", s.key.Namespace, "--timeout="+rig.Patience.String())
+	s.Kubectl(t, "delete", "pod", "it", "-n", s.key.Namespace, "--timeout="+rig.Timeout.String())
 	s.awaitLog("game", "asked to stop")
 	s.awaitLog("helper", "the game had gone")
 }

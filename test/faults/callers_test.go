@@ -98,7 +98,7 @@ func (c *caller) pursue() (answered bool) {
 		twin.Go(func() { c.call(via, usualTimeout) })
 	}
 	givesUp := c.dice.percent(25)
-	for began := time.Now(); time.Since(began) < rig.Patience; timeout = min(max(2*timeout, usualTimeout), longestTimeout) {
+	for began := time.Now(); time.Since(began) < rig.Timeout; timeout = min(max(2*timeout, usualTimeout), longestTimeout) {
 		outcome := c.call(c.dice.oneOf(c.entries), timeout)
 		if outcome.Final() || givesUp && outcome == history.Undecided {
 			return outcome == history.Allocated

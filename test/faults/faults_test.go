@@ -92,7 +92,7 @@ func startRun(t *testing.T) *run {
 	r := &run{t: t, box: box, recorder: newRecorder(), hubs: map[string]*grpc.ClientConn{}}
 	eager := grpc.WithConnectParams(grpc.ConnectParams{
 		Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 500 * time.Millisecond},
-		MinConnectTimeout: rig.Patience,
+		MinConnectTimeout: rig.Timeout,
 	})
 	for n := range hubs {
 		hub := fmt.Sprint("hub-", n+1)
@@ -195,7 +195,7 @@ func countsOf(c *hubv1.Counts) history.Counts {
 
 // patiently reports whether done came true in time.
 func (r *run) patiently(done func() bool) bool {
-	for deadline := time.Now().Add(rig.Patience); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
+	for deadline := time.Now().Add(rig.Timeout); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
 		if done() {
 			return true
 		}

@@ -38,7 +38,7 @@ func newGames(r *run) *games {
 	g.hurry, cutShort = context.WithCancel(g.players.ctx)
 	g.finish = func() {
 		cutShort()
-		giveUp := time.AfterFunc(rig.Patience, g.players.dismiss)
+		giveUp := time.AfterFunc(rig.Timeout, g.players.dismiss)
 		if g.players.working.Wait(); !giveUp.Stop() {
 			r.t.Error("some games could not end their matches")
 		}

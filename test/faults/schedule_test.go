@@ -226,7 +226,7 @@ func (r *run) persist(what string, try func(context.Context) error) {
 		if err == nil || !sleep(r.t.Context(), time.Second) {
 			return
 		}
-		if time.Since(began) > rig.Patience {
+		if time.Since(began) > rig.Timeout {
 			r.t.Errorf("cannot %s: %v", what, err)
 			return
 		}

@@ -108,7 +108,7 @@ func TestForegroundDeletionEndsAndCreatesNothing(t *testing.T) {
 	f := newFleet(t, 3, build("v0", rig.StopAfter, "1s"))
 	f.await(counts{Ready: 3})
 	f.allocate(1)
-	f.kubectl("delete", "fleet", fleetName, "--cascade=foreground", "--timeout="+rig.Patience.String())
+	f.kubectl("delete", "fleet", fleetName, "--cascade=foreground", "--timeout="+rig.Timeout.String())
 	must(t, f.count(0))
 	f.awaitNothingLeft()
 	f.wantCreated(3)
@@ -118,7 +118,7 @@ func TestOrphanedSetsAndServersRunOn(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 3)
 	f.await(counts{Ready: 3})
-	f.kubectl("delete", "fleet", fleetName, "--cascade=orphan", "--timeout="+rig.Patience.String())
+	f.kubectl("delete", "fleet", fleetName, "--cascade=orphan", "--timeout="+rig.Timeout.String())
 	sets := f.sets()
 	if len(sets) != 1 || len(sets[0].OwnerReferences) > 0 {
 		t.Fatalf("sets = %+v, want one without an owner", sets)
@@ -131,7 +131,7 @@ func TestOrphanedSetsAndServersRunOn(t *testing.T) {
 		return f.count(3, ready)
 	})
 
-	f.kubectl("delete", "gss", sets[0].Name, "--cascade=orphan", "--timeout="+rig.Patience.String())
+	f.kubectl("delete", "gss", sets[0].Name, "--cascade=orphan", "--timeout="+rig.Timeout.String())
 	rig.Consistently(t, quiet, func() error { return f.count(3, ready) })
 	f.wantCreated(4)
 

@@ -172,7 +172,7 @@ func TestKubectlWaitTellsServingFromDrainedFromStalled(t *testing.T) {
 	f := newFleet(t, 3)
 	wait := func(condition string) {
 		t.Helper()
-		f.kubectl("wait", "fleet/"+fleetName, "--for=condition="+condition, "--timeout="+rig.Patience.String())
+		f.kubectl("wait", "fleet/"+fleetName, "--for=condition="+condition, "--timeout="+rig.Timeout.String())
 	}
 	wait("Ready")
 	match := f.allocate(1)

@@ -102,7 +102,7 @@ func TestADrainMovesIdleServersAndEndsWithTheMatch(t *testing.T) {
 
 	drained := make(chan error, 1)
 	go func() {
-		_, err := p.TryKubectl(t, "", "drain", node, "--delete-emptydir-data", "--timeout="+rig.Patience.String())
+		_, err := p.TryKubectl(t, "", "drain", node, "--delete-emptydir-data", "--timeout="+rig.Timeout.String())
 		drained <- err
 	}()
 	rig.Eventually(t, func() error {

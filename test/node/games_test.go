@@ -45,7 +45,7 @@ func (c *cluster) resumeMatch(t *testing.T) {
 // fromArena allocates a server of the placed fleet, through the hub.
 func (c *cluster) fromArena(t *testing.T, id string) (gs *agonesv1.GameServer, address string) {
 	t.Helper()
-	got, err := c.hub.Allocate(t.Context(), &hubv1.AllocateRequest{Namespace: "default", Fleet: "arena", RequestId: id, Wait: durationpb.New(rig.Patience)}, grpc.WaitForReady(true))
+	got, err := c.hub.Allocate(t.Context(), &hubv1.AllocateRequest{Namespace: "default", Fleet: "arena", RequestId: id, Wait: durationpb.New(rig.Timeout)}, grpc.WaitForReady(true))
 	must(t, err)
 	return c.game(got.GetGameServerName()), hostPort(got.GetAddress(), got.GetPorts()[0].GetPort())
 }
@@ -78,20 +78,20 @@ func (c *cluster) crash(t *testing.T) {
 	c.await(t, gs, "Unhealthy", "Crashed")
 }
 
-// impatient makes a server Unhealthy after twelve seconds without a ping.
-func impatient(gs *agonesv1.GameServer) *agonesv1.GameServer {
+// strictHealth makes a server Unhealthy after twelve seconds without a ping.
+func strictHealth(gs *agonesv1.GameServer) *agonesv1.GameServer {
 	gs.Spec.Health = agonesv1.Health{InitialDelaySeconds: 4, PeriodSeconds: 2, FailureThreshold: 4}
 	return gs
 }
 
 func (c *cluster) hang(t *testing.T) {
-	gs := c.launch(t, impatient(c.game("hang")))
+	gs := c.launch(t, strictHealth(c.game("hang")))
 	say(t, addressOf(gs), "UNHEALTHY")
 	c.await(t, gs, "Unhealthy", "HealthCheckFailed")
 }
 
 func (c *cluster) startSlowly(t *testing.T) {
-	gs := impatient(c.game("slow"))
+	gs := strictHealth(c.game("slow"))
 	gs.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: "download", Image: "idle:test", Args: []string{"18s"}}}
 	gs = c.launch(t, gs) // Unhealthy is final, so a server that gets Ready never was
 	say(t, addressOf(gs), "EXIT")
@@ -165,14 +165,14 @@ func (c *cluster) drain(t *testing.T) {
 	fleet.Namespace, fleet.Name = "drain", "idle"
 	fleet.Spec.Replicas, fleet.Spec.Template.Spec = 1, inDrain("idle").Spec
 	must(t, c.Create(t.Context(), fleet))
-	run(t, "kubectl", "--namespace=drain", "wait", "--for=jsonpath={.status.readyReplicas}=1", "fleet/idle", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", "--namespace=drain", "wait", "--for=jsonpath={.status.readyReplicas}=1", "fleet/idle", "--timeout="+rig.Timeout.String())
 	idle := inDrain(run(t, "kubectl", "--namespace=drain", "get", "gameservers", "--output=jsonpath={.items[0].metadata.name}"))
 	match := c.startMatch(t, inDrain("match"))
 
 	drained := make(chan error, 1)
 	go func() {
 		// There is no other node for the agent to move to, so only these Pods are drained.
-		_, err := try(t, "", "kubectl", "drain", nodeName, "--pod-selector=drain", "--delete-emptydir-data", "--timeout="+rig.Patience.String())
+		_, err := try(t, "", "kubectl", "drain", nodeName, "--pod-selector=drain", "--delete-emptydir-data", "--timeout="+rig.Timeout.String())
 		drained <- err
 	}()
 	c.awaitGone(t, idle)

@@ -47,7 +47,7 @@ func (c *cluster) allocateAtAFollower(t *testing.T) {
 	follower := &corev1.Pod{Spec: template.Spec} // with no labels, no Service leads to it
 	follower.Namespace, follower.Name = "regatta-system", "follower"
 	must(t, c.Create(t.Context(), follower))
-	run(t, "kubectl", inAgentNamespace, "wait", "--for=condition=Ready", "pod/follower", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", inAgentNamespace, "wait", "--for=condition=Ready", "pod/follower", "--timeout="+rig.Timeout.String())
 
 	gs := c.launch(t, c.game("forwarded"))
 	answer := post(t, http.DefaultClient, "http://"+hostPort(nodeIP, 9545)+"/gameserverallocation",

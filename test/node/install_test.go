@@ -35,7 +35,7 @@ func (c *cluster) standAlone(t *testing.T) {
 	c.addNamespace(t, "regatta-system", "restricted")
 	run(t, "helm", "install", "regatta-agent", agentChart, inAgentNamespace)
 	c.awaitAgent(t, inAgentNamespace)
-	run(t, "kubectl", "wait", "--for=condition=Dangling=False", "flowschemas", "regatta-agent", "regatta-agent-lease", "regatta-allocations", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", "wait", "--for=condition=Dangling=False", "flowschemas", "regatta-agent", "regatta-agent-lease", "regatta-allocations", "--timeout="+rig.Timeout.String())
 	c.firstMatch = c.startMatch(t, c.game("first"))
 	say(t, addressOf(c.firstMatch), "hello")
 	if may(t, "default:agones-sdk", "patch", "gameservers") {
@@ -48,8 +48,8 @@ func (c *cluster) standAlone(t *testing.T) {
 
 func (c *cluster) awaitAgent(t *testing.T, inNamespace string) {
 	t.Helper()
-	run(t, "kubectl", inNamespace, "rollout", "status", "deployment/regatta-agent", "--timeout="+rig.Patience.String())
-	run(t, "kubectl", "wait", "--for=condition=Available", "apiservice/v1.allocation.agones.dev", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", inNamespace, "rollout", "status", "deployment/regatta-agent", "--timeout="+rig.Timeout.String())
+	run(t, "kubectl", "wait", "--for=condition=Available", "apiservice/v1.allocation.agones.dev", "--timeout="+rig.Timeout.String())
 	rig.Eventually(t, func() error { return c.Create(t.Context(), c.game("probe"), client.DryRunAll) })
 }
 
@@ -65,7 +65,7 @@ func may(t *testing.T, account, verb, resource string) bool {
 
 func (c *cluster) uninstall(t *testing.T) {
 	run(t, "helm", "uninstall", "regatta-agent", inAgentNamespace)
-	run(t, "kubectl", inAgentNamespace, "wait", "--for=delete", "pods", "--all", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", inAgentNamespace, "wait", "--for=delete", "pods", "--all", "--timeout="+rig.Timeout.String())
 	left := run(t, "kubectl", "get", "--output=name",
 		"mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,apiservices,clusterroles,clusterrolebindings,priorityclasses,"+
 			"flowschemas,prioritylevelconfigurations")
@@ -100,7 +100,7 @@ func (c *cluster) installHub(t *testing.T) {
 	c.addNamespace(t, "regatta-hub", "restricted")
 	must(t, os.Mkdir("/var/lib/hub-volume", 0o755))
 	run(t, "kubectl", "create", "--filename=test/node/testdata/volume.yaml")
-	run(t, "helm", "install", "regatta-hub", hubChart, inHubNamespace, "--values=test/node/testdata/hub.yaml", "--wait", "--timeout="+rig.Patience.String())
+	run(t, "helm", "install", "regatta-hub", hubChart, inHubNamespace, "--values=test/node/testdata/hub.yaml", "--wait", "--timeout="+rig.Timeout.String())
 
 	var keys corev1.Secret
 	must(t, c.Get(t.Context(), client.ObjectKey{Namespace: "regatta-hub", Name: "regatta-hub-keys"}, &keys))

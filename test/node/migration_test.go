@@ -18,7 +18,7 @@ const inAgonesNamespace = "--namespace=agones-system"
 
 const podsWithRegattasSidecar = `{range .items[?(@.metadata.annotations.regatta\.dev/agent-ca)]}{.metadata.namespace}/{.metadata.name}{"\n"}{end}`
 
-// oldMatch is a server in play. Its sidecar is in local mode, so it is a stranger to the agent as Agones's is.
+// oldMatch is a server in play. Its sidecar is in local mode, so it is unknown to the agent as Agones's is.
 const oldMatch = `{apiVersion: agones.dev/v1, kind: GameServer, metadata: {name: old, finalizers: [agones.dev/controller]},
   spec: {container: game, scheduling: Packed, eviction: {safe: Never}, template: {spec: {containers: [{name: game, image: game}]}},
     ports: [{name: default, container: game, containerPort: 7654, hostPort: 7777, portPolicy: Dynamic, protocol: UDP, range: default}]},
@@ -48,7 +48,7 @@ func (c *cluster) playUnderAgones(t *testing.T) {
 	must(t, err)
 	_, err = try(t, fmt.Sprintf(oldPod, uid, c.version), "kubectl", "create", "--filename=-")
 	must(t, err)
-	run(t, "kubectl", "wait", "--for=condition=Ready", "pod/old", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", "wait", "--for=condition=Ready", "pod/old", "--timeout="+rig.Timeout.String())
 	c.wantOldMatch(t)
 }
 
@@ -88,7 +88,7 @@ func (c *cluster) moveBackToAgones(t *testing.T) {
 		t.Errorf("applied server-side, the stand-in gave %v; want it refused, as Agones's chart is", err)
 	}
 	run(t, "helm", "install", "agones", agonesChart(t), inAgonesNamespace, "--server-side=false", "--take-ownership")
-	run(t, "kubectl", inAgonesNamespace, "wait", "--for=jsonpath={.status.readyReplicas}=1", "deployment/agones-controller", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", inAgonesNamespace, "wait", "--for=jsonpath={.status.readyReplicas}=1", "deployment/agones-controller", "--timeout="+rig.Timeout.String())
 	if left := run(t, "kubectl", "get", "pods", "--all-namespaces", "--output=jsonpath="+podsWithRegattasSidecar); !strings.Contains(left, "default/new") || strings.Contains(left, "default/old") {
 		t.Errorf("the Pods with Regatta's sidecar are %q, want the new match and not the old", left)
 	}

@@ -78,7 +78,7 @@ func (c *cluster) runUnderAssignedIDs(t *testing.T) {
 	c.actAsOpenShift(t)
 	run(t, "helm", "upgrade", "regatta-hub", hubChart, inHubNamespace, "--reset-then-reuse-values")
 	run(t, "kubectl", inAgentNamespace, "rollout", "restart", "deployment/regatta-agent")
-	run(t, "kubectl", inHubNamespace, "rollout", "status", "statefulset/regatta-hub", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", inHubNamespace, "rollout", "status", "statefulset/regatta-hub", "--timeout="+rig.Timeout.String())
 	c.awaitAgent(t, inAgentNamespace)
 	c.awaitOnlyImage(t, "regatta-system", "regatta:next")
 

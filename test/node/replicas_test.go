@@ -37,8 +37,8 @@ func (c *cluster) growHub(t *testing.T) {
 	backup, err := rig.Output(exec.CommandContext(t.Context(), "kubectl", inHub("backup", "-")...))
 	must(t, err)
 	run(t, "helm", "uninstall", "regatta-hub", inHubNamespace)
-	run(t, "kubectl", inHubNamespace, "wait", "--for=delete", "pod/regatta-hub-0", "--timeout="+rig.Patience.String())
-	run(t, "helm", "install", "regatta-hub", hubChart, inHubNamespace, "--values=test/node/testdata/hub.yaml", "--wait", "--timeout="+rig.Patience.String(),
+	run(t, "kubectl", inHubNamespace, "wait", "--for=delete", "pod/regatta-hub-0", "--timeout="+rig.Timeout.String())
+	run(t, "helm", "install", "regatta-hub", hubChart, inHubNamespace, "--values=test/node/testdata/hub.yaml", "--wait", "--timeout="+rig.Timeout.String(),
 		"--set=replicas=3,etcd.endpoints={https://"+hubEtcd+"},etcd.tlsSecret=etcd")
 	_, err = try(t, backup, "kubectl", inHub("restore", "-")...)
 	must(t, err)
@@ -60,7 +60,7 @@ func (c *cluster) upgradeReplicas(t *testing.T) {
 	defer stop()
 	run(t, "helm", "upgrade", "regatta-hub", hubChart, inHubNamespace, "--reset-then-reuse-values", "--set=image.tag=next")
 	// The Pods alone would look upgraded while the last is gone and not yet made again.
-	run(t, "kubectl", inHubNamespace, "rollout", "status", "statefulset/regatta-hub", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", inHubNamespace, "rollout", "status", "statefulset/regatta-hub", "--timeout="+rig.Timeout.String())
 	c.awaitOnlyImage(t, "regatta-hub", "regatta:next")
 }
 
@@ -87,7 +87,7 @@ func (c *cluster) rotateCA(t *testing.T) {
 	})
 	run(t, "regatta", "ca", "rotate", "switch", secret)
 	run(t, "regatta", "ca", "rotate", "retire", secret)
-	run(t, "regatta", "allocate", "--fleet=arena", "--wait="+rig.Patience.String())
+	run(t, "regatta", "allocate", "--fleet=arena", "--wait="+rig.Timeout.String())
 	if restarts := run(t, "kubectl", inHubNamespace, "get", "pods", "--output=jsonpath={..restartCount}"); strings.Trim(restarts, "0 ") != "" {
 		t.Errorf("the hub's containers have restarted %s times", restarts)
 	}

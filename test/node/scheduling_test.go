@@ -99,5 +99,5 @@ func (c *cluster) fillNode(t *testing.T) {
 	must(t, c.Create(t.Context(), filler))
 	// This also fails if the agent has made room by preemption, as it could then end a match.
 	t.Cleanup(func() { must(t, c.Delete(c.owner.Context(), filler)) })
-	run(t, "kubectl", "wait", "--for=condition=PodScheduled", "pod/filler", "--timeout="+rig.Patience.String())
+	run(t, "kubectl", "wait", "--for=condition=PodScheduled", "pod/filler", "--timeout="+rig.Timeout.String())
 }

@@ -46,7 +46,7 @@ func keepCalling(t *testing.T, calls map[string]func(context.Context) error) (st
 		callers.Go(func() {
 			count, slowest := 0, time.Duration(0)
 			for ; stopping.Err() == nil; time.Sleep(100 * time.Millisecond) {
-				ctx, release := context.WithTimeout(t.Context(), rig.Patience)
+				ctx, release := context.WithTimeout(t.Context(), rig.Timeout)
 				began := time.Now()
 				if err := call(ctx); err != nil {
 					t.Errorf("%s, at %s: %v", name, began.Format("15:04:05.000"), err)
@@ -152,18 +152,18 @@ func (c *cluster) upgradeHub(t *testing.T) {
 
 // removeEverything follows docs/guides/upgrading.md.
 func (c *cluster) removeEverything(t *testing.T) {
-	patiently := "--timeout=" + rig.Patience.String()
+	timeoutFlag := "--timeout=" + rig.Timeout.String()
 	run(t, "kubectl", "uncordon", nodeName)
 	run(t, "kubectl", inHub("cluster", "remove", "eu")...)
 	run(t, "helm", "upgrade", "regatta-agent", agentChart, inAgentNamespace, "--reset-then-reuse-values",
 		`--set-json=hub={"addresses": [], "joinToken": "", "joinTokenSecret": ""}`, "--set=image.tag="+c.version)
 	c.awaitOnlyImage(t, "regatta-system", "regatta:"+c.version)
-	run(t, "kubectl", "delete", "fleetautoscalers,fleets,gameserversets,gameservers", "--all", "--all-namespaces", "--cascade=foreground", patiently)
+	run(t, "kubectl", "delete", "fleetautoscalers,fleets,gameserversets,gameservers", "--all", "--all-namespaces", "--cascade=foreground", timeoutFlag)
 	run(t, "helm", "uninstall", "regatta-agent", inAgentNamespace)
-	run(t, "kubectl", "delete", "--filename", agentChart+"/manifests/crds", patiently)
+	run(t, "kubectl", "delete", "--filename", agentChart+"/manifests/crds", timeoutFlag)
 	run(t, "kubectl", "delete", "poddisruptionbudgets", "--all-namespaces", "--field-selector=metadata.name=agones-gameserver-safe-to-evict-false")
 	run(t, "kubectl", "delete", "serviceaccounts,rolebindings,clusterroles", "--all-namespaces", "--selector=app.kubernetes.io/part-of=regatta")
-	run(t, "kubectl", "delete", "namespace", "regatta-system", patiently)
+	run(t, "kubectl", "delete", "namespace", "regatta-system", timeoutFlag)
 	if left := run(t, "kubectl", "get", "pods", "--all-namespaces", "--selector=agones.dev/role=gameserver", "--output=name"); left != "" {
 		t.Errorf("game Pods are left:\n%s", left)
 	}

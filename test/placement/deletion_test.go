@@ -96,7 +96,7 @@ func TestAnOrphanedFleetIsDeletedLikeAnyOther(t *testing.T) {
 
 func TestWithoutItsAgentAPlacedFleetIsStillDeletedOnlyOnPurpose(t *testing.T) {
 	g, eu := playingInEU(t), sandbox.Cluster("eu")
-	eu.Kubectl(t, "wait", "fleet/arena", "-n", g.ns, "--for=jsonpath={.status.allocatedReplicas}=1", "--timeout="+rig.Patience.String())
+	eu.Kubectl(t, "wait", "fleet/arena", "-n", g.ns, "--for=jsonpath={.status.allocatedReplicas}=1", "--timeout="+rig.Timeout.String())
 	sandbox.Stop(t, "agent-eu")
 	defer sandbox.Start(t, "agent-eu")
 	if _, err := eu.TryKubectl(t, "", "delete", "fleet", "arena", "-n", g.ns); err == nil || !strings.Contains(err.Error(), "placed-fleet-has-matches") {

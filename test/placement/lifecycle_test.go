@@ -59,7 +59,7 @@ func TestABuildThatNeverBecomesReadyHaltsInTheFirstWave(t *testing.T) {
 		return threeSpare + ", rollout: {deadline: " + deadline + ", waves: [{clusterSelector: {matchLabels: {region: us}}, soak: 1s}]}"
 	}
 	wait := func() (string, error) {
-		return sandbox.TryCLI(t, "rollout", "status", "arena", "-n", g.ns, "--wait", "--timeout", rig.Patience.String())
+		return sandbox.TryCLI(t, "rollout", "status", "arena", "-n", g.ns, "--wait", "--timeout", rig.Timeout.String())
 	}
 	g.apply("v1", waves("10m"))
 	rig.Eventually(t, g.reads("Ready"))

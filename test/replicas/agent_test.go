@@ -76,7 +76,7 @@ func allocateAll(t *testing.T, disturb func()) {
 	t.Helper()
 	cluster, ns := sandbox.Cluster("eu"), readyFleet(t, fleetSize)
 
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 	var sent atomic.Int32
 	var given sync.Map

@@ -97,7 +97,7 @@ func TestABurstWithIDsGetsEveryServerOnceWhateverIsLost(t *testing.T) {
 				}
 			}
 			rig.Eventually(t, func() error {
-				if server, err := m.try(t.Context(), 0, "", rig.Patience); hubv1.ReasonOf(err) != hubv1.Reason_NO_CAPACITY {
+				if server, err := m.try(t.Context(), 0, "", rig.Timeout); hubv1.ReasonOf(err) != hubv1.Reason_NO_CAPACITY {
 					return fmt.Errorf("the empty fleet gave %q, want NO_CAPACITY: %w", server, err)
 				}
 				return nil
@@ -117,7 +117,7 @@ func TestALostReplyIsRepeatedByTheReplicasThatRemain(t *testing.T) {
 	lines := bufio.NewScanner(output)
 	awaitLine := func(text string) {
 		t.Helper()
-		defer time.AfterFunc(rig.Patience, func() { _ = output.Close() }).Stop()
+		defer time.AfterFunc(rig.Timeout, func() { _ = output.Close() }).Stop()
 		for !strings.Contains(strings.ReplaceAll(lines.Text(), " ", ""), text) {
 			if !lines.Scan() {
 				t.Fatalf("the watch never showed %s", text)

@@ -73,7 +73,7 @@ func (m *matchmaker) try(ctx context.Context, replica int, id string, limit time
 
 // allocate also waits out an empty fleet, which is replacing a server that was taken back.
 func (m *matchmaker) allocate(ctx context.Context, replica int, id string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
+	ctx, cancel := context.WithTimeout(ctx, rig.Timeout)
 	defer cancel()
 	for try := 0; ; try++ {
 		replica = m.firstFrom(replica)

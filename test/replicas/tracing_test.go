@@ -93,7 +93,7 @@ func post(t *testing.T, client *http.Client, url, body string) trace {
 }
 
 func TestAnAllocationAtTheHubIsOneTraceDownToTheWrite(t *testing.T) {
-	m, relayed := newMatchmaker(t, readyFleet(t, 4), rig.Patience), 0
+	m, relayed := newMatchmaker(t, readyFleet(t, 4), rig.Timeout), 0
 	for replica := range hubs {
 		id := newTrace()
 		if _, err := m.allocate(metadata.AppendToOutgoingContext(t.Context(), "traceparent", id.parent()), replica, string(id)); err != nil {

@@ -145,7 +145,7 @@ func TestAClusterThatHasLostItsAPIServerIsSilent(t *testing.T) {
 	sandbox.Kill(t, "controller-manager-ap")
 	sandbox.Start(t, "controller-manager-ap")
 	request := g.request("match")
-	request.Wait = durationpb.New(rig.Patience)
+	request.Wait = durationpb.New(rig.Timeout)
 	g.allocate(request)
 }
 

@@ -6,7 +6,8 @@
 //	func TestMain(m *testing.M) { rig.Main(m, &sandbox, rig.Options{}) }
 //
 // REGATTA_TEST_BIN names a folder that holds the three programs; without it
-// they are built into bin/test.
+// they are built into bin/test. If they were built with -race, a data race in
+// any of a sandbox's processes fails the tests that used it.
 package rig
 
 import (
@@ -160,9 +161,9 @@ func start(options Options) (*Sandbox, error) {
 		return nil, err
 	}
 	up := exec.CommandContext(context.Background(), Program("regatta"), append([]string{"sandbox", "up", "--dir=" + dir}, options.flags()...)...)
-	up.Env = append(os.Environ(), options.Environment...)
+	up.Env = append(append(os.Environ(), raceVariable(dir)), options.Environment...)
 	if output, err := up.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("start a sandbox: %w\n%s", err, output)
+		return nil, errors.Join(fmt.Errorf("start a sandbox: %w\n%s", err, output), raceReports(dir))
 	}
 	return attach(dir)
 }
@@ -186,7 +187,7 @@ func attach(dir string) (*Sandbox, error) {
 	return s, nil
 }
 
-// stop also fails if a component panicked, which a restart may have hidden from every test.
+// stop also fails if a component panicked or had a data race, which a restart may have hidden from every test.
 func (s *Sandbox) stop(keepLogs bool) error {
 	ctx := context.Background()
 	status, err := s.control.Status(ctx)
@@ -197,8 +198,9 @@ func (s *Sandbox) stop(keepLogs bool) error {
 			}
 		}
 	}
-	if _, downErr := s.control.Down(ctx); downErr != nil || err != nil || keepLogs {
-		return errors.Join(err, downErr)
+	_, downErr := s.control.Down(ctx)
+	if err := errors.Join(err, downErr, raceReports(s.Dir)); err != nil || keepLogs {
+		return err
 	}
 	return os.RemoveAll(s.Dir)
 }

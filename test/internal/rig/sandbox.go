@@ -33,7 +33,7 @@ func (s *Sandbox) Cluster(name string) *Cluster {
 
 // Environment is this process's, pointed at the sandbox.
 func (s *Sandbox) Environment() []string {
-	return append(CleanEnvironment(), s.status.Environment()...)
+	return slices.Concat(CleanEnvironment(), s.status.Environment(), []string{raceVariable(s.Dir)})
 }
 
 // CleanEnvironment is this process's, without what may point at a developer's own sandbox or hub.

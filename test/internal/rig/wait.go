@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// Patience bounds every wait. It is long because a loaded machine is slow,
+	// Timeout bounds every wait. It is long because a loaded machine is slow,
 	// and costs nothing when a test passes.
-	Patience   = 2 * time.Minute
+	Timeout    = 2 * time.Minute
 	firstPause = 20 * time.Millisecond
 	lastPause  = 250 * time.Millisecond
 )
@@ -18,14 +18,14 @@ const (
 // Eventually waits until check passes, or fails the test with its last error.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("still failing after %s: %v", Patience, err)
+			t.Fatalf("still failing after %s: %v", Timeout, err)
 		}
 		time.Sleep(pause)
 	}
