@@ -25,7 +25,10 @@ func Service(service *grpc.ServiceDesc, limitsOf func(method string) Limits) *gr
 	bounded.Methods, bounded.Streams = slices.Clone(service.Methods), slices.Clone(service.Streams)
 	for i, method := range service.Methods {
 		limits := limitsOf("/" + service.ServiceName + "/" + method.MethodName)
-		bounded.Methods[i].Handler = func(impl any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature
+		bounded.Methods[i].Handler = func(
+			impl any, ctx context.Context, //nolint:revive // gRPC's signature
+			decode func(any) error, intercept grpc.UnaryServerInterceptor,
+		) (any, error) {
 			return method.Handler(impl, ctx, func(message any) error { return limits.receive(decode, message) }, intercept)
 		}
 	}

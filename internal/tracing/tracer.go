@@ -67,7 +67,8 @@ func fromEnvironment(ctx context.Context, service Service, log *slog.Logger) (*T
 	if service.Instance != "" {
 		names = append(names, attribute.String("service.instance.id", service.Instance))
 	}
-	process, err := resource.New(ctx, resource.WithAttributes(names...), resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
+	process, err := resource.New(ctx,
+		resource.WithAttributes(names...), resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
 		return nil, fmt.Errorf("read OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
@@ -104,7 +105,7 @@ func protocolOf(getenv func(string) string) (string, error) {
 	}
 	exporter, endpoint := strings.ToLower(getenv("OTEL_TRACES_EXPORTER")), otlp("ENDPOINT")
 	protocol := cmp.Or(strings.ToLower(otlp("PROTOCOL")), protocolHTTP)
-	propagators := strings.FieldsFunc(cmp.Or(getenv("OTEL_PROPAGATORS"), "tracecontext"), func(r rune) bool { return r == ',' || r == ' ' })
+	propagators := strings.Fields(strings.ReplaceAll(cmp.Or(getenv("OTEL_PROPAGATORS"), "tracecontext"), ",", " "))
 	switch {
 	case strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true"), exporter == "none", exporter == "" && endpoint == "":
 		return "", nil

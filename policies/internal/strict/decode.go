@@ -147,10 +147,12 @@ func entriesOf(node *yaml.Node) (entries []entry, problems []Problem) {
 		first, duplicate := seen[key.Value]
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			problems = append(problems, Problem{Line: key.Line, Message: "a key must be a name, not " + describe(key) + "; is this an unfilled template?"})
+			message := "a key must be a name, not " + describe(key) + "; is this an unfilled template?"
+			problems = append(problems, Problem{Line: key.Line, Message: message})
 			continue
 		case duplicate:
-			problems = append(problems, Problem{Line: key.Line, Field: key.Value, Message: fmt.Sprintf("duplicate key; it is first given on line %d", first)})
+			message := fmt.Sprintf("duplicate key; it is first given on line %d", first)
+			problems = append(problems, Problem{Line: key.Line, Field: key.Value, Message: message})
 			continue
 		case key.ShortTag() != "!!merge":
 			entries = append(entries, entry{key: key.Value, line: key.Line, value: value})
@@ -171,7 +173,8 @@ func entriesOf(node *yaml.Node) (entries []entry, problems []Problem) {
 		problems = append(problems, faults...)
 		for _, e := range inherited {
 			if _, overridden := seen[e.key]; !overridden {
-				entries, seen[e.key] = append(entries, e), e.line
+				entries = append(entries, e)
+				seen[e.key] = e.line
 			}
 		}
 	}

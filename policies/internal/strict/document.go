@@ -83,7 +83,8 @@ func (d *Document) measure(node *yaml.Node, depth, maxBytes int) *Problem {
 	node = resolve(node)
 	d.size += len(node.Value) + 2
 	if d.size > maxBytes {
-		return &Problem{Line: d.root.Line, Message: fmt.Sprintf("this document exceeds %d KiB once its aliases are expanded", maxBytes>>10)}
+		message := fmt.Sprintf("this document exceeds %d KiB once its aliases are expanded", maxBytes>>10)
+		return &Problem{Line: d.root.Line, Message: message}
 	}
 	for _, child := range node.Content {
 		if problem := d.measure(child, depth+1, maxBytes); problem != nil {

@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// searchDepth is how many levels of a document are searched for a misplaced field.
+const searchDepth = 3
+
 // Fields yields a struct's fields by JSON name, those of inlined structs included.
 func Fields(t reflect.Type) iter.Seq2[string, reflect.StructField] {
 	return func(yield func(string, reflect.StructField) bool) {
@@ -31,26 +34,26 @@ func Fields(t reflect.Type) iter.Seq2[string, reflect.StructField] {
 func explainUnknown(name string, t, root reflect.Type) string {
 	names := slices.Sorted(maps.Keys(maps.Collect(Fields(t))))
 	if _, isTypo := nearest(name, names); !isTypo {
-		if homes := homesOf(name, root, "", 3); len(homes) == 1 {
-			return "unknown field here; did you mean " + homes[0] + "?"
+		if paths := pathsOf(name, root, "", 0); len(paths) == 1 {
+			return "unknown field here; did you mean " + paths[0] + "?"
 		}
 	}
 	return "unknown field; " + Suggest(name, names)
 }
 
-// homesOf finds where a name is valid near the top of a document: a field in
+// pathsOf finds where a name is valid near the top of a document: a field in
 // the wrong place is usually a slip of indentation.
-func homesOf(name string, t reflect.Type, path string, depth int) (homes []string) {
-	if t.Kind() != reflect.Struct || depth == 0 {
+func pathsOf(name string, t reflect.Type, path string, depth int) (paths []string) {
+	if t.Kind() != reflect.Struct || depth == searchDepth {
 		return nil
 	}
 	for child, field := range Fields(t) {
-		if child == name && depth < 3 {
-			homes = append(homes, join(path, child))
+		if child == name && depth > 0 {
+			paths = append(paths, join(path, child))
 		}
-		homes = append(homes, homesOf(name, field.Type, join(path, child), depth-1)...)
+		paths = append(paths, pathsOf(name, field.Type, join(path, child), depth+1)...)
 	}
-	return homes
+	return paths
 }
 
 func join(path, name string) string {

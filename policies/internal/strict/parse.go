@@ -148,7 +148,8 @@ func explainSyntax(err error, text string) *Problem {
 		case strings.Contains(indent, "\t") && (near || number > problem.Line && strings.Contains(problem.Message, "tab character")):
 			return &Problem{Line: number, Message: "a tab indents this line; YAML allows only spaces"}
 		case strings.Contains(line, "\u00a0") && near:
-			return &Problem{Line: number, Message: "this line has a no-break space, as text copied from a web page does; type a plain space"}
+			const message = "this line has a no-break space, as text copied from a web page does; type a plain space"
+			return &Problem{Line: number, Message: message}
 		}
 	}
 	return problem

@@ -45,7 +45,8 @@ func scalarReader(t reflect.Type) (reader, bool) {
 	case reflect.Bool:
 		return reader{"true or false", readBool}, true
 	case reflect.Int32, reflect.Int64:
-		return reader{fmt.Sprintf("a whole number of at most %d bits", t.Bits()), func(node *yaml.Node) (any, bool) { return readInt(node, t.Bits()) }}, true
+		expected := fmt.Sprintf("a whole number of at most %d bits", t.Bits())
+		return reader{expected, func(node *yaml.Node) (any, bool) { return readInt(node, t.Bits()) }}, true
 	case reflect.Float64:
 		return reader{"a number such as 1 or 2.5", readFloat}, true
 	}
