@@ -31,8 +31,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/admission"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/multicluster"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/tombstones"
 	"github.com/regatta-dev/regatta/agent/internal/budget"
 	"github.com/regatta-dev/regatta/agent/internal/census"
@@ -42,7 +42,6 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/enrol"
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
-	"github.com/regatta-dev/regatta/agent/internal/forward"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/agent/internal/metrics"
 	"github.com/regatta-dev/regatta/agent/internal/placement"
@@ -81,9 +80,9 @@ type agent struct {
 
 	tombstones *tombstones.Set
 	allocator  *allocator.Allocator
-	router     *multicluster.Router
-	forwarder  *forward.Forwarder
+	chain      *allocapi.Chain
 	link       *uplink.Link    // nil without a hub
+	hub        *uplink.Client  // likewise
 	enroller   *enrol.Enroller // likewise
 
 	// api is served to the API server over TLS; plain to anyone in the cluster.
@@ -111,18 +110,15 @@ func (p *process) runAgent(ctx context.Context) error {
 		{"admission", a.addAdmission},
 		{"game servers", a.addGameServers},
 
-		{"allocation", a.addAllocation},
+		{"the allocator", a.addAllocator},
+		{"fleets", a.addFleets},
+		{"placement", a.addPlacement},
+		{"the link to the hub", a.addUplink},
+
+		{"the allocation API", a.addAllocationAPI},
 		{"the allocator service", a.addAllocatorService},
 		{"the ping service", a.addPing},
-
-		// Sidecars.
 		{"the sidecars' backend", a.addSidecars},
-
-		{"fleets", a.addFleets},
-
-		{"placement", a.addPlacement},
-
-		{"the link to the hub", a.addUplink},
 
 		{"metrics", a.addMetrics},
 		{"listeners", a.addListeners},

@@ -12,13 +12,14 @@ import (
 	"google.golang.org/grpc"
 
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/forward"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/hubcall"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/kubeapi"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/multicluster"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/service"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/kubeapi"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/multicluster"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/service"
-	"github.com/regatta-dev/regatta/agent/internal/forward"
 	"github.com/regatta-dev/regatta/agent/internal/ping"
-	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
 // AllocationConfig configures allocation in the cluster.
@@ -57,7 +58,7 @@ func defaultAllocationConfig() AllocationConfig {
 	}
 }
 
-func (a *agent) addAllocation(ctx context.Context) (err error) {
+func (a *agent) addAllocator(ctx context.Context) (err error) {
 	cfg := a.cfg.Allocation
 	if cfg.RequestIDWindow <= 0 || cfg.RetryGrace <= 0 {
 		return errors.New("--request-id-window and --retry-grace must be positive")
@@ -74,36 +75,46 @@ func (a *agent) addAllocation(ctx context.Context) (err error) {
 		MaxListCapacity: a.cfg.MaxListItems,
 		DrainTaints:     a.cfg.DrainTaints,
 	})
-	if err != nil {
-		return err
-	}
+	return err
+}
+
+// hubCalls returns what carries out the hub's calls.
+func (a *agent) hubCalls() hubcall.Handler {
+	return hubcall.Handler{Allocator: a.allocator, Timed: a.meters.Fleets.Timed(a.allocator), Tracer: a.tracer, Log: a.log}
+}
+
+func (a *agent) addAllocationAPI(ctx context.Context) error {
 	if _, err := a.mgr.GetCache().GetInformer(ctx, &multiclusterv1.GameServerAllocationPolicy{}); err != nil {
 		return fmt.Errorf("watch GameServerAllocationPolicies: %w", err)
 	}
-	a.router = multicluster.New(multicluster.Options{
-		Local:    a.allocator,
-		Policies: a.mgr.GetCache(),
-		Secrets:  a.direct,
-		IDWindow: cfg.RequestIDWindow,
-		Log:      a.log,
-	})
-	a.forwarder = forward.New(forward.Options{
-		Local:    a.router,
-		Serving:  func() bool { return a.allocator.Check() == nil },
-		Leader:   a.election.Leader,
-		Patience: a.cfg.LeaseDuration * 3 / 2, // outlasts the failover from a leader that was killed
-		TLS:      a.peerTLS,
-		Proof:    a.key.ReplicaProof(),
-		Tracer:   a.tracer,
+	var hub multicluster.Hub
+	if a.hub != nil {
+		hub = a.hub
+	}
+	a.chain = allocapi.NewChain(allocapi.Options{
+		Allocator: a.allocator,
+		Multicluster: multicluster.Options{
+			Hub:      hub,
+			Policies: a.mgr.GetCache(),
+			Secrets:  a.direct,
+			IDWindow: a.cfg.Allocation.RequestIDWindow,
+			Log:      a.log,
+		},
+		Forward: forward.Options{
+			Serving:       func() bool { return a.allocator.Check() == nil },
+			Leader:        a.election.Leader,
+			LeaderTimeout: a.cfg.LeaseDuration * 3 / 2, // outlasts the failover from a leader that was killed
+			TLS:           a.peerTLS,
+			Proof:         a.key.ReplicaProof(),
+			Tracer:        a.tracer,
+		},
+		Timed:  a.meters.Fleets.Timed,
+		Tracer: a.tracer,
+		Log:    a.log,
 	})
 	proxy := &kubeapi.FrontProxy{Reader: a.direct}
-	kubeapi.API{Allocator: a.entrance(), Verify: proxy.Verify}.Register(a.api)
-	return a.mgr.Add(a.router)
-}
-
-// entrance is allocation as this replica's own APIs call it.
-func (a *agent) entrance() alloc.Service {
-	return a.traced(a.meters.Fleets.Timed(a.forwarder.Service()))
+	kubeapi.API{Allocator: a.chain.Entrance, Verify: proxy.Verify}.Register(a.api)
+	return a.mgr.Add(a.chain.Router)
 }
 
 func (a *agent) addAllocatorService(ctx context.Context) (err error) {
@@ -115,7 +126,7 @@ func (a *agent) addAllocatorService(ctx context.Context) (err error) {
 		return err
 	}
 	options := service.Options{
-		Allocator: a.entrance(), UnallocatedStatus: cfg.UnallocatedStatus,
+		Allocator: a.chain.Entrance, UnallocatedStatus: cfg.UnallocatedStatus,
 		Interceptors: []grpc.UnaryServerInterceptor{a.meters.RPCs.Intercept},
 	}
 	if cfg.ClientCADir != "" {

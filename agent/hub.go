@@ -44,18 +44,17 @@ func (a *agent) addUplink(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	hub := &uplink.Client{}
-	link, err := uplink.New(uplink.Options{
+	a.hub = &uplink.Client{}
+	a.link, err = uplink.New(uplink.Options{
 		Hubs: cfg.Addresses, PingEndpoints: cfg.PingEndpoints, Version: a.cfg.Version,
-		Enroller: a.enroller, Client: hub, Probe: a.probeAPIServer, Fleets: fleets,
-		Allocator: a.allocator, Timed: a.meters.Fleets.Timed(a.allocator),
-		Placements: a.placements, Demand: a.demand.SetRemote, Tracer: a.tracer, Log: a.log,
+		Enroller: a.enroller, Client: a.hub, Probe: a.probeAPIServer, Fleets: fleets,
+		Calls:      a.hubCalls(),
+		Placements: a.placements, Demand: a.demand.SetRemote, Log: a.log,
 	})
 	if err != nil {
 		return err
 	}
-	a.link, a.router.Hub = link, hub
-	return a.mgr.Add(link)
+	return a.mgr.Add(a.link)
 }
 
 // probeAPIServer reads the agent's own Service, which is small and holds no secret. Any answer from storage will do.

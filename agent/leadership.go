@@ -69,7 +69,7 @@ func (a *agent) newElection(kube *rest.Config) (*election.Election, error) {
 // while the Service forgets this replica, and stops. It also stops, with election.ErrLost,
 // once it has lost the leadership and the API server answers.
 func (a *agent) run(ctx context.Context) error {
-	defer a.forwarder.Close()
+	defer a.chain.Forwarder.Close()
 	alive, exit := context.WithCancel(context.WithoutCancel(ctx))
 	defer exit()
 	group, serving := errgroup.WithContext(alive)
@@ -79,7 +79,7 @@ func (a *agent) run(ctx context.Context) error {
 		a.ending.Store(new("stopping"))
 		draining, cancel := context.WithTimeout(serving, drainTimeout)
 		defer cancel()
-		a.forwarder.Drain(draining)
+		a.chain.Forwarder.Drain(draining)
 		if a.link != nil {
 			a.link.Drain(draining)
 		}

@@ -23,7 +23,8 @@ func (a *agent) addSidecars(ctx context.Context) error {
 		Client:          a.direct,
 		Events:          a.events.Recorder("gameserver-sidecar"),
 		MaxListCapacity: a.cfg.MaxListItems,
-		Peers:           sidecars.Peers{Leader: a.leaderAddress, TLS: a.peerTLS, Elected: a.mgr.Elected(), Forward: a.forwarder},
+		Peers:           sidecars.Peers{Leader: a.leaderAddress, TLS: a.peerTLS, Elected: a.mgr.Elected()},
+		OtherServices:   a.chain.Forwarder.Register,
 		Flushed:         a.allocator.SetSidecarFlushed,
 		Log:             a.log,
 	}))

@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,8 @@ const (
 	ReasonIDNotFound       Reason = "REQUEST_ID_NOT_FOUND"
 	ReasonDeadlineExceeded Reason = "DEADLINE_EXCEEDED"
 	ReasonCancelled        Reason = "CANCELLED"
+	// ReasonRefused is another cluster's refusal to take the call, or a lack of the credentials to make it.
+	ReasonRefused Reason = "REFUSED"
 	// ReasonOther stands for any error that carries no reason.
 	ReasonOther Reason = "FAILED"
 )
@@ -68,9 +71,12 @@ type Meaning struct {
 	// Published says that callers are told the reason by name.
 	Published bool
 	// MayHoldServer says that the request may have been given a server all the same. If it is false, this
-	// sending of the request took nothing; that says nothing of an earlier one.
+	// sending of the request took nothing.
 	MayHoldServer bool
-	Retry         Retry
+	// Conclusive says that this is the answer to the request and its id, which any replica would give.
+	// Other failures may come before the id is looked up, and so say nothing of an earlier sending.
+	Conclusive bool
+	Retry      Retry
 	// Code is the gRPC code, from which REST takes its status.
 	Code codes.Code
 	// KubeStatus is the HTTP status of a GameServerAllocation. With 201, the reason is in the object's state.
@@ -83,11 +89,11 @@ type Meaning struct {
 
 var meanings = map[Reason]Meaning{
 	ReasonAllocated: {
-		MayHoldServer: true,
-		Code:          codes.OK, KubeStatus: http.StatusCreated, Outcome: uplinkv1.Result_ALLOCATED,
+		MayHoldServer: true, Conclusive: true,
+		Code: codes.OK, KubeStatus: http.StatusCreated, Outcome: uplinkv1.Result_ALLOCATED,
 	},
 	ReasonNoCapacity: {
-		Published: true, Retry: RetryLater,
+		Published: true, Retry: RetryLater, Conclusive: true,
 		Code: codes.ResourceExhausted, KubeStatus: http.StatusCreated, Outcome: uplinkv1.Result_NO_CAPACITY,
 		text: "no game server matches the request",
 	},
@@ -102,27 +108,27 @@ var meanings = map[Reason]Meaning{
 		text: "the outcome of the allocation is unknown; repeat it with the same request id",
 	},
 	ReasonUnconfirmed: {
-		Published: true, Retry: RetryLater,
+		Published: true, Retry: RetryLater, Conclusive: true,
 		Code: codes.Aborted, KubeStatus: http.StatusGatewayTimeout, Outcome: uplinkv1.Result_UNCONFIRMED,
 		text: "no game confirmed the allocation in time",
 	},
 	ReasonIDReused: {
-		Published: true, Retry: RetryNever,
+		Published: true, Retry: RetryNever, Conclusive: true,
 		Code: codes.AlreadyExists, KubeStatus: http.StatusConflict,
 		text: "the request id was already used for a different request",
 	},
 	ReasonEnded: {
-		Published: true, Retry: RetryNever,
+		Published: true, Retry: RetryNever, Conclusive: true,
 		Code: codes.FailedPrecondition, KubeStatus: http.StatusGone, Outcome: uplinkv1.Result_ENDED,
 		text: "the allocation made for this request id has ended; use a new id",
 	},
 	ReasonLatencyUnmet: {
-		Published: true, Retry: RetryLater,
+		Published: true, Retry: RetryLater, Conclusive: true,
 		Code: codes.FailedPrecondition, KubeStatus: http.StatusInternalServerError,
 		text: "no cluster with a server is near enough to every player",
 	},
 	ReasonRouteNotFound: {
-		Published: true, Retry: RetryNever,
+		Published: true, Retry: RetryNever, Conclusive: true,
 		Code: codes.NotFound, KubeStatus: http.StatusInternalServerError,
 		text: "the namespace has no such AllocationRoute",
 	},
@@ -142,13 +148,13 @@ var meanings = map[Reason]Meaning{
 		text: "allocation is unavailable",
 	},
 	ReasonInvalid: {
-		Retry: RetryNever,
-		Code:  codes.InvalidArgument, KubeStatus: http.StatusBadRequest, Outcome: uplinkv1.Result_INVALID,
+		Retry: RetryNever, Conclusive: true,
+		Code: codes.InvalidArgument, KubeStatus: http.StatusBadRequest, Outcome: uplinkv1.Result_INVALID,
 		text: "invalid request",
 	},
 	ReasonIDNotFound: {
-		Retry: RetryNever,
-		Code:  codes.NotFound, KubeStatus: http.StatusInternalServerError, Outcome: uplinkv1.Result_ENDED,
+		Retry: RetryNever, Conclusive: true,
+		Code: codes.NotFound, KubeStatus: http.StatusInternalServerError, Outcome: uplinkv1.Result_ENDED,
 		text: "no allocation is known for this request id",
 	},
 	ReasonDeadlineExceeded: {
@@ -160,6 +166,11 @@ var meanings = map[Reason]Meaning{
 		Retry: RetrySameID,
 		Code:  codes.Canceled, KubeStatus: http.StatusInternalServerError, Outcome: uplinkv1.Result_OVERLOADED,
 		text: "the caller has gone",
+	},
+	ReasonRefused: {
+		Retry: RetryLater,
+		Code:  codes.Unknown, KubeStatus: http.StatusInternalServerError,
+		text: "the other cluster refused the call",
 	},
 	ReasonOther: {
 		Retry: RetrySameID, MayHoldServer: true,
@@ -191,6 +202,8 @@ type Error struct {
 	Message string
 	// Faults, if there are any, are the fields that make the request invalid.
 	Faults field.ErrorList
+	// Code, if set, replaces the reason's gRPC code.
+	Code codes.Code
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -233,14 +246,14 @@ const maxMessage = 2000
 func Status(err error) *status.Status {
 	reason := ReasonOf(err)
 	meaning := reason.Meaning()
-	_, ours := errors.AsType[*Error](err)
-	switch {
-	case reason == ReasonOther && !ours:
-		return status.Newf(status.Code(err), "%.*s", maxMessage, err) // it may be another cluster's status
-	case !meaning.Published:
-		return status.Newf(meaning.Code, "%.*s", maxMessage, err)
+	code := meaning.Code
+	if failure, ok := errors.AsType[*Error](err); ok {
+		code = cmp.Or(failure.Code, code)
 	}
-	plain := status.Newf(meaning.Code, "%s: %.*s", reason, maxMessage, err)
+	if !meaning.Published {
+		return status.Newf(code, "%.*s", maxMessage, err)
+	}
+	plain := status.Newf(code, "%s: %.*s", reason, maxMessage, err)
 	detailed, err := plain.WithDetails(&errdetails.ErrorInfo{Domain: hubv1.ErrorDomain, Reason: string(reason)})
 	if err != nil {
 		return plain
@@ -248,12 +261,25 @@ func Status(err error) *status.Status {
 	return detailed
 }
 
-// PublishedReason returns the reason that a status names, if this release knows it.
-func PublishedReason(s *status.Status) (Reason, bool) {
+// ReasonOfStatus returns the reason for a failed call to another allocator. One that names no
+// reason, as an Agones allocator never does, is judged by its code: any that could come from a
+// lost reply, or from a failure halfway, leaves the outcome unknown.
+func ReasonOfStatus(s *status.Status) Reason {
 	for _, detail := range s.Details() {
 		if info, ok := detail.(*errdetails.ErrorInfo); ok && Reason(info.GetReason()).Meaning().Published {
-			return Reason(info.GetReason()), true
+			return Reason(info.GetReason())
 		}
 	}
-	return ReasonOther, false
+	switch s.Code() {
+	case codes.ResourceExhausted:
+		return ReasonNoCapacity
+	case codes.Aborted:
+		return ReasonContention
+	case codes.InvalidArgument:
+		return ReasonInvalid
+	case codes.Unauthenticated, codes.PermissionDenied, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.Unimplemented:
+		return ReasonRefused
+	default:
+		return ReasonOutcomeUnknown
+	}
 }

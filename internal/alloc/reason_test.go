@@ -17,7 +17,7 @@ import (
 func TestAReasonSurvivesGRPCOnlyIfItIsPublished(t *testing.T) {
 	for reason, meaning := range meanings {
 		sent := status.Convert(reason.Err())
-		got, named := PublishedReason(sent)
+		got, named := ReasonOfStatus(sent), len(sent.Details()) > 0
 		if named != meaning.Published || named && (got != reason || !strings.HasPrefix(sent.Message(), string(reason)+": ")) {
 			t.Errorf("%s arrives as %s, with the message %q", reason, got, sent.Message())
 		}
@@ -35,7 +35,7 @@ func TestEveryReasonOfTheHubsAPIHasARow(t *testing.T) {
 // The hub would leak such a server, and a client library would take a second.
 func TestAFailureThatMayHoldAServerNeverPassesForOneThatDoesNot(t *testing.T) {
 	for _, reason := range []Reason{ReasonOutcomeUnknown, ReasonOther, "FROM_A_LATER_RELEASE"} {
-		if m := reason.Meaning(); !m.MayHoldServer || m.Outcome != uplinkv1.Result_UNKNOWN || m.Retry != RetrySameID {
+		if m := reason.Meaning(); !m.MayHoldServer || m.Conclusive || m.Outcome != uplinkv1.Result_UNKNOWN || m.Retry != RetrySameID {
 			t.Errorf("%s means %+v", reason, m)
 		}
 	}
@@ -57,7 +57,7 @@ func TestReasonOf(t *testing.T) {
 }
 
 func TestStatusKeepsAnotherClustersCodeAndBoundsItsMessage(t *testing.T) {
-	got := Status(fmt.Errorf("in eu: %w", status.Error(codes.PermissionDenied, strings.Repeat("x", 1<<20))))
+	got := Status(fmt.Errorf("in eu: %w", &Error{Reason: ReasonRefused, Code: codes.PermissionDenied, Message: strings.Repeat("x", 1<<20)}))
 	if got.Code() != codes.PermissionDenied || len(got.Message()) != maxMessage {
 		t.Errorf("got %v with %d bytes", got.Code(), len(got.Message()))
 	}

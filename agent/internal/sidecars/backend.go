@@ -26,7 +26,6 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/informer"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	"github.com/regatta-dev/regatta/internal/bounds"
-	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -37,8 +36,8 @@ const (
 	maxConcurrentWrites     = 32
 
 	maxMessageBytes = 1 << 20
-	// maxForwardedBytes holds the largest allocation, which grows when it gets its defaults.
-	maxForwardedBytes = 2 << 20
+	// maxPortBytes leaves room for the messages of OtherServices, each of which sets its own limit.
+	maxPortBytes = 2 << 20
 	// maxObjects is more than a full batch or a full report holds.
 	maxObjects = 16 * maxBatchCalls
 	// A peer that vanishes is noticed within the sum of these.
@@ -59,6 +58,8 @@ type Config struct {
 	Events          events.Recorder
 	MaxListCapacity int64
 	Peers           Peers
+	// OtherServices registers what else the replicas offer each other on this port.
+	OtherServices func(grpc.ServiceRegistrar)
 	// Flushed hears whether a server's sidecar is connected, to any replica, and has no backlog. It must be quick.
 	Flushed func(server types.UID, flushed bool)
 	Log     *slog.Logger
@@ -107,7 +108,7 @@ func (b *Backend) Start(ctx context.Context) error {
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(b.TLS)),
 		grpc.ConnectionTimeout(admissionTimeout),
-		grpc.MaxRecvMsgSize(maxForwardedBytes),
+		grpc.MaxRecvMsgSize(maxPortBytes),
 		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
 		bounds.ServerOption(),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout, MaxConnectionIdle: time.Minute}),
@@ -120,7 +121,7 @@ func (b *Backend) Start(ctx context.Context) error {
 	)
 	server.RegisterService(bounds.Service(&sidecarv1.SidecarService_ServiceDesc, limitsOf), b)
 	server.RegisterService(bounds.Service(&sidecarv1.ReplicaService_ServiceDesc, limitsOf), b)
-	server.RegisterService(bounds.Service(&replicav1.ForwardService_ServiceDesc, limitsOf), b.Peers.Forward)
+	b.OtherServices(server)
 
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -139,10 +140,7 @@ func (b *Backend) Start(ctx context.Context) error {
 
 // limitsOf bounds what is decoded for a caller, who proves who it is only within its first message.
 // A list's values are bounded by their bytes alone: a sidecar would send a refused batch for ever.
-func limitsOf(method string) bounds.Limits {
-	if method == replicav1.ForwardService_Allocate_FullMethodName {
-		return bounds.Limits{Bytes: maxForwardedBytes}
-	}
+func limitsOf(string) bounds.Limits {
 	return bounds.Limits{Bytes: maxMessageBytes, Items: maxMessageBytes, Objects: maxObjects}
 }
 

@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/regatta-dev/regatta/internal/wait"
-	replicav1 "github.com/regatta-dev/regatta/proto/regatta/replica/v1"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -36,8 +35,6 @@ type Peers struct {
 	TLS func() *tls.Config
 	// Elected is closed once this replica leads.
 	Elected <-chan struct{}
-	// Forward takes the allocations of followers, on the same port.
-	Forward replicav1.ForwardServiceServer
 }
 
 // ReportPresence counts a follower's flushed sidecars as the leader's own, while its stream lasts.

@@ -18,10 +18,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/hubcall"
 	"github.com/regatta-dev/regatta/agent/internal/enrol"
-	"github.com/regatta-dev/regatta/internal/alloc"
-	"github.com/regatta-dev/regatta/internal/tracing"
 	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
@@ -58,14 +56,11 @@ type Options struct {
 	// Probe fails unless the API server answers a read from its storage.
 	Probe func(context.Context) error
 
-	Fleets    *Fleets
-	Allocator *allocator.Allocator
-	// Timed is the Allocator behind its metrics.
-	Timed      alloc.Service
+	Fleets     *Fleets
+	Calls      hubcall.Handler
 	Placements Placements
 	// Demand is given the requests that wait at the hub, by Fleet.
 	Demand func(map[types.NamespacedName]int32)
-	Tracer *tracing.Tracer
 	Log    *slog.Logger
 }
 
@@ -128,7 +123,7 @@ func (l *Link) Start(ctx context.Context) error {
 // takes what a snapshot leaves out as gone.
 func (l *Link) awaitParts(ctx context.Context) bool {
 	for ctx.Err() == nil {
-		if _, synced := l.opts.Placements.Statuses(); synced && l.opts.Fleets.synced() && l.opts.Allocator.Check() == nil {
+		if _, synced := l.opts.Placements.Statuses(); synced && l.opts.Fleets.synced() && l.opts.Calls.Allocator.Check() == nil {
 			return true
 		}
 		wait.Sleep(ctx, 20*time.Millisecond)

@@ -91,7 +91,7 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 		s.accepted = true
 		s.onAccept()
 	}
-	NoteAnswered(s.link.opts.Allocator, message.GetAnswered())
+	s.link.opts.Calls.NoteAnswered(message.GetAnswered())
 	for _, call := range message.GetCalls() {
 		if call.GetAttempt() == "" { // the hub is timing the link
 			s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID})
@@ -113,7 +113,7 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 			defer s.working.Add(-1)
 			bounded, cancel := context.WithDeadline(ctx, s.epoch.Add(call.GetDeadline().AsDuration()))
 			defer cancel()
-			s.answer(ctx, call, s.link.performTraced(bounded, call))
+			s.answer(ctx, call, s.link.opts.Calls.PerformTraced(bounded, call))
 		})
 	}
 	for _, placement := range message.GetPlacements() {

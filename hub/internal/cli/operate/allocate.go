@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
+	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/cli"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -77,8 +78,7 @@ func (f *allocateFlags) run(cmd *cobra.Command, out *cli.Format) error {
 		return err
 	}
 	defer conn.Close()
-	// The hub tries up to three servers for a confirmation.
-	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout+max(f.wait, 0)+3*max(f.confirmWithin, 0))
+	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout+max(f.wait, 0)+alloc.MaxConfirmTries*max(f.confirmWithin, 0))
 	defer cancel()
 	allocator := hubv1.NewAllocatorClient(conn)
 	if f.explain {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator/trust"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/trust"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/service"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/service"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
@@ -87,7 +87,7 @@ func TestOutcomes(t *testing.T) {
 		"an unknown outcome":      {alloc.ReasonOutcomeUnknown.Err(), 429, codes.Unavailable, 503},
 		"ended":                   {alloc.ReasonEnded.Err(), 429, codes.FailedPrecondition, 400},
 		"a deadline":              {context.DeadlineExceeded, 429, codes.DeadlineExceeded, 504},
-		"another cluster's code":  {status.Error(codes.PermissionDenied, "no"), 429, codes.PermissionDenied, 403},
+		"another cluster's code":  {&alloc.Error{Reason: alloc.ReasonRefused, Code: codes.PermissionDenied}, 429, codes.PermissionDenied, 403},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rest, conn := start(t, service.Options{Allocator: failure{tc.err}, UnallocatedStatus: tc.unallocated})

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/service"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/service"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )

@@ -22,6 +22,8 @@ import (
 )
 
 const (
+	// callTimeout bounds one call to an endpoint.
+	callTimeout = 10 * time.Second
 	// connectWait is how long requests wait for a new connection. It goes on connecting without them.
 	connectWait = 2 * time.Second
 	// restAfterSilence is how long an endpoint that let a call time out is left alone.
@@ -31,7 +33,11 @@ const (
 	idleLife   = 10 * time.Minute
 )
 
-var errNoConnection = fmt.Errorf("%w: the endpoint cannot be reached, or its TLS handshake fails", alloc.ReasonUnavailable.Err())
+var (
+	// errNotSent is in the error of every call that did not leave this process.
+	errNotSent      = fmt.Errorf("%w: the endpoint was not asked", alloc.ReasonUnavailable.Err())
+	errNoConnection = fmt.Errorf("%w: it cannot be reached, or its TLS handshake fails", errNotSent)
+)
 
 // pool keeps one connection to each endpoint, and with it the memory of which are dead.
 type pool struct {
@@ -60,24 +66,26 @@ type endpoint struct {
 func newPool(log *slog.Logger) *pool { return &pool{log: log, endpoints: map[endpointKey]*endpoint{}} }
 
 // call gives the endpoint half of what time is left, so that there is some for the next.
-func (p *pool) call(ctx context.Context, address string, who *identity, request *allocationpb.AllocationRequest) (*allocationpb.AllocationResponse, error) {
+func (p *pool) call(
+	ctx context.Context, address string, who *identity, request *allocationpb.AllocationRequest,
+) (*allocationpb.AllocationResponse, error) {
 	deadline, _ := ctx.Deadline()
 	allowed := min(time.Until(deadline)/2, callTimeout)
-	attempt, cancel := context.WithTimeout(ctx, allowed)
+	bounded, cancel := context.WithTimeout(ctx, allowed)
 	defer cancel()
 
 	key := endpointKey{address: address, identity: who.sum}
-	e, patience, err := p.acquire(key, who)
+	e, timeout, err := p.acquire(key, who)
 	if err != nil {
 		return nil, err
 	}
 	defer p.release(e)
 
-	if !connected(attempt, e.conn, patience) {
+	if !connected(bounded, e.conn, timeout) {
 		p.note(e, address, errNoConnection)
 		return nil, errNoConnection
 	}
-	response, err := allocationpb.NewAllocationServiceClient(e.conn).Allocate(attempt, request)
+	response, err := allocationpb.NewAllocationServiceClient(e.conn).Allocate(bounded, request)
 	if status.Code(err) == codes.DeadlineExceeded && allowed >= fairChance {
 		p.note(e, address, err)
 		p.replace(key, e, who)
@@ -88,7 +96,7 @@ func (p *pool) call(ctx context.Context, address string, who *identity, request 
 }
 
 // acquire returns the endpoint, and how long it is worth waiting for it to connect.
-func (p *pool) acquire(key endpointKey, who *identity) (_ *endpoint, patience time.Duration, err error) {
+func (p *pool) acquire(key endpointKey, who *identity) (_ *endpoint, timeout time.Duration, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	e := p.endpoints[key]
@@ -98,8 +106,9 @@ func (p *pool) acquire(key endpointKey, who *identity) (_ *endpoint, patience ti
 		}
 		p.endpoints[key] = e
 	}
-	if e.usedAt = time.Now(); e.usedAt.Before(e.restUntil) {
-		return nil, 0, fmt.Errorf("%w: the endpoint let a recent call time out", alloc.ReasonUnavailable.Err())
+	e.usedAt = time.Now()
+	if e.usedAt.Before(e.restUntil) {
+		return nil, 0, fmt.Errorf("%w: it let a recent call time out", errNotSent)
 	}
 	e.calls++
 	if e.suspect {
@@ -138,7 +147,9 @@ func (p *pool) replace(key endpointKey, silent *endpoint, who *identity) {
 	}
 	p.retire(key)
 	if e, err := newEndpoint(key.address, who); err == nil {
-		e.usedAt, e.restUntil, e.suspect = time.Now(), time.Now().Add(restAfterSilence), true
+		e.usedAt = time.Now()
+		e.restUntil = e.usedAt.Add(restAfterSilence)
+		e.suspect = true
 		p.endpoints[key] = e
 	}
 }
@@ -188,7 +199,7 @@ func newEndpoint(address string, who *identity) (*endpoint, error) {
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: callTimeout}),
 	)
 	if err != nil {
-		return nil, fmt.Errorf("use the endpoint: %w", err)
+		return nil, fmt.Errorf("%w: %w", errNotSent, err)
 	}
 	conn.Connect()
 	return &endpoint{conn: conn}, nil
@@ -204,8 +215,8 @@ func (e *endpoint) closeIfDone() {
 	}
 }
 
-func connected(ctx context.Context, conn *grpc.ClientConn, patience time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func connected(ctx context.Context, conn *grpc.ClientConn, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		state := conn.GetState()

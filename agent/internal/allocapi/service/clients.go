@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator/trust"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/trust"
 	"github.com/regatta-dev/regatta/internal/textfile"
 )
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator/kubeapi"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/kubeapi"
 )
 
 // published is the API server's ConfigMap, which cannot be read while it is nil.

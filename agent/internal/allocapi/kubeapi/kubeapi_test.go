@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/kubeapi"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/kubeapi"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 

@@ -1,7 +1,6 @@
 package kubeapi
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -21,6 +20,7 @@ import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/bounds"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 const (
@@ -66,7 +66,7 @@ func readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		encoded.Bytes = maxYAMLBytes
 	}
 	body, err := encoded.Read(w, r)
-	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	body = textfile.Decode(body)
 	if err == nil && media == mediaYAML {
 		body, err = yamlToJSON(body, limits.Bytes)
 	}

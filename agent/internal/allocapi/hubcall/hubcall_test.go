@@ -1,4 +1,4 @@
-package uplink
+package hubcall
 
 import (
 	"context"
@@ -15,7 +15,7 @@ func TestACallThatArrivesLateNeverReachesTheAllocator(t *testing.T) {
 	ctx, cancel := context.WithDeadline(t.Context(), time.Now().Add(-time.Millisecond))
 	defer cancel()
 	call := &uplinkv1.Call{Attempt: "a", Action: &uplinkv1.Call_Allocate_{Allocate: &uplinkv1.Call_Allocate{}}}
-	if got := Perform(ctx, &Options{}, call).GetOutcome(); got != uplinkv1.Result_OVERLOADED {
+	if got := (Handler{}).Perform(ctx, call).GetOutcome(); got != uplinkv1.Result_OVERLOADED {
 		t.Errorf("got %v, want OVERLOADED", got)
 	}
 }
