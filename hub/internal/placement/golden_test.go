@@ -1,0 +1,49 @@
+package placement
+
+import (
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/regatta-dev/regatta/policies"
+)
+
+// Placements are stored with these hashes. If one changed, an upgrade would start a rollout.
+func TestTheStoredHashesAreStable(t *testing.T) {
+	var empty, full policies.GlobalFleetSpec
+	if err := yaml.UnmarshalStrict([]byte(`
+fleet:
+  allocationOverflow: {labels: {a: b}, annotations: {c: d}}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 10%, maxUnavailable: 1}}
+  scheduling: Distributed
+  priorities: [{type: List, key: players, order: Descending}]
+  template:
+    spec: {template: {spec: {containers: [{name: game, image: "arena:1"}]}}}
+capacity:
+  schedules:
+  - {name: s, start: "2030-01-01T00:00:00Z", end: "2031-01-01T00:00:00Z", cron: "0 18 * * *", duration: 4h,
+     timezone: Europe/Paris, buffer: 5, minReplicas: 6, maxReplicas: 7}
+overrides:
+- clusterSelector: {matchLabels: {region: eu}, matchExpressions: [{key: tier, operator: In, values: [a]}]}
+  imageRegistry: registry.example
+  nodeSelector: {pool: games}
+  imagePullSecrets: [{name: pull}]
+  tolerations: [{key: games, operator: Exists}]
+  env: [{name: A, value: b}]
+  resources: {requests: {cpu: 1}, limits: {memory: 1Gi}}
+`), &full); err != nil {
+		t.Fatal(err)
+	}
+	fleet := full.FleetFor(policies.ClusterMetadata{Name: "paris", Labels: map[string]string{"region": "eu", "tier": "a"}})
+	for name, tc := range map[string]struct{ got, want string }{
+		"an empty build": {hashOf(BuildOf(&empty)), "57ebc955a338662cb504"},
+		"a full build":   {hashOf(BuildOf(&full)), "2952880345de059f1d34"},
+		"a Fleet":        {hashOf(fleet), "3ac5be30d21edb00dafb"},
+		"its template":   {hashOf(fleet.Template), "dd1d5a1f6d66cffdcd8d"},
+		"a timetable":    {hashOf(full.Capacity.Schedules), "b55e276b08089fb310d6"},
+	} {
+		if tc.got != tc.want {
+			t.Errorf("the hash of %s is %q, want %q", name, tc.got, tc.want)
+		}
+	}
+}
