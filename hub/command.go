@@ -18,7 +18,7 @@ func Commands() []*cobra.Command {
 }
 
 func newHubCommand() *cobra.Command {
-	cfg := DefaultConfig()
+	cfg := defaultConfig()
 	cmd := &cobra.Command{
 		Use:   "hub",
 		Short: "Run the hub",
@@ -94,5 +94,5 @@ Keep them: clusters and callers know the hub by that CA.`,
 	flags.IntVar(&cfg.MaxClusterRequests, "max-cluster-requests", cfg.MaxClusterRequests,
 		"most attempts in progress in one cluster before the next is asked, at least 2; one caller or fleet gets half")
 	cmd.AddCommand(newHubKeysCommand())
-	return cli.AsServer(cmd, func(ctx context.Context, log *slog.Logger) error { return Run(ctx, cfg, log) })
+	return cli.AsServer(cmd, func(ctx context.Context, log *slog.Logger) error { return run(ctx, cfg, log) })
 }

@@ -33,7 +33,7 @@ this in each Pod before the hub, so the keys outlive Pods, volumes and the relea
 		Args: cobra.NoArgs,
 	}
 	secret := cmd.Flags().String("secret", "", "the Secret, as `NAMESPACE/NAME`")
-	dir := cmd.Flags().String("data-dir", DefaultConfig().DataDir, "the hub's data `folder`")
+	dir := cmd.Flags().String("data-dir", defaultConfig().DataDir, "the hub's data `folder`")
 	follow := cmd.Flags().Bool("follow", false, "go on copying as the Secret changes, so that the hub needs no restart")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		namespace, name, err := admin.SplitSecret(*secret)

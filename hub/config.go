@@ -13,8 +13,8 @@ import (
 // maxReplicaName keeps a replica's name and address within what gossip carries.
 const maxReplicaName = 128
 
-// Config is a hub's settings. Start from DefaultConfig.
-type Config struct {
+// config is a hub's settings. Start from defaultConfig.
+type config struct {
 	// Listen is the TLS address of gRPC, REST and the agents' streams.
 	Listen string
 	// HTTPListen is the plain address of /metrics, /federate, /live and /ready. Empty is off.
@@ -83,9 +83,9 @@ type Config struct {
 	MaxRequests, MaxWaiting, MaxClusterRequests int
 }
 
-// DefaultConfig returns the settings of a hub that is given none.
-func DefaultConfig() Config {
-	return Config{
+// defaultConfig returns the settings of a hub that is given none.
+func defaultConfig() config {
+	return config{
 		Listen:                   ":7443",
 		HTTPListen:               "127.0.0.1:7080",
 		DataDir:                  "regatta-hub",
@@ -105,7 +105,7 @@ func DefaultConfig() Config {
 	}
 }
 
-func (c *Config) validate() error {
+func (c *config) validate() error {
 	var errs []error
 	require := func(ok bool, format string, args ...any) {
 		if !ok {
@@ -136,13 +136,14 @@ func (c *Config) validate() error {
 	atLeast("handover-grace", c.HandoverGrace, 0)
 	atLeast("request-id-retention", c.RequestIDRetention, time.Second)
 	atLeast("retry-grace", c.RetryGrace, 100*time.Millisecond)
-	require(min(c.MaxRequests, c.MaxWaiting, c.MaxClusterRequests) >= 2, "--max-requests, --max-waiting and --max-cluster-requests must each be at least 2")
+	require(min(c.MaxRequests, c.MaxWaiting, c.MaxClusterRequests) >= 2,
+		"--max-requests, --max-waiting and --max-cluster-requests must each be at least 2")
 	return errors.Join(append(errs, c.validateReplica(), c.validatePlaintext())...)
 }
 
-func (c *Config) replicated() bool { return c.GossipListen != "" }
+func (c *config) replicated() bool { return c.GossipListen != "" }
 
-func (c *Config) validateReplica() error {
+func (c *config) validateReplica() error {
 	if !c.replicated() {
 		if len(c.Peers) > 0 || c.GossipAdvertise+c.Advertise != "" {
 			return errors.New("--peers, --advertise and --gossip-advertise need --gossip-listen")
@@ -161,7 +162,8 @@ func (c *Config) validateReplica() error {
 	}
 	reachable := func(flag, address string) {
 		host, port, err := net.SplitHostPort(address)
-		if number, _ := strconv.ParseUint(port, 10, 32); err != nil || host == "" || net.ParseIP(host).IsUnspecified() || number < 1 || number > math.MaxUint16 {
+		number, _ := strconv.ParseUint(port, 10, 32)
+		if err != nil || host == "" || net.ParseIP(host).IsUnspecified() || number < 1 || number > math.MaxUint16 {
 			errs = append(errs, fmt.Errorf("--%s has %q: give the HOST:PORT at which other machines reach a replica", flag, address))
 		}
 	}
@@ -175,4 +177,37 @@ func (c *Config) validateReplica() error {
 		reachable("advertise", c.Advertise)
 	}
 	return errors.Join(errs...)
+}
+
+// validatePlaintext refuses what would cross a network in the clear unasked.
+func (c *config) validatePlaintext() error {
+	var errs []error
+	if c.HTTPListen != "" && !isLoopback(c.HTTPListen) && !c.AllowPlaintextHTTP {
+		errs = append(errs, fmt.Errorf("--http-listen is %q, where anyone who reaches it can read the metrics, with no TLS or token: "+
+			"give a loopback address, or --allow-plaintext-http", c.HTTPListen))
+	}
+	for _, endpoint := range c.EtcdEndpoints {
+		if c.reachesInTheClear(endpoint) && !c.AllowPlaintextEtcd {
+			errs = append(errs, fmt.Errorf("--etcd-endpoints has %q, which is reached without TLS: use https://, or give --allow-plaintext-etcd",
+				endpoint))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// reachesInTheClear follows etcd's client, for which the scheme wins over the certificates.
+func (c *config) reachesInTheClear(endpoint string) bool {
+	if strings.HasPrefix(endpoint, "unix:") || strings.HasPrefix(endpoint, "unixs:") {
+		return false
+	}
+	scheme, address, hasScheme := strings.Cut(endpoint, "://")
+	if !hasScheme {
+		return c.EtcdCAFile+c.EtcdCertFile == "" && !isLoopback(endpoint)
+	}
+	return !strings.EqualFold(scheme, "https") && !isLoopback(strings.TrimSuffix(address, "/"))
+}
+
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

@@ -5,7 +5,7 @@
 //
 // A goroutine that has one of these takes only those that follow it:
 //
-//  1. the lock of the requests' wait queue
+//  1. dispatch's inventory.mu, which also guards the wait queue
 //  2. links.Links.mu, which says which stream speaks for each cluster
 //  3. the mu of one link, and never that of two
 //  4. view.View.mu
@@ -30,8 +30,8 @@ import (
 	"github.com/regatta-dev/regatta/internal/tracing"
 )
 
-// Run serves until ctx ends, then lets the allocations in progress finish.
-func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
+// run serves until ctx ends, then lets the allocations in progress finish.
+func run(ctx context.Context, cfg config, log *slog.Logger) error {
 	if err := cfg.validate(); err != nil {
 		return err
 	}
@@ -61,8 +61,10 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	}
 	defer p.close()
 	api, err := server.New(server.Options{
-		TLS:      p.keys.serving(cfg).Config,
-		Guard:    auth.Guard{Tokens: p.tokens, Clusters: p.registry, Authority: p.keys.authority, CallerRoots: p.keys.callerRoots, Log: log},
+		TLS: p.keys.serving(cfg).Config,
+		Guard: auth.Guard{
+			Tokens: p.tokens, Clusters: p.registry, Authority: p.keys.authority, CallerRoots: p.keys.callerRoots, Log: log,
+		},
 		Services: p.services(ctx),
 		Page:     servePage(probes.mux),
 		Log:      log,
@@ -76,8 +78,8 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	defer stop()
-	for _, run := range p.loops() {
-		loops.Go(func() { run(working) })
+	for _, loop := range p.loops() {
+		loops.Go(func() { loop(working) })
 	}
 	served := make(chan error, 1)
 	serving, stopServing := context.WithCancel(working)

@@ -33,7 +33,7 @@ func keyFiles() []string { return []string{pki.CertFile, pki.KeyFile, adminToken
 
 // prepareKeys makes the keyFiles that dataDir lacks, as Run does, and checks the rest.
 func prepareKeys(dataDir string) error {
-	_, err := loadKeys(Config{DataDir: dataDir})
+	_, err := loadKeys(config{DataDir: dataDir})
 	return err
 }
 
@@ -47,7 +47,7 @@ type keys struct {
 	agentRoots  *textfile.Followed[pki.Roots]
 }
 
-func loadKeys(cfg Config) (k *keys, err error) {
+func loadKeys(cfg config) (k *keys, err error) {
 	k = &keys{}
 	// One goroutine loads and reloads all the files, so the others stand still during each check.
 	forClusters := func(next *pki.Roots) error { return checkApart(k.callerRoots.Get(), next) }
@@ -78,18 +78,22 @@ func loadKeys(cfg Config) (k *keys, err error) {
 func checkApart(callers *pki.Roots, clusters ...*pki.Roots) error {
 	for _, root := range callers.Certificates() {
 		if slices.ContainsFunc(clusters, func(roots *pki.Roots) bool { return roots.Has(pki.Pin(root)) }) {
-			return fmt.Errorf("--client-ca-file holds %q, which also signs the clusters' certificates: give callers a CA of their own", root.Subject)
+			return fmt.Errorf("--client-ca-file holds %q, which also signs the clusters' certificates: give callers a CA of their own",
+				root.Subject)
 		}
 	}
 	return nil
 }
 
-func (k *keys) serving(cfg Config) *pki.Serving {
+func (k *keys) serving(cfg config) *pki.Serving {
 	names := slices.Clone(cfg.TLSNames)
 	if host, err := os.Hostname(); err == nil {
 		names = append(names, host)
 	}
-	return &pki.Serving{Authority: k.authority, Names: names, Given: k.given, ClientRoots: []*textfile.Followed[pki.Roots]{k.callerRoots, k.agentRoots}}
+	return &pki.Serving{
+		Authority: k.authority, Names: names, Given: k.given,
+		ClientRoots: []*textfile.Followed[pki.Roots]{k.callerRoots, k.agentRoots},
+	}
 }
 
 // follow reloads the files until ctx ends.
@@ -135,7 +139,8 @@ func loadAdminToken(path string) (*textfile.Followed[string], error) {
 		}
 		token := strings.TrimSpace(string(text))
 		if len(token) < minAdminToken {
-			return nil, fmt.Errorf("%s holds fewer than %d characters: delete it to have a new one made at the next start", path, minAdminToken)
+			return nil, fmt.Errorf("%s holds fewer than %d characters: delete it to have a new one made at the next start",
+				path, minAdminToken)
 		}
 		return new(auth.Hash(token)), nil
 	})

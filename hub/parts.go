@@ -24,7 +24,7 @@ import (
 
 // parts is everything that a hub is made of.
 type parts struct {
-	cfg Config
+	cfg config
 	log *slog.Logger
 
 	keys        *keys
@@ -34,7 +34,7 @@ type parts struct {
 	tokens      *auth.Tokens
 	registry    *registry.Registry
 	policies    *policystore.Store
-	backups     *backup.Archiver
+	backups     *backup.Manager
 	links       *links.Links
 	router      *dispatch.Router
 	allocations *metrics.Allocations
@@ -45,7 +45,7 @@ type parts struct {
 }
 
 // loadParts reads the data folder and etcd, for a hub that serves at api. The caller closes the parts.
-func loadParts(ctx context.Context, cfg Config, api net.Addr, tracer *tracing.Tracer, log *slog.Logger) (*parts, error) {
+func loadParts(ctx context.Context, cfg config, api net.Addr, tracer *tracing.Tracer, log *slog.Logger) (*parts, error) {
 	p := &parts{cfg: cfg, log: log, view: view.New()}
 	var err error
 	if p.keys, err = loadKeys(cfg); err != nil {
@@ -63,7 +63,7 @@ func loadParts(ctx context.Context, cfg Config, api net.Addr, tracer *tracing.Tr
 		p.store.Close()
 		return nil, fmt.Errorf("read etcd: %w", err)
 	}
-	p.backups = &backup.Archiver{Store: p.store, Tokens: p.tokens, Registry: p.registry, Policies: p.policies, Log: log}
+	p.backups = &backup.Manager{Store: p.store, Tokens: p.tokens, Registry: p.registry, Policies: p.policies, Log: log}
 	p.store.OnEmptied(p.backups.Refill)
 	p.links = links.New(links.Options{
 		View: p.view, SilentAfter: cfg.SilentAfter, Replicated: cfg.replicated(), Heard: p.store.NoteContact, Tracer: tracer, Log: log,

@@ -17,7 +17,8 @@ type placing struct {
 
 func (p *parts) addPlacement() {
 	p.placer = &placer.Placer{
-		Etcd: p.store, Policies: p.policies, View: p.view, Enrolled: p.registry.Enrolled, Replica: p.address, Hears: p.peers.Hears, Log: p.log,
+		Etcd: p.store, Policies: p.policies, View: p.view, Enrolled: p.registry.Enrolled,
+		Replica: p.address, Hears: p.peers.Hears, Log: p.log,
 	}
 	if p.cfg.PolicyDir != "" {
 		p.folder = &policyapi.Folder{

@@ -53,7 +53,8 @@ func (p *parts) joinReplicas(ctx context.Context, api net.Addr) error {
 	self := p.gossip.Self()
 	p.address = self.API
 	p.peers = peers.New(peers.Options{
-		Gossip: p.gossip, Links: p.links, Etcd: p.store, TLS: pki.PeerTLS(p.keys.authority, name), SilentAfter: p.cfg.SilentAfter, Log: p.log,
+		Gossip: p.gossip, Links: p.links, Etcd: p.store, TLS: pki.PeerTLS(p.keys.authority, name),
+		SilentAfter: p.cfg.SilentAfter, Log: p.log,
 	})
 	p.log.Info("looking for other replicas",
 		"replica", name, "gossipAddress", self.Gossip, "listenAddress", api.String(), "replicaAddress", self.API)
@@ -97,11 +98,11 @@ func (p *parts) catchUp(ctx context.Context) bool {
 }
 
 // onceCaughtUp holds a loop back until then.
-func (p *parts) onceCaughtUp(run func(context.Context)) func(context.Context) {
+func (p *parts) onceCaughtUp(loop func(context.Context)) func(context.Context) {
 	return func(ctx context.Context) {
 		select {
 		case <-p.caughtUp:
-			run(ctx)
+			loop(ctx)
 		case <-ctx.Done():
 		}
 	}

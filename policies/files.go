@@ -91,7 +91,8 @@ func (r *pathReader) readFile(path string) error {
 	if err != nil {
 		return err
 	}
-	if r.size += len(file.Text); r.size > maxBytes {
+	r.size += len(file.Text)
+	if r.size > maxBytes {
 		return tooLarge(path)
 	}
 	r.files = append(r.files, file)

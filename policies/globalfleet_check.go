@@ -56,8 +56,11 @@ func (f *FleetSpec) check(c *checker, path *field.Path) bool {
 		return false
 	}
 	given := &f.Template.ObjectMeta
-	kept := &metav1.ObjectMeta{Name: given.Name, Namespace: given.Namespace, Labels: given.Labels, Annotations: given.Annotations, Finalizers: given.Finalizers}
-	c.require(reflect.DeepEqual(given, kept), path.Child("template", "metadata"), "has fields that a Fleet does not keep; give labels and annotations")
+	kept := &metav1.ObjectMeta{
+		Name: given.Name, Namespace: given.Namespace, Labels: given.Labels, Annotations: given.Annotations, Finalizers: given.Finalizers,
+	}
+	c.require(reflect.DeepEqual(given, kept), path.Child("template", "metadata"),
+		"has fields that a Fleet does not keep; give labels and annotations")
 	faults := validateFleet(f.expand())
 	c.adopt(faults)
 	return len(faults) == 0

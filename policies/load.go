@@ -37,7 +37,8 @@ type policy interface {
 func Load(files ...File) (Set, error) {
 	written := 0
 	for _, file := range files {
-		if written += len(file.Text); written > maxBytes {
+		written += len(file.Text)
+		if written > maxBytes {
 			return Set{}, tooLarge(file.Name)
 		}
 	}
@@ -72,14 +73,16 @@ type loader struct {
 func (l *loader) loadFile(file File) bool {
 	for doc, problem := range strict.Documents(file.Text, maxDocumentBytes) {
 		if l.documents++; l.documents > maxDocuments {
-			l.errs = append(l.errs, strict.Problem{Message: fmt.Sprintf("more than %d documents in all; apply them in parts", maxDocuments)}.In(file.Name))
+			problem := strict.Problem{Message: fmt.Sprintf("more than %d documents in all; apply them in parts", maxDocuments)}
+			l.errs = append(l.errs, problem.In(file.Name))
 			return false
 		}
 		if problem != nil {
 			l.errs = append(l.errs, problem.In(file.Name))
 			break
 		}
-		if l.expanded += doc.Size(); l.expanded > maxBytes {
+		l.expanded += doc.Size()
+		if l.expanded > maxBytes {
 			l.errs = append(l.errs, tooLarge(file.Name))
 			return false
 		}
@@ -144,7 +147,8 @@ func decode[T any, P interface {
 	policy
 }](c *checker) *T {
 	p := P(new(T))
-	if c.problems = c.doc.Decode(p); len(c.problems) == 0 {
+	c.problems = c.doc.Decode(p)
+	if len(c.problems) == 0 {
 		p.setDefaults(c.doc)
 		p.check(c)
 	}

@@ -28,9 +28,9 @@ const (
 )
 
 // Backups returns the API that makes and restores backups.
-func Backups(archiver *backup.Archiver, a *textfile.Followed[pki.Authority], log *slog.Logger) server.Service {
+func Backups(manager *backup.Manager, a *textfile.Followed[pki.Authority], log *slog.Logger) server.Service {
 	return server.Service{
-		Desc: &hubv1.Backups_ServiceDesc, Impl: &backups{archiver: archiver, authority: a, log: log},
+		Desc: &hubv1.Backups_ServiceDesc, Impl: &backups{manager: manager, authority: a, log: log},
 		Roles: map[string]auth.Role{"Backup": auth.Admin, "Restore": auth.Admin},
 	}
 }
@@ -38,13 +38,13 @@ func Backups(archiver *backup.Archiver, a *textfile.Followed[pki.Authority], log
 type backups struct {
 	hubv1.UnimplementedBackupsServer
 
-	archiver  *backup.Archiver
+	manager   *backup.Manager
 	authority *textfile.Followed[pki.Authority]
 	log       *slog.Logger
 }
 
 func (b *backups) Backup(_ *hubv1.BackupRequest, stream grpc.ServerStreamingServer[hubv1.BackupResponse]) error {
-	file, err := b.archiver.Take(stream.Context())
+	file, err := b.manager.Take(stream.Context())
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (b *backups) Restore(stream grpc.ClientStreamingServer[hubv1.RestoreRequest
 	}
 	var plan *backup.Plan
 	if dryRun {
-		plan, err = b.archiver.Plan(stream.Context(), file)
+		plan, err = b.manager.Plan(stream.Context(), file)
 	} else {
 		plan, err = b.restore(context.WithoutCancel(stream.Context()), file) // a caller that hangs up must not leave half
 	}
@@ -90,10 +90,10 @@ func (b *backups) restore(ctx context.Context, file *backup.File) (plan *backup.
 	author := auth.CallerOf(ctx).Name
 	auth.Audit(b.log, author, "restore begun", "backup", file.Created)
 	for range restoreTries {
-		if plan, err = b.archiver.Plan(ctx, file); err != nil {
+		if plan, err = b.manager.Plan(ctx, file); err != nil {
 			return nil, err
 		}
-		err = b.archiver.Restore(ctx, plan, func(c *hubv1.PolicyChange) {
+		err = b.manager.Restore(ctx, plan, func(c *hubv1.PolicyChange) {
 			auth.Audit(b.log, author, "restored from a backup", "kind", c.GetKind(), "namespace", c.GetNamespace(), "name", c.GetName(), "change", c.GetResult())
 		})
 		if !errors.Is(err, backup.ErrOutdated) {

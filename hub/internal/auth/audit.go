@@ -14,9 +14,9 @@ type unfiltered struct{ slog.Handler }
 
 func (unfiltered) Enabled(context.Context, slog.Level) bool { return true }
 
-// auditDoubt records a change that etcd may have taken without saying so, for
+// auditIndeterminate records a change that etcd may have taken without saying so, for
 // which the handler has written no line.
-func (g *Guard) auditDoubt(ctx context.Context, method string, err error) {
+func (g *Guard) auditIndeterminate(ctx context.Context, method string, err error) {
 	if role := g.Roles[method]; role == Apply || role == Admin {
 		Audit(g.Log, CallerOf(ctx).Name, "a change may have been stored", "method", method, "error", err)
 	}

@@ -49,7 +49,7 @@ func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerIn
 	}
 	reply, err := handler(ctx, request)
 	if status.Code(err) == codes.Unavailable {
-		g.auditDoubt(ctx, info.FullMethod, err)
+		g.auditIndeterminate(ctx, info.FullMethod, err)
 	}
 	return reply, err
 }

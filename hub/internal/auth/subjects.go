@@ -49,7 +49,8 @@ func (t *Tokens) subjectIsFree(ctx context.Context, subject string) (clientv3.Cm
 	for _, entry := range all.Entries {
 		var token Token
 		if json.Unmarshal(entry.Value, &token) == nil && token.Subject == subject {
-			return clientv3.Cmp{}, status.Errorf(codes.AlreadyExists, "the subject %q is bound to the token %s: revoke that first", subject, entry.Key)
+			return clientv3.Cmp{}, status.Errorf(codes.AlreadyExists,
+				"the subject %q is bound to the token %s: revoke that first", subject, entry.Key)
 		}
 	}
 	return clientv3.Compare(clientv3.ModRevision(TokenPrefix), "<", all.Revision+1).WithPrefix(), nil

@@ -163,7 +163,8 @@ func (t *Tokens) Create(ctx context.Context, name string, token Token) (string, 
 // Revoke deletes a token and returns it, or a gRPC status.
 func (t *Tokens) Revoke(ctx context.Context, name string) (token Token, err error) {
 	if name == AdminName {
-		return token, status.Error(codes.InvalidArgument, "the token admin is a file: write a new one into admin.token, in the data folder of every replica")
+		return token, status.Error(codes.InvalidArgument,
+			"the token admin is a file: write a new one into admin.token, in the data folder of every replica")
 	}
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()

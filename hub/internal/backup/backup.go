@@ -35,10 +35,11 @@ const (
 var ErrOutdated = status.Error(codes.Aborted, "the hub's data keeps changing, and nothing was restored: run it again")
 
 // errEmptied keeps a daily job from replacing the backup that is needed now.
-var errEmptied = status.Error(codes.FailedPrecondition, "etcd came back empty, so a backup would lack the GlobalFleets: restore one, or apply your policy files, first")
+var errEmptied = status.Error(codes.FailedPrecondition,
+	"etcd came back empty, so a backup would lack the GlobalFleets: restore one, or apply your policy files, first")
 
-// Archiver makes and restores backups. Its errors are gRPC statuses.
-type Archiver struct {
+// Manager makes and restores backups. Its errors are gRPC statuses.
+type Manager struct {
 	Store    *store.Store
 	Tokens   *auth.Tokens
 	Registry *registry.Registry
@@ -59,8 +60,8 @@ func (s state) unchanged(key string) clientv3.Cmp {
 }
 
 // Take returns the hub's state at one revision.
-func (a *Archiver) Take(ctx context.Context) (*File, error) {
-	live, err := a.readRecognised(ctx)
+func (m *Manager) Take(ctx context.Context) (*File, error) {
+	live, err := m.readRecognised(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +83,8 @@ func (a *Archiver) Take(ctx context.Context) (*File, error) {
 }
 
 // Plan works out what restoring a file would do now.
-func (a *Archiver) Plan(ctx context.Context, file *File) (*Plan, error) {
-	live, err := a.readRecognised(ctx)
+func (m *Manager) Plan(ctx context.Context, file *File) (*Plan, error) {
+	live, err := m.readRecognised(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func (a *Archiver) Plan(ctx context.Context, file *File) (*Plan, error) {
 
 // Restore carries out a plan, and tells done of each change once it is stored.
 // If that takes several transactions, no policy is placed or changed until the last.
-func (a *Archiver) Restore(ctx context.Context, plan *Plan, done func(*hubv1.PolicyChange)) error {
+func (m *Manager) Restore(ctx context.Context, plan *Plan, done func(*hubv1.PolicyChange)) error {
 	all, version := batches(plan.steps), plan.live.entries[versionKey].Revision
 	for i, batch := range all {
 		whole := together(version, batch)
@@ -102,7 +103,7 @@ func (a *Archiver) Restore(ctx context.Context, plan *Plan, done func(*hubv1.Pol
 			whole.ops = append(whole.ops, clientv3.OpDelete(restoringKey), clientv3.OpDelete(emptiedKey))
 		}
 		var err error
-		if version, err = a.commit(ctx, whole); err != nil {
+		if version, err = m.commit(ctx, whole); err != nil {
 			return interrupted(err, i)
 		}
 		for _, s := range batch {
@@ -110,7 +111,7 @@ func (a *Archiver) Restore(ctx context.Context, plan *Plan, done func(*hubv1.Pol
 				done(s.change)
 			}
 		}
-		a.await(ctx, whole, version)
+		m.await(ctx, whole, version)
 	}
 	return nil
 }
@@ -119,28 +120,29 @@ func (a *Archiver) Restore(ctx context.Context, plan *Plan, done func(*hubv1.Pol
 func together(version int64, batch []step) step {
 	whole := step{conditions: []clientv3.Cmp{store.Unchanged(versionKey, version)}, ops: []clientv3.Op{clientv3.OpPut(versionKey, "")}}
 	for _, s := range batch {
-		whole.conditions, whole.ops = append(whole.conditions, s.conditions...), append(whole.ops, s.ops...)
+		whole.conditions = append(whole.conditions, s.conditions...)
+		whole.ops = append(whole.ops, s.ops...)
 	}
 	return whole
 }
 
-func (a *Archiver) readRecognised(ctx context.Context) (state, error) {
+func (m *Manager) readRecognised(ctx context.Context) (state, error) {
 	recognising, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err := a.Store.Recognise(recognising); err != nil {
+	if err := m.Store.Recognise(recognising); err != nil {
 		return state{}, store.Unavailable("read the hub's data", err)
 	}
-	return a.read(ctx)
+	return m.read(ctx)
 }
 
-func (a *Archiver) read(ctx context.Context) (state, error) {
+func (m *Manager) read(ctx context.Context) (state, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	ranges := []store.Range{{Key: store.OriginKey}, {Key: versionKey}, {Key: restoringKey}, {Key: emptiedKey}}
 	for _, prefix := range append(prefixes(), refilledPrefix) {
 		ranges = append(ranges, store.Range{Key: prefix, Prefix: true})
 	}
-	replies, err := a.Store.Read(ctx, ranges...)
+	replies, err := m.Store.Read(ctx, ranges...)
 	if err != nil {
 		return state{}, store.Unavailable("read the hub's data", err)
 	}
@@ -154,10 +156,10 @@ func (a *Archiver) read(ctx context.Context) (state, error) {
 	return live, nil
 }
 
-func (a *Archiver) commit(ctx context.Context, s step) (revision int64, err error) {
+func (m *Manager) commit(ctx context.Context, s step) (revision int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if revision, err = a.Store.Commit(ctx, s.conditions, s.ops...); err != nil {
+	if revision, err = m.Store.Commit(ctx, s.conditions, s.ops...); err != nil {
 		return 0, store.Unavailable("store the backup", err)
 	} else if revision == 0 {
 		return 0, status.Error(codes.Aborted, "the hub's data changed during the restore")
@@ -166,11 +168,11 @@ func (a *Archiver) commit(ctx context.Context, s step) (revision int64, err erro
 }
 
 // await gives this replica a moment to see what was written, which is stored either way.
-func (a *Archiver) await(ctx context.Context, written step, revision int64) {
+func (m *Manager) await(ctx context.Context, written step, revision int64) {
 	ctx, cancel := context.WithTimeout(ctx, store.Timeout)
 	defer cancel()
 	for prefix, await := range map[string]func(context.Context, int64) error{
-		tokens: a.Tokens.Await, memberships: a.Registry.Await, policystore.Prefix: a.Policies.Await,
+		tokens: m.Tokens.Await, memberships: m.Registry.Await, policystore.Prefix: m.Policies.Await,
 	} {
 		if slices.ContainsFunc(written.ops, func(op clientv3.Op) bool { return strings.HasPrefix(string(op.KeyBytes()), prefix) }) {
 			_ = await(ctx, revision)
@@ -196,7 +198,8 @@ func batches(steps []step) [][]step {
 		if last := all[len(all)-1]; len(last) == batchSteps || (len(last) > 0 && size+s.size() > batchBytes) {
 			all, size = append(all, nil), 0
 		}
-		all[len(all)-1], size = append(all[len(all)-1], s), size+s.size()
+		all[len(all)-1] = append(all[len(all)-1], s)
+		size += s.size()
 	}
 	return all
 }

@@ -110,7 +110,8 @@ func decodeHeader(line []byte) (h header, err error) {
 	case json.Unmarshal(line, &version) != nil || version.Kind != fileKind || version.Format < 1:
 		return h, errors.New("this is not a file from 'regatta backup'")
 	case version.Format > store.Format:
-		return h, fmt.Errorf("the backup is of format %d, and this hub reads only up to format %d: run a newer hub", version.Format, store.Format)
+		return h, fmt.Errorf("the backup is of format %d, and this hub reads only up to format %d: run a newer hub",
+			version.Format, store.Format)
 	}
 	if err := json.Unmarshal(line, &h); err != nil {
 		return h, fmt.Errorf("line 1 of the backup: %w", err)

@@ -50,7 +50,8 @@ func newPlan(file *File, live state) *Plan {
 		surroundings = append(surroundings, p.fillIn(cordons, "Cordon")...)
 	}
 	moved := slices.ContainsFunc(surroundings, func(s step) bool { return len(s.ops) > 0 })
-	p.steps = slices.Concat(p.tokens(), p.revocations(), p.memberships(), p.fleets(moved), surroundings, p.overlay(routes, policies.KindAllocationRoute))
+	p.steps = slices.Concat(p.tokens(), p.revocations(), p.memberships(), p.fleets(moved),
+		surroundings, p.overlay(routes, policies.KindAllocationRoute))
 	return p
 }
 
@@ -166,7 +167,8 @@ func (p *Plan) fleets(moved bool) (steps []step) {
 
 // appliedAgain reports whether the hub runs a GlobalFleet that the backup has as deleted.
 func (p *Plan) appliedAgain(key string) bool {
-	return p.live.has(key) && decoded[placement.Fleet](p.file.Records[key]).Deletion != "" && decoded[placement.Fleet](p.live.entries[key].Value).Deletion == ""
+	return p.live.has(key) && decoded[placement.Fleet](p.file.Records[key]).Deletion != "" &&
+		decoded[placement.Fleet](p.live.entries[key].Value).Deletion == ""
 }
 
 // hold drops a GlobalFleet's placement. What the clusters run is then foreign to the hub.
@@ -179,11 +181,12 @@ func (p *Plan) restoreFleet(key string) step {
 	fleet.Reclaimed = nil // a user's leave to overrule a cluster does not come back with a backup
 	placementOp := clientv3.OpDelete(placementOf(key))
 	if stored, ok := p.file.Records[placementOf(key)]; ok {
-		restored := decoded[placement.Placement](stored)
-		restored.MarkRestored()
-		placementOp = clientv3.OpPut(placementOf(key), store.Encode(restored))
+		placed := decoded[placement.Placement](stored)
+		placed.MarkRestored()
+		placementOp = clientv3.OpPut(placementOf(key), store.Encode(placed))
 	}
-	return step{change: change(policies.KindGlobalFleet, fleets, key, restored), ops: []clientv3.Op{clientv3.OpPut(key, store.Encode(fleet)), placementOp}}
+	ops := []clientv3.Op{clientv3.OpPut(key, store.Encode(fleet)), placementOp}
+	return step{change: change(policies.KindGlobalFleet, fleets, key, restored), ops: ops}
 }
 
 func (p *Plan) putIfAbsent(kind, prefix, key string) step {

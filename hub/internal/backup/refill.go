@@ -23,10 +23,10 @@ const refilledPrefix = "refilled/"
 // data of an origin, and replaces nothing newer. Callers and routes so go on working,
 // at new replicas too. GlobalFleets are left out: memory may be out of date, and
 // only a person may decide what the clusters are to run.
-func (a *Archiver) Refill(ctx context.Context, lost string) error {
-	remembered := a.inMemory()
+func (m *Manager) Refill(ctx context.Context, lost string) error {
+	remembered := m.inMemory()
 	for { // until nothing is left to write, since other replicas are at it too
-		live, err := a.read(ctx)
+		live, err := m.read(ctx)
 		if err != nil {
 			return err
 		}
@@ -34,12 +34,13 @@ func (a *Archiver) Refill(ctx context.Context, lost string) error {
 		if len(steps) == 0 {
 			break
 		}
-		_, err = a.commit(ctx, together(live.entries[versionKey].Revision, batches(steps)[0]))
+		_, err = m.commit(ctx, together(live.entries[versionKey].Revision, batches(steps)[0]))
 		if err != nil && status.Code(err) != codes.Aborted {
 			return err
 		}
 	}
-	a.Log.Error("etcd has lost its data: tokens, clusters, cordons and routes were written back from memory; restore a backup, or apply the GlobalFleets again")
+	m.Log.Error("etcd has lost its data: tokens, clusters, cordons and routes were written back from memory; " +
+		"restore a backup, or apply the GlobalFleets again")
 	return nil
 }
 
@@ -58,14 +59,14 @@ func refillSteps(remembered *File, live state, lost string, now time.Time) []ste
 }
 
 // inMemory returns a backup of all but the GlobalFleets, made without etcd.
-func (a *Archiver) inMemory() *File {
+func (m *Manager) inMemory() *File {
 	file := &File{Records: map[string]json.RawMessage{}}
-	valid, revoked := a.Tokens.All(), a.Tokens.Revocations()
+	valid, revoked := m.Tokens.All(), m.Tokens.Revocations()
 	maps.DeleteFunc(valid, func(_ string, token auth.Token) bool { return revoked[token.Hash].Name != "" }) // each has a watch of its own
 	addNamed(file, tokens, valid)
 	addNamed(file, revocations, revoked)
-	addNamed(file, memberships, a.Registry.Records())
-	policies := a.Policies.Snapshot()
+	addNamed(file, memberships, m.Registry.Records())
+	policies := m.Policies.Snapshot()
 	addPolicies(file, clusters, policies.Clusters)
 	addPolicies(file, cordons, policies.Cordons)
 	addPolicies(file, routes, policies.Routes)

@@ -22,7 +22,8 @@ func (a *Assignment) equal(b *Assignment) bool {
 	return a.Preference == b.Preference && a.Order.Equal(&b.Order) && a.Reason == b.Reason &&
 		a.Revision == b.Revision && a.Replaces == b.Replaces && slices.Equal(a.Earlier, b.Earlier) &&
 		a.Confirmed == b.Confirmed && a.PriorMax == b.PriorMax && a.Allocated == b.Allocated &&
-		a.Restored == b.Restored && a.Rejoined == b.Rejoined && a.Lost == b.Lost && a.GrowTo == b.GrowTo && a.FreeSince.Equal(b.FreeSince) &&
+		a.Restored == b.Restored && a.Rejoined == b.Rejoined && a.Lost == b.Lost &&
+		a.GrowTo == b.GrowTo && a.FreeSince.Equal(b.FreeSince) &&
 		(a.Fits == b.Fits || (a.Fits != nil && b.Fits != nil && *a.Fits == *b.Fits))
 }
 

@@ -93,7 +93,10 @@ func newDecision(w World, key view.Key) *decision {
 	d.sites = make([]*site, len(sites))
 	for i, cluster := range w.Clusters {
 		s := &sites[i]
-		*s = site{Cluster: w.Policies.Cluster(cluster.Name), up: cluster.Up, silentSince: cluster.SilentSince, status: cluster.Placements[key]}
+		*s = site{
+			Cluster: w.Policies.Cluster(cluster.Name), up: cluster.Up, silentSince: cluster.SilentSince,
+			status: cluster.Placements[key],
+		}
 		if reportedRevision(s.status) == "" || s.status.GetProblem().GetReason() == uplinkv1.ProblemFleetExists {
 			s.handMade = cluster.Fleets[key]
 			s.adopting = s.handMade != nil && d.spec.AdoptExisting

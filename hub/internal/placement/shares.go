@@ -39,7 +39,8 @@ func (d *decision) divide() {
 			s.order.Action, s.order.Timetable, s.order.Adopt = Place, timetableHash, d.spec.AdoptExisting
 			s.explainClosure()
 		case nowhere && s.placed() && !s.Drained:
-			s.order, s.preference, s.reason = s.assigned.Order, s.assigned.Preference, "not selected, but kept: no other cluster can take over"
+			s.order, s.preference = s.assigned.Order, s.assigned.Preference
+			s.reason = "not selected, but kept: no other cluster can take over"
 		}
 	}
 }

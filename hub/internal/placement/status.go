@@ -107,7 +107,8 @@ func Describe(w World, key view.Key) *hubv1.GlobalFleet {
 		report.add(conditionRestoring, "nothing is placed until the restore of a backup ends; if it was interrupted, run it again")
 	}
 	if len(foreign) > 0 {
-		report.add(conditionDiverged, "the placement in %s was not issued by this hub, which changes nothing until the policy is applied again",
+		report.add(conditionDiverged,
+			"the placement in %s was not issued by this hub, which changes nothing until the policy is applied again",
 			strings.Join(slices.Sorted(maps.Keys(foreign)), ", "))
 	}
 	if w.Policies.Fleets[key] == nil {

@@ -52,11 +52,13 @@ func (e *edit) controlRollout(key view.Key, action hubv1.ControlRolloutRequest_A
 		e.note(fleetID(key), "resumed")
 	case hubv1.ControlRolloutRequest_ACTION_UNDO:
 		if len(placement.Foreign(e.World, key)) > 0 {
-			return status.Errorf(codes.FailedPrecondition, "%s has diverged, so this hub does not know what ran before: apply the build you want", fleetID(key))
+			return status.Errorf(codes.FailedPrecondition,
+				"%s has diverged, so this hub does not know what ran before: apply the build you want", fleetID(key))
 		}
 		// Two people may well answer one incident, and a lost reply invites a retry.
 		if stored.Undone {
-			return status.Errorf(codes.FailedPrecondition, "%s has already been undone: to go elsewhere, apply the build you want", fleetID(key))
+			return status.Errorf(codes.FailedPrecondition,
+				"%s has already been undone: to go elsewhere, apply the build you want", fleetID(key))
 		}
 		build := placement.UndoTarget(stored, e.Policies.Placements[key])
 		if build == nil {
@@ -87,7 +89,8 @@ func (s *Service) ControlClusters(ctx context.Context, req *hubv1.ControlCluster
 	if req.GetAction() == hubv1.ControlClustersRequest_ACTION_REMOVE {
 		for i, name := range names {
 			if err := s.RemoveCluster(ctx, name); err != nil {
-				return nil, status.Errorf(status.Code(err), "removed %d of %d clusters %v: %s", i, len(names), names[:i], status.Convert(err).Message())
+				return nil, status.Errorf(status.Code(err), "removed %d of %d clusters %v: %s",
+					i, len(names), names[:i], status.Convert(err).Message())
 			}
 		}
 	}

@@ -197,7 +197,8 @@ func (e *edit) deleteFleet(key view.Key, action placement.Action) error {
 	stored, ok := e.Policies.Fleets[key]
 	switch {
 	case !ok && len(placement.Foreign(e.World, key)) > 0:
-		return status.Errorf(codes.FailedPrecondition, "%s runs in clusters but is unknown to this hub: apply it, then delete it", fleetID(key))
+		return status.Errorf(codes.FailedPrecondition,
+			"%s runs in clusters but is unknown to this hub: apply it, then delete it", fleetID(key))
 	case !ok || (e.Gone(key) && stored.Deletion == action):
 		e.note(fleetID(key), absent)
 		return nil

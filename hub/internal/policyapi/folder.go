@@ -109,7 +109,8 @@ func (f *Folder) apply(ctx context.Context, content *reading) error {
 		e.prune(idsOf(content.set))
 		// A full disk, or a generator that failed, leaves a file with nothing in it.
 		if blank := slices.IndexFunc(content.files, isBlank); blank >= 0 && len(e.changes) > applied {
-			return errors.New(content.files[blank].Name + " is empty; that is taken for a failed write, and nothing is pruned until it is filled or removed")
+			return errors.New(content.files[blank].Name +
+				" is empty; that is taken for a failed write, and nothing is pruned until it is filled or removed")
 		}
 		return nil
 	})

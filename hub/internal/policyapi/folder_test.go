@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"go.uber.org/goleak"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -17,6 +18,8 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/policies"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // followed is a Folder on a real etcd, polled by the test.
 type followed struct {

@@ -45,7 +45,8 @@ func (s *Service) ListGlobalFleets(ctx context.Context, req *hubv1.ListGlobalFle
 // ListRoutes lists the routes, with what each of their fleets has Ready.
 func (s *Service) ListRoutes(ctx context.Context, req *hubv1.ListRoutesRequest) (*hubv1.ListRoutesResponse, error) {
 	w := s.world()
-	keys, err := visible(ctx, w.Policies.Routes.Keys(), view.Key{Namespace: req.GetNamespace(), Name: req.GetName()}, policies.KindAllocationRoute)
+	wanted := view.Key{Namespace: req.GetNamespace(), Name: req.GetName()}
+	keys, err := visible(ctx, w.Policies.Routes.Keys(), wanted, policies.KindAllocationRoute)
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,8 @@ func PlanOffline(before []*hubv1.PolicyFile, req *hubv1.PlanRequest) (*hubv1.Pla
 		}
 	}
 	if len(inForce.Clusters)+len(set.Clusters) == 0 && len(set.GlobalFleets) > 0 {
-		return nil, status.Error(codes.InvalidArgument, "an offline plan knows only the clusters in its files: add a file of Cluster documents")
+		return nil, status.Error(codes.InvalidArgument,
+			"an offline plan knows only the clusters in its files: add a file of Cluster documents")
 	}
 	if len(inForce.Clusters) == 0 && len(inForce.GlobalFleets) > 0 {
 		inForce.Clusters = set.Clusters // its fleets must have run somewhere

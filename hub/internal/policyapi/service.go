@@ -102,7 +102,8 @@ func commit(ctx context.Context, store *policystore.Store, v *view.View, change 
 func audit(log *slog.Logger, author string, changes []*hubv1.PolicyChange) {
 	for _, c := range changes {
 		if c.GetResult() != unchanged && c.GetResult() != absent {
-			auth.Audit(log, author, "policy changed", "kind", c.GetKind(), "namespace", c.GetNamespace(), "name", c.GetName(), "change", c.GetResult())
+			auth.Audit(log, author, "policy changed",
+				"kind", c.GetKind(), "namespace", c.GetNamespace(), "name", c.GetName(), "change", c.GetResult())
 		}
 	}
 }

@@ -26,7 +26,9 @@ type batch struct {
 // the keys that it stored. It leaves out a placement if that or its GlobalFleet has changed
 // since. Other changes of policy do not count, or a stream of applies would stop all placing.
 // A nil placement ends a deleted GlobalFleet.
-func (s *Store) SavePlacements(ctx context.Context, fence clientv3.Cmp, seen *Snapshot, decided placement.Records[placement.Placement]) ([]view.Key, error) {
+func (s *Store) SavePlacements(
+	ctx context.Context, fence clientv3.Cmp, seen *Snapshot, decided placement.Records[placement.Placement],
+) ([]view.Key, error) {
 	conditions := []clientv3.Cmp{
 		fence, store.Absent(Prefix + RestoringKey),
 		// An etcd that has gone back in time must not get placements that are newer than its policies.
@@ -38,7 +40,8 @@ func (s *Store) SavePlacements(ctx context.Context, fence clientv3.Cmp, seen *Sn
 		keys, err := s.saveBatch(ctx, conditions, b)
 		saved = append(saved, keys...)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("save the placement of %s/%s and %d more: %w", b.keys[0].Namespace, b.keys[0].Name, len(b.keys)-1, err))
+			errs = append(errs, fmt.Errorf("save the placement of %s/%s and %d more: %w",
+				b.keys[0].Namespace, b.keys[0].Name, len(b.keys)-1, err))
 		}
 	}
 	return saved, errors.Join(errs...)

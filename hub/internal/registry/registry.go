@@ -164,7 +164,8 @@ func (r *Registry) write(ctx context.Context, name string, cluster Record, condi
 	if err = r.opts.Store.Recognise(ctx); err == nil {
 		revision, err = r.opts.Store.Commit(ctx, conditions, clientv3.OpPut(Prefix+name, store.Encode(cluster)))
 	}
-	if stored = revision != 0; stored {
+	stored = revision != 0
+	if stored {
 		err = r.clusters.Await(ctx, revision)
 	}
 	if err != nil {

@@ -105,7 +105,8 @@ func (s *Store) claimLabel(ctx context.Context) (label, error) {
 	claim := func(key, value string) clientv3.Op {
 		return clientv3.OpTxn([]clientv3.Cmp{Absent(key)}, []clientv3.Op{clientv3.OpPut(key, value)}, nil)
 	}
-	if _, err := s.Client.Txn(ctx).Then(claim(formatKey, strconv.Itoa(Format)), claim(OriginKey, rand.Text())).Commit(); err != nil && !IsFull(err) {
+	_, err = s.Client.Txn(ctx).Then(claim(formatKey, strconv.Itoa(Format)), claim(OriginKey, rand.Text())).Commit()
+	if err != nil && !IsFull(err) {
 		return label{}, err
 	}
 	return s.readLabel(ctx)

@@ -76,14 +76,16 @@ func (e *embedded) reclaim(ctx context.Context, client *clientv3.Client, h *heal
 	if err != nil {
 		return fmt.Errorf("read its size: %w", err)
 	}
-	if _, err := client.Compact(ctx, now.Header.Revision, clientv3.WithCompactPhysical()); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
+	_, err = client.Compact(ctx, now.Header.Revision, clientv3.WithCompactPhysical())
+	if err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
 		return fmt.Errorf("compact it: %w", err)
 	}
 	// The database counts a page as free only some commits after its last use.
 	e.etcd.Server.Backend().ForceCommit()
 	switch used := e.etcd.Server.Backend().SizeInUse(); {
 	case used > now.DbSizeQuota*roomyPercent/100:
-		return fmt.Errorf("its data takes %d bytes of a quota of %d: wait for request ids to expire, or raise --etcd-quota-bytes", used, now.DbSizeQuota)
+		return fmt.Errorf("its data takes %d bytes of a quota of %d: wait for request ids to expire, or raise --etcd-quota-bytes",
+			used, now.DbSizeQuota)
 	case !e.disk.hasFree(used + minFreeBytes):
 		return fmt.Errorf("its disk has no room for a defragmented copy of %d bytes", used)
 	}
@@ -92,7 +94,8 @@ func (e *embedded) reclaim(ctx context.Context, client *clientv3.Client, h *heal
 	if _, err := client.Defragment(ctx, ""); err != nil {
 		return fmt.Errorf("defragment it: %w", err)
 	}
-	if _, err := client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: now.Header.MemberId, Alarm: etcdserverpb.AlarmType_NOSPACE}); err != nil {
+	alarm := &clientv3.AlarmMember{MemberID: now.Header.MemberId, Alarm: etcdserverpb.AlarmType_NOSPACE}
+	if _, err := client.AlarmDisarm(ctx, alarm); err != nil {
 		return fmt.Errorf("lift its alarm: %w", err)
 	}
 	return nil
