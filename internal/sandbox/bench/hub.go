@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"google.golang.org/grpc/backoff"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/swarm"
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -107,7 +107,7 @@ func (t *hubTrial) start(ctx context.Context, name, address string) error {
 // connect dials the hub as its administrator, and describes the clusters that are to join.
 func (t *hubTrial) connect() (swarm.Config, error) {
 	caFile := filepath.Join(t.dir, "ca.crt")
-	ca, caErr := os.ReadFile(caFile)
+	roots, caErr := tlsfiles.ReadPool(caFile)
 	token, err := os.ReadFile(filepath.Join(t.dir, "admin.token"))
 	if err := errors.Join(caErr, err); err != nil {
 		return swarm.Config{}, fmt.Errorf("read the hub's keys: %w", err)
@@ -115,8 +115,7 @@ func (t *hubTrial) connect() (swarm.Config, error) {
 	// It reconnects at once, or else its own back-off would count as the agents'.
 	eager := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: time.Minute}
 	t.admin, err = dial(t.hub.Address, caFile, grpc.WithPerRPCCredentials(bearer(strings.TrimSpace(string(token)))), grpc.WithConnectParams(eager))
-	config := swarm.Config{Hub: t.hub.Address, Roots: x509.NewCertPool(), Admin: t.admin}
-	config.Roots.AppendCertsFromPEM(ca)
+	config := swarm.Config{Hub: t.hub.Address, Roots: roots, Admin: t.admin}
 	for i := range t.Clusters {
 		config.Clusters = append(config.Clusters, fmt.Sprintf("cluster-%03d", i))
 	}

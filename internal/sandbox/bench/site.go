@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/regatta-dev/regatta/internal/sandbox"
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
 
 const (
@@ -138,12 +138,10 @@ func (s *site) dialHub() (*grpc.ClientConn, error) {
 }
 
 func dial(address, caFile string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	ca, err := os.ReadFile(caFile)
+	roots, err := tlsfiles.ReadPool(caFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the authority of %s: %w", address, err)
 	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(ca)
 	return grpc.NewClient(address, append(options, grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})))...)
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -12,8 +13,8 @@ import (
 type Agent struct {
 	name  string
 	epoch time.Time // of the clock that the hub is told
-	// changed holds a value when there is news that no result is waiting for.
-	changed chan struct{}
+	// changed is notified when there is news that no result is waiting for.
+	changed wait.Signal
 
 	mu       sync.Mutex
 	err      error
@@ -26,7 +27,7 @@ type Agent struct {
 
 func newAgent(name string, cfg Config) *Agent {
 	a := &Agent{
-		name: name, epoch: time.Now(), changed: make(chan struct{}, 1),
+		name: name, epoch: time.Now(), changed: wait.NewSignal(),
 		err: errors.New("the hub has yet to answer"), fleets: map[fleetKey]*fleet{},
 	}
 	for _, name := range cfg.Fleets {
@@ -56,7 +57,7 @@ func (a *Agent) StartMatch(namespace, name string) (allocated int32, ok bool) {
 	}
 	f.allocated++
 	a.report(f)
-	signal(a.changed)
+	a.changed.Notify()
 	return f.allocated, true
 }
 
@@ -92,7 +93,7 @@ func (a *Agent) receive(message *uplinkv1.HubMessage) {
 		f := a.fleet(fleetKey{placement.GetNamespace(), placement.GetName()})
 		f.place(placement)
 		a.report(f)
-		signal(a.changed)
+		a.changed.Notify()
 	}
 }
 

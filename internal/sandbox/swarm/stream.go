@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -27,13 +26,14 @@ const (
 
 // run connects, and connects again, until ctx ends.
 func (a *Agent) run(ctx context.Context, cfg Config, certificate tls.Certificate) {
-	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+	pauses := wait.Backoff(firstRetry, lastRetry)
+	for {
 		started := time.Now()
 		err := a.connect(ctx, cfg, certificate)
 		if accepted := a.setErr(err) == nil; accepted && time.Since(started) > lastRetry {
-			delay = firstRetry
+			pauses.Reset()
 		}
-		if !wait.Sleep(ctx, delay/2+rand.N(delay/2)) {
+		if !wait.Sleep(ctx, pauses.NextBackOff()) {
 			return
 		}
 	}
@@ -122,12 +122,5 @@ func (r *reporter) run(ctx context.Context) {
 			}
 			gap = heartbeat
 		}
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

@@ -3,7 +3,6 @@ package rig
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +16,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/regatta-dev/regatta/internal/sandbox"
+	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
 
 // Clusters returns the clusters in the order of Options.
@@ -178,10 +178,8 @@ func (s *Sandbox) AdminToken(t testing.TB) string {
 // HubTLS trusts the hub.
 func (s *Sandbox) HubTLS(t testing.TB) *tls.Config {
 	t.Helper()
-	ca, err := os.ReadFile(s.status.CAFile)
+	roots, err := tlsfiles.ReadPool(s.status.CAFile)
 	must(t, err)
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(ca)
 	return &tls.Config{RootCAs: roots}
 }
 

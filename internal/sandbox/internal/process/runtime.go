@@ -19,6 +19,7 @@ import (
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/kubelet"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // keptLogs is how many ended Pods' logs a cluster keeps.
@@ -46,7 +47,7 @@ func (*Runtime) NodeAddress(int) string { return loopback }
 // NewPod implements kubelet.Runtime.
 func (r *Runtime) NewPod(object *corev1.Pod, hostIP string) kubelet.Pod {
 	p := &pod{
-		Runtime: r, hostIP: hostIP, changed: make(chan struct{}, 1),
+		Runtime: r, hostIP: hostIP, changed: wait.NewSignal(),
 		volumeDir: filepath.Join(r.VolumeDir, string(object.UID)),
 		logDir:    filepath.Join(r.LogDir, object.Namespace, object.Name),
 	}
@@ -59,7 +60,7 @@ type pod struct {
 	hostIP            string
 	volumeDir, logDir string
 	latest            atomic.Pointer[corev1.Pod]
-	changed           chan struct{}
+	changed           wait.Signal
 	network           *network // set by Prepare
 	background        sync.WaitGroup
 }
@@ -73,10 +74,7 @@ func (p *pod) object() *corev1.Pod {
 
 func (p *pod) Update(object *corev1.Pod) {
 	p.latest.Store(object)
-	select {
-	case p.changed <- struct{}{}:
-	default:
-	}
+	p.changed.Notify()
 }
 
 func (p *pod) Prepare(ctx context.Context) (string, error) {

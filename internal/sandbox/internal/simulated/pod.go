@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/kubelet"
+	"github.com/regatta-dev/regatta/internal/wait"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -24,7 +25,7 @@ type pod struct {
 	playing    sync.WaitGroup
 
 	mu         sync.Mutex
-	changed    chan struct{} // closed and replaced whenever what follows changes
+	changed    wait.Broadcast // notified whenever what follows changes
 	script     script
 	badScript  error
 	lastCall   string            // the script's call that was made last
@@ -46,20 +47,14 @@ func (p *pod) Update(object *corev1.Pod) {
 	}
 	if p.badScript = err; err == nil && latest != p.script {
 		p.script = latest
-		p.notify()
+		p.changed.Notify()
 	}
-}
-
-// notify is called with mu held.
-func (p *pod) notify() {
-	close(p.changed)
-	p.changed = make(chan struct{})
 }
 
 func (p *pod) current() (script, <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.script, p.changed
+	return p.script, p.changed.Changed()
 }
 
 func (p *pod) Start(ctx context.Context, spec *corev1.Container, n int) (kubelet.Container, error) {
@@ -166,7 +161,7 @@ func (p *pod) call(text string) {
 	p.sequence++
 	call.Sequence = p.sequence
 	p.queue = append(p.queue, call)
-	p.notify()
+	p.changed.Notify()
 }
 
 // container is a run that lasts until exit is called.

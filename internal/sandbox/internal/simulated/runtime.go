@@ -45,8 +45,7 @@ func (r *Runtime) NewPod(object *corev1.Pod, hostIP string) kubelet.Pod {
 	n := r.pods.Add(1)
 	p := &pod{
 		Runtime: r, object: object, hostIP: hostIP, bound: time.Now(),
-		ip:      fmt.Sprintf("127.%d.%d.%d", 128|byte(n>>16), byte(n>>8), byte(n)),
-		changed: make(chan struct{}),
+		ip: fmt.Sprintf("127.%d.%d.%d", 128|byte(n>>16), byte(n>>8), byte(n)),
 	}
 	p.Update(object)
 	return p

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/kubelet"
+	"github.com/regatta-dev/regatta/internal/wait"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -80,16 +80,17 @@ func (s *sidecar) run(c *container) {
 		s.await(flush, func() bool { return len(s.queue) == 0 })
 		c.exit(0)
 	})
-	for retry := firstRetry; s.await(c.life, func() bool { return !s.script.offline }); retry = min(2*retry, lastRetry) {
+	pauses := wait.Backoff(firstRetry, lastRetry)
+	for s.await(c.life, func() bool { return !s.script.offline }) {
 		began := time.Now()
 		err := s.connect(c.life)
 		s.Log.Debug("sidecar stream ended", "namespace", s.object.Namespace, "pod", s.object.Name, "error", err)
 		if time.Since(began) > lastRetry {
-			retry = firstRetry
+			pauses.Reset()
 		}
 		select {
 		case <-c.Done():
-		case <-time.After(retry/2 + rand.N(retry/2)):
+		case <-time.After(pauses.NextBackOff()):
 		}
 	}
 }
@@ -98,7 +99,7 @@ func (s *sidecar) run(c *container) {
 func (p *pod) await(ctx context.Context, holds func() bool) bool {
 	for ctx.Err() == nil {
 		p.mu.Lock()
-		done, changed := holds(), p.changed
+		done, changed := holds(), p.changed.Changed()
 		p.mu.Unlock()
 		if done {
 			return true
@@ -190,5 +191,5 @@ func (s *sidecar) received(update *sidecarv1.Update, err error) {
 	}
 	s.allocation = update.GetAllocation()
 	s.queue = slices.DeleteFunc(s.queue, func(c *sidecarv1.Call) bool { return c.GetSequence() <= update.GetAcknowledged() })
-	s.notify()
+	s.changed.Notify()
 }
