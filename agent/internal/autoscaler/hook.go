@@ -86,7 +86,8 @@ func (h *hook) await(q question) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	wait := h.interval
-	switch h.failures++; {
+	h.failures++
+	switch {
 	case got.err == nil:
 		h.failures = 0
 	case h.failures <= quickRetries:

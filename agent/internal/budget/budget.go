@@ -51,11 +51,13 @@ func (r *reconciler) count(old, latest *agonesv1.GameServer) []ctrl.Request {
 	namespace := cmp.Or(latest, old).Namespace
 	switch {
 	case old == nil:
-		if r.population[namespace]++; r.population[namespace] == 1 {
+		r.population[namespace]++
+		if r.population[namespace] == 1 {
 			return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: Name}}}
 		}
 	case latest == nil:
-		if r.population[namespace]--; r.population[namespace] == 0 {
+		r.population[namespace]--
+		if r.population[namespace] == 0 {
 			delete(r.population, namespace)
 		}
 	}

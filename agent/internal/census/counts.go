@@ -187,7 +187,8 @@ func (m *totalsByKey) add(key string, change totals) {
 		*m = totalsByKey{}
 	}
 	t := (*m)[key]
-	if t.servers += change.servers; t.servers == 0 {
+	t.servers += change.servers
+	if t.servers == 0 {
 		delete(*m, key)
 		return
 	}

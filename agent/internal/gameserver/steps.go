@@ -94,7 +94,8 @@ func (r *reconciler) createPod(ctx context.Context, s snapshot) (retryAt time.Ti
 		}
 	}
 	notes := r.memory.of(s.server)
-	if notes.podCreated = outcome == nil; notes.podCreated {
+	notes.podCreated = outcome == nil
+	if notes.podCreated {
 		notes.cacheDueAt = time.Now().Add(cacheRecheck)
 	}
 	p := afterPodCreation(s.server, outcome, s.now)

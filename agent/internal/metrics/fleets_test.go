@@ -181,18 +181,22 @@ func TestCountsFollowAnyHistory(t *testing.T) {
 }
 
 func TestARequestIsLabelledOnlyWithWhatExists(t *testing.T) {
+	labels := func(namespace, fleet, status string) string {
+		const format = `fleet_name=%q,is_multicluster="false",namespace=%q,scheduling_strategy="Packed",status=%q`
+		return fmt.Sprintf(format, fleet, namespace, status)
+	}
 	for name, tc := range map[string]struct {
 		namespace string
 		answer    answer
 		want      string
 	}{
-		"a local success names its fleet": {"games", from("local", "arena"), `fleet_name="arena",is_multicluster="false",namespace="games",scheduling_strategy="Packed",status="Allocated"`},
-		"a remote one does not":           {"games", from("us", "arena"), `fleet_name="none",is_multicluster="false",namespace="games",scheduling_strategy="Packed",status="Allocated"`},
-		"nor one whose fleet has gone":    {"games", from("local", "gone"), `fleet_name="none",is_multicluster="false",namespace="games",scheduling_strategy="Packed",status="Allocated"`},
-		"a namespace with nothing in it":  {"typo", answer{err: alloc.ReasonNoCapacity.Err()}, `fleet_name="none",is_multicluster="false",namespace="",scheduling_strategy="Packed",status="UnAllocated"`},
-		"contention":                      {"games", answer{err: alloc.ReasonContention.Err()}, `fleet_name="none",is_multicluster="false",namespace="games",scheduling_strategy="Packed",status="Contention"`},
-		"an invalid request":              {"games", answer{err: alloc.ReasonInvalid.Err()}, `fleet_name="none",is_multicluster="false",namespace="games",scheduling_strategy="Packed",status="none"`},
-		"any other failure":               {"games", answer{err: errors.New("no")}, `fleet_name="none",is_multicluster="false",namespace="games",scheduling_strategy="Packed",status="error"`},
+		"a local success names its fleet": {"games", from("local", "arena"), labels("games", "arena", "Allocated")},
+		"a remote one does not":           {"games", from("us", "arena"), labels("games", "none", "Allocated")},
+		"nor one whose fleet has gone":    {"games", from("local", "gone"), labels("games", "none", "Allocated")},
+		"a namespace with nothing in it":  {"typo", answer{err: alloc.ReasonNoCapacity.Err()}, labels("", "none", "UnAllocated")},
+		"contention":                      {"games", answer{err: alloc.ReasonContention.Err()}, labels("games", "none", "Contention")},
+		"an invalid request":              {"games", answer{err: alloc.ReasonInvalid.Err()}, labels("games", "none", "none")},
+		"any other failure":               {"games", answer{err: errors.New("no")}, labels("games", "none", "error")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newTestFleets(time.Now)

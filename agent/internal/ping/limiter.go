@@ -30,7 +30,8 @@ func (l *limiter) allow(address netip.Addr, now time.Time) bool {
 		if len(l.current) >= maxSenders {
 			return false
 		}
-		if bucket = l.former[sender]; bucket == nil {
+		bucket = l.former[sender]
+		if bucket == nil {
 			bucket = rate.NewLimiter(rate.Limit(l.perSecond), l.perSecond)
 		}
 		l.current[sender] = bucket
@@ -40,7 +41,8 @@ func (l *limiter) allow(address netip.Addr, now time.Time) bool {
 
 // senderOf treats an IPv6 /64 as one sender, since one host can use all of it.
 func senderOf(address netip.Addr) netip.Addr {
-	if address = address.Unmap(); address.Is4() {
+	address = address.Unmap()
+	if address.Is4() {
 		return address
 	}
 	return netip.PrefixFrom(address, 64).Masked().Addr()

@@ -49,7 +49,8 @@ func (s *Store) CatchUp(ctx context.Context) error {
 			// A copy, so that one surviving server does not hold its whole page in memory.
 			all = append(all, new(page.Items[i]))
 		}
-		if opts.Continue = page.Continue; opts.Continue == "" {
+		opts.Continue = page.Continue
+		if opts.Continue == "" {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.listed(all, page.ResourceVersion)
