@@ -22,8 +22,8 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/ping"
 )
 
-// AllocationConfig configures allocation in the cluster.
-type AllocationConfig struct {
+// allocationConfig configures allocation in the cluster.
+type allocationConfig struct {
 	// RequestIDWindow is how long a repeat of a request gets the same server.
 	RequestIDWindow time.Duration
 	// RetryGrace is how long a server is kept for the repeat of a request that gave up before its answer.
@@ -39,8 +39,8 @@ type AllocationConfig struct {
 	UnallocatedStatus int
 }
 
-// PingConfig configures the service by which game clients measure their latency.
-type PingConfig struct {
+// pingConfig configures the service by which game clients measure their latency.
+type pingConfig struct {
 	// HTTPListen and UDPListen are its addresses. Empty means that there is none.
 	HTTPListen, UDPListen string
 	// HTTPResponse is the body of every HTTP answer.
@@ -49,8 +49,8 @@ type PingConfig struct {
 	UDPRate int
 }
 
-func defaultAllocationConfig() AllocationConfig {
-	return AllocationConfig{
+func defaultAllocationConfig() allocationConfig {
+	return allocationConfig{
 		RequestIDWindow:   allocator.DefaultIDWindow,
 		RetryGrace:        allocator.DefaultRetryGrace,
 		Security:          "mtls",
@@ -154,7 +154,7 @@ func (a *agent) addAllocatorService(ctx context.Context) (err error) {
 }
 
 // validateSecurity makes sure that a forgotten folder cannot leave the service open.
-func (c *AllocationConfig) validateSecurity() error {
+func (c *allocationConfig) validateSecurity() error {
 	var fits bool
 	var needs string
 	switch c.Security {

@@ -21,7 +21,7 @@ func newAgentCommand() *cobra.Command {
 		Long: `Run the agent of one Kubernetes cluster. It keeps the cluster's game servers, fleets
 and autoscalers, and allocates servers. It works with or without a hub.`,
 	}
-	cfg := DefaultConfig()
+	cfg := defaultConfig()
 	cfg.Version = cli.Version()
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -106,6 +106,6 @@ and autoscalers, and allocates servers. It works with or without a hub.`,
 			// The heap grows with the cluster, and it is the API server, not processor time, that bounds the agent's speed.
 			debug.SetGCPercent(40)
 		}
-		return Run(ctx, cfg, log)
+		return run(ctx, cfg, log)
 	})
 }

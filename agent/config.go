@@ -8,8 +8,8 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
 
-// Config configures an agent. Start from DefaultConfig.
-type Config struct {
+// config configures an agent. Start from defaultConfig.
+type config struct {
 	// Version is stamped on the objects that the agent admits or creates.
 	Version string
 	// ClusterName is the cluster's name at the hub. Empty means the one in its join token.
@@ -59,15 +59,15 @@ type Config struct {
 	// DrainTaints are the keys of taints that count as a cordon, beyond the well-known ones.
 	DrainTaints []string
 
-	Hub        HubConfig
-	Placement  PlacementConfig
-	Allocation AllocationConfig
-	Ping       PingConfig
+	Hub        hubConfig
+	Placement  placementConfig
+	Allocation allocationConfig
+	Ping       pingConfig
 }
 
-// DefaultConfig returns the configuration of an agent that stands alone in its cluster.
-func DefaultConfig() Config {
-	return Config{
+// defaultConfig returns the configuration of an agent that stands alone in its cluster.
+func defaultConfig() config {
+	return config{
 		Version:         "dev",
 		Namespace:       "regatta-system",
 		ServiceName:     "regatta-agent",
@@ -81,13 +81,13 @@ func DefaultConfig() Config {
 		MinPort:         7000,
 		MaxPort:         8000,
 		MaxListItems:    agonesv1.DefaultCapacity,
-		Placement:       PlacementConfig{UnschedulableAfter: 30 * time.Second},
+		Placement:       placementConfig{UnschedulableAfter: 30 * time.Second},
 		Allocation:      defaultAllocationConfig(),
-		Ping:            PingConfig{HTTPResponse: "ok", UDPRate: 20},
+		Ping:            pingConfig{HTTPResponse: "ok", UDPRate: 20},
 	}
 }
 
-func (c *Config) validatePlaintext() error {
+func (c *config) validatePlaintext() error {
 	if host, _, _ := net.SplitHostPort(c.HTTPListen); c.AllowPlaintextHTTP || host == "localhost" || net.ParseIP(host).IsLoopback() {
 		return nil
 	}
@@ -96,4 +96,4 @@ func (c *Config) validatePlaintext() error {
 }
 
 // serviceHost is the name that the agent's certificate is for.
-func (c *Config) serviceHost() string { return c.ServiceName + "." + c.Namespace + ".svc" }
+func (c *config) serviceHost() string { return c.ServiceName + "." + c.Namespace + ".svc" }

@@ -11,8 +11,8 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/uplink"
 )
 
-// HubConfig says how the cluster joins a hub.
-type HubConfig struct {
+// hubConfig says how the cluster joins a hub.
+type hubConfig struct {
 	// Addresses are those of the hub's replicas, each as HOST:PORT. With none,
 	// the cluster stands alone.
 	Addresses []string

@@ -16,7 +16,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/config"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -43,7 +43,7 @@ func (a *agent) addManager(context.Context) error {
 		Cache:   cacheOptions(),
 		Metrics: metricsserver.Options{BindAddress: "0"}, // served with the probes instead
 		// The names are unique within an agent, and the next one in the process uses them again.
-		Controller: config.Controller{SkipNameValidation: new(true)},
+		Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
 	})
 	if err != nil {
 		return err

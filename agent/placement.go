@@ -7,8 +7,8 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/placement"
 )
 
-// PlacementConfig says what the hub may do in the cluster, and what it is told.
-type PlacementConfig struct {
+// placementConfig says what the hub may do in the cluster, and what it is told.
+type placementConfig struct {
 	// Namespaces are those that the hub may place Fleets into. Empty means all.
 	Namespaces []string
 	// UnschedulableAfter is how long a server may find no node, or no quota, before its cluster counts as full.

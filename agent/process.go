@@ -32,7 +32,7 @@ const setUpPause = time.Second
 // since all that a leader remembers is suspect once another may have led. The process
 // then sets up a new one, where an exit would wait out the kubelet's back-off.
 type process struct {
-	cfg     Config
+	cfg     config
 	log     *slog.Logger
 	tracer  *tracing.Tracer
 	limits  admission.Limits
@@ -42,9 +42,9 @@ type process struct {
 	leftovers allocator.Leftovers
 }
 
-// Run runs an agent until ctx ends. It waits out any trouble with the API server,
+// run runs an agent until ctx ends. It waits out any trouble with the API server,
 // and returns an error only for what waiting cannot mend, such as a bad setting.
-func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
+func run(ctx context.Context, cfg config, log *slog.Logger) error {
 	if err := cfg.validatePlaintext(); err != nil {
 		return err
 	}
