@@ -100,7 +100,7 @@ func (c *caller) pursue() (answered bool) {
 	givesUp := c.dice.percent(25)
 	for began := time.Now(); time.Since(began) < rig.Timeout; timeout = min(max(2*timeout, usualTimeout), longestTimeout) {
 		outcome := c.call(c.dice.oneOf(c.entries), timeout)
-		if outcome.Final() || givesUp && outcome == history.Undecided {
+		if outcome.Final() || givesUp && (outcome == history.Undecided || outcome == history.Busy) {
 			return outcome == history.Allocated
 		}
 		if !sleep(c.t.Context(), c.dice.between(20*time.Millisecond, min(timeout/4, time.Second)+50*time.Millisecond)) {

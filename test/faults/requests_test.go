@@ -40,7 +40,9 @@ func (c *caller) askHub(ctx context.Context, hub string) (history.MatchID, histo
 		return history.MatchID{}, history.Refused, err
 	case hubv1.Reason_ALLOCATION_ENDED:
 		return history.MatchID{}, history.Ended, err
-	case hubv1.Reason_OVERLOADED, hubv1.Reason_OUTCOME_UNKNOWN:
+	case hubv1.Reason_OVERLOADED:
+		return history.MatchID{}, history.Busy, err
+	case hubv1.Reason_OUTCOME_UNKNOWN:
 		return history.MatchID{}, history.Undecided, err
 	default:
 		return history.MatchID{}, history.Invalid, err
@@ -98,7 +100,7 @@ func (c *caller) askCluster(ctx context.Context, cluster string) (history.MatchI
 	case allocationv1.UnAllocated:
 		return history.MatchID{}, history.Refused, nil
 	default:
-		return history.MatchID{}, history.Undecided, errors.New(string(reply.Status.State))
+		return history.MatchID{}, history.Busy, errors.New(string(reply.Status.State))
 	}
 }
 
@@ -114,7 +116,7 @@ func outcomeInCluster(err error) history.Outcome {
 	case code == http.StatusGone:
 		return history.Ended
 	case code == http.StatusTooManyRequests:
-		return history.Undecided
+		return history.Busy
 	case code == http.StatusConflict, code == http.StatusUnprocessableEntity:
 		return history.Invalid
 	default:

@@ -69,16 +69,17 @@ type Outcome string
 // The outcomes of a call.
 const (
 	Allocated Outcome = "allocated"
-	Refused   Outcome = "refused" // there is no server for it
-	Ended     Outcome = "ended"   // its id's match is over
-	Undecided Outcome = "undecided"
-	Lost      Outcome = "lost" // it was sent, and no reply came
+	Refused   Outcome = "refused"   // there is no server for it
+	Ended     Outcome = "ended"     // its id's match is over
+	Busy      Outcome = "busy"      // try again; this call took nothing
+	Undecided Outcome = "undecided" // try again; this call may have taken a server
+	Lost      Outcome = "lost"      // it was sent, and no reply came
 	Unsent    Outcome = "unsent"
 	Invalid   Outcome = "invalid" // an answer that no request of the run deserves
 )
 
 // Final reports whether there is no point in trying again.
-func (o Outcome) Final() bool { return o != Undecided && o != Lost && o != Unsent }
+func (o Outcome) Final() bool { return o != Busy && o != Undecided && o != Lost && o != Unsent }
 
 // Server names a GameServer.
 type Server struct{ Cluster, Name string }

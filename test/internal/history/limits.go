@@ -8,17 +8,12 @@ import (
 // Limit is one of the limits that docs/reference/guarantees.md states. It excuses what would else be a breach.
 type Limit string
 
-// The limits, worded as the manual's table has them.
+// The limits, worded as the manual has them.
 const (
-	NoLimit        Limit = ""
-	SpansOutage    Limit = "an id was used while its hub was without etcd"
-	EtcdLostData   Limit = "etcd lost its data"
-	AgentForgot    Limit = "a new leading agent had never seen a deleted server"
-	ReplyLost      Limit = "a reply was lost, and no retry recovered it"
-	HubForgot      Limit = "a hub ended with a take-back in its memory"
-	ReadLate       Limit = "a request was read after its caller had given up"
-	JoinUndecided  Limit = "a re-allocation had an unknown outcome"
-	AgentLostProof Limit = "a leading agent ended with a take-back in its memory"
+	NoLimit      Limit = ""
+	ReplyLost    Limit = "a reply was lost, and no retry recovered it"
+	KilledInHand Limit = "a process was killed with the request in its hands"
+	EtcdLost     Limit = "the request spans a loss of etcd's quorum or data"
 )
 
 const (
@@ -28,36 +23,9 @@ const (
 	takeBackTime = time.Minute
 	// logLag is how far the line that a hub logs about etcd may be from the change.
 	logLag = time.Second
-	// reconnectTime is how long etcd may take to elect a leader once it can, and a hub to find it.
+	// reconnectTime is how long a process may take to find etcd or its API server, once it can.
 	reconnectTime = 10 * time.Second
-	// patience is less than the least that a hub waits for a silent cluster.
-	patience = 500 * time.Millisecond
 )
-
-// reach is when a call's writes may start, if it is allowed to have been read
-// late: one that had no reply may have lain in the socket of a frozen process.
-func (c *checker) reach(call Call) Span {
-	reach := call.window()
-	if call.Outcome != Lost {
-		return reach
-	}
-	read := call.To
-	for _, f := range c.Faults {
-		inTheWay := f.Component == call.Via || f.Component == "apiserver-"+call.Via || f.onAgentOf(call.Via)
-		if f.Kind == Pause && inTheWay && f.overlaps(Span{call.From, read}) {
-			read = max(read, f.To)
-		}
-	}
-	reach.To = read + stall + call.Timeout
-	return reach
-}
-
-func (c *checker) whyLate(calls []Call, written Moment) Limit {
-	if slices.ContainsFunc(calls, func(call Call) bool { return c.reach(call).has(written) }) {
-		return ReadLate
-	}
-	return NoLimit
-}
 
 // whyForgotten says how an id could have lost its answer.
 func (c *checker) whyForgotten(calls []Call) Limit {
@@ -65,74 +33,117 @@ func (c *checker) whyForgotten(calls []Call) Limit {
 	for _, call := range calls {
 		life.To = max(life.To, call.To)
 	}
-	switch {
-	case calls[0].Direct:
-		if c.leaderMayChange(calls[0].Via, life) && c.lostAServer(calls[0].Name, life.To) {
-			return AgentForgot
-		}
-	case slices.ContainsFunc(calls, c.withoutEtcd):
-		return SpansOutage
-	case c.etcdLostData(life):
-		return EtcdLostData
+	if calls[0].HasID && !calls[0].Direct && (slices.ContainsFunc(calls, c.withoutEtcd) || c.etcdLostData(life)) {
+		return EtcdLost
 	}
 	return NoLimit
 }
 
 // whyStranded says how the proof that nobody was told of a request's server could be missing.
-func (c *checker) whyStranded(calls []Call, written Moment) Limit {
-	_, answered := firstAnswer(calls)
+func (c *checker) whyStranded(calls []Call, write Version) Limit {
+	if unrecovered(calls, write, Lost) {
+		return ReplyLost
+	}
 	for _, call := range calls {
 		open := Span{call.From, call.To + takeBackTime}
-		retried := slices.ContainsFunc(calls, func(later Call) bool { return later.From > max(call.To, written) && later.Outcome.Final() })
 		switch {
 		case call.Outcome == Unsent:
-		case call.Outcome == Lost && !answered && !retried:
-			return ReplyLost
-		case call.Outcome == Lost && c.whyForgotten(calls) != NoLimit:
-			return c.whyForgotten(calls)
 		case call.Direct:
-			if !call.Outcome.Final() && c.leaderMayChange(call.Via, open) {
-				return AgentLostProof
+			if !call.Outcome.Final() && c.agentDiesHolding(call, call.Via) {
+				return KilledInHand
 			}
-		case !c.mayHaveMovedOn(call):
-		case (!call.HasID || c.withoutEtcd(call)) && c.hubEnds(call.Via, open):
-			return HubForgot
-		case call.HasID && c.etcdLostData(open):
-			return EtcdLostData
+		case c.hubDiesHolding(call):
+			return KilledInHand
+		case call.Outcome == Lost && c.whyForgotten(calls) != NoLimit,
+			// A take-back that has no record is kept in its hub's memory as well.
+			c.etcdLostData(open) && (call.HasID || c.ends(call.Via, open)),
+			// After a gap, only the leader that made the allocation can vouch for its take-back.
+			call.HasID && c.mostOfEtcd(open, anyKind) && c.leaderMayChange(write.Cluster, open):
+			return EtcdLost
 		}
 	}
 	return NoLimit
 }
 
-// whyAppliedTwice says how a re-allocation could stand where its caller does not know of it.
-func (c *checker) whyAppliedTwice(calls []Call) Limit {
+// whySeated says how a request could have a seat in a shared match that it was not told of.
+// A seat is never taken back, so a caller must retry an unknown outcome as it would a lost reply.
+func (c *checker) whySeated(calls []Call, write Version) Limit {
+	if unrecovered(calls, write, Lost, Undecided) {
+		return ReplyLost
+	}
+	return c.whyAppliedTwice(calls, write.Cluster)
+}
+
+// whyAppliedTwice says how a request could have been carried out though it already had been.
+func (c *checker) whyAppliedTwice(calls []Call, cluster string) Limit {
 	if len(calls) == 0 {
 		return NoLimit
 	}
-	if slices.ContainsFunc(calls, c.mayHaveMovedOn) {
-		return JoinUndecided
+	if limit := c.whyForgotten(calls); limit != NoLimit {
+		return limit
 	}
-	return c.whyForgotten(calls)
+	// The write of a leader that has gone can land after its successor has served the retry.
+	if slices.ContainsFunc(calls, func(call Call) bool { return c.agentDiesHolding(call, cluster) }) {
+		return KilledInHand
+	}
+	return NoLimit
 }
 
-// mayHaveMovedOn reports whether a call could have left an attempt with an
-// unknown outcome behind. That takes a timeout or a broken link.
-func (c *checker) mayHaveMovedOn(call Call) bool {
-	return call.Outcome != Unsent && (!call.Outcome.Final() || call.To-call.From >= min(call.Timeout/3, patience) ||
-		c.anyFault(call.Span, func(f Fault) bool { return !f.onNode() && !f.onEtcdMember() }) || c.mostOfEtcd(call.Span, anyKind))
+// unrecovered reports whether a request that was never answered had a call with
+// one of the outcomes, which no retry after the write followed up to the end.
+func unrecovered(calls []Call, write Version, outcomes ...Outcome) bool {
+	_, answered := firstAnswer(calls)
+	return !answered && slices.ContainsFunc(calls, func(call Call) bool {
+		retried := func(later Call) bool { return later.From > max(call.To, write.Written) && later.Outcome.Final() }
+		return slices.Contains(outcomes, call.Outcome) && !slices.ContainsFunc(calls, retried)
+	})
 }
 
-// withoutEtcd reports whether a call's hub said that etcd was away, and had cause to.
-// The loss of a minority is no cause: that is what the other members are for.
+// inHand is how long a process may be the only one to know what became of a
+// call: until the call ends, and after that while faults keep it from its store.
+func (c *checker) inHand(call Call, blocks func(Fault) bool) Span {
+	held := Span{call.From, call.To + logLag}
+	for grew := true; grew; {
+		grew = false
+		for _, f := range c.Faults {
+			if blocked := (Span{f.From, f.To + reconnectTime}); blocks(f) && blocked.overlaps(held) && blocked.To > held.To {
+				held.To, grew = blocked.To, true
+			}
+		}
+	}
+	return held
+}
+
+func (c *checker) hubDiesHolding(call Call) bool {
+	blocks := func(f Fault) bool {
+		return f.Component == call.Via && (f.Kind == Cut || f.Kind == Pause) || f.Component == Etcd || f.onEtcdMember()
+	}
+	// A hub that can reach etcd stores a take-back before it goes on, and so before it replies.
+	blocked := c.anyFault(Span{call.From - reconnectTime, call.To}, blocks)
+	return (blocked || call.Outcome == Lost && !call.HasID) && c.ends(call.Via, c.inHand(call, blocks))
+}
+
+// agentDiesHolding counts a lost lease as a death, and a graceful stop as none.
+func (c *checker) agentDiesHolding(call Call, cluster string) bool {
+	held := c.inHand(call, func(f Fault) bool {
+		return f.Component == "apiserver-"+cluster || f.onAgentOf(cluster) && f.Kind == Pause
+	})
+	apiServerFails := c.anyFault(held, func(f Fault) bool { return f.Component == "apiserver-"+cluster })
+	return call.Outcome != Unsent && c.anyFault(held, func(f Fault) bool {
+		dies := f.Kind == Kill || f.Kind == LostLease || f.Kind == Stop && apiServerFails
+		return f.onAgentOf(cluster) && dies && held.has(f.From)
+	})
+}
+
+// withoutEtcd reports whether a call's hub said that etcd was away, and etcd had
+// lost its quorum. A fault of a minority of its members, or of the hub, is no cause.
 func (c *checker) withoutEtcd(call Call) bool {
 	span := call.Span
 	if call.Outcome == Lost {
 		span = c.reach(call)
 	}
 	said := c.anyFault(Span{span.From - logLag, span.To + logLag}, func(f Fault) bool { return f.Kind == EtcdAway && f.Component == call.Via })
-	lately := Span{span.From - reconnectTime, span.To}
-	return call.Outcome != Unsent && said && (c.mostOfEtcd(lately, anyKind) ||
-		c.anyFault(lately, func(f Fault) bool { return f.Component == call.Via && (f.Kind == Cut || f.Kind == Pause) }))
+	return call.Outcome != Unsent && said && c.mostOfEtcd(Span{span.From - reconnectTime, span.To}, anyKind)
 }
 
 func (c *checker) etcdLostData(during Span) bool {
@@ -158,19 +169,15 @@ func (c *checker) mostOfEtcd(during Span, counts func(FaultKind) bool) bool {
 	})
 }
 
-func (c *checker) hubEnds(hub string, during Span) bool {
-	return c.anyFault(during, func(f Fault) bool { return f.Component == hub && (f.Kind == Kill || f.Kind == Stop) })
+// ends reports whether a hub's process ended during the span.
+func (c *checker) ends(hub string, during Span) bool {
+	return c.anyFault(during, func(f Fault) bool {
+		return f.Component == hub && (f.Kind == Kill || f.Kind == Stop) && during.has(f.From)
+	})
 }
 
 func (c *checker) leaderMayChange(cluster string, during Span) bool {
 	return c.anyFault(during, func(f Fault) bool { return f.onAgentOf(cluster) && f.Kind != Cut })
-}
-
-// lostAServer reports whether one that the request had was shut down by then.
-func (c *checker) lostAServer(request string, by Moment) bool {
-	return slices.ContainsFunc(c.matchesOf[request], func(m *match) bool {
-		return slices.ContainsFunc(c.servers[m.Server], func(v Version) bool { return v.State == Deleted && v.Seen <= by+stall })
-	})
 }
 
 func (c *checker) anyFault(during Span, matches func(Fault) bool) bool {

@@ -13,7 +13,7 @@ var excuses = map[string]struct {
 	what, cause, miss func(*script)
 }{
 	"an id gets two servers across an outage of etcd, but not of another hub's": {
-		limit: SpansOutage,
+		limit: EtcdLost,
 		what:  func(h *script) { h.serves(s, withID("a"), "x"); h.serves(5*s, withID("a"), "y") },
 		cause: func(h *script) { h.suffers(2*s, 6*s, Kill, Etcd); h.suffers(4*s, 6*s, EtcdAway, "hub-1") },
 		miss: func(h *script) {
@@ -23,19 +23,13 @@ var excuses = map[string]struct {
 		},
 	},
 	"a hub does without etcd when two members are lost together, but not one after the other": {
-		limit: SpansOutage,
+		limit: EtcdLost,
 		what:  twoServersWhileEtcdIsSaidToBeAway,
 		cause: func(h *script) { h.suffers(s, 3*s, Pause, "etcd-1"); h.suffers(2*s, 6*s, Kill, "etcd-2") },
 		miss:  func(h *script) { h.suffers(s, 2*s, Pause, "etcd-1"); h.suffers(3*s, 6*s, Kill, "etcd-2") },
 	},
-	"a hub does without etcd when it is cut off, but not when one member is": {
-		limit: SpansOutage,
-		what:  twoServersWhileEtcdIsSaidToBeAway,
-		cause: func(h *script) { h.suffers(2*s, 6*s, Cut, "hub-1") },
-		miss:  func(h *script) { h.suffers(2*s, 6*s, Cut, "etcd-1"); h.suffers(2*s, 6*s, Cut, "hub-2") },
-	},
 	"an id is forgotten when two members are wiped, but not when one is": {
-		limit: EtcdLostData,
+		limit: EtcdLost,
 		what: func(h *script) {
 			h.serves(s, withID("a"), "x")
 			h.serves(5*s, withID("a"), "y")
@@ -44,30 +38,11 @@ var excuses = map[string]struct {
 		cause: func(h *script) { h.suffers(3*s, 4*s, Wipe, "etcd-2") },
 		miss:  func(h *script) { h.suffers(3*s, 4*s, Kill, "etcd-2") },
 	},
-	"a refused re-allocation stands after a broken link, but not after a fault of a node or of one member": {
-		limit: JoinUndecided,
-		what: func(h *script) {
-			h.writes(2*s, h.serves(s, joiner("a"), "x"), "a", "b")
-			h.calls(2*s, joiner("b"), Refused)
-		},
-		cause: func(h *script) { h.suffers(s, 3*s, Cut, "agent-eu-1") },
-		miss:  func(h *script) { h.suffers(s, 3*s, Disrupt, "node-eu-1"); h.suffers(s, 3*s, Pause, "etcd-1") },
-	},
 	"an id is forgotten when etcd is wiped, but not when it is killed": {
-		limit: EtcdLostData,
+		limit: EtcdLost,
 		what:  func(h *script) { h.serves(s, withID("a"), "x"); h.serves(5*s, withID("a"), "y") },
 		cause: func(h *script) { h.suffers(2*s, 3*s, Wipe, "etcd") },
 		miss:  func(h *script) { h.suffers(2*s, 3*s, Kill, "etcd") },
-	},
-	"a new leader forgets the id of a deleted server, but not of one that is there": {
-		limit: AgentForgot,
-		what: func(h *script) {
-			h.gameEnds(2*s, h.serves(s, direct("a"), "x"), Shutdown)
-			h.suffers(3*s, 4*s, Kill, "agent-eu-1")
-			h.serves(5*s, direct("a"), "y")
-		},
-		cause: func(h *script) { h.stores(2*s, "x", Deleted) },
-		miss:  func(*script) {},
 	},
 	"a lost reply strands a server, but not once a retry has been refused": {
 		limit: ReplyLost,
@@ -75,29 +50,57 @@ var excuses = map[string]struct {
 		cause: func(h *script) { h.calls(2*s, withID("a"), Undecided) },
 		miss:  func(h *script) { h.calls(2*s, withID("a"), Refused) },
 	},
-	"a hub's death loses the take-back of a request with no id, but not of one with": {
-		limit: HubForgot,
-		what:  func(h *script) { h.allocates(s, "x", "a"); h.suffers(2*s, 3*s, Kill, "hub-1") },
-		cause: func(h *script) { h.calls(s, noID("a"), Undecided) },
-		miss:  func(h *script) { h.calls(s, withID("a"), Undecided) },
+	"a hub does without etcd when all of it is cut off, but not when the hub is": {
+		limit: EtcdLost,
+		what:  twoServersWhileEtcdIsSaidToBeAway,
+		cause: func(h *script) { h.suffers(2*s, 6*s, Cut, Etcd) },
+		miss:  func(h *script) { h.suffers(2*s, 6*s, Cut, "hub-1") },
 	},
-	"an agent's death loses a take-back of its own, but not one of the hub's": {
-		limit: AgentLostProof,
-		what:  func(h *script) { h.allocates(s, "x", "a"); h.suffers(2*s, 3*s, Kill, "agent-eu-1") },
-		cause: func(h *script) { h.calls(s, direct("a"), Undecided) },
-		miss:  func(h *script) { h.calls(s, withID("a"), Undecided) },
+	"a take-back from before a loss of quorum needs the leader that allocated": {
+		limit: EtcdLost,
+		what: func(h *script) {
+			h.calls(s, withID("a"), Undecided)
+			h.allocates(s, "x", "a")
+			h.suffers(2*s, 20*s, Kill, Etcd)
+		},
+		cause: func(h *script) { h.suffers(5*s, 6*s, Kill, "agent-eu-1") },
+		miss:  func(*script) {},
 	},
-	"a write starts late after a pause of the hub, but not of the agent": {
-		limit: ReadLate,
-		what:  func(h *script) { h.calls(s, noID("a"), Lost); h.takesBack(31*s, h.allocates(30*s, "x", "a")) },
-		cause: func(h *script) { h.suffers(0, 30*s, Pause, "hub-1") },
-		miss:  func(h *script) { h.suffers(0, 30*s, Pause, "agent-eu-1") },
+	"a hub's death loses a take-back only if the hub could not store it": {
+		limit: KilledInHand,
+		what: func(h *script) {
+			h.calls(s, noID("a"), Undecided)
+			h.allocates(s, "x", "a")
+			h.suffers(2*s, 3*s, Kill, "hub-1")
+		},
+		cause: func(h *script) { h.suffers(s, 2*s, Cut, "hub-1") },
+		miss:  func(h *script) { h.suffers(s, 2*s, Cut, "agent-eu-1") },
 	},
-	"a re-allocation stands unannounced after an unknown outcome, but not after a prompt refusal": {
-		limit: JoinUndecided,
+	"an agent's death loses a take-back only if the agent could not store it": {
+		limit: KilledInHand,
+		what: func(h *script) {
+			h.calls(s, direct("a"), Undecided)
+			h.allocates(s, "x", "a")
+			h.suffers(5*s, 6*s, Kill, "agent-eu-1")
+		},
+		cause: func(h *script) { h.suffers(s, 6*s, Pause, "apiserver-eu") },
+		miss:  func(*script) {},
+	},
+	"a seat is left after an unknown outcome, but not after a call that claims to have taken nothing": {
+		limit: ReplyLost,
 		what:  func(h *script) { h.writes(2*s, h.serves(s, joiner("a"), "x"), "a", "b") },
 		cause: func(h *script) { h.calls(2*s, joiner("b"), Undecided) },
-		miss:  func(h *script) { h.calls(2*s, joiner("b"), Refused) },
+		miss:  func(h *script) { h.calls(2*s, joiner("b"), Busy) },
+	},
+	"a request has two seats if a leader died under its write, but not if an API server stalled": {
+		limit: KilledInHand,
+		what: func(h *script) {
+			h.writes(2*s, h.serves(s, joiner("a"), "x"), "a", "b")
+			h.calls(2*s, joiner("b"), Undecided)
+			h.serves(5*s, joiner("b"), "y")
+		},
+		cause: func(h *script) { h.suffers(2*s, 3*s, Kill, "agent-eu-1") },
+		miss:  func(h *script) { h.suffers(2*s, 4*s, Pause, "apiserver-eu") },
 	},
 }
 
@@ -122,6 +125,43 @@ func TestALimitExcusesOnlyWhatItNames(t *testing.T) {
 				t.Errorf("with a near miss, the verdicts are %q and the excuses %v", verdicts(r), r.Excused)
 			}
 		})
+	}
+}
+
+func TestATimeoutCountsFromWhenAFrozenProcessReadsTheRequest(t *testing.T) {
+	for frozen, breaches := range map[string]int{"hub-1": 0, "agent-eu-1": 1} {
+		h := newScript()
+		h.calls(s, noID("a"), Lost)
+		h.takesBack(31*s, h.allocates(30*s, "x", "a"))
+		h.suffers(0, 30*s, Pause, frozen)
+		if r := h.check(); len(r.Breaches) != breaches {
+			t.Errorf("with %s frozen, the verdicts are %q", frozen, verdicts(r))
+		}
+	}
+}
+
+func TestAnIDInAClusterOutlivesItsServerAndItsLeader(t *testing.T) {
+	h := newScript()
+	h.gameEnds(2*s, h.serves(s, direct("a"), "x"), Shutdown)
+	h.stores(2*s, "x", Deleted)
+	h.suffers(3*s, 4*s, Kill, "agent-eu-1")
+	h.serves(5*s, direct("a"), "y")
+	if r := h.check(); len(r.Breaches) != 1 {
+		t.Errorf("the verdicts are %q and the excuses %v", verdicts(r), r.Excused)
+	}
+}
+
+func TestASeatInAMatchThatEndedBeforeTheReplyIsNoBreach(t *testing.T) {
+	for ended, breaches := range map[Moment]int{3 * s: 0, 6 * s: 1} {
+		h := newScript()
+		m := h.serves(s, joiner("a"), "x")
+		h.writes(2*s, m, "a", "b")
+		h.calls(2*s, joiner("b"), Undecided)
+		h.gameEnds(ended, m, Shutdown)
+		h.serves(5*s, joiner("b"), "y")
+		if r := h.check(); len(r.Breaches) != breaches || len(r.Excused) > 0 {
+			t.Errorf("ended at %s, the verdicts are %q and the excuses %v", ended, verdicts(r), r.Excused)
+		}
 	}
 }
 

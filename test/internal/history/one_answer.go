@@ -28,7 +28,7 @@ func (c *checker) checkOneAnswer() {
 			var calls []Call
 			var excuse Limit
 			for _, name := range last.Requests {
-				calls, excuse = append(calls, c.calls[name]...), max(excuse, c.whyAppliedTwice(c.calls[name]))
+				calls, excuse = append(calls, c.calls[name]...), max(excuse, c.whyAppliedTwice(c.calls[name], m.Cluster))
 			}
 			c.breachUnless(excuse, OneAnswer, "a request was applied twice to one server", append(factsOf(calls), last.fact())...)
 		}
