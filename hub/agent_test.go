@@ -51,9 +51,9 @@ type testAgent struct {
 }
 
 type testServer struct {
-	name, fleet      string
-	request          *uplinkv1.Call_Allocate
-	confirmed, ended bool
+	name, fleet                string
+	request                    *uplinkv1.Call_Allocate
+	confirmed, answered, ended bool
 }
 
 type agentStream struct {
@@ -202,18 +202,24 @@ func (a *testAgent) receive(s *agentStream, message *uplinkv1.HubMessage) {
 			a.demand += fleet.GetWaiting()
 		}
 	}
+	for _, answered := range message.GetAnswered() {
+		if server := a.attempts[answered.GetName()]; server != nil {
+			server.answered = true
+		}
+	}
 	for _, call := range message.GetCalls() {
 		server := a.attempts[call.GetAttempt()]
+		takesBack := call.GetTakeBack() != nil || call.GetTakeBackIfUnanswered() != nil
 		result := &uplinkv1.Result{Id: call.GetId(), Outcome: uplinkv1.Result_ENDED}
 		switch {
 		case a.busy:
 			result.Outcome = uplinkv1.Result_OVERLOADED
 		case call.GetAllocate() != nil && server == nil:
 			result = a.allocate(call)
-		case call.GetTakeBack() != nil && server == nil:
+		case takesBack && server == nil:
 			a.attempts[call.GetAttempt()] = &testServer{ended: true}
 		case server == nil || server.ended:
-		case call.GetTakeBack() != nil:
+		case takesBack && !server.answered:
 			server.ended, result.Outcome, a.stall = true, uplinkv1.Result_TAKEN_BACK, false
 		case call.GetAwaitConfirmation() != nil:
 			s.awaiting = append(s.awaiting, call)

@@ -47,8 +47,8 @@ func (p *parts) writeStore(page *metrics.Page) {
 func (p *parts) writeReplica(page *metrics.Page) {
 	page.Gauge(metrics.Family{Name: "regatta_waiting_requests", Help: "Allocation requests that wait for capacity at this hub replica."})
 	page.Sample(float64(p.router.Waiting()))
-	page.Gauge(metrics.Family{Name: "regatta_request_ids_durable", Help: "1 while request ids are stored in etcd, 0 while they are in this replica's memory only."})
-	page.Flag(p.router.Durable())
+	page.Gauge(metrics.Family{Name: "regatta_request_ids_durable", Help: "1 while request ids are stored in etcd, 0 while this replica keeps them in memory or refuses them."})
+	page.Flag(p.store.Health().State == store.Up)
 	page.Gauge(metrics.Family{Name: "regatta_placer_elected", Help: "1 on the replica that places fleets."})
 	page.Flag(p.placer.Elected())
 	page.Gauge(metrics.Family{

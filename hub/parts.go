@@ -12,7 +12,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/backup"
 	"github.com/regatta-dev/regatta/hub/internal/dispatch"
-	"github.com/regatta-dev/regatta/hub/internal/ledger"
+	"github.com/regatta-dev/regatta/hub/internal/idstore"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/metrics"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
@@ -77,7 +77,7 @@ func loadParts(ctx context.Context, cfg config, api net.Addr, tracer *tracing.Tr
 	p.allocations, p.etcdHealth = metrics.NewAllocations(p.view), metrics.NewEtcd(p.store.Ping)
 	p.router = dispatch.New(dispatch.Options{
 		View: p.view, Links: p.links, Policies: p.policies.Snapshot, CaughtUp: p.caughtUp, Tracer: tracer,
-		Ledger:         ledger.Options{Store: p.store, Retention: cfg.RequestIDRetention, Grace: cfg.RetryGrace},
+		IDs: idstore.New(p.store, cfg.RequestIDRetention), IDRetention: cfg.RequestIDRetention, RetryGrace: cfg.RetryGrace,
 		Limits:         dispatch.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
 		AttemptTimeout: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: charted{p.allocations, &p.activity}, Log: log,
 	})

@@ -14,12 +14,13 @@ import (
 //  3. Every call that marked the attempt Answered turns out not to have given the
 //     answer, since etcd failed under it. See Retraction.
 //
-// The cluster has the last word: it spares a match that another request has joined.
+// The cluster has the last word. It spares a match that another request has joined, and
+// if etcd may have been rolled back, any that it cannot vouch for itself. See Continuity.
 
 // abandon removes the record's attempt, and has its server taken back.
-func abandon(r Record, proven bool) Swap {
+func abandon(r Record, env Env) Swap {
 	gone := r.Attempt
-	gone.Unproven = gone.Unproven || !proven
+	gone.Unproven = gone.Unproven || !env.Continuity.Covers(gone.Began, env.Now)
 	if gone.MayJoin {
 		return Swap{To: Record{Hash: r.Hash, Abandoned: gone}, TakeBack: gone}
 	}
@@ -31,7 +32,7 @@ func (c *Call) giveUp(env Env) Swap {
 	if c.holdsNothing() {
 		return Swap{}
 	}
-	return abandon(c.record, env.Continuity.Covers(c.record.Attempt.Began, env.Now))
+	return abandon(c.record, env)
 }
 
 // Chore is what a sweep does about a Pending attempt.
@@ -70,7 +71,7 @@ func (p Pending) Expire(r Record, env Env) (Swap, bool) {
 	if r.State() != StateOpen || r.Attempt.Token != p.Attempt.Token || r.Attempt.Deadline.After(p.Attempt.Deadline) {
 		return Swap{}, false
 	}
-	return abandon(r, env.Continuity.Covers(r.Attempt.Began, env.Now)), true
+	return abandon(r, env), true
 }
 
 // Orphaned returns the take-back of an Open attempt whose record is past its
@@ -94,27 +95,27 @@ type Retraction struct {
 
 // Apply returns the swap that takes the call off the record, or false if the attempt
 // has left it. Even a swap that changes nothing keeps the failed one from landing later.
-func (x Retraction) Apply(r Record) (Swap, bool) {
+func (x Retraction) Apply(r Record, env Env) (Swap, bool) {
 	switch others := slices.DeleteFunc(slices.Clone(r.Responders), func(name string) bool { return name == x.Responder }); {
 	case r.Attempt.Token != x.Token:
 		return Swap{}, false
 	case len(r.Responders) > 0 && len(others) == 0:
-		return abandon(r, true), true
+		return abandon(r, env), true
 	case r.State() == StateOpen && x.MovedOn && !r.Attempt.Resent:
-		return abandon(r, true), true
+		return abandon(r, env), true
 	default:
 		r.Responders = others
 		return Swap{To: r}, true
 	}
 }
 
-// MaxGap is the longest that the hubs may go without etcd and still trust its Open records.
+// MaxGap is the longest that the hubs may go without etcd and still trust its records.
 const MaxGap = 10 * time.Second
 
 // Continuity is a stretch of time in which some hub wrote to etcd at least every
 // MaxGap. Its JSON is a stored format.
 //
-// An Open record proves that nobody was answered only if etcd has lost no write since.
+// A record proves that nobody was answered only if etcd has lost no write since.
 // A restored snapshot looks just like an etcd that nobody has used since the snapshot
 // was made. So after any such gap, an attempt from before it is abandoned as Unproven.
 type Continuity struct {

@@ -99,7 +99,7 @@ func TestRetraction(t *testing.T) {
 		"an attempt that was unproven once is unproven still": {Record{Attempt: Attempt{Token: "a", Unproven: true}}, true, "to Free, take back a unproven"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := outcomeOf(Retraction{Token: "a", Responder: "me", MovedOn: tc.movedOn}.Apply(tc.record)); got != tc.want {
+			if got := outcomeOf(Retraction{Token: "a", Responder: "me", MovedOn: tc.movedOn}.Apply(tc.record, Env{})); got != tc.want {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
 		})

@@ -44,11 +44,10 @@ func BenchmarkChoose(b *testing.B) {
 
 func benchmarkChoose(b *testing.B, r *testRouter, requestFor func(fleet string) alloc.Request) {
 	choose := func(s *search) {
-		c, refused := s.choose()
-		if c == nil {
-			b.Fatal(refused.err)
+		if refusal, _ := s.choose(); s.chosen == nil {
+			b.Fatal(refusal.Err)
 		}
-		s.finish(b.Context(), c, endingServed, 0)
+		s.Release()
 	}
 	searches := make([]*search, benchFleets)
 	for i := range searches {

@@ -2,13 +2,14 @@
 //
 // A Router admits the request. A search (search.go) finds clusters for it: it puts the
 // inventory (inventory.go) to package routing, and if there is no server it may join the
-// wait queue (queue.go). A job (job.go, attempt.go) asks those clusters, and sees to it
-// that the request ends with one server or none.
+// wait queue (queue.go). Package attempt asks those clusters, and sees to it that the
+// request ends with one server or none.
 package dispatch
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"math"
 	"slices"
@@ -19,17 +20,19 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/routing"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/attempt"
+	"github.com/regatta-dev/regatta/internal/attempt/driver"
 	"github.com/regatta-dev/regatta/internal/fair"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	"github.com/regatta-dev/regatta/internal/wait"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
 // catchUpGrace is how long a request waits for a replica that has only just started.
@@ -62,9 +65,10 @@ type Options struct {
 	Policies func() *policystore.Snapshot
 	// CaughtUp is closed once the view is fit to route by.
 	CaughtUp <-chan struct{}
-	// Ledger lacks its TakeBack and Log, which the router fills in.
-	Ledger ledger.Options
-	Limits Limits
+	// IDs keeps each request id for IDRetention. An unanswered attempt waits RetryGrace for a retry.
+	IDs                     driver.Etcd
+	IDRetention, RetryGrace time.Duration
+	Limits                  Limits
 	// AttemptTimeout is how long a cluster may say nothing before an attempt moves on,
 	// beyond the allowance for its link.
 	AttemptTimeout time.Duration
@@ -80,7 +84,7 @@ type Options struct {
 // Router is safe for concurrent use. Its errors carry an alloc.Reason.
 type Router struct {
 	opts      Options
-	ledger    *ledger.Ledger
+	attempts  *driver.Driver
 	inventory *inventory
 	queue     *queue
 	decisions prometheus.Histogram
@@ -101,8 +105,12 @@ func fairnessKeys(request *alloc.Request) []fairnessKey {
 // New returns a Router. Requests that wait, and take-backs, need it to Run.
 func New(opts Options) *Router {
 	inventory := newInventory(opts.View, opts.Policies)
-	r := &Router{
-		opts:      opts,
+	return &Router{
+		opts: opts,
+		attempts: driver.New(driver.Options{
+			Clusters: clusters{opts.Links, opts.AttemptTimeout}, Etcd: opts.IDs, Retention: opts.IDRetention, Grace: opts.RetryGrace,
+			OnTakenBack: opts.Observer.TookBack, Log: opts.Log,
+		}),
 		inventory: inventory,
 		queue:     &queue{inventory: inventory, setDemand: opts.Links.SetDemand, changed: wait.NewSignal()},
 		decisions: prometheus.NewHistogram(prometheus.HistogramOpts{
@@ -114,15 +122,33 @@ func New(opts Options) *Router {
 		perCluster: fair.NewQuota[fairnessKey](opts.Limits.PerCluster),
 		stopping:   make(chan struct{}),
 	}
-	opts.Ledger.TakeBack, opts.Ledger.Log = r.takeBack, opts.Log
-	r.ledger = ledger.New(opts.Ledger)
-	return r
 }
+
+// clusters is the links as a driver.Clusters.
+type clusters struct {
+	links *links.Links
+	// silence is how long a cluster may say nothing, beyond the allowance for its link.
+	silence time.Duration
+}
+
+func (c clusters) Call(ctx context.Context, cluster string, call *uplinkv1.Call, untilSilent bool) (*uplinkv1.Result, error) {
+	var silence time.Duration
+	if untilSilent {
+		silence = c.silence
+	}
+	result, err := c.links.Call(ctx, cluster, call, silence)
+	if errors.Is(err, links.ErrNotSent) {
+		return nil, driver.ErrNotSent
+	}
+	return result, err
+}
+
+func (c clusters) Answered(a attempt.Attempt) { c.links.Answered(a.Cluster, a.Namespace, a.Token) }
 
 // Run works until ctx ends.
 func (r *Router) Run(ctx context.Context) {
 	var parts sync.WaitGroup
-	parts.Go(func() { r.ledger.Run(ctx) })
+	parts.Go(func() { r.attempts.Run(ctx) })
 	parts.Go(func() { r.inventory.run(ctx) })
 	parts.Go(func() { r.queue.run(ctx) })
 	parts.Wait()
@@ -137,9 +163,6 @@ func (r *Router) Drain(ctx context.Context) {
 
 // Waiting returns the number of requests that wait for capacity.
 func (r *Router) Waiting() int { return r.queue.len() }
-
-// Durable reports whether request ids are being stored in etcd.
-func (r *Router) Durable() bool { return r.ledger.Durable() }
 
 // DecisionTimes returns the metric of how long the routing decision takes.
 func (r *Router) DecisionTimes() prometheus.Collector { return r.decisions }
@@ -180,9 +203,9 @@ func (r *Router) allocate(ctx context.Context, request *alloc.Request, started t
 	}
 	defer release()
 
-	ctx, cancel := context.WithDeadline(ctx, deadlineOf(ctx, request, started))
-	defer cancel()
-	return r.newJob(request, started).run(ctx)
+	search := r.newSearch(request, started)
+	defer search.close()
+	return r.attempts.Allocate(ctx, request, search)
 }
 
 func (r *Router) caughtUp(ctx context.Context) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/routing"
 	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/attempt"
 	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -24,8 +25,8 @@ const (
 // defaultRoute ranks the clusters for a request that names no route.
 var defaultRoute = policies.RouteSpec{RankBy: []policies.RankKey{policies.RankLatency, policies.RankTier}}
 
-// search finds one request the clusters to ask, one after another. It knows nothing
-// of attempts or ids. One goroutine calls its methods, and close last.
+// search finds one request the clusters to ask, one after another. It is a driver.Search,
+// and knows nothing of ids. One goroutine calls its methods, and close last.
 type search struct {
 	router    *Router
 	request   *alloc.Request
@@ -36,6 +37,8 @@ type search struct {
 	waitUntil time.Time
 	passes    map[*routing.Candidate]pass
 	waiter    *waiter // nil unless it is in the wait queue
+	chosen    *choice // from a Chosen until its Release
+	asked     int     // how many clusters it has chosen and asked
 }
 
 // pass records that a candidate turned the request away.
@@ -45,14 +48,10 @@ type pass struct {
 	at      time.Time
 }
 
-// choice is a cluster to ask. Until it is given to finish, it counts as in flight there
+// choice is a cluster to ask. Until it is released, it counts as in flight there
 // and has a slot of the cluster's quota.
 type choice struct {
-	cluster string
-	// fleet is the one that the attempt is limited to, if any.
-	fleet string
-	// others says that another cluster could be asked next.
-	others bool
+	attempt.Chosen
 
 	candidate *routing.Candidate
 	// reports are those of all the request's candidates in the cluster, when it was chosen.
@@ -60,17 +59,6 @@ type choice struct {
 	// inFlight and granted are what it has added to the candidate's counts: 0 or 1.
 	inFlight, granted int32
 	releaseQuota      func()
-}
-
-// refusal says that no cluster is left to ask.
-type refusal struct {
-	// err is the answer for the caller, if it comes to that.
-	err error
-	// canWait says that the request has time left to wait, and worthWaiting
-	// that some cluster could then start a server for it.
-	canWait, worthWaiting bool
-
-	absent []absence
 }
 
 // absence is a candidate whose cluster is between streams, as in each upgrade of its agent.
@@ -81,18 +69,6 @@ type absence struct {
 	// eligible says that it could serve the request once it is back.
 	eligible bool
 }
-
-// ending is what came of a choice.
-type ending uint8
-
-const (
-	// endingServed also stands for any other end that says nothing against the cluster.
-	endingServed ending = iota
-	endingEmpty
-	endingOverloaded
-	endingNotSent
-	endingNoAnswer
-)
 
 // snapshot is the input of a decision. It is good while the inventory stays locked.
 type snapshot struct {
@@ -112,85 +88,118 @@ func (r *Router) newSearch(request *alloc.Request, now time.Time) *search {
 	}
 }
 
-// choose returns the best cluster that is left, or else a refusal.
-func (s *search) choose() (*choice, *refusal) {
+// Choose implements driver.Search. Before it refuses, it waits out the handover of a cluster
+// that could help: the holder, or else any that could serve a request which will not wait.
+func (s *search) Choose(ctx context.Context, holder string) attempt.Event {
+	for {
+		refusal, absent := s.choose()
+		if s.chosen != nil {
+			return s.chosen.Chosen
+		}
+		absent = slices.DeleteFunc(absent, func(a absence) bool {
+			if holder != "" {
+				return a.cluster != holder
+			}
+			return !a.eligible || refusal.MayWait
+		})
+		if !s.await(ctx, absent) {
+			return refusal
+		}
+		if holder != "" { // the old leader may have stored the attempt, and the new one knows
+			return attempt.Reconnected{}
+		}
+	}
+}
+
+// choose sets chosen to the best cluster that is left, or else says why there is none.
+func (s *search) choose() (attempt.Refused, []absence) {
 	now := time.Now()
 	defer s.router.timeDecision(now)
 	s.router.inventory.lock()
 	defer s.router.inventory.unlock()
 	snap, err := s.snapshot(now)
 	if err != nil {
-		return nil, &refusal{err: err}
+		return attempt.Refused{Err: err}, nil
 	}
-	c, nearestMiss := s.claim(&snap)
-	if c == nil {
-		return nil, s.refuse(&snap, nearestMiss)
+	var nearestMiss routing.Verdict
+	if s.chosen, nearestMiss = s.claim(&snap); s.chosen != nil {
+		return attempt.Refused{}, nil
 	}
-	return c, nil
+	refusal := attempt.Refused{Err: s.failure(&snap, nearestMiss), MayWait: snap.request.CanWait}
+	refusal.MayGrow = refusal.MayWait && routing.ChooseWait(snap.request, snap.candidates, nil, s.router.opts.Random) != nil
+	return refusal, s.absent(&snap)
 }
 
 func (r *Router) timeDecision(began time.Time) { r.decisions.Observe(time.Since(began).Seconds()) }
 
-// finish releases a choice, whose cluster was waited for so long. If the cluster did not
-// serve, this request passes over it from now on. If it was also slow, all avoid it for a while.
-func (s *search) finish(ctx context.Context, c *choice, how ending, took time.Duration) {
+// passVerdicts has the outcomes after which a request passes over a cluster.
+var passVerdicts = map[attempt.Outcome]routing.Verdict{
+	attempt.OutcomeNoCapacity:  routing.VerdictEmpty,
+	attempt.OutcomeOverloaded:  routing.VerdictOverloaded,
+	attempt.OutcomeUnreachable: routing.VerdictSilent,
+	attempt.OutcomeUnknown:     routing.VerdictUnanswered,
+}
+
+// Asked implements driver.Search. If the cluster did not serve, this request passes over
+// it from now on. If it was also slow, all requests avoid it for a while.
+func (s *search) Asked(ctx context.Context, outcome attempt.Outcome, took time.Duration) {
+	c, opts := s.chosen, &s.router.opts
+	if c == nil {
+		return
+	}
+	s.asked++
+	if s.asked == 1 {
+		opts.Observer.AskedFirst(c.Cluster, outcome == attempt.OutcomeAllocated)
+	}
+	verdict, turnedAway := passVerdicts[outcome]
+	if !turnedAway {
+		return
+	}
 	// A caller that hangs up, or allows next to no time, says nothing about the cluster.
-	slow := (how == endingNoAnswer || how == endingOverloaded) && ctx.Err() == nil &&
-		took >= (s.router.opts.AttemptTimeout+s.router.opts.Links.Allowance(c.cluster))/2
+	slow := (outcome == attempt.OutcomeUnknown || outcome == attempt.OutcomeOverloaded) && ctx.Err() == nil &&
+		took >= (opts.AttemptTimeout+opts.Links.Allowance(c.Cluster))/2
 	now := time.Now()
 	s.router.inventory.lock()
 	defer s.router.inventory.unlock()
-	s.release(c)
+	s.passOver(c, verdict, now)
 	if slow {
 		c.candidate.Cluster.AvoidUntil = now.Add(avoidFor)
 	}
-	switch how {
-	case endingServed:
-	case endingEmpty:
-		s.passOver(c, routing.VerdictEmpty, now)
-	case endingOverloaded:
-		s.passOver(c, routing.VerdictOverloaded, now)
-	case endingNotSent:
-		s.passOver(c, routing.VerdictSilent, now)
-	case endingNoAnswer:
-		s.passOver(c, routing.VerdictUnanswered, now)
-	}
 }
 
-// wait returns a choice once the request's turn has come and there is a server for it. The
-// request keeps its turn, in case that fails. Without a choice, the wait is over for good, and
-// the search starts afresh; an error says that the replica is stopping.
-func (s *search) wait(ctx context.Context) (*choice, error) {
-	granted := s.router.queue.park(s)
-	var err error
+// Release implements driver.Search.
+func (s *search) Release() {
+	if s.chosen == nil {
+		return
+	}
+	s.router.inventory.lock()
+	defer s.router.inventory.unlock()
+	s.release(s.chosen)
+	s.chosen = nil
+}
+
+// Wait implements driver.Search. A request that is given a choice keeps its turn, in case
+// that fails. Without one, the wait is over for good, and the search starts afresh.
+func (s *search) Wait(ctx context.Context) attempt.Event {
+	var end attempt.Event = attempt.Elapsed{}
 	select {
-	case c := <-granted:
-		return c, nil
+	case s.chosen = <-s.router.queue.park(s):
+		return s.chosen.Chosen
 	case <-time.After(time.Until(s.waitUntil)):
 	case <-ctx.Done():
 	case <-s.router.stopping:
-		err = errStopping()
+		end = attempt.Refused{Err: errStopping()}
 	}
 	s.router.queue.leave(s)
 	s.waitUntil = time.Time{}
 	clear(s.passes)
-	return nil, err
-}
-
-// awaitCluster waits out the handover of one cluster, if it was between streams at
-// the refusal. It reports whether the cluster is back.
-func (s *search) awaitCluster(ctx context.Context, r *refusal, cluster string) bool {
-	return s.await(ctx, slices.DeleteFunc(slices.Clone(r.absent), func(a absence) bool { return a.cluster != cluster }))
-}
-
-// awaitAnyCluster is awaitCluster for the first to come back of those that could serve the request.
-func (s *search) awaitAnyCluster(ctx context.Context, r *refusal) bool {
-	return s.await(ctx, slices.DeleteFunc(slices.Clone(r.absent), func(a absence) bool { return !a.eligible }))
+	return end
 }
 
 // close leaves the wait queue.
 func (s *search) close() { s.router.queue.leave(s) }
 
+// await reports whether one of the clusters came back within its grace.
 func (s *search) await(ctx context.Context, absent []absence) bool {
 	if len(absent) == 0 {
 		return false
@@ -273,7 +282,7 @@ func (s *search) claim(snap *snapshot) (*choice, routing.Verdict) {
 			return nil, d.Verdict
 		}
 		c := newChoice(d, snap.request.OneFleet)
-		if release, ok := s.router.perCluster.AcquireIn(c.cluster, fairnessKeys(s.request)...); ok {
+		if release, ok := s.router.perCluster.AcquireIn(c.Cluster, fairnessKeys(s.request)...); ok {
 			c.releaseQuota = release
 			c.candidate.InFlight += c.inFlight
 			return c, d.Verdict
@@ -285,14 +294,14 @@ func (s *search) claim(snap *snapshot) (*choice, routing.Verdict) {
 
 func newChoice(d routing.Decision, oneFleet bool) *choice {
 	c := &choice{
-		cluster: d.Candidate.Cluster.Name, others: d.Others, candidate: d.Candidate,
+		Chosen: attempt.Chosen{Cluster: d.Candidate.Cluster.Name, Last: !d.Others}, candidate: d.Candidate,
 		reports: make(map[*routing.Candidate]*hubv1.FleetCounts, len(d.Cluster)),
 	}
 	for _, candidate := range d.Cluster {
 		c.reports[candidate] = candidate.Report()
 	}
 	if oneFleet {
-		c.fleet = d.Candidate.Fleet
+		c.Fleet = d.Candidate.Fleet
 	}
 	if d.TakesReady {
 		c.inFlight = 1
@@ -309,7 +318,7 @@ func (s *search) release(c *choice) {
 
 // passOver keeps the request from asking the same of the same cluster again.
 func (s *search) passOver(c *choice, verdict routing.Verdict, now time.Time) {
-	wholeCluster := c.fleet == "" || verdict == routing.VerdictUnanswered
+	wholeCluster := c.Fleet == "" || verdict == routing.VerdictUnanswered
 	for candidate, report := range c.reports {
 		if wholeCluster || candidate == c.candidate {
 			s.passes[candidate] = pass{verdict: verdict, report: report, at: now}
@@ -322,30 +331,28 @@ func (s *search) passedOver(now time.Time) map[*routing.Candidate]routing.Verdic
 	if len(s.passes) == 0 {
 		return nil
 	}
-	verdicts := make(map[*routing.Candidate]routing.Verdict, len(s.passes))
+	passed := make(map[*routing.Candidate]routing.Verdict, len(s.passes))
 	for candidate, p := range s.passes {
 		age := now.Sub(p.at)
 		lapsed := age >= askAgainLater || (age >= askAgainSoon && candidate.Report() != p.report)
 		if s.waiter == nil || !lapsed {
-			verdicts[candidate] = p.verdict
+			passed[candidate] = p.verdict
 		}
 	}
-	return verdicts
+	return passed
 }
 
-func (s *search) refuse(snap *snapshot, nearestMiss routing.Verdict) *refusal {
-	r := &refusal{err: s.failure(snap, nearestMiss), canWait: snap.request.CanWait}
-	r.worthWaiting = r.canWait && routing.ChooseWait(snap.request, snap.candidates, nil, s.router.opts.Random) != nil
+func (s *search) absent(snap *snapshot) (absent []absence) {
 	for _, c := range snap.candidates.All() {
 		if c.Cluster.Up {
 			continue
 		}
 		until := s.router.inventory.clusters[c.Cluster.Name].lastHeard.Add(s.router.opts.HandoverGrace)
 		if until.After(snap.request.Now) {
-			r.absent = append(r.absent, absence{cluster: c.Cluster.Name, until: until, eligible: routing.Eligible(&snap.request, c)})
+			absent = append(absent, absence{cluster: c.Cluster.Name, until: until, eligible: routing.Eligible(&snap.request, c)})
 		}
 	}
-	return r
+	return absent
 }
 
 func (s *search) failure(snap *snapshot, nearestMiss routing.Verdict) error {

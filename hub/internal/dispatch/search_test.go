@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
@@ -14,13 +13,12 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/hub/internal/ledger"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
-	"github.com/regatta-dev/regatta/hub/internal/store"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/attempt"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -44,10 +42,21 @@ func newTestRouter(t testing.TB) *testRouter {
 	r := &testRouter{t: t, policy: &policystore.Snapshot{}, sessions: map[string]*view.Session{}}
 	r.Router = New(Options{
 		View: v, Links: links.New(links.Options{View: v, Log: log}), Policies: r.policies, Random: rand.Float64, Log: log,
-		Ledger: ledger.Options{Store: &store.Store{}}, // a search never reaches it
-		Limits: Limits{PerCluster: 4}, AttemptTimeout: time.Second, HandoverGrace: handoverGrace,
+		Observer: unobserved{}, Limits: Limits{PerCluster: 4}, AttemptTimeout: time.Second, HandoverGrace: handoverGrace,
 	})
 	return r
+}
+
+type unobserved struct{}
+
+func (unobserved) Allocated(string, view.Key, string, time.Duration) {}
+func (unobserved) AskedFirst(string, bool)                           {}
+func (unobserved) TookBack(string)                                   {}
+
+// finish ends the search's choice as the driver would.
+func (r *testRouter) finish(s *search, outcome attempt.Outcome, took time.Duration) {
+	s.Asked(r.t.Context(), outcome, took)
+	s.Release()
 }
 
 // inBubble runs a test on a fake clock, beside the router's inventory and queue.
@@ -123,45 +132,43 @@ func (r *testRouter) searchFor(request alloc.Request) *search {
 func (r *testRouter) arena() *search { return r.searchFor(alloc.Request{Fleet: "arena"}) }
 
 // expect has the search choose, and wants a cluster's name or a refusal's reason.
-func (r *testRouter) expect(s *search, want string) *choice {
+func (r *testRouter) expect(s *search, want string) {
 	r.t.Helper()
-	c, refused := s.choose()
-	var got string
-	if c != nil {
-		got = c.cluster
-	} else {
-		got = string(alloc.ReasonOf(refused.err))
+	refusal, _ := s.choose()
+	got := string(alloc.ReasonOf(refusal.Err))
+	if s.chosen != nil {
+		got = s.chosen.Cluster
 	}
 	if got != want {
 		r.t.Fatalf("got %s, want %s", got, want)
 	}
-	return c
 }
 
-func TestAChoiceIsInFlightUntilItIsFinished(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *testRouter) {
+func TestAChoiceIsInFlightUntilItIsReleased(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *testRouter) {
 		r.prefer("eu", "us")
 		r.connect("eu", arenaWith(1))
 		r.connect("us", arenaWith(9))
 		first := r.arena()
-		c := r.expect(first, "eu")
+		r.expect(first, "eu")
 		r.expect(r.arena(), "us")
 		r.connect("eu", arenaWith(1)) // the attempt follows its cluster to a new stream
 		r.expect(r.arena(), "us")
-		first.finish(t.Context(), c, endingServed, 0)
+		first.Release()
 		r.expect(r.arena(), "eu")
 	})
 }
 
 func TestASearchPassesOverWhatTurnedItAway(t *testing.T) {
-	for how, want := range map[ending]string{
-		endingServed: "eu", endingEmpty: "NO_CAPACITY", endingOverloaded: "OVERLOADED",
-		endingNotSent: "CLUSTERS_SILENT", endingNoAnswer: "OUTCOME_UNKNOWN",
+	for how, want := range map[attempt.Outcome]string{
+		attempt.OutcomeAllocated: "eu", attempt.OutcomeNoCapacity: "NO_CAPACITY", attempt.OutcomeOverloaded: "OVERLOADED",
+		attempt.OutcomeUnreachable: "CLUSTERS_SILENT", attempt.OutcomeUnknown: "OUTCOME_UNKNOWN",
 	} {
-		inBubble(t, func(t *testing.T, r *testRouter) {
+		inBubble(t, func(_ *testing.T, r *testRouter) {
 			r.connect("eu", arenaWith(9))
 			s := r.arena()
-			s.finish(t.Context(), r.expect(s, "eu"), how, 0)
+			r.expect(s, "eu")
+			r.finish(s, how, 0)
 			r.expect(s, want)
 			r.expect(r.arena(), "eu")
 		})
@@ -184,19 +191,20 @@ func TestASlowClusterIsAvoidedForAWhileOrUntilItsNextStream(t *testing.T) {
 		r.prefer("eu", "us")
 		r.connect("eu", arenaWith(9))
 		r.connect("us", arenaWith(9))
-		ask := func(want string, how ending, took time.Duration) {
+		ask := func(want string, how attempt.Outcome, took time.Duration) {
 			t.Helper()
 			s := r.arena()
-			s.finish(t.Context(), r.expect(s, want), how, took)
+			r.expect(s, want)
+			r.finish(s, how, took)
 		}
-		ask("eu", endingNoAnswer, time.Millisecond)
-		ask("eu", endingNoAnswer, time.Second)
-		ask("us", endingServed, 0)
+		ask("eu", attempt.OutcomeUnknown, time.Millisecond)
+		ask("eu", attempt.OutcomeUnknown, time.Second)
+		ask("us", attempt.OutcomeAllocated, 0)
 		time.Sleep(avoidFor)
-		ask("eu", endingOverloaded, time.Second)
-		ask("us", endingServed, 0)
+		ask("eu", attempt.OutcomeOverloaded, time.Second)
+		ask("us", attempt.OutcomeAllocated, 0)
 		r.connect("eu", arenaWith(9))
-		ask("eu", endingServed, 0)
+		ask("eu", attempt.OutcomeAllocated, 0)
 	})
 }
 
@@ -205,9 +213,8 @@ func TestDecisionsFollowTheViewAndThePolicies(t *testing.T) {
 		expect := func(want string) {
 			t.Helper()
 			for _, s := range []*search{r.arena(), r.searchFor(alloc.Request{})} {
-				if c := r.expect(s, want); c != nil {
-					s.finish(t.Context(), c, endingServed, 0)
-				}
+				r.expect(s, want)
+				s.Release()
 			}
 		}
 		r.prefer("eu", "us", "ap")
@@ -230,21 +237,19 @@ func TestDecisionsFollowTheViewAndThePolicies(t *testing.T) {
 
 func TestAHandoverIsWaitedOutOnlyWhereItCouldHelp(t *testing.T) {
 	const handover = time.Second
-	anyCluster := func(ctx context.Context, s *search, r *refusal) bool { return s.awaitAnyCluster(ctx, r) }
-	onlyEU := func(ctx context.Context, s *search, r *refusal) bool { return s.awaitCluster(ctx, r, "eu") }
 	for name, tc := range map[string]struct {
-		await    func(context.Context, *search, *refusal) bool
+		holder   string
 		cordoned bool
 		build    string
 		away     time.Duration
 		back     bool
 		waited   time.Duration
 	}{
-		"a cluster that could serve":         {await: anyCluster, away: handover, back: true, waited: handover},
-		"for no longer than the grace":       {await: anyCluster, away: 2 * handoverGrace, waited: handoverGrace},
-		"not one that is cordoned":           {await: anyCluster, cordoned: true, away: handover},
-		"nor one whose servers do not match": {await: anyCluster, build: "2", away: handover},
-		"but any that has an open attempt":   {await: onlyEU, cordoned: true, away: handover, back: true, waited: handover},
+		"a cluster that could serve":         {away: handover, back: true, waited: handover},
+		"for no longer than the grace":       {away: 2 * handoverGrace, waited: handoverGrace},
+		"not one that is cordoned":           {cordoned: true, away: handover},
+		"nor one whose servers do not match": {build: "2", away: handover},
+		"but any that has an open attempt":   {holder: "eu", cordoned: true, away: handover, back: true, waited: handover},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, r *testRouter) {
@@ -257,8 +262,8 @@ func TestAHandoverIsWaitedOutOnlyWhereItCouldHelp(t *testing.T) {
 				defer time.AfterFunc(tc.away, func() { r.connect("eu", arenaWith(9)) }).Stop()
 
 				s, began := r.searchFor(selecting("arena", cmp.Or(tc.build, "1"), "Ready")), time.Now()
-				_, refused := s.choose()
-				back := tc.await(t.Context(), s, refused)
+				_, refused := s.Choose(t.Context(), tc.holder).(attempt.Refused)
+				back := !refused
 				if waited := time.Since(began).Round(time.Second); back != tc.back || waited != tc.waited {
 					t.Errorf("back: %t, after %s; want %t, after %s", back, waited, tc.back, tc.waited)
 				}
@@ -278,8 +283,8 @@ func TestTheQueueGrantsInOrderAndKeepsATurnThatFailed(t *testing.T) {
 		grants := make(chan grant)
 		park := func(s *search) {
 			go func() {
-				c, _ := s.wait(t.Context())
-				grants <- grant{s, c}
+				s.Wait(t.Context())
+				grants <- grant{s, s.chosen}
 			}()
 			time.Sleep(time.Second)
 		}
@@ -296,7 +301,7 @@ func TestTheQueueGrantsInOrderAndKeepsATurnThatFailed(t *testing.T) {
 				t.Fatalf("try %d: the server did not go to the first to wait", try)
 			}
 			r.report("eu", arenaWith(0))
-			first.finish(t.Context(), g.choice, endingEmpty, 0)
+			r.finish(first, attempt.OutcomeNoCapacity, 0)
 			if try == 0 {
 				park(first)
 				r.report("eu", arenaWith(1))

@@ -63,7 +63,11 @@ func (d *Driver) retract(ctx context.Context, r keyedRetraction) error {
 	if err != nil {
 		return err
 	}
-	if swap, needed := r.Apply(record.Record); needed {
+	continuity, err := d.opts.Etcd.ExtendContinuity(ctx, time.Now())
+	if err != nil {
+		return err
+	}
+	if swap, needed := r.Apply(record.Record, attempt.Env{Now: time.Now(), Continuity: continuity}); needed {
 		if swapped, err := d.swapEvenIfFull(ctx, d.opts.Etcd, r.key, record, swap); !swapped {
 			return err
 		}

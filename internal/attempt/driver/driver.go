@@ -38,8 +38,6 @@ type Options struct {
 	// OnTakenBack is told of each server that a cluster has taken back.
 	OnTakenBack func(cluster string)
 	Log         *slog.Logger
-	// Next replaces attempt.Next, for a simulation that must show that it finds bugs.
-	Next func(attempt.Call, attempt.Event, attempt.Env) (attempt.Call, attempt.Action)
 }
 
 // Driver serves the requests of one hub replica. It is safe for concurrent use.
@@ -53,9 +51,6 @@ type Driver struct {
 
 // New returns a Driver, which takes nothing back until it is Run.
 func New(opts Options) *Driver {
-	if opts.Next == nil {
-		opts.Next = attempt.Next
-	}
 	return &Driver{opts: opts, memory: NewMemory(), etcdChanged: wait.NewSignal(), memoryChanged: wait.NewSignal()}
 }
 
@@ -86,10 +81,9 @@ func (d *Driver) Allocate(ctx context.Context, request *alloc.Request, search Se
 	call := attempt.NewCall(terms)
 	record := d.openRecord(request, call.Responder())
 	for event := attempt.Event(attempt.Started{}); ; {
-		continuity, _ := d.continuityFor(ctx, record.store, record.seen.Record) // without it, a take-back is only Unproven
-		env := attempt.Env{Now: time.Now(), HungUp: errors.Is(ctx.Err(), context.Canceled), Continuity: continuity}
+		env, _ := d.envFor(ctx, record.store, record.seen.Record) // without the Continuity, a take-back is only Unproven
 		var action attempt.Action
-		call, action = d.opts.Next(call, event, env)
+		call, action = attempt.Next(call, event, env)
 		if call.Phase != attempt.PhaseOpening && call.Phase != attempt.PhaseAllocating {
 			search.Release()
 		}
@@ -119,16 +113,16 @@ func (d *Driver) Allocate(ctx context.Context, request *alloc.Request, search Se
 	}
 }
 
-// continuityFor returns the Continuity by which to judge a record. It asks etcd
-// only about an Open attempt that is too old to be trusted without it.
-func (d *Driver) continuityFor(ctx context.Context, store Store, record attempt.Record) (attempt.Continuity, error) {
-	now := time.Now()
+// envFor returns what is needed to judge a record now. It asks etcd for the Continuity
+// only if an attempt that may yet be given up is too old to be trusted without it.
+func (d *Driver) envFor(ctx context.Context, store Store, record attempt.Record) (env attempt.Env, err error) {
 	switch {
 	case store != d.opts.Etcd:
-		return attempt.Unbroken(now), nil
-	case record.State() != attempt.StateOpen, now.Sub(record.Attempt.Began) < attempt.MaxGap-time.Second:
-		return attempt.Continuity{}, nil
-	default:
-		return d.opts.Etcd.ExtendContinuity(context.WithoutCancel(ctx), now)
+		env.Continuity = attempt.Unbroken(time.Now())
+	case record.State() == attempt.StateOpen && time.Since(record.Attempt.Began) > attempt.MaxGap-time.Second:
+		env.Continuity, err = d.opts.Etcd.ExtendContinuity(context.WithoutCancel(ctx), time.Now())
 	}
+	env.Now = time.Now()
+	env.HungUp = errors.Is(ctx.Err(), context.Canceled)
+	return env, err
 }

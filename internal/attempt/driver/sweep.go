@@ -127,16 +127,15 @@ func (d *Driver) expire(ctx context.Context, store Store, p attempt.Pending) err
 	if err != nil {
 		return err
 	}
-	continuity, err := d.continuityFor(ctx, store, record.Record)
+	env, err := d.envFor(ctx, store, record.Record)
 	if err != nil {
 		return err
 	}
-	now := time.Now()
-	if swap, ok := p.Expire(record.Record, attempt.Env{Now: now, Continuity: continuity}); ok {
+	if swap, ok := p.Expire(record.Record, env); ok {
 		_, err := d.swapEvenIfFull(ctx, store, p.Key, record, swap)
 		return err
 	}
-	if orphan, ok := p.Orphaned(record.Record, now, d.opts.Retention); ok {
+	if orphan, ok := p.Orphaned(record.Record, env.Now, d.opts.Retention); ok {
 		return d.takeBack(ctx, store, orphan)
 	}
 	return nil
