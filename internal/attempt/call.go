@@ -69,6 +69,7 @@ type finding struct {
 	token   string
 	holding holding
 	server  *allocationpb.AllocationResponse // with holdingServer
+	phase   Phase                            // in which it was learnt
 }
 
 // Call is the state of one call to Allocate. Other calls with the same id may
@@ -279,10 +280,15 @@ func (c *Call) Responder() string { return c.Name[:min(len(c.Name), responderLen
 
 // holding is about the record's attempt. What the call found out about an earlier one does not count.
 func (c *Call) holding() holding {
-	if latest := c.record.Latest(); !latest.Exists() || latest.Token != c.found.token {
+	switch latest := c.record.Latest(); {
+	case !latest.Exists() || latest.Token != c.found.token:
 		return holdingNotAsked
+	case c.record.State() == StateAbandoned && c.found.phase != PhaseResolving:
+		// Its take-back is under way. Only the result of that tells whether its server stands.
+		return holdingNotAsked
+	default:
+		return c.found.holding
 	}
-	return c.found.holding
 }
 
 // holdsNothing reports whether the record's attempt has no server, and cannot come to have one.

@@ -37,7 +37,7 @@ func (c *Call) send(phase Phase, message Message, env Env) Action {
 
 func (c *Call) received(result Received, env Env) Action {
 	attempt := c.record.Latest()
-	c.found = finding{token: attempt.Token, holding: c.holdingAfter(result.Outcome, env), server: result.Server}
+	c.found = finding{token: attempt.Token, holding: c.holdingAfter(result.Outcome, env), server: result.Server, phase: c.Phase}
 	switch phase, holding := c.Phase, c.found.holding; {
 	case phase == PhaseAllocating && result.Outcome == OutcomeInvalid:
 		return c.fail(alloc.ReasonInvalid.Errorf("cluster %s refuses the request: %.1000s", attempt.Cluster, result.Detail), env)

@@ -85,11 +85,9 @@ func (w *world) failEtcd(d dice) {
 		return
 	}
 	var restored *etcdData
-	lostFrom := w.now()
 	switch d.IntN(4) {
 	case 0:
 		restored = newEtcdData()
-		lostFrom = 0
 	case 1, 2:
 		w.judge.note("a snapshot of etcd is made")
 		restored = w.etcd.snapshot()
@@ -104,7 +102,6 @@ func (w *world) failEtcd(d dice) {
 	outage.to = w.now()
 	if restored != nil {
 		w.etcd.restore(restored)
-		outage.from = lostFrom
 	}
 	w.etcd.setState(etcdUp)
 	w.judge.etcdWasLost(outage)

@@ -74,7 +74,7 @@ type judge struct {
 	mu       sync.Mutex
 	requests map[string]*request
 	matches  map[string]*match
-	// etcdLosses are the times without a quorum, and those whose writes were lost.
+	// etcdLosses are the times without a quorum. Any loss of data comes in one.
 	etcdLosses []span
 	// lostNotices are the hashes of the attempts whose cluster never heard that they were answered.
 	lostNotices map[string]bool
