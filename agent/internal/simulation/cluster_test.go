@@ -9,11 +9,11 @@ import (
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/hubcall"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
-	"github.com/regatta-dev/regatta/agent/internal/uplink"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/attempt"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
@@ -214,7 +214,7 @@ func (c *cluster) depose(killed bool) {
 
 // perform reports whether the leader lived to send the result.
 func (l *leader) perform(ctx context.Context, call *uplinkv1.Call) (*uplinkv1.Result, bool) {
-	result := uplink.Perform(ctx, &uplink.Options{Allocator: l.allocator, Timed: l.allocator}, call)
+	result := hubcall.Handler{Allocator: l.allocator}.Perform(ctx, call)
 	return result, l.term.Err() == nil
 }
 
