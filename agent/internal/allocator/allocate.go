@@ -140,10 +140,11 @@ func (a *Allocator) answer(ctx context.Context, key string, written *agonesv1.Ga
 	if err := ctx.Err(); err != nil {
 		return nil, unknownOutcome(err)
 	}
-	if a.pods[gs.UID] == gameserver.PodStopping {
+	rec := a.records[key] // a re-allocation with no id has none
+	if rec != nil && !rec.state.live() || a.pods[gs.UID] == gameserver.PodStopping {
 		return nil, alloc.ReasonEnded.Err()
 	}
-	if rec := a.records[key]; rec != nil { // a re-allocation with no id has none
+	if rec != nil {
 		rec.apply(eventReplied)
 	}
 	return a.readdressed(gs), nil

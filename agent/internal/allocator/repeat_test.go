@@ -224,3 +224,16 @@ func TestNothingIsRememberedOfServersLongGone(t *testing.T) {
 		}
 	})
 }
+
+func TestARequestIsNotGivenAServerThatWentDuringItsWrite(t *testing.T) {
+	simulate(t, 3, Options{}, func(_ *testing.T, c *cluster) {
+		vanishing := func(_ context.Context, want *agonesv1.GameServer, commit func() error) error {
+			defer c.Edit(want.Name, nil)
+			return commit()
+		}
+		c.nextWrite(vanishing)
+		c.send(withID("match")).fails(alloc.ReasonEnded)
+		c.nextWrite(vanishing)
+		c.send(anyServer()).gets("gs-02")
+	})
+}

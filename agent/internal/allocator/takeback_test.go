@@ -49,29 +49,51 @@ func TestDecide(t *testing.T) {
 		"a match that was answered is left alone": {opener: record{state: recordReplied}},
 		"so is one that is about to be":           {opener: record{state: recordUnanswered, origin: originCluster}},
 
-		"an id that gave up is sealed":            {opener: waits(originCluster, 110), want: stepSeal},
-		"then its proof is stored":                {history: h{Sealed: true}, opener: waits(originCluster, 110), want: stepStoreProof},
-		"then it waits for a repeat":              {history: h{Sealed: true, TakeBackAt: second(110)}, opener: waits(originCluster, 110), recheckAt: second(110)},
-		"an attempt waits with no write":          {opener: waits(originHub, 110), recheckAt: second(110)},
-		"with no repeat in time it is revoked":    {opener: waits(originHub, 100), want: stepRevoke},
-		"a revoked server is sealed first":        {opener: record{state: recordRevoked}, want: stepSeal},
-		"and then taken back":                     {history: h{Sealed: true}, opener: record{state: recordRevoked}, want: stepTakeBackUnanswered},
-		"a request with no id needs no seal":      {opener: record{state: recordRevoked, origin: originNone}, want: stepTakeBackUnanswered},
-		"a repeat has the seal removed":           {history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordUnanswered}, want: stepUnseal},
-		"a seal that proves nothing is removed":   {history: h{Sealed: true}, opener: record{state: recordInherited}, want: stepUnseal},
-		"so is one on a server that was answered": {history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordKept}, want: stepUnseal},
-		"a shared match is never taken back":      {history: h{Shared: true, ConfirmBy: second(1)}, opener: record{state: recordRevoked}},
+		"an id that gave up is sealed": {opener: waits(originCluster, 110), want: stepSeal},
+		"then its proof is stored":     {history: h{Sealed: true}, opener: waits(originCluster, 110), want: stepStoreProof},
+		"then it waits for a repeat": {
+			history: h{Sealed: true, TakeBackAt: second(110)}, opener: waits(originCluster, 110), recheckAt: second(110),
+		},
+		"an attempt waits with no write":       {opener: waits(originHub, 110), recheckAt: second(110)},
+		"with no repeat in time it is revoked": {opener: waits(originHub, 100), want: stepRevoke},
+		"a revoked server is sealed first":     {opener: record{state: recordRevoked}, want: stepSeal},
+		"and then taken back": {
+			history: h{Sealed: true}, opener: record{state: recordRevoked}, want: stepTakeBackUnanswered,
+		},
+		"a request with no id needs no seal": {
+			opener: record{state: recordRevoked, origin: originNone}, want: stepTakeBackUnanswered,
+		},
+		"a repeat has the seal removed": {
+			history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordUnanswered}, want: stepUnseal,
+		},
+		"a seal that proves nothing is removed": {
+			history: h{Sealed: true}, opener: record{state: recordInherited}, want: stepUnseal,
+		},
+		"so is one on a server that was answered": {
+			history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordKept}, want: stepUnseal,
+		},
+		"a shared match is never taken back": {
+			history: h{Shared: true, ConfirmBy: second(1)}, opener: record{state: recordRevoked},
+		},
 
-		"a game has until its deadline":       {history: h{ConfirmBy: second(105)}, unheard: true, recheckAt: second(105)},
-		"the earlier of two times is kept":    {history: h{ConfirmBy: second(120)}, opener: waits(originHub, 110), recheckAt: second(110)},
-		"a silent game is taken back":         {history: h{ConfirmBy: second(100)}, opener: record{state: recordKept}, want: stepTakeBackUnconfirmed},
-		"one that is cut off gets longer":     {history: h{ConfirmBy: second(100)}, unheard: true, recheckAt: second(130)},
-		"so does one that had no agent":       {history: h{ConfirmBy: second(50)}, last: true, recheckAt: second(120)},
-		"but not if no player can know of it": {history: h{ConfirmBy: second(50), ReplyHeld: true}, unheard: true, last: true, want: stepTakeBackUnconfirmed},
+		"a game has until its deadline": {history: h{ConfirmBy: second(105)}, unheard: true, recheckAt: second(105)},
+		"the earlier of two times is kept": {
+			history: h{ConfirmBy: second(120)}, opener: waits(originHub, 110), recheckAt: second(110),
+		},
+		"a silent game is taken back": {
+			history: h{ConfirmBy: second(100)}, opener: record{state: recordKept}, want: stepTakeBackUnconfirmed,
+		},
+		"one that is cut off gets longer": {history: h{ConfirmBy: second(100)}, unheard: true, recheckAt: second(130)},
+		"so does one that had no agent":   {history: h{ConfirmBy: second(50)}, last: true, recheckAt: second(120)},
+		"but not if no player can know of it": {
+			history: h{ConfirmBy: second(50), ReplyHeld: true}, unheard: true, last: true, want: stepTakeBackUnconfirmed,
+		},
 
 		"a deadline does not outlast its match": {history: h{ConfirmBy: second(50)}, ready: true, want: stepCloseMatch},
-		"nor does a seal":                       {history: h{Sealed: true}, ready: true, opener: record{state: recordEnded}, want: stepCloseMatch},
-		"a Ready server is never taken back":    {ready: true, opener: record{state: recordRevoked, origin: originNone}},
+		"nor does a seal": {
+			history: h{Sealed: true}, ready: true, opener: record{state: recordEnded}, want: stepCloseMatch,
+		},
+		"a Ready server is never taken back": {ready: true, opener: record{state: recordRevoked, origin: originNone}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			opened := second(95)
@@ -122,16 +144,26 @@ func TestMerge(t *testing.T) {
 		return record{state: state, server: s, at: second(at)}
 	}
 	for name, tc := range map[string]struct{ known, read, want record }{
-		"reading again loses nothing that is known": {rec(recordReplied, here, 1), rec(recordInherited, here, 1), rec(recordReplied, here, 1)},
-		"a stored proof does not undo an answer":    {rec(recordKept, here, 1), rec(recordUnanswered, here, 1), rec(recordKept, here, 1)},
-		"a join defeats a take-back":                {rec(recordRevoked, here, 1), rec(recordKept, here, 1), rec(recordKept, here, 1)},
-		"a match may end unseen":                    {rec(recordKept, here, 1), rec(recordEnded, here, 1), rec(recordEnded, here, 1)},
-		"it does not begin again":                   {rec(recordEnded, here, 1), rec(recordInherited, here, 1), rec(recordEnded, here, 1)},
-		"unless the store lists its server anew":    {rec(recordEnded, here, 1), rec(recordInherited, there, 1), rec(recordInherited, there, 1)},
-		"a later use of the key wins":               {rec(recordKept, here, 1), rec(recordInherited, there, 2), rec(recordInherited, there, 2)},
-		"whichever is read first":                   {rec(recordReplied, there, 2), rec(recordKept, here, 1), rec(recordReplied, there, 2)},
-		"a late opener is taken back":               {rec(recordBarred, nil, 2), rec(recordInherited, here, 1), rec(recordRevoked, here, 1)},
-		"a late join stays barred":                  {rec(recordBarred, nil, 2), rec(recordKept, here, 1), rec(recordBarred, nil, 2)},
+		"reading again loses nothing that is known": {
+			rec(recordReplied, here, 1), rec(recordInherited, here, 1), rec(recordReplied, here, 1),
+		},
+		"a stored proof does not undo an answer": {
+			rec(recordKept, here, 1), rec(recordUnanswered, here, 1), rec(recordKept, here, 1),
+		},
+		"a join defeats a take-back": {rec(recordRevoked, here, 1), rec(recordKept, here, 1), rec(recordKept, here, 1)},
+		"a match may end unseen":     {rec(recordKept, here, 1), rec(recordEnded, here, 1), rec(recordEnded, here, 1)},
+		"it does not begin again":    {rec(recordEnded, here, 1), rec(recordInherited, here, 1), rec(recordEnded, here, 1)},
+		"unless the store lists its server anew": {
+			rec(recordEnded, here, 1), rec(recordInherited, there, 1), rec(recordInherited, there, 1),
+		},
+		"a later use of the key wins": {
+			rec(recordKept, here, 1), rec(recordInherited, there, 2), rec(recordInherited, there, 2),
+		},
+		"whichever is read first": {rec(recordReplied, there, 2), rec(recordKept, here, 1), rec(recordReplied, there, 2)},
+		"a late opener is taken back": {
+			rec(recordBarred, nil, 2), rec(recordInherited, here, 1), rec(recordRevoked, here, 1),
+		},
+		"a late join stays barred": {rec(recordBarred, nil, 2), rec(recordKept, here, 1), rec(recordBarred, nil, 2)},
 	} {
 		if got := *merge(&tc.known, &tc.read); got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)

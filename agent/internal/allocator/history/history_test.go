@@ -47,6 +47,7 @@ func TestNoteSDKAllocate(t *testing.T) {
 		before, want string
 	}{
 		"on an Allocated server it confirms":             {agonesv1.StateAllocated, "1 w -h o.k.d.1", "1 w - o.k.d.1"},
+		"a confirmation leaves a seal in place":          {agonesv1.StateAllocated, "1 w -hxw o.k.d.+1", "1 w -hx o.k.d.+1"},
 		"on a Ready server it ends the earlier match":    {agonesv1.StateReady, "1 w -s o.k.d.1 j.l.d.2", "1 w - e.k.d.1 e.l.d.2"},
 		"a request that was never answered is forgotten": {agonesv1.StateReady, "1 w -h o.k.d.1", "1 w -"},
 	} {
@@ -58,7 +59,7 @@ func TestNoteSDKAllocate(t *testing.T) {
 			}
 		})
 	}
-	t.Run("a server with no ledger gets none", func(t *testing.T) {
+	t.Run("a server with no history gets none", func(t *testing.T) {
 		gs := server(agonesv1.StateReady, nil)
 		if history.NoteSDKAllocate(gs); gs.Annotations != nil {
 			t.Errorf("annotations = %v", gs.Annotations)

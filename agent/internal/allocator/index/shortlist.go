@@ -78,7 +78,9 @@ func (p *pool) dropShortlist(cutoff int) bool {
 
 func newShortlist(s *allocationv1.GameServerSelector, priorities []agonesv1.Priority) *shortlist {
 	l := &shortlist{
-		bounds:     allocationv1.GameServerSelector{GameServerState: s.GameServerState, Counters: maps.Clone(s.Counters), Lists: maps.Clone(s.Lists)},
+		bounds: allocationv1.GameServerSelector{
+			GameServerState: s.GameServerState, Counters: maps.Clone(s.Counters), Lists: maps.Clone(s.Lists),
+		},
 		priorities: slices.Clone(priorities),
 		members:    map[*entry]*member{},
 	}
