@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -32,4 +36,36 @@ func TestOnlyTheAllocatorsWordShowsThatNothingWasWritten(t *testing.T) {
 			t.Errorf("%q is sent as %v, want %v", err, got, want)
 		}
 	}
+}
+
+func TestATakeBackHasThreeOutcomes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := &allocatortest.Cluster{}
+		a := allocator.New(allocator.Options{Store: cluster.Connect(), Events: allocatortest.NoEvents{}, Log: slog.New(slog.DiscardHandler)})
+		a.SetNode(allocatortest.NodeName, allocatortest.ReadyNode())
+		go func() { _ = a.Start(t.Context()) }()
+		synctest.Wait()
+		h := Handler{Allocator: a}
+		want := func(attempt string, call *uplinkv1.Call, outcome uplinkv1.Result_Outcome, server string) {
+			t.Helper()
+			call.Namespace, call.Attempt = allocatortest.Namespace, attempt
+			if got := h.Perform(t.Context(), call); got.GetOutcome() != outcome || got.GetServer().GetGameServerName() != server {
+				t.Errorf("%v: got %v, want %v %s", call, got, outcome, server)
+			}
+		}
+		for _, name := range []string{"unused", "answered"} {
+			cluster.Add(name, "arena")
+			want(name, &uplinkv1.Call{Action: &uplinkv1.Call_Allocate_{Allocate: &uplinkv1.Call_Allocate{}}}, uplinkv1.Result_ALLOCATED, name)
+		}
+		h.NoteAnswered([]*uplinkv1.Name{{Namespace: allocatortest.Namespace, Name: "answered"}})
+
+		plain := &uplinkv1.Call{Action: &uplinkv1.Call_TakeBack_{TakeBack: &uplinkv1.Call_TakeBack{}}}
+		ifUnanswered := &uplinkv1.Call{
+			Action: &uplinkv1.Call_TakeBackIfUnanswered_{TakeBackIfUnanswered: &uplinkv1.Call_TakeBackIfUnanswered{}},
+		}
+		want("unused", ifUnanswered, uplinkv1.Result_TAKEN_BACK, "")
+		want("answered", ifUnanswered, uplinkv1.Result_ALLOCATED, "answered")
+		want("answered", plain, uplinkv1.Result_ALLOCATED, "answered")
+		want("unknown", plain, uplinkv1.Result_ENDED, "")
+	})
 }

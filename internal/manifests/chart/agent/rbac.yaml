@@ -77,7 +77,7 @@ rules:
     resources: [services]
     resourceNames: [regatta-agent]
     verbs: [get]
-  # The placements that the agent holds.
+  # The placements that the agent holds, and the request ids of deleted servers.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, create, update, delete]
