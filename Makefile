@@ -65,9 +65,11 @@ test-faults: ## Check the guarantees under a few faults, and the programs for da
 
 FAULTS      ?= 200
 ALLOCATIONS ?= 20000
+STEPS       ?= 1000000
 SEED        ?= 0
 
-soak: build ## Check the guarantees under FAULTS faults and ALLOCATIONS allocations; SEED repeats a schedule
+soak: build ## Check the guarantees over STEPS simulated steps, then under FAULTS faults and ALLOCATIONS allocations; SEED repeats a schedule
+	go test -count=1 -v -vet=off -run Guarantees ./agent/internal/simulation -steps $(STEPS) -seed $(SEED)
 	REGATTA_TEST_BIN="$(CURDIR)/bin" go test -count=1 -v -timeout 0 -run Guarantees ./test/faults \
 		-faults $(FAULTS) -allocations $(ALLOCATIONS) -seed $(SEED) -rate 70 -joins 70 -lease 8s
 
