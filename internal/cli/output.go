@@ -31,7 +31,8 @@ const (
 func AddOutputFlag(cmd *cobra.Command) *Format {
 	format := FormatTable
 	cmd.Flags().VarP(&format, "output", "o", "print a table, or json or yaml for programs")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 	return &format
 }
 

@@ -14,7 +14,8 @@ func newVersionCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		platform := runtime.GOOS + "/" + runtime.GOARCH
 		if *format != FormatTable {
-			return PrintData(cmd.OutOrStdout(), *format, map[string]string{"version": Version(), "go": runtime.Version(), "platform": platform})
+			return PrintData(cmd.OutOrStdout(), *format,
+				map[string]string{"version": Version(), "go": runtime.Version(), "platform": platform})
 		}
 		_, err := fmt.Fprintf(cmd.OutOrStdout(), "regatta %s (%s, %s)\n", Version(), runtime.Version(), platform)
 		return err

@@ -108,7 +108,9 @@ func (c *cluster) endpoints(purpose string) []string {
 
 // startAgents gives the agents their ServiceAccount's rights and no others.
 func (c *cluster) startAgents(ctx context.Context) error {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(pki.Lifetime.Seconds()))}}
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(pki.Lifetime.Seconds()))},
+	}
 	request, err := c.client.ServiceAccounts(agentNamespace).CreateToken(ctx, agentName, request, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("request a token for the agent of %s: %w", c.name, err)

@@ -127,7 +127,9 @@ func (s *Sandbox) SetDelay(ctx context.Context, component string, delay Delay) e
 func (s *Status) Environment() []string {
 	bin := (&Sandbox{dir: s.Dir}).path(binDir)
 	path := slices.DeleteFunc(strings.Split(os.Getenv("PATH"), ":"), func(dir string) bool { return dir == bin })
-	variables := []string{"REGATTA_SANDBOX_DIR=" + s.Dir, "KUBECONFIG=" + s.Kubeconfig, "PATH=" + strings.Join(slices.Insert(path, 0, bin), ":")}
+	variables := []string{
+		"REGATTA_SANDBOX_DIR=" + s.Dir, "KUBECONFIG=" + s.Kubeconfig, "PATH=" + strings.Join(slices.Insert(path, 0, bin), ":"),
+	}
 	if hub, ok := s.Component(hubName(1)); ok {
 		variables = append(variables,
 			"REGATTA_CONFIG="+s.CLIConfig,

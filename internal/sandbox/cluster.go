@@ -52,7 +52,8 @@ func newCluster(s *supervisor, entry string, store storage) (*cluster, error) {
 	}
 	var errs [6]error
 	c.controllerManager, errs[0] = c.newController("controller-manager", controllerManagerUser, append([]string{
-		s.Kubernetes.ControllerManager, "--controllers=" + controllers, "--root-ca-file=" + c.serving.CAFile, "--use-service-account-credentials",
+		s.Kubernetes.ControllerManager, "--controllers=" + controllers, "--root-ca-file=" + c.serving.CAFile,
+		"--use-service-account-credentials",
 		"--node-monitor-period=2s", "--node-monitor-grace-period=" + kubelet.LostAfter.String(),
 	}, s.ControllerManagerArgs...))
 	c.scheduler, errs[1] = c.newController("scheduler", schedulerUser, append([]string{s.Kubernetes.Scheduler}, s.SchedulerArgs...))
@@ -65,7 +66,8 @@ func newCluster(s *supervisor, entry string, store storage) (*cluster, error) {
 }
 
 func (c *cluster) assembleAPIServer(store storage) error {
-	identities, err := pki.Issue(c.dir, append(clusterUsers(), pkix.Name{CommonName: "serving"}, pkix.Name{CommonName: "service-accounts"})...)
+	identities, err := pki.Issue(c.dir,
+		append(clusterUsers(), pkix.Name{CommonName: "serving"}, pkix.Name{CommonName: "service-accounts"})...)
 	if err != nil {
 		return err
 	}

@@ -155,7 +155,8 @@ func (c *component) await(ctx context.Context, group *proc.Group) error {
 }
 
 func (c *component) failure(what string) error {
-	return fmt.Errorf("%s %s. Its log ends:\n%sFor all of it: %s", c.name, what, logs.Last(c.sup.logFile(c.name), 5), c.sup.CommandLine("logs "+c.name))
+	return fmt.Errorf("%s %s. Its log ends:\n%sFor all of it: %s", c.name, what, logs.Last(c.sup.logFile(c.name), 5),
+		c.sup.CommandLine("logs "+c.name))
 }
 
 // isRunning is called with mu held.

@@ -53,7 +53,9 @@ func (s *supervisor) newServer(handler http.Handler) *http.Server {
 }
 
 func (s *supervisor) status(ctx context.Context) Status {
-	status := Status{Dir: s.dir, Kubeconfig: s.path(kubeconfig), Components: []Component{{Name: supervisorName, State: Running, PID: os.Getpid()}}}
+	status := Status{
+		Dir: s.dir, Kubeconfig: s.path(kubeconfig), Components: []Component{{Name: supervisorName, State: Running, PID: os.Getpid()}},
+	}
 	status.Storage = s.storage.describe()
 	for _, c := range s.components {
 		status.Components = append(status.Components, c.describe())

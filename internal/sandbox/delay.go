@@ -87,7 +87,10 @@ func (d Delay) MarshalJSON() ([]byte, error) {
 func (d *Delay) UnmarshalJSON(data []byte) error {
 	var j delayJSON
 	err := json.Unmarshal(data, &j)
-	*d = Delay{EachWay: j.EachWay.Duration, LateBy: j.LateBy.Duration, LateOneIn: j.LateOneIn, LateNextIn: j.LateNextIn, LateNextOut: j.LateNextOut}
+	*d = Delay{
+		EachWay: j.EachWay.Duration, LateBy: j.LateBy.Duration, LateOneIn: j.LateOneIn, LateNextIn: j.LateNextIn,
+		LateNextOut: j.LateNextOut,
+	}
 	return err
 }
 

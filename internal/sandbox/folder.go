@@ -98,7 +98,8 @@ func (s *Sandbox) adopt() error {
 		return nil
 	}
 	if len(entries) > 0 {
-		return fmt.Errorf("%s is not a sandbox's folder and holds other files, such as %q: name a new or empty folder with --dir", s.dir, entries[0].Name())
+		return fmt.Errorf("%s is not a sandbox's folder and holds other files, such as %q: name a new or empty folder with --dir",
+			s.dir, entries[0].Name())
 	}
 	file, err := os.OpenFile(s.path(idFile), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
@@ -131,7 +132,10 @@ func (s *Sandbox) mark() (string, error) {
 
 // renew gives the next run an id of its own and empty folders.
 func (s *Sandbox) renew() error {
-	errs := []error{s.removeState(), os.RemoveAll(s.path(binDir)), os.RemoveAll(s.path(logDir)), os.WriteFile(s.path(idFile), []byte(rand.Text()), 0o600)}
+	errs := []error{
+		s.removeState(), os.RemoveAll(s.path(binDir)), os.RemoveAll(s.path(logDir)),
+		os.WriteFile(s.path(idFile), []byte(rand.Text()), 0o600),
+	}
 	for _, dir := range []string{binDir, dataDir, logDir} {
 		errs = append(errs, os.Mkdir(s.path(dir), 0o700))
 	}

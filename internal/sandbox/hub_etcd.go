@@ -75,7 +75,10 @@ func newHubEtcd(s *supervisor) (*hubEtcd, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &hubEtcd{sup: s, server: identities["server"], client: identities["client"], peerLinks: map[*component]string{}, absent: map[*component]absence{}}
+	e := &hubEtcd{
+		sup: s, server: identities["server"], client: identities["client"], peerLinks: map[*component]string{},
+		absent: map[*component]absence{},
+	}
 	if s.EtcdMembers <= 1 {
 		return e, e.addMember(etcdName, apiAddress)
 	}
@@ -160,7 +163,9 @@ func (e *hubEtcd) launch(ctx context.Context, member *component, entry etcd.Entr
 	}
 	config := etcd.Config{DataDir: e.dataDir(member), Address: member.addresses[apiAddress], Identity: e.server, Retention: etcdRetention}
 	if len(e.members) > 1 {
-		config.Peering = &etcd.Peering{Name: member.name, Listen: member.addresses[peerAddress], Members: map[string]string{}, Entry: entry}
+		config.Peering = &etcd.Peering{
+			Name: member.name, Listen: member.addresses[peerAddress], Members: map[string]string{}, Entry: entry,
+		}
 		for _, m := range e.membersThatAre(present, wiped) {
 			config.Peering.Members[m.name] = e.peerLinks[m]
 		}

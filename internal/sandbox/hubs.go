@@ -91,7 +91,8 @@ func (h *hubs) start(ctx context.Context) error {
 	}
 	var policies strings.Builder
 	for _, c := range h.sup.clusters {
-		fmt.Fprintf(&policies, "---\n{apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: %q, labels: {region: %q}}}\n", c.name, c.region)
+		fmt.Fprintf(&policies, "---\n{apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: %q, labels: {region: %q}}}\n",
+			c.name, c.region)
 	}
 	if _, err := h.cli(ctx, policies.String(), "apply", "-f", "-"); err != nil {
 		return err

@@ -74,5 +74,6 @@ func (c *cluster) newController(kind, user string, command []string) (*component
 	if err := clientcmd.WriteToFile(*c.kubeconfig(c.credentials(user)), file); err != nil {
 		return nil, fmt.Errorf("write the kubeconfig of the %s: %w", kind, err)
 	}
-	return c.sup.newComponent(kind+"-"+c.name, slices.Insert(command, 1, "--kubeconfig="+file, "--leader-elect=false", "--secure-port=0")...)
+	return c.sup.newComponent(kind+"-"+c.name,
+		slices.Insert(command, 1, "--kubeconfig="+file, "--leader-elect=false", "--secure-port=0")...)
 }

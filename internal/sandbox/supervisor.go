@@ -154,7 +154,9 @@ func (s *supervisor) serveClusterStorage() (storage, error) {
 		return storage{}, err
 	}
 	s.run("the clusters' etcd", func(ctx context.Context) error {
-		return etcd.Serve(ctx, etcd.Config{DataDir: dir, Address: claim.Address(), Identity: identities["server"], NoSync: true, QuotaBytes: 8 << 30})
+		return etcd.Serve(ctx, etcd.Config{
+			DataDir: dir, Address: claim.Address(), Identity: identities["server"], NoSync: true, QuotaBytes: 8 << 30,
+		})
 	})
 	return storage{address: claim.Address(), client: identities["client"]}, nil
 }

@@ -42,8 +42,10 @@ func measureMatches(ctx context.Context, r *run) error {
 			return err
 		}
 		r.add(Row{
-			Name: fmt.Sprintf("re-allocations of one server, %d callers", r.Callers), Unit: "of bare rate", Measured: joins.rate() / t.bursts.rate(), Target: AtLeast(5),
-			Detail: fmt.Sprintf("%.0f/s against %.0f/s; %.3f writes each", joins.rate(), t.bursts.rate(), spent.calls.only(apiCall.isWrite).total()/float64(n)),
+			Name: fmt.Sprintf("re-allocations of one server, %d callers", r.Callers), Unit: "of bare rate",
+			Measured: joins.rate() / t.bursts.rate(), Target: AtLeast(5),
+			Detail: fmt.Sprintf("%.0f/s against %.0f/s; %.3f writes each", joins.rate(), t.bursts.rate(),
+				spent.calls.only(apiCall.isWrite).total()/float64(n)),
 		})
 		refills, err := t.timeRefill(ctx)
 		if err != nil {
@@ -79,7 +81,8 @@ func measureLarge(ctx context.Context, r *run) error {
 	}
 	compare := func(name string, limit float64, milliseconds func(*life) float64) {
 		r.add(Row{
-			Name: fmt.Sprintf("%s, against %d servers", name, small.servers), Unit: "times", Measured: milliseconds(large) / milliseconds(small), Target: AtMost(limit),
+			Name: fmt.Sprintf("%s, against %d servers", name, small.servers), Unit: "times",
+			Measured: milliseconds(large) / milliseconds(small), Target: AtMost(limit),
 			Detail: fmt.Sprintf("%s ms against %s ms", rounded(milliseconds(large)), rounded(milliseconds(small))),
 		})
 	}
@@ -95,7 +98,10 @@ func measureLarge(ctx context.Context, r *run) error {
 }
 
 func (r *run) addBaselines(l *life) {
-	r.add(Row{Name: "bare write, one caller", Unit: "ms", Measured: milliseconds(l.bare.quantile(0.5)), Detail: fmt.Sprint("median of ", len(l.bare.latencies))})
+	r.add(Row{
+		Name: "bare write, one caller", Unit: "ms", Measured: milliseconds(l.bare.quantile(0.5)),
+		Detail: fmt.Sprint("median of ", len(l.bare.latencies)),
+	})
 	r.add(Row{Name: fmt.Sprintf("bare writes, %d callers", r.Callers), Unit: "per second", Measured: l.bareRate})
 }
 
@@ -103,7 +109,8 @@ func (r *run) addSingle(name string, l *life, calls *timing, target *Target) {
 	median := milliseconds(calls.quantile(0.5))
 	r.add(Row{
 		Name: name, Unit: "bare writes", Measured: median / milliseconds(l.bare.quantile(0.5)), Target: target,
-		Detail: fmt.Sprintf("median %s ms, slowest %s ms, %d failed", rounded(median), rounded(milliseconds(calls.quantile(1))), calls.failed),
+		Detail: fmt.Sprintf("median %s ms, slowest %s ms, %d failed", rounded(median), rounded(milliseconds(calls.quantile(1))),
+			calls.failed),
 	})
 }
 
@@ -134,7 +141,10 @@ func (r *run) addWork(name string, phase *cost, n int, target *Target) {
 	writes, reads := phase.calls.only(apiCall.isWrite), phase.calls.only(apiCall.isRead)
 	r.add(Row{Name: name + ", API writes", Unit: "each", Measured: writes.total() / float64(n), Target: target, Detail: writes.each(n)})
 	if others := phase.calls.only(apiCall.isPlatformWrite); others.total() > 0 {
-		r.add(Row{Name: name + ", scheduler's and kubelets' writes", Unit: "each", Measured: others.total() / float64(n), Detail: others.each(n)})
+		r.add(Row{
+			Name: name + ", scheduler's and kubelets' writes", Unit: "each", Measured: others.total() / float64(n),
+			Detail: others.each(n),
+		})
 	}
 	r.add(Row{Name: name + ", API reads", Unit: "each", Measured: reads.total() / float64(n), Detail: reads.each(n)})
 	cpu, detail := phase.cpuEach(n)
@@ -143,7 +153,10 @@ func (r *run) addWork(name string, phase *cost, n int, target *Target) {
 
 func (r *run) addIdle(l *life, target *Target) {
 	writes := l.idle.calls.only(apiCall.isWrite)
-	r.add(Row{Name: fmt.Sprint("API writes while idle for ", r.Idle), Unit: "writes", Measured: writes.total(), Target: target, Detail: writes.each(1)})
+	r.add(Row{
+		Name: fmt.Sprint("API writes while idle for ", r.Idle), Unit: "writes", Measured: writes.total(), Target: target,
+		Detail: writes.each(1),
+	})
 }
 
 func (r *run) addMemory(l *life, target *Target) {

@@ -67,7 +67,9 @@ func unary(name string, answer func(*hubv1.AllocateRequest) (*hubv1.AllocateRequ
 }
 
 func selfSigned(path string) (*tls.Certificate, error) {
-	certificate, err := tlsfiles.Issue(&x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(24 * time.Hour)}, nil)
+	certificate, err := tlsfiles.Issue(&x509.Certificate{
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(24 * time.Hour),
+	}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -106,7 +106,8 @@ func (s *site) remove(ctx context.Context, f fleet) error {
 // stored lists a Fleet's servers in one state, as the API server has them.
 func (s *site) stored(ctx context.Context, f fleet, state agonesv1.GameServerState) ([]agonesv1.GameServer, error) {
 	var list agonesv1.GameServerList
-	request := s.kube.Get().AbsPath(serversPath).Param("labelSelector", agonesv1.LabelFleet+"="+f.name).Param("fieldSelector", "status.state="+string(state))
+	request := s.kube.Get().AbsPath(serversPath).Param("labelSelector", agonesv1.LabelFleet+"="+f.name).Param("fieldSelector",
+		"status.state="+string(state))
 	err := read(ctx, request, &list)
 	return list.Items, err
 }

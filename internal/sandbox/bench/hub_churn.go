@@ -55,14 +55,17 @@ func (t *hubTrial) measureChurn(ctx context.Context) error {
 		return err
 	}
 	t.add(Row{
-		Name: "a change of a count, until a watcher has it, p99", Unit: "ms", Measured: milliseconds(seen.quantile(0.99)), Target: Under(250),
-		Detail: fmt.Sprintf("%.0f changes a second; median %s ms, slowest %s ms", seen.rate(), rounded(milliseconds(seen.quantile(0.5))), rounded(milliseconds(seen.quantile(1)))),
+		Name: "a change of a count, until a watcher has it, p99", Unit: "ms", Measured: milliseconds(seen.quantile(0.99)),
+		Target: Under(250),
+		Detail: fmt.Sprintf("%.0f changes a second; median %s ms, slowest %s ms", seen.rate(),
+			rounded(milliseconds(seen.quantile(0.5))), rounded(milliseconds(seen.quantile(1)))),
 	})
 	t.add(Row{Name: "hub's processor time under that churn", Unit: "cores", Measured: cpu.Seconds() / seen.elapsed.Seconds()})
 	// The hub writes once a second, so a part of a second may hold all of one's writes.
 	seconds := math.Ceil(after.at.Add(after.took).Sub(before.at).Seconds())
 	t.add(Row{
-		Name: "etcd's writes under that churn", Unit: "a second", Measured: after.since(before, etcdWrites) / seconds, Target: AtMost(viewWrites),
+		Name: "etcd's writes under that churn", Unit: "a second", Measured: after.since(before, etcdWrites) / seconds,
+		Target: AtMost(viewWrites),
 		Detail: rounded(after.since(before, etcdBytes)/seconds/1e3) + " kB a second",
 	})
 	return nil

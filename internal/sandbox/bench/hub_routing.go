@@ -95,7 +95,8 @@ func (t *hubTrial) reportRates() {
 	echoed, relayed, routed := &t.echoed, &t.relayed, &t.routed
 	t.add(Row{
 		Name: "bare gRPC echo over TLS", Unit: "a second", Measured: echoed.rate(),
-		Detail: fmt.Sprintf("%d callers; processor time each: server %.0f µs, callers %.0f µs", t.Callers, echoed.each(echoed.server), echoed.each(echoed.own)),
+		Detail: fmt.Sprintf("%d callers; processor time each: server %.0f µs, callers %.0f µs", t.Callers,
+			echoed.each(echoed.server), echoed.each(echoed.own)),
 	})
 	t.add(Row{
 		Name: "that echo by way of a stream, with no hub", Unit: "of that rate", Measured: relayed.rate() / echoed.rate(),
@@ -107,7 +108,9 @@ func (t *hubTrial) reportRates() {
 		Detail: fmt.Sprintf("%.0f a second; median %s ms, p99 %s ms; processor time each: hub %.0f µs, callers and agents %.0f µs", routed.rate(),
 			rounded(milliseconds(routed.quantile(0.5))), rounded(milliseconds(routed.quantile(0.99))), routed.each(routed.server), routed.each(routed.own)),
 	})
-	failures := Row{Name: "routed allocations that failed", Unit: "calls", Measured: float64(routed.failed + t.located.failed), Target: AtMost(0)}
+	failures := Row{
+		Name: "routed allocations that failed", Unit: "calls", Measured: float64(routed.failed + t.located.failed), Target: AtMost(0),
+	}
 	if err := cmp.Or(routed.err, t.located.err); err != nil {
 		failures.Detail = err.Error()
 	}

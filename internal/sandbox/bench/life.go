@@ -94,7 +94,8 @@ func (t *trial) timeSingles(ctx context.Context, m *matchmaker, l *life) error {
 			into *timing
 			call func(context.Context, int) error
 		}{
-			{&l.bare, t.bare.write}, {&l.atAgent, m.atAgent}, {&l.kubernetes, m.throughKubernetes}, {&l.hub, m.throughHub}, {&l.withID, m.withRequestID},
+			{&l.bare, t.bare.write}, {&l.atAgent, m.atAgent}, {&l.kubernetes, m.throughKubernetes}, {&l.hub, m.throughHub},
+			{&l.withID, m.withRequestID},
 		} {
 			// Failures are reported with the figure. Only a round with no success is repeated.
 			err := await(ctx, stepTimeout, func() error {

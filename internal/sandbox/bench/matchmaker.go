@@ -27,7 +27,8 @@ const allocationsPath = "/apis/allocation.agones.dev/v1/namespaces/" + namespace
 func allocatorArgs(dir string) ([]string, error) {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	if err == nil {
-		err = errors.Join(os.WriteFile(filepath.Join(dir, "tls.crt"), certificate, 0o600), os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
+		err = errors.Join(os.WriteFile(filepath.Join(dir, "tls.crt"), certificate, 0o600),
+			os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("make the allocator service's certificate: %w", err)
@@ -90,7 +91,8 @@ func (m *matchmaker) withRequestID(ctx context.Context, _ int) error {
 func (m *matchmaker) askHub(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	reply, err := hubv1.NewAllocatorClient(m.hub).Allocate(ctx, &hubv1.AllocateRequest{Namespace: namespace, Fleet: m.fleet.name, RequestId: id})
+	reply, err := hubv1.NewAllocatorClient(m.hub).Allocate(ctx,
+		&hubv1.AllocateRequest{Namespace: namespace, Fleet: m.fleet.name, RequestId: id})
 	return m.note(reply.GetGameServerName(), err)
 }
 

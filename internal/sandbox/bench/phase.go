@@ -121,7 +121,8 @@ func (r *run) profileOf(ctx context.Context, phase string, sources map[string]fu
 			if err != nil {
 				return fmt.Errorf("take a profile of the %s: %w", process, err)
 			}
-			return os.WriteFile(filepath.Join(r.Profiles, strings.Join([]string{r.scenario, phase, process, suffix}, "-")), profile, 0o644)
+			return os.WriteFile(filepath.Join(r.Profiles, strings.Join([]string{r.scenario, phase, process, suffix}, "-")),
+				profile, 0o644)
 		}
 		group.Go(func() error {
 			for part := 1; running.Err() == nil; part++ {

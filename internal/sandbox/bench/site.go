@@ -47,7 +47,9 @@ func (r *run) inSandbox(ctx context.Context, config sandbox.Config, use func(*si
 	// A machine that is kept busy on purpose must not cost the agent its lease.
 	config.AgentArgs = append(config.AgentArgs, "--lease-duration=30s")
 	// Kubernetes's rate limits and queues would be measured in place of Regatta.
-	config.APIServerArgs = []string{"--enable-priority-and-fairness=false", "--max-requests-inflight=2000", "--max-mutating-requests-inflight=2000"}
+	config.APIServerArgs = []string{
+		"--enable-priority-and-fairness=false", "--max-requests-inflight=2000", "--max-mutating-requests-inflight=2000",
+	}
 	config.SchedulerArgs = []string{"--kube-api-qps=1000", "--kube-api-burst=2000"}
 	config.ControllerManagerArgs = config.SchedulerArgs
 	if r.Profiles != "" {

@@ -30,7 +30,9 @@ func (r *run) withTrial(ctx context.Context, servers int, use func(*trial) error
 	if err != nil {
 		return err
 	}
-	config := sandbox.Config{Hubs: 1, Nodes: sandbox.SimulatedNodes, NodesPerCluster: (servers + serversPerNode - 1) / serversPerNode, AgentArgs: args}
+	config := sandbox.Config{
+		Hubs: 1, Nodes: sandbox.SimulatedNodes, NodesPerCluster: (servers + serversPerNode - 1) / serversPerNode, AgentArgs: args,
+	}
 	return r.inSandbox(ctx, config, func(s *site) (err error) {
 		t := &trial{run: r, site: s}
 		if t.agentConn, err = dial(s.agent.Addresses["allocator"], r.dir+"/tls.crt"); err != nil {

@@ -27,7 +27,8 @@ listens on loopback only. Several can run at once, each with its own --dir.`,
   regatta get clusters
   regatta sandbox down`,
 	}
-	cmd.PersistentFlags().String("dir", "", "`folder` that holds the sandbox (default $REGATTA_SANDBOX_DIR, else regatta/sandbox in your cache folder)")
+	cmd.PersistentFlags().String("dir", "",
+		"`folder` that holds the sandbox (default $REGATTA_SANDBOX_DIR, else regatta/sandbox in your cache folder)")
 	cmd.AddCommand(
 		newUpCommand(), newEnvCommand(), newStatusCommand(), newLogsCommand(), newDownCommand(),
 		newFaultCommand(sandbox.Kill, "End a component at once, as a power cut would"),
@@ -110,7 +111,8 @@ nodes run nothing, accept any image, and carry thousands of servers.`,
 		if err := box.Up(cmd.Context(), config, cmd.ErrOrStderr()); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "The sandbox is up.\n  to use it:  eval \"$(%s)\"\n  to stop it: %s\n", box.CommandLine("env"), box.CommandLine("down"))
+		fmt.Fprintf(cmd.OutOrStdout(), "The sandbox is up.\n  to use it:  eval \"$(%s)\"\n  to stop it: %s\n",
+			box.CommandLine("env"), box.CommandLine("down"))
 		return nil
 	})
 }

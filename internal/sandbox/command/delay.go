@@ -33,7 +33,8 @@ late segment waits for it. Each delay replaces the one before.`,
 	flags := cmd.Flags()
 	flags.IntVar(&delay.LateOneIn, "late-one-in", 0, "make one segment in `N` late, at random")
 	lateNext := flags.StringSlice("late-next", nil, "make the next segment in this `direction` late: in, out, or in,out")
-	flags.DurationVar(&delay.LateBy, "late-by", 0, "how much longer a late segment takes (default: the round trip and 200ms, as for a retransmission)")
+	flags.DurationVar(&delay.LateBy, "late-by", 0,
+		"how much longer a late segment takes (default: the round trip and 200ms, as for a retransmission)")
 	return onSandbox(cmd, func(box *sandbox.Sandbox, args []string) (err error) {
 		if delay.EachWay, err = time.ParseDuration(args[1]); err != nil {
 			return fmt.Errorf("the delay is %q: give a duration such as 150ms, or 0 for none", args[1])

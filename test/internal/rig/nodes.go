@@ -35,7 +35,9 @@ type Node struct {
 func (c *Cluster) AddNode(t testing.TB, node Node) string {
 	t.Helper()
 	name := cmp.Or(node.Name, "node-"+uniqueName(t))
-	labels := map[string]string{kindLabel: string(cmp.Or(node.Kind, Simulated)), corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}
+	labels := map[string]string{
+		kindLabel: string(cmp.Or(node.Kind, Simulated)), corev1.LabelHostname: name, corev1.LabelOSStable: "linux",
+	}
 	maps.Copy(labels, node.Labels)
 	object := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: node.Annotations},

@@ -160,7 +160,8 @@ func start(options Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	up := exec.CommandContext(context.Background(), Program("regatta"), append([]string{"sandbox", "up", "--dir=" + dir}, options.flags()...)...)
+	up := exec.CommandContext(context.Background(), Program("regatta"),
+		append([]string{"sandbox", "up", "--dir=" + dir}, options.flags()...)...)
 	up.Env = append(append(os.Environ(), raceVariable(dir)), options.Environment...)
 	if output, err := up.CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("start a sandbox: %w\n%s", err, output), raceReports(dir))

@@ -24,7 +24,9 @@ func newCACommand() *cobra.Command {
 }
 
 func newCAStatusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "List the CA that each replica and cluster holds, and when it expires", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "status", Short: "List the CA that each replica and cluster holds, and when it expires", Args: cobra.NoArgs,
+	}
 	out := cli.AddOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		conn, err := hubclient.Dial(cmd)

@@ -37,7 +37,10 @@ type caPlace struct {
 }
 
 func addCAPlaceFlags(cmd *cobra.Command) *caPlace {
-	p := &caPlace{rules: clientcmd.NewDefaultClientConfigLoadingRules(), overrides: clientcmd.ConfigOverrides{Timeout: hubclient.CallTimeout.String()}}
+	p := &caPlace{
+		rules:     clientcmd.NewDefaultClientConfigLoadingRules(),
+		overrides: clientcmd.ConfigOverrides{Timeout: hubclient.CallTimeout.String()},
+	}
 	cmd.Flags().StringVar(&p.dir, "data-dir", "", "the hub's data `folder`")
 	cmd.Flags().StringVar(&p.secret, "secret", "", "the Secret that holds the hub's keys, as `NAMESPACE/NAME`")
 	cmd.Flags().StringVar(&p.rules.ExplicitPath, "kubeconfig", "", "for --secret: kubeconfig `file` (default: as kubectl)")

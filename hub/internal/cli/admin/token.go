@@ -50,7 +50,8 @@ token goes to standard error.`,
 	ttl := cmd.Flags().Duration("ttl", 0,
 		"how long the token lasts; a join token at most 7 days (default: an hour for a join token, else for ever)")
 	helm := addJoinLineFlags(cmd)
-	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions([]string{"view", "allocate", "apply", "admin"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("role",
+		cobra.FixedCompletions([]string{"view", "allocate", "apply", "admin"}, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch forCaller := len(args) > 0 || *role+*subject != "" || len(*namespaces) > 0; {
 		case *join != "" && forCaller:
@@ -107,7 +108,8 @@ func newTokenListCommand() *cobra.Command {
 				if token.GetExpires() != nil {
 					expires = token.GetExpires().AsTime().Format(time.RFC3339)
 				}
-				t.Row(token.GetName(), token.GetRole(), strings.Join(token.GetNamespaces(), ","), token.GetCreated().AsTime().Format(time.RFC3339), expires, token.GetSubject())
+				t.Row(token.GetName(), token.GetRole(), strings.Join(token.GetNamespaces(), ","),
+					token.GetCreated().AsTime().Format(time.RFC3339), expires, token.GetSubject())
 			}
 		})
 	}

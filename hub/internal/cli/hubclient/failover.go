@@ -75,7 +75,8 @@ func aged(request any, by time.Duration) any {
 		return request
 	}
 	allocation = proto.CloneOf(allocation)
-	allocation.Wait, allocation.Waited = durationpb.New(max(wait-by, 0)), durationpb.New(allocation.GetWaited().AsDuration()+min(by, wait))
+	allocation.Wait = durationpb.New(max(wait-by, 0))
+	allocation.Waited = durationpb.New(allocation.GetWaited().AsDuration() + min(by, wait))
 	return allocation
 }
 

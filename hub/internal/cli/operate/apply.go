@@ -87,7 +87,8 @@ func readPolicies(cmd *cobra.Command, paths []string) ([]*hubv1.PolicyFile, erro
 		return nil, err
 	}
 	if len(set.Clusters)+len(set.GlobalFleets)+len(set.Routes) == 0 {
-		return nil, fmt.Errorf("no policies in %s; in a folder, only .yaml, .yml and .json files are read", cli.Printable(strings.Join(paths, ", ")))
+		return nil, fmt.Errorf("no policies in %s; in a folder, only .yaml, .yml and .json files are read",
+			cli.Printable(strings.Join(paths, ", ")))
 	}
 	sent := make([]*hubv1.PolicyFile, len(files))
 	for i, file := range files {

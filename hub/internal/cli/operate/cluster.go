@@ -21,8 +21,10 @@ applying a policy undoes none of them.`,
 	cmd.AddCommand(
 		newClusterControlCommand("cordon", "Start no new matches there", hubv1.ControlClustersRequest_ACTION_CORDON),
 		newClusterControlCommand("uncordon", "Lift a cordon or a drain", hubv1.ControlClustersRequest_ACTION_UNCORDON),
-		newClusterControlCommand("drain", "Cordon, and move placed capacity to other clusters at once", hubv1.ControlClustersRequest_ACTION_DRAIN),
-		newClusterControlCommand("remove", "Revoke a cluster's credential, and leave its workloads running", hubv1.ControlClustersRequest_ACTION_REMOVE),
+		newClusterControlCommand("drain", "Cordon, and move placed capacity to other clusters at once",
+			hubv1.ControlClustersRequest_ACTION_DRAIN),
+		newClusterControlCommand("remove", "Revoke a cluster's credential, and leave its workloads running",
+			hubv1.ControlClustersRequest_ACTION_REMOVE),
 	)
 	return cmd
 }

@@ -147,5 +147,7 @@ func formatLabels(labels map[string]string) string {
 // countColumns folds the states into the six that fit a terminal.
 func countColumns(c *hubv1.Counts) []any {
 	starting := c.GetPortAllocation() + c.GetCreating() + c.GetStarting() + c.GetScheduled() + c.GetRequestReady()
-	return []any{c.GetReady(), c.GetAllocated(), c.GetReserved(), starting, c.GetUnhealthy() + c.GetError(), c.GetShutdown() + c.GetTerminating()}
+	return []any{
+		c.GetReady(), c.GetAllocated(), c.GetReserved(), starting, c.GetUnhealthy() + c.GetError(), c.GetShutdown() + c.GetTerminating(),
+	}
 }

@@ -60,14 +60,16 @@ Servers that belong to no Fleet are listed as <none>.`,
 }
 
 func fleetTable(t *cli.Table, list *hubv1.ListFleetsResponse) {
-	t.Row("NAMESPACE", "FLEET", "CLUSTER", "READY", "ALLOCATED", "RESERVED", "STARTING", "FAILED", "STOPPING", "BUFFER", "MIN", "MAX", "HEARD")
+	t.Row("NAMESPACE", "FLEET", "CLUSTER", "READY", "ALLOCATED", "RESERVED", "STARTING", "FAILED", "STOPPING", "BUFFER", "MIN",
+		"MAX", "HEARD")
 	for _, fleet := range list.GetFleets() {
 		row := func(cluster string, counts *hubv1.Counts, scaler *hubv1.Autoscaler, age *durationpb.Duration) {
 			bounds := []any{"-", "-", "-"}
 			if scaler != nil {
 				bounds = []any{scaler.GetBuffer(), scaler.GetMin(), scaler.GetMax()}
 			}
-			t.Row(slices.Concat([]any{fleet.GetNamespace(), cmp.Or(fleet.GetName(), "<none>"), cluster}, countColumns(counts), bounds, []any{formatHeard(age)})...)
+			t.Row(slices.Concat([]any{fleet.GetNamespace(), cmp.Or(fleet.GetName(), "<none>"), cluster}, countColumns(counts),
+				bounds, []any{formatHeard(age)})...)
 		}
 		for _, part := range fleet.GetClusters() {
 			cluster := part.GetCluster()

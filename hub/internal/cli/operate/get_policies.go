@@ -109,7 +109,8 @@ func fillGlobalFleets(t *cli.Table, reply *hubv1.ListGlobalFleetsResponse) {
 		}
 		t.Row(fleet.GetNamespace(), fleet.GetName(), "(all)", fleet.GetState(), wanted, ready, inUse, "", rollout)
 		for _, c := range fleet.GetClusters() {
-			t.Row(fleet.GetNamespace(), fleet.GetName(), c.GetCluster(), c.GetState(), c.GetWanted(), c.GetReady(), c.GetInUse(), formatShare(c.GetShare()), c.GetReason())
+			t.Row(fleet.GetNamespace(), fleet.GetName(), c.GetCluster(), c.GetState(), c.GetWanted(), c.GetReady(), c.GetInUse(),
+				formatShare(c.GetShare()), c.GetReason())
 		}
 		notes = append(notes, formatConditions(fleet.GetNamespace(), fleet.GetName(), fleet.GetConditions())...)
 	}

@@ -25,9 +25,12 @@ func newRolloutCommand() *cobra.Command {
 	namespace := cmd.PersistentFlags().StringP("namespace", "n", "default", "the GlobalFleet's namespace")
 	cmd.AddCommand(
 		newRolloutStatusCommand(namespace),
-		newRolloutControlCommand("pause", "Start no further wave; the one in progress goes on", hubv1.ControlRolloutRequest_ACTION_PAUSE, namespace),
-		newRolloutControlCommand("resume", "Lift a pause, and give a halted wave a new deadline", hubv1.ControlRolloutRequest_ACTION_RESUME, namespace),
-		newRolloutControlCommand("undo", "Put the previous build back, everywhere at once", hubv1.ControlRolloutRequest_ACTION_UNDO, namespace),
+		newRolloutControlCommand("pause", "Start no further wave; the one in progress goes on",
+			hubv1.ControlRolloutRequest_ACTION_PAUSE, namespace),
+		newRolloutControlCommand("resume", "Lift a pause, and give a halted wave a new deadline",
+			hubv1.ControlRolloutRequest_ACTION_RESUME, namespace),
+		newRolloutControlCommand("undo", "Put the previous build back, everywhere at once",
+			hubv1.ControlRolloutRequest_ACTION_UNDO, namespace),
 	)
 	return cmd
 }
@@ -44,7 +47,8 @@ func newRolloutControlCommand(verb, short string, action hubv1.ControlRolloutReq
 	out := cli.AddOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return withPolicyService(cmd, func(hub hubv1.PolicyServiceClient) error {
-			reply, err := hub.ControlRollout(cmd.Context(), &hubv1.ControlRolloutRequest{Namespace: *namespace, Name: args[0], Action: action})
+			reply, err := hub.ControlRollout(cmd.Context(),
+				&hubv1.ControlRolloutRequest{Namespace: *namespace, Name: args[0], Action: action})
 			if err != nil {
 				return err
 			}
@@ -111,7 +115,9 @@ func showRollout(cmd *cobra.Command, out *cli.Format, wait bool, ask func() (*hu
 		case !wait || state == "Complete":
 			return nil
 		case state == "Halted":
-			return &cli.ExitError{Code: exitHalted, Message: "the rollout has halted; apply a fix, or run 'regatta rollout undo' or 'resume'"}
+			return &cli.ExitError{
+				Code: exitHalted, Message: "the rollout has halted; apply a fix, or run 'regatta rollout undo' or 'resume'",
+			}
 		case state == "Diverged" || state == "Deleting" || state == "Blocked":
 			return &cli.ExitError{Code: exitHalted, Message: "no rollout can go on; see 'regatta get globalfleets'"}
 		}

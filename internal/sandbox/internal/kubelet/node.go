@@ -136,7 +136,9 @@ func (n *node) renewLease(ctx context.Context, object *corev1.Node) error {
 			Name:            object.Name,
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: object.Name, UID: object.UID}},
 		},
-		Spec: coordinationv1.LeaseSpec{HolderIdentity: &object.Name, LeaseDurationSeconds: new(int32(LostAfter.Seconds())), RenewTime: &now},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &object.Name, LeaseDurationSeconds: new(int32(LostAfter.Seconds())), RenewTime: &now,
+		},
 	}, metav1.CreateOptions{})
 	return err
 }

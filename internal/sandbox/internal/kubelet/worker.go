@@ -151,7 +151,8 @@ func (w *worker) report(ctx context.Context) error {
 		}
 	}
 	if grace := seen.DeletionGracePeriodSeconds; err == nil && finished && !w.released && grace != nil && *grace > 0 {
-		err = pods.Delete(ctx, seen.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &seen.UID}})
+		err = pods.Delete(ctx, seen.Name,
+			metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &seen.UID}})
 		w.released = err == nil
 	}
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {

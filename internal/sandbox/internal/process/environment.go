@@ -85,7 +85,9 @@ func (p *pod) resolve(ctx context.Context, spec *corev1.Container, variable core
 		return resourceField(spec, from.ResourceFieldRef), true, nil
 	case from.ConfigMapKeyRef != nil:
 		key, optional = from.ConfigMapKeyRef.Key, from.ConfigMapKeyRef.Optional
-		source.ConfigMapRef = &corev1.ConfigMapEnvSource{LocalObjectReference: from.ConfigMapKeyRef.LocalObjectReference, Optional: optional}
+		source.ConfigMapRef = &corev1.ConfigMapEnvSource{
+			LocalObjectReference: from.ConfigMapKeyRef.LocalObjectReference, Optional: optional,
+		}
 	case from.SecretKeyRef != nil:
 		key, optional = from.SecretKeyRef.Key, from.SecretKeyRef.Optional
 		source.SecretRef = &corev1.SecretEnvSource{LocalObjectReference: from.SecretKeyRef.LocalObjectReference, Optional: optional}

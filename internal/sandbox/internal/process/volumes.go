@@ -96,7 +96,8 @@ func projectionsOf(v corev1.Volume) ([]corev1.VolumeProjection, error) {
 		}}}, nil
 	case v.Secret != nil:
 		return []corev1.VolumeProjection{{Secret: &corev1.SecretProjection{
-			LocalObjectReference: corev1.LocalObjectReference{Name: v.Secret.SecretName}, Items: v.Secret.Items, Optional: v.Secret.Optional,
+			LocalObjectReference: corev1.LocalObjectReference{Name: v.Secret.SecretName}, Items: v.Secret.Items,
+			Optional: v.Secret.Optional,
 		}}}, nil
 	}
 	return nil, errUnsupported
