@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
+	"github.com/regatta-dev/regatta/internal/textfile"
 )
 
 const (
@@ -43,7 +43,7 @@ func newIdentities(secrets client.Reader) *identities {
 	return &identities{secrets: secrets, recent: cache.NewLRUExpireCache(maxIdentities)}
 }
 
-func (i *identities) get(ctx context.Context, namespace string, cluster multiclusterv1.ClusterConnectionInfo) (*identity, error) {
+func (i *identities) get(ctx context.Context, namespace string, cluster clusterInfo) (*identity, error) {
 	key := identityKey{secret: client.ObjectKey{Namespace: namespace, Name: cluster.SecretName}, serverCA: string(cluster.ServerCA)}
 	if who, ok := i.recent.Get(key); ok {
 		return who.(*identity), nil
@@ -64,12 +64,12 @@ func (i *identities) get(ctx context.Context, namespace string, cluster multiclu
 }
 
 func newIdentity(secret map[string][]byte, serverCA []byte) (*identity, error) {
-	pair, err := tls.X509KeyPair(secret[corev1.TLSCertKey], secret[corev1.TLSPrivateKeyKey])
+	pair, err := tls.X509KeyPair(textfile.Decode(secret[corev1.TLSCertKey]), textfile.Decode(secret[corev1.TLSPrivateKeyKey]))
 	if err != nil {
 		return nil, fmt.Errorf("load tls.crt and tls.key: %w", err)
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}}
-	roots := slices.Concat(serverCA, []byte("\n"), secret["ca.crt"])
+	roots := slices.Concat(textfile.Decode(serverCA), []byte("\n"), textfile.Decode(secret["ca.crt"]))
 	if len(serverCA)+len(secret["ca.crt"]) > 0 {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(roots) {
