@@ -31,8 +31,8 @@ func TestProfilesAreServedOnlyWhenAskedFor(t *testing.T) {
 		t.Errorf("without --pprof: status %d, want 404", code)
 	}
 	h = startHub(t, func(cfg *hub.Config) { cfg.Pprof = true })
-	if code, body := h.getPlain(goroutines, ""); code != http.StatusOK || !strings.Contains(body, "regatta/hub.Run") {
-		t.Errorf("with --pprof: status %d, and a profile without hub.Run: %.200s", code, body)
+	if code, body := h.getPlain(goroutines, ""); code != http.StatusOK || !strings.Contains(body, "regatta/hub.run") {
+		t.Errorf("with --pprof: status %d, and a profile without hub.run: %.200s", code, body)
 	}
 	if code, _ := h.getPlain("/debug/pprof/cmdline", ""); code != http.StatusNotFound {
 		t.Errorf("the command line: status %d, want 404", code)
