@@ -2,6 +2,7 @@ package routing
 
 import (
 	"cmp"
+	"hash/maphash"
 	"iter"
 	"slices"
 	"time"
@@ -33,11 +34,19 @@ type Candidate struct {
 	// Waiting counts the requests that wait for the candidate's next servers.
 	Waiting int32
 
-	// ready and hasRevisions sum up the report, which most requests then need not read.
+	summary summary
+	report  *hubv1.FleetCounts
+}
+
+// summary is as much of a report as most requests need.
+type summary struct {
 	ready        int32
 	hasRevisions bool
-	report       *hubv1.FleetCounts
+	// template is a hash of the fleet's name and its revisions' labels, or 0 if those differ among them.
+	template uint64
 }
+
+var templateSeed = maphash.MakeSeed()
 
 // Report returns the cluster's latest counts of the fleet.
 func (c *Candidate) Report() *hubv1.FleetCounts { return c.report }
@@ -45,10 +54,17 @@ func (c *Candidate) Report() *hubv1.FleetCounts { return c.report }
 // SetReport replaces them.
 func (c *Candidate) SetReport(report *hubv1.FleetCounts) {
 	c.report = report
-	c.hasRevisions = len(report.GetRevisions()) > 0
-	c.ready = 0
-	for _, revision := range report.GetRevisions() {
-		c.ready += max(revision.GetReady(), 0)
+	c.summary = summary{hasRevisions: len(report.GetRevisions()) > 0}
+	for i, revision := range report.GetRevisions() {
+		c.summary.ready += max(revision.GetReady(), 0)
+		template := maphash.String(templateSeed, c.Fleet)
+		for key, value := range revision.GetLabels() {
+			template += maphash.Comparable(templateSeed, [2]string{key, value}) // a sum, since their order is random
+		}
+		if i > 0 && template != c.summary.template {
+			template = 0
+		}
+		c.summary.template = template
 	}
 }
 

@@ -22,10 +22,14 @@ const (
 )
 
 // Selectors are a request's selectors, laid out to be tested against many fleets.
+// They are not safe for concurrent use.
 type Selectors struct {
 	list []selector
-	// needReport says that they ask for more than a Ready server of some fleet.
-	needReport bool
+	// running says that one of them wants an Allocated server.
+	running bool
+	// byTemplate remembers the fit of one Ready server of each template that it has met.
+	// It is nil if no selector asks about a label other than the fleet's name.
+	byTemplate map[uint64]fit
 }
 
 type selector struct {
@@ -50,31 +54,57 @@ func Compile(selectors []allocationv1.GameServerSelector) Selectors {
 			s.terms = append(s.terms, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}})
 		}
 		compiled.list = append(compiled.list, s)
-		compiled.needReport = compiled.needReport || s.running ||
-			slices.ContainsFunc(s.terms, func(term metav1.LabelSelectorRequirement) bool { return term.Key != agonesv1.LabelFleet })
+		compiled.running = compiled.running || s.running
+		if slices.ContainsFunc(s.terms, func(term metav1.LabelSelectorRequirement) bool { return term.Key != agonesv1.LabelFleet }) {
+			compiled.byTemplate = map[uint64]fit{}
+		}
 	}
 	return compiled
 }
 
-// fit is what one candidate has for a request.
+// fit is what one candidate has for a request. With more than four fields
+// it would not be kept in registers, and a decision would take twice as long.
 type fit struct {
+	matches
+
 	// ready counts the Ready servers that may match.
 	ready int32
-	// fresh is whether one of those does, running whether an Allocated server
-	// does, and future whether a server that the fleet started now would.
-	fresh, running, future match
 	// selector is the index of the earliest for which there may be a server.
 	selector int
 }
 
+// matches says whether a Ready server matches, an Allocated one, and one that the fleet started now.
+type matches struct{ fresh, running, future match }
+
 // possible reports whether the fleet has a server that may match, or could start one.
 func (f fit) possible() bool { return f.future != matchNo || f.running != matchNo }
 
+// fit reads the candidate's report only if its summary will not do: among
+// hundreds of clusters, fetching the reports from memory is most of a decision.
 func (s *Selectors) fit(c *Candidate) fit {
-	f := fit{selector: len(s.list)}
-	if !s.needReport && c.hasRevisions {
-		return s.add(f, c, nil, c.ready, 0)
+	none := fit{selector: len(s.list)}
+	switch {
+	case s.running || !c.summary.hasRevisions:
+	case s.byTemplate == nil:
+		return s.add(none, c, nil, c.summary.ready, 0)
+	case c.summary.template != 0:
+		f, known := s.byTemplate[c.summary.template]
+		if !known {
+			f = s.add(none, c, c.report.GetRevisions()[0].GetLabels(), 1, 0)
+			s.byTemplate[c.summary.template] = f
+		}
+		if c.summary.ready == 0 {
+			none.future = f.future
+			return none
+		}
+		f.ready *= c.summary.ready
+		return f
 	}
+	return s.fitReport(c)
+}
+
+func (s *Selectors) fitReport(c *Candidate) fit {
+	f := fit{selector: len(s.list)}
 	for _, revision := range c.report.GetRevisions() {
 		f = s.add(f, c, revision.GetLabels(), revision.GetReady(), revision.GetAllocated())
 	}
@@ -86,7 +116,7 @@ func (s *Selectors) add(f fit, c *Candidate, labels map[string]string, ready, al
 	var matching int32
 	for i := range s.list {
 		selector := &s.list[i]
-		switch m := selector.matches(c.Fleet, labels); {
+		switch m := selector.match(c.Fleet, labels); {
 		case m == matchNo:
 		case !selector.running:
 			f.future = max(f.future, m)
@@ -104,7 +134,7 @@ func (s *Selectors) add(f fit, c *Candidate, labels map[string]string, ready, al
 	return f
 }
 
-func (s *selector) matches(fleet string, labels map[string]string) match {
+func (s *selector) match(fleet string, labels map[string]string) match {
 	m := matchYes
 	for i := range s.terms {
 		term := &s.terms[i]

@@ -3,8 +3,10 @@ package routing
 import (
 	"testing"
 
+	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -19,8 +21,8 @@ func TestFit(t *testing.T) {
 		},
 		Lists: map[string]*hubv1.Totals{"players": {AllocatedCount: 8, AllocatedCapacity: 10}},
 	}
-	all := fit{ready: 5, fresh: matchYes, future: matchYes}
-	unseen, none := fit{ready: 5, fresh: matchMaybe, future: matchMaybe}, fit{selector: 1}
+	all := fit{ready: 5, matches: matches{fresh: matchYes, future: matchYes}}
+	unseen, none := fit{ready: 5, matches: matches{fresh: matchMaybe, future: matchMaybe}}, fit{selector: 1}
 	for name, tc := range map[string]struct {
 		selectors string
 		want      fit
@@ -28,18 +30,18 @@ func TestFit(t *testing.T) {
 		"an empty selector takes any Ready server":   {`[{}]`, all},
 		"the fleet's name is known":                  {`[{matchLabels: {agones.dev/fleet: arena}}]`, all},
 		"another fleet's name rules it out":          {`[{matchLabels: {agones.dev/fleet: lobby}}]`, none},
-		"a template label picks a revision":          {`[{matchLabels: {build: "2"}}]`, fit{ready: 3, fresh: matchYes, future: matchYes}},
-		"a revision with no servers is worth a wait": {`[{matchLabels: {build: "3"}}]`, fit{future: matchYes, selector: 1}},
+		"a template label picks a revision":          {`[{matchLabels: {build: "2"}}]`, fit{ready: 3, matches: matches{fresh: matchYes, future: matchYes}}},
+		"a revision with no servers is worth a wait": {`[{matchLabels: {build: "3"}}]`, fit{matches: matches{future: matchYes}, selector: 1}},
 		"a template label can rule it out":           {`[{matchLabels: {build: "4"}}]`, none},
 		"expressions are evaluated": {
 			`[{matchExpressions: [{key: build, operator: NotIn, values: ["2"]}, {key: build, operator: Exists}, {key: beta, operator: DoesNotExist}]}]`,
-			fit{ready: 2, fresh: matchYes, future: matchYes},
+			fit{ready: 2, matches: matches{fresh: matchYes, future: matchYes}},
 		},
 		"a label that no template has may be on a server": {`[{matchLabels: {mode: duel}}]`, unseen},
 		"a game may have changed its own label":           {`[{matchLabels: {agones.dev/sdk-map: dust}}]`, unseen},
-		"an allocation may have changed any label":        {`[{gameServerState: Allocated, matchLabels: {build: x}}]`, fit{running: matchMaybe}},
+		"an allocation may have changed any label":        {`[{gameServerState: Allocated, matchLabels: {build: x}}]`, fit{matches: matches{running: matchMaybe}}},
 		"a server is counted once for two selectors":      {`[{matchLabels: {build: "1"}}, {}]`, all},
-		"running matches with room can be joined":         {`[{gameServerState: Allocated, lists: {players: {minAvailable: 2}}}]`, fit{running: matchYes}},
+		"running matches with room can be joined":         {`[{gameServerState: Allocated, lists: {players: {minAvailable: 2}}}]`, fit{matches: matches{running: matchYes}}},
 		"running matches without room cannot":             {`[{gameServerState: Allocated, lists: {players: {minAvailable: 3}}}]`, none},
 		"nor can those that lack the counter":             {`[{gameServerState: Allocated, counters: {rooms: {}}}]`, none},
 	} {
@@ -55,4 +57,29 @@ func TestFit(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASummaryFitsAsItsReportDoes(t *testing.T) {
+	labels := []map[string]string{nil, {"build": "1"}, {"build": "2"}, {"build": "1", "mode": "duel"}}
+	wanted := append([]map[string]string{{agonesv1.LabelFleet: "arena"}, {agonesv1.LabelFleet: "arena", "build": "1"}}, labels...)
+	rapid.Check(t, func(t *rapid.T) {
+		selectors := make([]allocationv1.GameServerSelector, rapid.IntRange(1, 2).Draw(t, "selectors"))
+		for i := range selectors {
+			selectors[i].MatchLabels = rapid.SampledFrom(wanted).Draw(t, "wanted")
+		}
+		compiled := Compile(selectors)
+		for range 20 {
+			report := &hubv1.FleetCounts{}
+			for range rapid.IntRange(0, 3).Draw(t, "revisions") {
+				report.Revisions = append(report.Revisions, &hubv1.Revision{
+					Labels: rapid.SampledFrom(labels).Draw(t, "labels"), Ready: rapid.Int32Range(-1, 2).Draw(t, "ready"),
+				})
+			}
+			c := &Candidate{Fleet: rapid.SampledFrom([]string{"arena", "lobby", ""}).Draw(t, "fleet")}
+			c.SetReport(report)
+			if got, want := compiled.fit(c), compiled.fitReport(c); got != want {
+				t.Fatalf("the summary of %v gives %+v, want %+v", report, got, want)
+			}
+		}
+	})
 }

@@ -47,9 +47,9 @@ func in(cluster *Cluster, fleet string) change {
 	return func(_ *Request, c *Candidate) { c.Cluster, c.Fleet = cluster, fleet }
 }
 
-func inFlight(_ *Request, c *Candidate)      { c.InFlight = c.ready }
-func awaited(_ *Request, c *Candidate)       { c.Waiting = c.ready }
-func granted(_ *Request, c *Candidate)       { c.InFlight, c.Granted = c.ready, c.ready }
+func inFlight(_ *Request, c *Candidate)      { c.InFlight = c.summary.ready }
+func awaited(_ *Request, c *Candidate)       { c.Waiting = c.summary.ready }
+func granted(_ *Request, c *Candidate)       { c.InFlight, c.Granted = c.summary.ready, c.summary.ready }
 func avoided(r *Request, c *Candidate)       { c.Cluster.AvoidUntil = r.Now.Add(time.Second) }
 func down(_ *Request, c *Candidate)          { c.Cluster.Up = false }
 func cordoned(_ *Request, c *Candidate)      { c.Cluster.Cordoned = true }
@@ -84,6 +84,7 @@ func setUp(route *policies.RouteSpec, fleets ...fleet) (*Request, []*Candidate) 
 		for _, change := range f.changes {
 			change(r, c)
 		}
+		c.SetReport(c.report)
 		all = append(all, c)
 	}
 	return r, all
