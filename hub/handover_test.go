@@ -73,6 +73,19 @@ func TestARetryThatABusyClusterRefusesLeavesTheFirstTryItsServer(t *testing.T) {
 	}
 }
 
+func TestARequestDoesNotWaitOutTheHandoverOfACordonedCluster(t *testing.T) {
+	t.Parallel()
+	h, eu, _ := euAndUS(t, 3, 0, func(cfg *hub.Config) { cfg.HandoverGrace = time.Minute })
+	h.control(hubv1.ControlClustersRequest_ACTION_CORDON, "eu")
+	eu.hangUp(h)
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	began := time.Now()
+	if _, err := h.allocate(ctx, arena()); hubv1.ReasonOf(err) != hubv1.Reason_NO_CAPACITY || time.Since(began) > 15*time.Second {
+		t.Errorf("got %v after %s, want NO_CAPACITY at once", err, time.Since(began))
+	}
+}
+
 func TestAClusterThatDoesNotComeBackIsSilentAfterTheGrace(t *testing.T) {
 	t.Parallel()
 	h := startHub(t, func(cfg *hub.Config) { cfg.HandoverGrace = time.Second })

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/regatta-dev/regatta/internal/alloc"
 	webv1 "github.com/regatta-dev/regatta/proto/regatta/web/v1"
 )
 
@@ -16,14 +17,12 @@ const (
 	steps = 60
 	// bucketsPerDoubling puts the middle of a bucket within 5% of all that it holds.
 	bucketsPerDoubling = 8
-	// resultAllocated is the router's result for a request that got a server.
-	resultAllocated = "ALLOCATED"
 )
 
-// Steps are tallies by the number of their step, which every replica takes from its clock.
+// Steps are counts by the number of their step, which every replica takes from its clock.
 type Steps map[int64]*webv1.Tally
 
-// Recorder tallies one replica's allocations. The zero value is ready, and safe for concurrent use.
+// Recorder counts one replica's allocations. The zero value is ready, and safe for concurrent use.
 type Recorder struct {
 	mu   sync.Mutex
 	ring [steps]slot
@@ -36,7 +35,7 @@ type slot struct {
 
 // Request is one that has ended.
 type Request struct {
-	// Namespace is empty if the request named nothing that exists, so callers cannot make the tallies grow.
+	// Namespace is empty if the request named nothing that exists, so callers cannot make the counts grow.
 	Namespace string
 	Result    string
 	Took      time.Duration
@@ -51,33 +50,33 @@ func (r *Recorder) Record(now time.Time, request Request) {
 	if s.step != number {
 		*s = slot{step: number, byNamespace: map[string]*webv1.Tally{}}
 	}
-	tally := tallyAt(s.byNamespace, request.Namespace)
-	if request.Result == resultAllocated {
-		tally.Allocated[bucketOf(request.Took)]++
+	counts := countsAt(s.byNamespace, request.Namespace)
+	if request.Result == string(alloc.ReasonAllocated) {
+		counts.Allocated[bucketOf(request.Took)]++
 	} else {
-		tally.Failed[request.Result]++
+		counts.Failed[request.Result]++
 	}
 }
 
-// Read returns a copy of the tallies of some namespaces, or with none, of all.
+// Read returns a copy of the counts of some namespaces, or with none, of all.
 func (r *Recorder) Read(namespaces []string) Steps {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	read := Steps{}
 	for _, s := range r.ring {
-		for namespace, tally := range s.byNamespace {
+		for namespace, counts := range s.byNamespace {
 			if len(namespaces) == 0 || slices.Contains(namespaces, namespace) {
-				add(tallyAt(read, s.step), tally)
+				add(countsAt(read, s.step), counts)
 			}
 		}
 	}
 	return read
 }
 
-// Add adds another replica's tallies.
+// Add adds another replica's counts.
 func (s Steps) Add(more Steps) {
-	for number, tally := range more {
-		add(tallyAt(s, number), tally)
+	for number, counts := range more {
+		add(countsAt(s, number), counts)
 	}
 }
 
@@ -87,15 +86,15 @@ func bucketOf(took time.Duration) int32 {
 	return int32(bucketsPerDoubling * math.Log2(float64(max(took.Microseconds(), 1))))
 }
 
-func newTally() *webv1.Tally {
+func newCounts() *webv1.Tally {
 	return &webv1.Tally{Allocated: map[int32]int32{}, Failed: map[string]int32{}}
 }
 
-func tallyAt[K comparable](tallies map[K]*webv1.Tally, key K) *webv1.Tally {
-	if tallies[key] == nil {
-		tallies[key] = newTally()
+func countsAt[K comparable](all map[K]*webv1.Tally, key K) *webv1.Tally {
+	if all[key] == nil {
+		all[key] = newCounts()
 	}
-	return tallies[key]
+	return all[key]
 }
 
 func add(sum, more *webv1.Tally) {

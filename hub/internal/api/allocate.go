@@ -71,7 +71,8 @@ func readRequest(ctx context.Context, role auth.Role, message *hubv1.AllocateReq
 // AgonesAllocator returns Agones's allocation API, served from every cluster.
 func AgonesAllocator(r *dispatch.Router) server.Service {
 	return server.Service{
-		Desc: &allocationpb.AllocationService_ServiceDesc, Impl: &agonesAllocator{router: r}, REST: allocationpb.RegisterAllocationServiceHandler,
+		Desc: &allocationpb.AllocationService_ServiceDesc, Impl: &agonesAllocator{router: r},
+		REST:  allocationpb.RegisterAllocationServiceHandler,
 		Roles: map[string]auth.Role{"Allocate": auth.Allocate},
 	}
 }
@@ -115,7 +116,8 @@ func readHeaders(ctx context.Context, request *alloc.Request) error {
 		case name == headerRoute:
 			field = &request.Route
 		case strings.HasPrefix(name, "regatta-"):
-			return status.Errorf(codes.InvalidArgument, "the hub does not take the header %.63q: use the fields of regatta.hub.v1.Allocator", name)
+			return status.Errorf(codes.InvalidArgument,
+				"the hub does not take the header %.63q: use the fields of regatta.hub.v1.Allocator", name)
 		default:
 			continue
 		}

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -22,12 +22,11 @@ const (
 
 func (v *views) WatchCounts(request *hubv1.WatchCountsRequest, stream grpc.ServerStreamingServer[hubv1.WatchCountsResponse]) error {
 	ctx := stream.Context()
-	w := countsWatch{caller: auth.CallerOf(ctx), request: request, up: map[string]bool{}}
-	if namespace := request.GetNamespace(); namespace != "" {
-		if err := w.caller.Require(auth.View, namespace); err != nil {
-			return err
-		}
+	filter, err := newFleetFilter(ctx, request.GetNamespace(), request.GetName())
+	if err != nil {
+		return err
 	}
+	w := countsWatch{filter: filter, up: map[string]bool{}}
 	changed, stop := v.view.Subscribe()
 	defer stop()
 	follower := v.view.Follow()
@@ -38,7 +37,7 @@ func (v *views) WatchCounts(request *hubv1.WatchCountsRequest, stream grpc.Serve
 				return err
 			}
 		}
-		time.Sleep(countsPause)
+		wait.Sleep(ctx, countsPause)
 		select {
 		case <-ctx.Done():
 			return status.FromContextError(ctx.Err()).Err()
@@ -51,31 +50,25 @@ func (v *views) WatchCounts(request *hubv1.WatchCountsRequest, stream grpc.Serve
 
 // countsWatch is one caller's window on the changes.
 type countsWatch struct {
-	caller  auth.Caller
-	request *hubv1.WatchCountsRequest
-	up      map[string]bool // as last sent, by cluster
+	filter fleetFilter
+	up     map[string]bool // as last sent, by cluster
 }
 
 // visible leaves out a cluster where nothing that the caller sees has changed.
 func (w *countsWatch) visible(changes []view.Change) (clusters []*hubv1.ClusterCounts) {
 	for _, change := range changes {
-		fleets := slices.DeleteFunc(change.Fleets, w.hides)
+		fleets := slices.DeleteFunc(change.Fleets, w.filter.hides)
 		if change.Whole || change.Removed || len(fleets) > 0 || change.Up != w.up[change.Cluster] {
 			clusters = append(clusters, &hubv1.ClusterCounts{
 				Cluster: change.Cluster, Up: change.Up, Removed: change.Removed, Whole: change.Whole, Fleets: fleets,
 			})
 		}
-		if w.up[change.Cluster] = change.Up; change.Removed {
+		w.up[change.Cluster] = change.Up
+		if change.Removed {
 			delete(w.up, change.Cluster)
 		}
 	}
 	return clusters
-}
-
-func (w *countsWatch) hides(fleet *hubv1.FleetCounts) bool {
-	namespace, name := w.request.GetNamespace(), w.request.GetName()
-	return (namespace != "" && namespace != fleet.GetNamespace()) || (name != "" && name != fleet.GetName()) ||
-		!w.caller.Can(auth.View, fleet.GetNamespace())
 }
 
 func sendCounts(stream grpc.ServerStreamingServer[hubv1.WatchCountsResponse], clusters []*hubv1.ClusterCounts) error {

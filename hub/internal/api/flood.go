@@ -51,7 +51,8 @@ func (a *allowances) of(cluster string, now time.Time) *rate.Limiter {
 // spend refuses a call that the cluster cannot afford.
 func (a *allowances) spend(cluster string, cost int) error {
 	if now := time.Now(); !a.of(cluster, now).AllowN(now, cost) {
-		return status.Errorf(codes.Unavailable, "cluster %s is sending more than the hub takes from one cluster: try again shortly", cluster)
+		return status.Errorf(codes.Unavailable,
+			"cluster %s is sending more than the hub takes from one cluster: try again shortly", cluster)
 	}
 	return nil
 }

@@ -27,7 +27,9 @@ const (
 func Tokens(t *auth.Tokens, r *registry.Registry, log *slog.Logger) server.Service {
 	return server.Service{
 		Desc: &hubv1.Tokens_ServiceDesc, Impl: &tokens{tokens: t, registry: r, log: log}, REST: hubv1.RegisterTokensHandler,
-		Roles: map[string]auth.Role{"CreateToken": auth.Admin, "ListTokens": auth.Admin, "RevokeToken": auth.Admin, "CreateJoinToken": auth.Admin},
+		Roles: map[string]auth.Role{
+			"CreateToken": auth.Admin, "ListTokens": auth.Admin, "RevokeToken": auth.Admin, "CreateJoinToken": auth.Admin,
+		},
 	}
 }
 
@@ -40,7 +42,10 @@ type tokens struct {
 }
 
 func (t *tokens) CreateToken(ctx context.Context, request *hubv1.CreateTokenRequest) (*hubv1.CreateTokenResponse, error) {
-	token := auth.Token{Role: auth.Role(request.GetRole()), Namespaces: request.GetNamespaces(), Subject: request.GetSubject(), Created: time.Now().UTC()}
+	token := auth.Token{
+		Role: auth.Role(request.GetRole()), Namespaces: request.GetNamespaces(), Subject: request.GetSubject(),
+		Created: time.Now().UTC(),
+	}
 	if token.Role == auth.Admin && len(token.Namespaces) == 0 {
 		token.Namespaces = []string{auth.Everywhere}
 	}
@@ -54,7 +59,8 @@ func (t *tokens) CreateToken(ctx context.Context, request *hubv1.CreateTokenRequ
 	if err != nil {
 		return nil, err
 	}
-	auth.Audit(t.log, auth.CallerOf(ctx).Name, "token created", "name", request.GetName(), "role", token.Role, "namespaces", token.Namespaces, "subject", token.Subject)
+	auth.Audit(t.log, auth.CallerOf(ctx).Name, "token created",
+		"name", request.GetName(), "role", token.Role, "namespaces", token.Namespaces, "subject", token.Subject)
 	return &hubv1.CreateTokenResponse{Token: toToken(request.GetName(), token), Secret: secret}, nil
 }
 
@@ -90,7 +96,10 @@ func (t *tokens) CreateJoinToken(ctx context.Context, request *hubv1.CreateJoinT
 }
 
 func toToken(name string, token auth.Token) *hubv1.Token {
-	listed := &hubv1.Token{Name: name, Role: string(token.Role), Namespaces: token.Namespaces, Subject: token.Subject, Created: timestamppb.New(token.Created)}
+	listed := &hubv1.Token{
+		Name: name, Role: string(token.Role), Namespaces: token.Namespaces, Subject: token.Subject,
+		Created: timestamppb.New(token.Created),
+	}
 	if !token.Expires.IsZero() {
 		listed.Expires = timestamppb.New(token.Expires)
 	}

@@ -52,9 +52,9 @@ func (v *views) ListClusters(ctx context.Context, request *hubv1.ListClustersReq
 		if request.GetName() != "" && request.GetName() != cluster.Name {
 			continue
 		}
-		told := policy.Cluster(cluster.Name)
+		described := policy.Cluster(cluster.Name)
 		listed := &hubv1.Cluster{
-			Name: cluster.Name, Up: cluster.Up, Cordoned: told.Cordoned, Labels: told.Labels, Counts: &hubv1.Counts{},
+			Name: cluster.Name, Up: cluster.Up, Cordoned: described.Cordoned, Labels: described.Labels, Counts: &hubv1.Counts{},
 			AgentVersion: cluster.Hello.GetAgentVersion(), PingEndpoints: cluster.Hello.GetPingEndpoints(),
 		}
 		if !cluster.LastHeard.IsZero() {
@@ -75,18 +75,16 @@ func (v *views) ListClusters(ctx context.Context, request *hubv1.ListClustersReq
 }
 
 func (v *views) ListFleets(ctx context.Context, request *hubv1.ListFleetsRequest) (*hubv1.ListFleetsResponse, error) {
-	caller, namespace, name := auth.CallerOf(ctx), request.GetNamespace(), request.GetName()
-	if namespace != "" {
-		if err := caller.Require(auth.View, namespace); err != nil {
-			return nil, err
-		}
+	filter, err := newFleetFilter(ctx, request.GetNamespace(), request.GetName())
+	if err != nil {
+		return nil, err
 	}
 	fleets, clusters := map[view.Key]*hubv1.Fleet{}, v.view.Snapshot()
 	now := time.Now()
 	for _, cluster := range clusters {
 		age := durationpb.New(now.Sub(cluster.LastHeard).Round(time.Millisecond))
 		for key, counts := range cluster.Fleets {
-			if (namespace != "" && namespace != key.Namespace) || (name != "" && name != key.Name) || !caller.Can(auth.View, key.Namespace) {
+			if filter.hides(counts) {
 				continue
 			}
 			if fleets[key] == nil {
@@ -102,6 +100,25 @@ func (v *views) ListFleets(ctx context.Context, request *hubv1.ListFleetsRequest
 	return response, nil
 }
 
+// fleetFilter leaves the fleets that a caller asked for, and may see.
+type fleetFilter struct {
+	caller          auth.Caller
+	namespace, name string // empty for any
+}
+
+func newFleetFilter(ctx context.Context, namespace, name string) (fleetFilter, error) {
+	filter := fleetFilter{caller: auth.CallerOf(ctx), namespace: namespace, name: name}
+	if namespace == "" {
+		return filter, nil
+	}
+	return filter, filter.caller.Require(auth.View, namespace)
+}
+
+func (f fleetFilter) hides(fleet *hubv1.FleetCounts) bool {
+	return (f.namespace != "" && f.namespace != fleet.GetNamespace()) || (f.name != "" && f.name != fleet.GetName()) ||
+		!f.caller.Can(auth.View, fleet.GetNamespace())
+}
+
 func addToFleet(fleet *hubv1.Fleet, part *hubv1.FleetInCluster) {
 	fleet.Clusters = append(fleet.Clusters, part)
 	if !part.GetUp() {
@@ -113,7 +130,8 @@ func addToFleet(fleet *hubv1.Fleet, part *hubv1.FleetInCluster) {
 	view.AddCounts(fleet.Counts, part.GetFleet().GetCounts())
 	if own, sum := part.GetFleet().GetAutoscaler(), fleet.GetAutoscaler(); own != nil {
 		fleet.Autoscaler = &hubv1.Autoscaler{
-			Min: view.Sum(sum.GetMin(), own.GetMin()), Max: view.Sum(sum.GetMax(), own.GetMax()), Buffer: view.Sum(sum.GetBuffer(), own.GetBuffer()),
+			Min: view.Sum(sum.GetMin(), own.GetMin()), Max: view.Sum(sum.GetMax(), own.GetMax()),
+			Buffer: view.Sum(sum.GetBuffer(), own.GetBuffer()),
 		}
 	}
 }
@@ -122,9 +140,9 @@ func (v *views) ListPingEndpoints(context.Context, *hubv1.ListPingEndpointsReque
 	policy := v.policies.Snapshot()
 	response := &hubv1.ListPingEndpointsResponse{}
 	for _, cluster := range v.view.Snapshot() {
-		if told := policy.Cluster(cluster.Name); cluster.Up && !told.Cordoned && len(cluster.Hello.GetPingEndpoints()) > 0 {
+		if described := policy.Cluster(cluster.Name); cluster.Up && !described.Cordoned && len(cluster.Hello.GetPingEndpoints()) > 0 {
 			response.Places = append(response.Places, &hubv1.ListPingEndpointsResponse_Place{
-				Cluster: cluster.Name, Region: told.Labels[policies.LabelRegion], Endpoints: cluster.Hello.GetPingEndpoints(),
+				Cluster: cluster.Name, Region: described.Labels[policies.LabelRegion], Endpoints: cluster.Hello.GetPingEndpoints(),
 			})
 		}
 	}
@@ -139,7 +157,9 @@ func (v *views) WatchFleets(request *hubv1.ListFleetsRequest, stream grpc.Server
 	return watch(v, request, stream, v.ListFleets)
 }
 
-func watch[Request, Response any](v *views, request *Request, stream grpc.ServerStreamingServer[Response], list func(context.Context, *Request) (*Response, error)) error {
+func watch[Request, Response any](
+	v *views, request *Request, stream grpc.ServerStreamingServer[Response], list func(context.Context, *Request) (*Response, error),
+) error {
 	ctx := stream.Context()
 	changed, stop := v.view.Subscribe()
 	defer stop()

@@ -64,11 +64,15 @@ func (a *Allocations) Run(ctx context.Context) {
 func (a *Allocations) Write(p *metrics.Page) {
 	clusters, requests := a.prune()
 	labels := []string{"clustername", "fleet_name", "namespace", "result"}
-	p.Counter(metrics.Family{Name: "regatta_allocations_total", Help: "Allocation requests that this hub replica has ended, by result.", Labels: labels})
+	p.Counter(metrics.Family{
+		Name: "regatta_allocations_total", Help: "Allocation requests that this hub replica has ended, by result.", Labels: labels,
+	})
 	for e, took := range requests {
 		p.Sample(took.Count(), e.cluster, e.fleet.Name, e.fleet.Namespace, e.result)
 	}
-	p.Histogram(metrics.Family{Name: "regatta_allocation_duration_seconds", Help: "How long allocation requests took, waiting included.", Labels: labels})
+	p.Histogram(metrics.Family{
+		Name: "regatta_allocation_duration_seconds", Help: "How long allocation requests took, waiting included.", Labels: labels,
+	})
 	for e, took := range requests {
 		p.Distribution(took, e.cluster, e.fleet.Name, e.fleet.Namespace, e.result)
 	}
@@ -82,13 +86,15 @@ func (a *Allocations) Write(p *metrics.Page) {
 		p.Sample(a.choices.Of(choice{name, true}).Count(), name, "hit")
 		p.Sample(a.choices.Of(choice{name, false}).Count(), name, "miss")
 	}
-	p.Counter(metrics.Family{Name: "regatta_takebacks_total", Help: "Servers that were taken back because no caller was given them.", Labels: labels[:1]})
+	p.Counter(metrics.Family{
+		Name: "regatta_takebacks_total", Help: "Servers that were taken back because no caller was given them.", Labels: labels[:1],
+	})
 	for name := range clusters {
 		p.Sample(a.takeBacks.Of(name).Count(), name)
 	}
 }
 
-// prune returns what is left.
+// prune forgets the clusters and fleets that have left the view, and returns the clusters and the series that remain.
 func (a *Allocations) prune() (clusters map[string]*view.Cluster, requests map[ending]*metrics.Histogram) {
 	// Listed before the view is read, or a fleet that came in between would lose its first count.
 	requests = a.requests.All()

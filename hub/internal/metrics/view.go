@@ -32,7 +32,10 @@ func writeClusters(p *metrics.Page, w placement.World) {
 	for _, cluster := range w.Clusters {
 		p.Flag(w.Policies.Cluster(cluster.Name).Cordoned, cluster.Name)
 	}
-	p.Gauge(metrics.Family{Name: "regatta_cluster_info", Help: "1, with the cluster's region and its agent's version.", Labels: []string{"clustername", "region", "version"}})
+	p.Gauge(metrics.Family{
+		Name: "regatta_cluster_info", Help: "1, with the cluster's region and its agent's version.",
+		Labels: []string{"clustername", "region", "version"},
+	})
 	for _, cluster := range w.Clusters {
 		p.Sample(1, cluster.Name, w.Policies.Cluster(cluster.Name).Labels[policies.LabelRegion], cluster.Hello.GetAgentVersion())
 	}

@@ -51,7 +51,8 @@ func Compile(selectors []allocationv1.GameServerSelector) Selectors {
 			running:            selectors[i].GameServerState == agonesv1.StateAllocated,
 		}
 		for key, value := range s.MatchLabels {
-			s.terms = append(s.terms, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}})
+			term := metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}}
+			s.terms = append(s.terms, term)
 		}
 		compiled.list = append(compiled.list, s)
 		compiled.running = compiled.running || s.running
@@ -63,7 +64,7 @@ func Compile(selectors []allocationv1.GameServerSelector) Selectors {
 }
 
 // fit is what one candidate has for a request. With more than four fields
-// it would not be kept in registers, and a decision would take twice as long.
+// it would not be kept in registers, and a decision would take half as long again.
 type fit struct {
 	matches
 

@@ -21,7 +21,9 @@ func TestFit(t *testing.T) {
 		},
 		Lists: map[string]*hubv1.Totals{"players": {AllocatedCount: 8, AllocatedCapacity: 10}},
 	}
-	all := fit{ready: 5, matches: matches{fresh: matchYes, future: matchYes}}
+	sure := matches{fresh: matchYes, future: matchYes}
+	joinable, maybeJoinable := fit{matches: matches{running: matchYes}}, fit{matches: matches{running: matchMaybe}}
+	all := fit{ready: 5, matches: sure}
 	unseen, none := fit{ready: 5, matches: matches{fresh: matchMaybe, future: matchMaybe}}, fit{selector: 1}
 	for name, tc := range map[string]struct {
 		selectors string
@@ -30,18 +32,18 @@ func TestFit(t *testing.T) {
 		"an empty selector takes any Ready server":   {`[{}]`, all},
 		"the fleet's name is known":                  {`[{matchLabels: {agones.dev/fleet: arena}}]`, all},
 		"another fleet's name rules it out":          {`[{matchLabels: {agones.dev/fleet: lobby}}]`, none},
-		"a template label picks a revision":          {`[{matchLabels: {build: "2"}}]`, fit{ready: 3, matches: matches{fresh: matchYes, future: matchYes}}},
+		"a template label picks a revision":          {`[{matchLabels: {build: "2"}}]`, fit{ready: 3, matches: sure}},
 		"a revision with no servers is worth a wait": {`[{matchLabels: {build: "3"}}]`, fit{matches: matches{future: matchYes}, selector: 1}},
 		"a template label can rule it out":           {`[{matchLabels: {build: "4"}}]`, none},
 		"expressions are evaluated": {
 			`[{matchExpressions: [{key: build, operator: NotIn, values: ["2"]}, {key: build, operator: Exists}, {key: beta, operator: DoesNotExist}]}]`,
-			fit{ready: 2, matches: matches{fresh: matchYes, future: matchYes}},
+			fit{ready: 2, matches: sure},
 		},
 		"a label that no template has may be on a server": {`[{matchLabels: {mode: duel}}]`, unseen},
 		"a game may have changed its own label":           {`[{matchLabels: {agones.dev/sdk-map: dust}}]`, unseen},
-		"an allocation may have changed any label":        {`[{gameServerState: Allocated, matchLabels: {build: x}}]`, fit{matches: matches{running: matchMaybe}}},
+		"an allocation may have changed any label":        {`[{gameServerState: Allocated, matchLabels: {build: x}}]`, maybeJoinable},
 		"a server is counted once for two selectors":      {`[{matchLabels: {build: "1"}}, {}]`, all},
-		"running matches with room can be joined":         {`[{gameServerState: Allocated, lists: {players: {minAvailable: 2}}}]`, fit{matches: matches{running: matchYes}}},
+		"running matches with room can be joined":         {`[{gameServerState: Allocated, lists: {players: {minAvailable: 2}}}]`, joinable},
 		"running matches without room cannot":             {`[{gameServerState: Allocated, lists: {players: {minAvailable: 3}}}]`, none},
 		"nor can those that lack the counter":             {`[{gameServerState: Allocated, counters: {rooms: {}}}]`, none},
 	} {

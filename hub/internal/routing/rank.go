@@ -49,11 +49,18 @@ func (r *Request) best(contenders []contender) []contender {
 
 // least keeps those whose score is within tolerance of the lowest.
 func least(contenders []contender, tolerance float64, score func(contender) float64) []contender {
-	lowest := math.Inf(1)
+	lowest, highest := math.Inf(1), math.Inf(-1)
 	for _, c := range contenders {
-		if s := score(c); s < lowest {
+		s := score(c)
+		if s < lowest {
 			lowest = s
 		}
+		if s > highest {
+			highest = s
+		}
+	}
+	if highest <= lowest+tolerance {
+		return contenders
 	}
 	return slices.DeleteFunc(contenders, func(c contender) bool { return score(c) > lowest+tolerance })
 }

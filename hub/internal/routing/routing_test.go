@@ -153,7 +153,9 @@ func TestChooseWait(t *testing.T) {
 }
 
 func canary() *policies.RouteSpec {
-	return &policies.RouteSpec{Fleets: []policies.RouteFleet{{Name: "stable", Weight: new(int32(9))}, {Name: "next", Weight: new(int32(1))}}}
+	return &policies.RouteSpec{Fleets: []policies.RouteFleet{
+		{Name: "stable", Weight: new(int32(9))}, {Name: "next", Weight: new(int32(1))},
+	}}
 }
 
 func TestDrawsFollowTheWeights(t *testing.T) {
@@ -234,7 +236,8 @@ func drawCase(t *rapid.T) (*Request, Candidates) {
 		route.RankBy = slices.Insert(route.RankBy, 0, policies.RankLatency)
 	}
 	route.Fleets = canary().Fleets
-	troubles := rapid.SliceOfN(rapid.SampledFrom([]change{inFlight, awaited, avoided, down, cordoned, busy, unlabelled, running, capped}), 0, 1)
+	trouble := rapid.SampledFrom([]change{inFlight, awaited, avoided, down, cordoned, busy, unlabelled, running, capped})
+	troubles := rapid.SliceOfN(trouble, 0, 1)
 	var fleets []fleet
 	for i := range rapid.IntRange(1, 6).Draw(t, "clusters") {
 		cluster := &Cluster{Name: fmt.Sprint(i), Region: fmt.Sprint(small("region")), Cost: float64(small("cost")), Up: true}
@@ -258,7 +261,8 @@ func TestChooseTakesWhatExplainRanksFirst(t *testing.T) {
 			ranked += min(int(verdict.GetRank()), 1)
 		}
 		d := Choose(r, candidates, always(rapid.Float64Range(0, 0.999999).Draw(t, "roll")))
-		if (d.Candidate != nil) != (ranked > 0) || d.Others != (ranked > 1) || (ranked > 0 && explained[d.Candidate.Cluster.Name].GetRank() != 1) {
+		if (d.Candidate != nil) != (ranked > 0) || d.Others != (ranked > 1) ||
+			(ranked > 0 && explained[d.Candidate.Cluster.Name].GetRank() != 1) {
 			t.Fatalf("decided %+v, and explained %v", d, explained)
 		}
 	})

@@ -33,7 +33,7 @@ type archived struct {
 }
 
 // Archive copies the view to etcd, so that a hub that starts knows what each
-// cluster last held before that cluster reports. Each replica writes the
+// cluster last had before that cluster reports. Each replica writes the
 // clusters whose streams it holds.
 type Archive struct {
 	view  *View

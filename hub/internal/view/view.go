@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -58,7 +59,7 @@ type View struct {
 	members     map[string]*member
 	clock       uint64 // the source of sessions and versions
 	events      uint64
-	subscribers map[chan struct{}]struct{}
+	subscribers map[wait.Signal]struct{}
 	followers   map[*Follower]struct{}
 }
 
@@ -66,7 +67,7 @@ type View struct {
 func New() *View {
 	return &View{
 		members:     map[string]*member{},
-		subscribers: map[chan struct{}]struct{}{},
+		subscribers: map[wait.Signal]struct{}{},
 		followers:   map[*Follower]struct{}{},
 	}
 }
@@ -127,7 +128,7 @@ func (v *View) snapshotOf(m *member) *Cluster {
 // Subscribe returns a channel that holds a value whenever the view has changed
 // since the last one was received.
 func (v *View) Subscribe() (changed <-chan struct{}, stop func()) {
-	signal := make(chan struct{}, 1)
+	signal := wait.NewSignal()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.subscribers[signal] = struct{}{}
@@ -169,9 +170,6 @@ func (v *View) changed(m *member) {
 		f.pendingFor(m)
 	}
 	for signal := range v.subscribers {
-		select {
-		case signal <- struct{}{}:
-		default:
-		}
+		signal.Notify()
 	}
 }

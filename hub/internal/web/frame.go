@@ -45,16 +45,17 @@ func (p *page) next(w world) *webv1.Frame {
 	}
 	sent := make(map[string]reports, len(w.clusters))
 	for _, cluster := range w.clusters {
-		told := w.policies.Cluster(cluster.Name)
+		described := w.policies.Cluster(cluster.Name)
 		shown := &webv1.Cluster{
 			Name: cluster.Name, Up: cluster.Up, AgentVersion: cluster.Hello.GetAgentVersion(),
-			Cordoned: told.Cordoned, Drained: told.Drained, Reason: told.Reason, Labels: told.Labels,
+			Cordoned: described.Cordoned, Drained: described.Drained, Reason: described.Reason, Labels: described.Labels,
 		}
 		if !cluster.LastHeard.IsZero() {
 			shown.Age = durationpb.New(max(w.now.Sub(cluster.LastHeard), 0).Round(time.Millisecond))
 		}
 		shown.Changed, shown.Removed = p.changes(p.sent[cluster.Name], cluster.Fleets)
-		frame.Clusters, sent[cluster.Name] = append(frame.Clusters, shown), cluster.Fleets
+		frame.Clusters = append(frame.Clusters, shown)
+		sent[cluster.Name] = cluster.Fleets
 	}
 	p.sent = sent
 	for _, fleet := range w.fleets {

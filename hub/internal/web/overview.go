@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	shortestRest = time.Second
-	longestRest  = 4 * time.Second
-	restFactor   = 20
+	shortestPause = time.Second
+	longestPause  = 4 * time.Second
+	pauseFactor   = 20
 	// maxPages bounds one replica's streams.
 	maxPages = 100
 )
@@ -41,18 +41,21 @@ type Overview struct {
 
 // Watch sends frames until the page or the hub goes away.
 func (o *Overview) Watch(_ *webv1.WatchRequest, stream grpc.ServerStreamingServer[webv1.Frame]) error {
+	open := o.pages.Add(1)
 	defer o.pages.Add(-1)
-	if o.pages.Add(1) > maxPages {
+	if open > maxPages {
 		return status.Errorf(codes.ResourceExhausted, "%d pages are open on this hub replica, which is the limit", maxPages)
 	}
 	ctx := stream.Context()
 	page := &page{caller: auth.CallerOf(ctx)}
 	for {
 		chart := o.Activity.Chart(ctx, page.namespaces())
-		fleets, began := o.summaries.get(o.PolicyAPI.Reports), time.Now()
+		fleets := o.summaries.get(o.PolicyAPI.Reports)
+		began := time.Now()
 		frame := page.next(world{now: began, clusters: o.View.Snapshot(), policies: o.Policies.Snapshot(), fleets: fleets})
-		frame.Activity, frame.FolderError = chart, o.PolicyAPI.FolderProblem(page.caller)
-		rest := restAfter(time.Since(began))
+		frame.Activity = chart
+		frame.FolderError = o.PolicyAPI.FolderProblem(page.caller)
+		pause := pauseAfter(time.Since(began))
 		if err := stream.Send(frame); err != nil {
 			return err
 		}
@@ -61,12 +64,12 @@ func (o *Overview) Watch(_ *webv1.WatchRequest, stream grpc.ServerStreamingServe
 			return status.FromContextError(ctx.Err()).Err()
 		case <-o.Stopping:
 			return status.Error(codes.Unavailable, "this hub replica is stopping")
-		case <-time.After(rest):
+		case <-time.After(pause):
 		}
 	}
 }
 
-// restAfter is how long to wait before doing some work again, so that pages yield to allocation on a busy hub.
-func restAfter(work time.Duration) time.Duration {
-	return min(max(restFactor*work, shortestRest), longestRest)
+// pauseAfter is how long to wait before doing some work again, so that pages yield to allocation on a busy hub.
+func pauseAfter(work time.Duration) time.Duration {
+	return min(max(pauseFactor*work, shortestPause), longestPause)
 }

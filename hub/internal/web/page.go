@@ -68,7 +68,8 @@ func AddToPlainPort(mux *http.ServeMux, rest http.Handler) {
 	for _, pattern := range []string{"GET /{$}", "GET /ui/{file}", "GET /v1/watch/overview", "GET /v1/globalfleets"} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if !isLocal(r) {
-				http.Error(w, "This port has no TLS, so it serves the page only as localhost. Open the hub's https:// address instead.", http.StatusForbidden)
+				const advice = "This port has no TLS, so it serves the page only as localhost. Open the hub's https:// address instead."
+				http.Error(w, advice, http.StatusForbidden)
 				return
 			}
 			page.ServeHTTP(w, r)

@@ -25,7 +25,7 @@ func (s *summaries) get(reports func() []*hubv1.GlobalFleet) []*webv1.GlobalFlee
 		for _, report := range reports() {
 			s.latest = append(s.latest, summaryOf(report))
 		}
-		s.expires = time.Now().Add(restAfter(time.Since(began)))
+		s.expires = time.Now().Add(pauseAfter(time.Since(began)))
 	}
 	return s.latest
 }
@@ -36,7 +36,8 @@ func summaryOf(fleet *hubv1.GlobalFleet) *webv1.GlobalFleet {
 		Conditions: fleet.GetConditions(), Rollout: fleet.GetRollout(),
 	}
 	for _, share := range fleet.GetClusters() {
-		summary.Wanted, summary.Ready = view.Sum(summary.GetWanted(), share.GetWanted()), view.Sum(summary.GetReady(), share.GetReady())
+		summary.Wanted = view.Sum(summary.GetWanted(), share.GetWanted())
+		summary.Ready = view.Sum(summary.GetReady(), share.GetReady())
 	}
 	return summary
 }
