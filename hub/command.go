@@ -79,7 +79,7 @@ Keep them: clusters and callers know the hub by that CA.`,
 		"`namespaces` in which a cluster may allocate from the others; '*' is all")
 	flags.DurationVar(&cfg.SilentAfter, "silent-after", cfg.SilentAfter,
 		"how long a cluster may send nothing, plus three round trips of its link, before it gets no requests; at least 1.5s")
-	flags.DurationVar(&cfg.AttemptPatience, "attempt-patience", cfg.AttemptPatience,
+	flags.DurationVar(&cfg.AttemptTimeout, "attempt-patience", cfg.AttemptTimeout,
 		"how long a cluster that is asked may send nothing, plus three round trips, before the request moves on; at least 300ms")
 	flags.DurationVar(&cfg.HandoverGrace, "handover-grace", cfg.HandoverGrace,
 		"how long after a cluster's last message a request with nowhere else to go waits for its agent's next leader")

@@ -66,9 +66,9 @@ type config struct {
 	AgentNamespaces []string
 	// SilentAfter is how long a cluster may send nothing before it gets no requests.
 	SilentAfter time.Duration
-	// AttemptPatience is how long a cluster may send nothing while it is being
+	// AttemptTimeout is how long a cluster may send nothing while it is being
 	// asked, before the request moves on to another.
-	AttemptPatience time.Duration
+	AttemptTimeout time.Duration
 	// HandoverGrace is how long after a cluster's last message a request with nowhere
 	// else to go waits for that cluster's next stream. 0 fails such requests at once.
 	HandoverGrace time.Duration
@@ -95,7 +95,7 @@ func defaultConfig() config {
 		AgentCertificateLifetime: 30 * 24 * time.Hour,
 		AgentNamespaces:          []string{"*"},
 		SilentAfter:              3 * time.Second,
-		AttemptPatience:          600 * time.Millisecond,
+		AttemptTimeout:           600 * time.Millisecond,
 		HandoverGrace:            3 * time.Second,
 		RequestIDRetention:       10 * time.Minute,
 		RetryGrace:               10 * time.Second,
@@ -132,7 +132,7 @@ func (c *config) validate() error {
 	atLeast("agent-certificate-lifetime", c.AgentCertificateLifetime, 3*time.Second)
 	// An idle agent speaks once a second, and a busy one five times.
 	atLeast("silent-after", c.SilentAfter, 1500*time.Millisecond)
-	atLeast("attempt-patience", c.AttemptPatience, 300*time.Millisecond)
+	atLeast("attempt-patience", c.AttemptTimeout, 300*time.Millisecond)
 	atLeast("handover-grace", c.HandoverGrace, 0)
 	atLeast("request-id-retention", c.RequestIDRetention, time.Second)
 	atLeast("retry-grace", c.RetryGrace, 100*time.Millisecond)

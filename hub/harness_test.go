@@ -47,7 +47,7 @@ func startHub(t *testing.T, changes ...func(*hub.Config)) *testHub {
 func testConfig(t *testing.T, changes ...func(*hub.Config)) hub.Config {
 	cfg := hub.DefaultConfig()
 	cfg.Listen, cfg.HTTPListen, cfg.DataDir = "127.0.0.1:0", "127.0.0.1:0", t.TempDir()
-	cfg.SilentAfter, cfg.AttemptPatience, cfg.EtcdTimeout, cfg.RetryGrace = time.Minute, time.Minute, time.Minute, time.Minute
+	cfg.SilentAfter, cfg.AttemptTimeout, cfg.EtcdTimeout, cfg.RetryGrace = time.Minute, time.Minute, time.Minute, time.Minute
 	cfg.HandoverGrace = 0
 	for _, change := range changes {
 		change(&cfg)

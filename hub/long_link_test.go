@@ -64,7 +64,7 @@ func carry(to io.WriteCloser, from io.Reader, delay func() time.Duration) {
 func TestOneLateSegmentOnALongLinkCostsNeitherAServerNorTheRegion(t *testing.T) {
 	t.Parallel()
 	const oneWay, patience, retransmission = 450 * time.Millisecond, time.Second, 1500 * time.Millisecond
-	s := newReplicaSet(t, func(cfg *hub.Config) { cfg.AttemptPatience = patience })
+	s := newReplicaSet(t, func(cfg *hub.Config) { cfg.AttemptTimeout = patience })
 	holder, other := s.add(), s.add()
 	holder.applyRoute("fleets: [{name: arena}]", "eu", "us")
 	holder.join("us", fleets{"arena": 10})

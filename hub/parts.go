@@ -79,7 +79,7 @@ func loadParts(ctx context.Context, cfg config, api net.Addr, tracer *tracing.Tr
 		View: p.view, Links: p.links, Policies: p.policies.Snapshot, CaughtUp: p.caughtUp, Tracer: tracer,
 		IDs: idstore.New(p.store, cfg.RequestIDRetention), IDRetention: cfg.RequestIDRetention, RetryGrace: cfg.RetryGrace,
 		Limits:         dispatch.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
-		AttemptTimeout: cfg.AttemptPatience, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: charted{p.allocations, &p.activity}, Log: log,
+		AttemptTimeout: cfg.AttemptTimeout, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: charted{p.allocations, &p.activity}, Log: log,
 	})
 	return p, nil
 }

@@ -86,7 +86,7 @@ func TestAClusterThatDoesNotAnswerIsPassedOverAndLeftWithNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h, eu, us := euAndUS(t, 5, 1, func(cfg *hub.Config) { cfg.AttemptPatience = tc.patience })
+			h, eu, us := euAndUS(t, 5, 1, func(cfg *hub.Config) { cfg.AttemptTimeout = tc.patience })
 			eu.do(func() { tc.fault(eu) })
 			if server := h.mustAllocate(withID(nearEU(), tc.id)); server.GetCluster() != "us" {
 				t.Errorf("served from %s, want us", server.GetCluster())
@@ -101,7 +101,7 @@ func TestAClusterThatDoesNotAnswerIsPassedOverAndLeftWithNothing(t *testing.T) {
 
 func TestAClusterThatLetAnAttemptTimeOutIsAvoidedThenUsedAgain(t *testing.T) {
 	t.Parallel()
-	h, eu, _ := euAndUS(t, 5, 5, func(cfg *hub.Config) { cfg.AttemptPatience = time.Second })
+	h, eu, _ := euAndUS(t, 5, 5, func(cfg *hub.Config) { cfg.AttemptTimeout = time.Second })
 	eu.do(func() { eu.mute = true })
 	h.mustAllocate(nearEU())
 	best := func() *hubv1.Verdict {

@@ -32,11 +32,11 @@ const (
 	PhaseChoosing         // for a cluster to ask
 	PhaseWaiting          // in the wait queue, for some cluster to have a server
 	PhaseOpening          // for the attempt at the chosen cluster to be stored
-	PhaseReopening        // for an Open attempt to be marked Resent
+	PhaseResending        // for an Open attempt to be marked Resent
 	PhaseAllocating       // for the cluster to allocate
 	PhaseConfirming       // for the game to confirm
 	PhaseRepeating        // for the cluster to name an Answered attempt's server again
-	PhaseResolving        // for the cluster to say whether an Abandoned attempt joined a match
+	PhaseResolving        // for the cluster to say whether a Revoked attempt joined a match
 	PhasePausing          // before that cluster is asked again
 	PhaseAnswering        // for the record to be stored as Answered by this call
 	PhaseReading          // for the record, before the request is refused
@@ -47,7 +47,7 @@ const (
 
 func (p Phase) String() string {
 	return [...]string{
-		"New", "Choosing", "Waiting", "Opening", "Reopening", "Allocating", "Confirming", "Repeating",
+		"New", "Choosing", "Waiting", "Opening", "Resending", "Allocating", "Confirming", "Repeating",
 		"Resolving", "Pausing", "Answering", "Reading", "Releasing", "Closing", "Done",
 	}[p]
 }
@@ -86,7 +86,7 @@ type Call struct {
 
 	attempts    int // begun by this call
 	unconfirmed int // servers whose games did not confirm
-	// next is sent once the swap of PhaseOpening or PhaseReopening is stored.
+	// next is sent once the swap of PhaseOpening or PhaseResending is stored.
 	next Send
 	// failure is returned after PhaseClosing, or if time runs out after PhaseWaiting.
 	failure error
@@ -106,14 +106,14 @@ func (c *Call) step(event Event, env Env) Action {
 	case Chosen:
 		return c.open(event, env)
 	case Reconnected:
-		return c.reopen(env)
+		return c.resend(PhaseResending, true, env)
 	case Refused:
 		return c.refused(event, env)
 	case Received:
 		return c.received(event, env)
 	case Stored:
 		c.record, c.recordRead = event.Record, true
-		if event.Swapped && (c.Phase == PhaseOpening || c.Phase == PhaseReopening) {
+		if event.Swapped && (c.Phase == PhaseOpening || c.Phase == PhaseResending) {
 			return c.enter(PhaseAllocating, c.next)
 		}
 	case StoreLost:
@@ -139,7 +139,7 @@ func (c *Call) decide(env Env) Action {
 	state, holding := c.record.State(), c.holding()
 	outOfTime := env.HungUp || !env.Now.Before(c.Deadline)
 	switch {
-	case state == StateAbandoned && holding != holdingServer && holding != holdingNothing && !outOfTime:
+	case state == StateRevoked && holding != holdingServer && holding != holdingNothing && !outOfTime:
 		return c.send(PhaseResolving, MessageTakeBack, env)
 	case c.record.Hash != c.Hash && c.mayHold():
 		return c.enter(PhaseDone, Reply{Err: alloc.ReasonIDReused.Err()})
@@ -152,7 +152,7 @@ func (c *Call) decide(env Env) Action {
 	case holding == holdingServer:
 		return c.answer()
 	case state == StateOpen && holding == holdingNotAsked:
-		return c.reopen(env) // its cluster gives it the server that it may already hold
+		return c.resend(PhaseResending, true, env) // its cluster gives it the server that it may already hold
 	case c.unconfirmed >= alloc.MaxConfirmTries:
 		return c.fail(c.neverConfirmed(), env)
 	case state == StateOpen && holding == holdingUnknown:
@@ -171,9 +171,9 @@ func (c *Call) open(chosen Chosen, env Env) Action {
 	}
 	var swap Swap
 	if isOpen {
-		swap = c.giveUp(env)
+		swap = c.release(env)
 	}
-	if swap.To.State() == StateAbandoned {
+	if swap.To.State() == StateRevoked {
 		// Its players may have seats there, and must not get a second set here.
 		return c.enter(PhaseReleasing, swap)
 	}
@@ -187,9 +187,7 @@ func (c *Call) open(chosen Chosen, env Env) Action {
 	return c.enter(PhaseOpening, swap)
 }
 
-// reopen sends the Open attempt again, without choosing its cluster anew.
-func (c *Call) reopen(env Env) Action { return c.resend(PhaseReopening, true, env) }
-
+// resend stores that the Open attempt is to be sent again.
 func (c *Call) resend(phase Phase, othersLeft bool, env Env) Action {
 	c.next = c.allocateMessage(othersLeft, env)
 	c.next.Attempt = c.record.Attempt
@@ -202,8 +200,8 @@ func (c *Call) resend(phase Phase, othersLeft bool, env Env) Action {
 
 // refused deals with a request that has no cluster left to ask.
 func (c *Call) refused(refusal Refused, env Env) Action {
-	// A retry does better to find the attempt's server than to have it taken
-	// back, unless no retry can come, or waiting could bring another.
+	// To wait, the request must give up an attempt that may hold a server. That pays
+	// only if no retry could collect that server, or if a cluster can start another.
 	waitingIsBetter := refusal.MayWait && (!c.hasID() || refusal.MayGrow)
 	if c.unconfirmed > 0 && alloc.ReasonOf(refusal.Err) != alloc.ReasonRouteNotFound {
 		refusal.Err = c.neverConfirmed()
@@ -214,8 +212,8 @@ func (c *Call) refused(refusal Refused, env Env) Action {
 	case state == StateOpen && c.holding() == holdingUnknown && !waitingIsBetter:
 		return c.fail(alloc.ReasonOutcomeUnknown.Errorf("cluster %s did not answer, and no other has a server for this request", c.record.Attempt.Cluster), env)
 	case state == StateOpen:
-		return c.enter(PhaseReleasing, c.giveUp(env))
-	case state == StateAbandoned:
+		return c.enter(PhaseReleasing, c.release(env))
+	case state == StateRevoked:
 		return c.enter(PhaseReleasing, Swap{})
 	case refusal.MayWait:
 		c.failure = refusal.Err
@@ -243,7 +241,7 @@ func (c *Call) fail(err error, env Env) Action {
 	useless := !c.hasID() || c.holdsNothing() || c.holding() == holdingUnusable
 	if c.record.State() == StateOpen && useless {
 		c.failure = err
-		return c.enter(PhaseClosing, c.giveUp(env))
+		return c.enter(PhaseClosing, c.release(env))
 	}
 	return c.enter(PhaseDone, Reply{Err: err})
 }
@@ -283,7 +281,7 @@ func (c *Call) holding() holding {
 	switch latest := c.record.Latest(); {
 	case !latest.Exists() || latest.Token != c.found.token:
 		return holdingNotAsked
-	case c.record.State() == StateAbandoned && c.found.phase != PhaseResolving:
+	case c.record.State() == StateRevoked && c.found.phase != PhaseResolving:
 		// Its take-back is under way. Only the result of that tells whether its server stands.
 		return holdingNotAsked
 	default:
@@ -293,8 +291,8 @@ func (c *Call) holding() holding {
 
 // holdsNothing reports whether the record's attempt has no server, and cannot come to have one.
 func (c *Call) holdsNothing() bool {
-	barred := c.record.State() == StateAbandoned
-	return c.holding() == holdingNothing && (barred || !c.record.Attempt.Resent)
+	// Another sending may still arrive, unless there was none or the cluster has barred the attempt.
+	return c.holding() == holdingNothing && (!c.record.Attempt.Resent || c.record.State() == StateRevoked)
 }
 
 // mayHold reports whether the record has an attempt that may hold a server.

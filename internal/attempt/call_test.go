@@ -122,8 +122,8 @@ func (p *player) record(words []string) Record {
 	switch words[0] {
 	case "Answered":
 		record.Answered, record.Responders = true, []string{"other"}
-	case "Abandoned":
-		record.Attempt, record.Abandoned = Attempt{}, attempt
+	case "Revoked":
+		record.Attempt, record.Revoked = Attempt{}, attempt
 	}
 	return record
 }

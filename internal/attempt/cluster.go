@@ -13,7 +13,7 @@ const (
 	MaxWork = 30 * time.Second
 	// maxShare is the most that a cluster gets while another could be asked.
 	maxShare = 5 * time.Second
-	// resolvePause lies between two questions about an Abandoned attempt.
+	// resolvePause lies between two questions about a Revoked attempt.
 	resolvePause = 250 * time.Millisecond
 )
 
@@ -70,7 +70,7 @@ func (c *Call) holdingAfter(outcome Outcome, env Env) holding {
 			return holdingEnded
 		}
 	case PhaseResolving:
-		if outcome.Final() {
+		if outcome == OutcomeEnded {
 			return holdingNothing
 		}
 	}

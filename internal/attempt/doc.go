@@ -9,12 +9,14 @@
 // Both rest on one [Record] for each id, which every hub replica changes only by
 // compare-and-swap:
 //
-//	         ┌─ resend, or move on to a new attempt
-//	         ▼ │
-//	Free ──▶ Open ──────▶ Answered
-//	  ▲       │ │          ▲   │ every responder retracts
-//	  ├───────┘ ▼          │   │
-//	  └────── Abandoned ───┘   └──▶ Free or Abandoned
+//	Free     → Open      a call begins an attempt
+//	Open     → Open      it sends the attempt again, or revokes it and begins another
+//	Open     → Answered  it has the attempt's server, and is about to reply
+//	Open     → Free      the attempt holds nothing, or is revoked
+//	Open     → Revoked   it is revoked, but may have joined a running match
+//	Revoked  → Answered  its cluster says that it did
+//	Revoked  → Open      or that it did not; or to Free, if no cluster is left
+//	Answered → Free      no responder gave the answer after all; or to Revoked
 //
 // A call gives a server to its caller only after a swap that marks the attempt
 // Answered and names that call. So an attempt that has left the record can never

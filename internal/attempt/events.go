@@ -136,12 +136,6 @@ const (
 	OutcomeEnded
 )
 
-// Final reports whether the cluster has had its say on a take-back, so that asking again is of no use.
-// An agent that is too old to know the message says OutcomeInvalid.
-func (o Outcome) Final() bool {
-	return o == OutcomeAllocated || o == OutcomeEnded || o == OutcomeInvalid
-}
-
 func (Started) event()     {}
 func (Chosen) event()      {}
 func (Reconnected) event() {}

@@ -23,7 +23,7 @@ type Attempt struct {
 	Resent bool `json:"shared,omitempty"`
 	// MayJoin says that it may re-allocate a running match, which cannot be undone.
 	MayJoin bool `json:"mayJoin,omitempty"`
-	// Unproven is set on an abandoned attempt if etcd may have been rolled back
+	// Unproven is set on a revoked attempt if etcd may have been rolled back
 	// while it was open. Then its cluster decides whether it was answered.
 	Unproven bool `json:"unproven,omitempty"`
 }
@@ -41,9 +41,9 @@ type Record struct {
 	// Responders name the calls that may have given the answer to their callers.
 	// An answer with none stands for good, and any call may give it.
 	Responders []string `json:"tellers,omitempty"`
-	// Abandoned is set instead of Attempt while the record is Abandoned. A replica
+	// Revoked is set instead of Attempt while the record is Revoked. A replica
 	// that does not know the field sees a free id, and so never answers with it.
-	Abandoned Attempt `json:"abandoned,omitzero"`
+	Revoked Attempt `json:"revoked,omitzero"`
 }
 
 // State is the state of a request id.
@@ -56,12 +56,12 @@ const (
 	StateOpen
 	// StateAnswered has an attempt whose server a caller may have been given.
 	StateAnswered
-	// StateAbandoned gave up an attempt that may have joined a running match. Its
+	// StateRevoked gave up an attempt that may have joined a running match. Its
 	// cluster must say whether it did before the id may go anywhere else.
-	StateAbandoned
+	StateRevoked
 )
 
-func (s State) String() string { return [...]string{"Free", "Open", "Answered", "Abandoned"}[s] }
+func (s State) String() string { return [...]string{"Free", "Open", "Answered", "Revoked"}[s] }
 
 // State returns the state that the record's fields encode.
 func (r Record) State() State {
@@ -70,8 +70,8 @@ func (r Record) State() State {
 		return StateAnswered
 	case r.Attempt.Exists():
 		return StateOpen
-	case r.Abandoned.Exists():
-		return StateAbandoned
+	case r.Revoked.Exists():
+		return StateRevoked
 	default:
 		return StateFree
 	}
@@ -79,8 +79,8 @@ func (r Record) State() State {
 
 // Latest returns the attempt that the record is about, in any state.
 func (r Record) Latest() Attempt {
-	if r.State() == StateAbandoned {
-		return r.Abandoned
+	if r.State() == StateRevoked {
+		return r.Revoked
 	}
 	return r.Attempt
 }
@@ -116,13 +116,16 @@ type Swap struct {
 // Its JSON is a stored format.
 type Pending struct {
 	Attempt Attempt `json:"attempt"`
-	// Key is that of the Open record that has the attempt. It is empty once the attempt is to be taken back.
+	// Key is that of the Open record that has the attempt. It is empty once the attempt is Revoked.
 	Key string `json:"request,omitempty"`
 }
 
-// Pending returns the entries that a swap of the record under key stores, and
+// Revoked reports whether the attempt has left its record, and is to be taken back.
+func (p Pending) Revoked() bool { return p.Key == "" }
+
+// PendingChanges returns the entries that a swap of the record under key stores, and
 // the token of the one that it deletes, if any.
-func (s Swap) Pending(key string, from Record) (stored []Pending, deleted string) {
+func (s Swap) PendingChanges(key string, from Record) (stored []Pending, deleted string) {
 	if s.To.State() == StateOpen {
 		stored = append(stored, Pending{Attempt: s.To.Attempt, Key: key})
 	}

@@ -9,30 +9,34 @@ import (
 // removes the attempt from its record:
 //
 //  1. A call gives up an Open attempt that may hold a server: it moves on, its game
-//     did not confirm, or it ends and has no id by which a retry could find it. See giveUp.
+//     did not confirm, or it ends and has no id by which a retry could find it. See release.
 //  2. An Open attempt is past its deadline, and no retry has come. See Expire.
 //  3. Every call that marked the attempt Answered turns out not to have given the
 //     answer, since etcd failed under it. See Retraction.
 //
-// The cluster has the last word. It spares a match that another request has joined, and
-// if etcd may have been rolled back, any that it cannot vouch for itself. See Continuity.
+// The cluster has the last word. It spares a match that another request has joined. If etcd
+// may have been restored from a snapshot, it also needs to know for itself that no caller was
+// given the server. See Continuity.
 
-// abandon removes the record's attempt, and has its server taken back.
-func abandon(r Record, env Env) Swap {
+// revoke removes the record's attempt, and has its server taken back.
+func revoke(r Record, env Env) Swap {
 	gone := r.Attempt
-	gone.Unproven = gone.Unproven || !env.Continuity.Covers(gone.Began, env.Now)
+	// An attempt that an earlier release stored has no Began, and is trusted as it was there.
+	if !gone.Began.IsZero() && !env.Continuity.Covers(gone.Began, env.Now) {
+		gone.Unproven = true
+	}
 	if gone.MayJoin {
-		return Swap{To: Record{Hash: r.Hash, Abandoned: gone}, TakeBack: gone}
+		return Swap{To: Record{Hash: r.Hash, Revoked: gone}, TakeBack: gone}
 	}
 	return Swap{TakeBack: gone}
 }
 
-// giveUp is case 1. It takes nothing back if the attempt is known to hold nothing.
-func (c *Call) giveUp(env Env) Swap {
+// release is case 1. It takes nothing back if the attempt is known to hold nothing.
+func (c *Call) release(env Env) Swap {
 	if c.holdsNothing() {
 		return Swap{}
 	}
-	return abandon(c.record, env)
+	return revoke(c.record, env)
 }
 
 // Chore is what a sweep does about a Pending attempt.
@@ -45,24 +49,29 @@ const (
 	ChoreExpire
 	// ChoreTakeBack asks the attempt's cluster to take its server back.
 	ChoreTakeBack
-	// ChoreForget drops an attempt whose cluster never came back.
+	// ChoreForget drops an attempt that is too old to be taken back.
 	ChoreForget
 )
 
-// maxTakeBackDelay is how long a take-back waits for its cluster to return.
-const maxTakeBackDelay = 24 * time.Hour
+const (
+	// maxTakeBackDelay is how long a take-back waits for its cluster to return.
+	maxTakeBackDelay = 24 * time.Hour
+	// maxExpiryDelay is how late an Open attempt may still expire. One that no hub has looked at for
+	// longer most likely comes from a restored etcd, and its cluster may have missed word of its answer.
+	maxExpiryDelay = 2 * time.Minute
+)
 
 // Chore says what is due. An Open attempt waits for a retry for grace past its deadline.
 func (p Pending) Chore(now time.Time, grace time.Duration) Chore {
 	switch overdue := now.Sub(p.Attempt.Deadline); {
-	case overdue >= maxTakeBackDelay:
-		return ChoreForget
-	case p.Key == "":
+	case p.Revoked() && overdue < maxTakeBackDelay:
 		return ChoreTakeBack
-	case overdue >= grace:
+	case overdue < grace:
+		return ChoreNone
+	case overdue < grace+maxExpiryDelay:
 		return ChoreExpire
 	default:
-		return ChoreNone
+		return ChoreForget
 	}
 }
 
@@ -71,18 +80,7 @@ func (p Pending) Expire(r Record, env Env) (Swap, bool) {
 	if r.State() != StateOpen || r.Attempt.Token != p.Attempt.Token || r.Attempt.Deadline.After(p.Attempt.Deadline) {
 		return Swap{}, false
 	}
-	return abandon(r, env), true
-}
-
-// Orphaned returns the take-back of an Open attempt whose record is past its
-// retention and gone, as after a long outage. A missing record proves nothing.
-func (p Pending) Orphaned(r Record, now time.Time, retention time.Duration) (Attempt, bool) {
-	if r.Latest().Token == p.Attempt.Token || now.Sub(p.Attempt.Deadline) <= retention {
-		return Attempt{}, false
-	}
-	orphan := p.Attempt
-	orphan.Unproven = true
-	return orphan, true
+	return revoke(r, env), true
 }
 
 // Retraction is case 3: a call's word that it gave its caller nothing of an
@@ -100,9 +98,9 @@ func (x Retraction) Apply(r Record, env Env) (Swap, bool) {
 	case r.Attempt.Token != x.Token:
 		return Swap{}, false
 	case len(r.Responders) > 0 && len(others) == 0:
-		return abandon(r, env), true
+		return revoke(r, env), true
 	case r.State() == StateOpen && x.MovedOn && !r.Attempt.Resent:
-		return abandon(r, env), true
+		return revoke(r, env), true
 	default:
 		r.Responders = others
 		return Swap{To: r}, true
@@ -117,7 +115,7 @@ const MaxGap = 10 * time.Second
 //
 // A record proves that nobody was answered only if etcd has lost no write since.
 // A restored snapshot looks just like an etcd that nobody has used since the snapshot
-// was made. So after any such gap, an attempt from before it is abandoned as Unproven.
+// was made. So after any such gap, an attempt from before it is revoked as Unproven.
 type Continuity struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
@@ -136,11 +134,7 @@ func (c Continuity) Extend(now time.Time) Continuity {
 
 // Covers reports whether there has been no gap between a write at began, and now.
 func (c Continuity) Covers(began, now time.Time) bool {
-	return now.Sub(began) <= MaxGap || c.Since.Sub(began) <= MaxGap && now.Sub(c.Until) <= MaxGap
-}
-
-// NeedsContinuity reports whether an attempt has been Open for so long that sweeps
-// must extend the Continuity for it. Healthy traffic so costs no write.
-func (p Pending) NeedsContinuity(now time.Time) bool {
-	return p.Key != "" && now.Sub(p.Attempt.Began) > MaxGap/5
+	recent := now.Sub(began) <= MaxGap
+	reachesBack, reachesNow := c.Since.Sub(began) <= MaxGap, now.Sub(c.Until) <= MaxGap
+	return recent || reachesBack && reachesNow
 }

@@ -17,8 +17,8 @@ func TestChore(t *testing.T) {
 		"an attempt in progress is left alone":              {"games/id", -time.Second, ChoreNone},
 		"an unanswered one waits for a retry":               {"games/id", grace - 1, ChoreNone},
 		"and expires when none comes":                       {"games/id", grace, ChoreExpire},
-		"even if every hub was down for an hour":            {"games/id", time.Hour, ChoreExpire},
-		"an abandoned one is taken back at once":            {"", -time.Second, ChoreTakeBack},
+		"one from an old snapshot proves nothing":           {"games/id", time.Hour, ChoreForget},
+		"a revoked one is taken back at once":               {"", -time.Second, ChoreTakeBack},
 		"also when its cluster returns much later":          {"", 23 * time.Hour, ChoreTakeBack},
 		"but a cluster that never returns is not waited on": {"", 25 * time.Hour, ChoreForget},
 	} {
@@ -50,9 +50,10 @@ func TestExpire(t *testing.T) {
 		want       string
 	}{
 		"an attempt that nobody retried is taken back":  {Record{Attempt: listed}, unbroken, "to Free, take back a"},
-		"one that may have joined a match keeps its id": {Record{Attempt: joining}, unbroken, "to Abandoned a, take back a"},
+		"one that may have joined a match keeps its id": {Record{Attempt: joining}, unbroken, "to Revoked a, take back a"},
 		"after a gap, its cluster decides":              {Record{Attempt: listed}, Continuity{Since: now, Until: now}, "to Free, take back a unproven"},
 		"and so it does during one":                     {Record{Attempt: listed}, Continuity{Since: epoch, Until: epoch}, "to Free, take back a unproven"},
+		"one from an earlier release is trusted":        {Record{Attempt: Attempt{Token: "a"}}, Continuity{}, "to Free, take back a"},
 		"one that was answered since is left":           {Record{Attempt: listed, Answered: true}, unbroken, "nothing"},
 		"one that a retry is working on is left":        {Record{Attempt: retried}, unbroken, "nothing"},
 		"a missing record proves nothing":               {Record{}, unbroken, "nothing"},
@@ -62,19 +63,6 @@ func TestExpire(t *testing.T) {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
 		})
-	}
-}
-
-func TestAnAttemptIsOrphanedOnlyOnceItsRecordHasExpired(t *testing.T) {
-	p := Pending{Attempt: Attempt{Token: "a", Deadline: epoch}, Key: "games/id"}
-	if _, ok := p.Orphaned(Record{}, epoch.Add(time.Minute), time.Hour); ok {
-		t.Error("an attempt is orphaned within its retention")
-	}
-	if _, ok := p.Orphaned(Record{Attempt: p.Attempt, Answered: true}, epoch.Add(2*time.Hour), time.Hour); ok {
-		t.Error("an attempt is orphaned that its record still has")
-	}
-	if orphan, ok := p.Orphaned(Record{}, epoch.Add(2*time.Hour), time.Hour); !ok || !orphan.Unproven {
-		t.Errorf("got %+v, %t; want an unproven take-back", orphan, ok)
 	}
 }
 

@@ -166,7 +166,7 @@ func (e *editor) send(edit history.Edit, call func(context.Context, hubv1.Policy
 	hub := e.dice.oneOf(e.hubNames)
 	edit.What, edit.From = edit.What+" at "+hub, e.now()
 	reply, err := call(ctx, hubv1.NewPolicyServiceClient(e.hubs[hub]))
-	if edit.To, edit.Doubtful = e.now(), err != nil; err != nil {
+	if edit.To, edit.Indeterminate = e.now(), err != nil; err != nil {
 		edit.What += fmt.Sprintf(" (%v)", err)
 	}
 	edit.Changed = slices.ContainsFunc(reply.GetChanges(), func(c *hubv1.PolicyChange) bool { return c.GetResult() != "unchanged" })

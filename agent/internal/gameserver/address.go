@@ -15,8 +15,8 @@ import (
 const (
 	// rushFrom is how many servers may be starting before their writes are spared.
 	rushFrom = 32
-	// addressPatience is how long an address waits, in a rush, for a write that it can share.
-	addressPatience = 5 * time.Second
+	// addressTimeout is how long an address waits, in a rush, for a write that it can share.
+	addressTimeout = 5 * time.Second
 	// addressFlap is how long a node's addresses may differ from a started server's before
 	// they are stored. A flap then costs no write. Allocation reads the node, and does not wait.
 	addressFlap = 5 * time.Second
@@ -29,7 +29,7 @@ func (p *plan) putsOffAddress(s snapshot) bool {
 		return false
 	}
 	_, blocked := obstacle(s.pod)
-	return !blocked && !p.due(s.boundAt.Add(addressPatience), s.now)
+	return !blocked && !p.due(s.boundAt.Add(addressTimeout), s.now)
 }
 
 // Unplaced reports whether all that a server lacks to be Scheduled is its address.

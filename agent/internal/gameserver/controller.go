@@ -93,7 +93,7 @@ func Add(ctx context.Context, mgr control.Manager, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("index the nodes to avoid: %w", err)
 	}
-	if err := (evictionKeeper{client: r.client, store: opts.Store}).add(mgr); err != nil {
+	if err := (evictionMarker{client: r.client, store: opts.Store}).add(mgr); err != nil {
 		return fmt.Errorf("keep the Pods' eviction settings: %w", err)
 	}
 	return ctrl.NewControllerManagedBy(mgr).

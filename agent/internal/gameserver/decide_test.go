@@ -84,8 +84,8 @@ func TestInARushTheAddressWaitsToShareAWrite(t *testing.T) {
 	young, placed := podAge(0), outcome{State: scheduled, Recheck: quietStart}
 	checkDecisions(t, map[string]decision{
 		"with no rush it does not wait":     {server(starting, noAddress, young, boundFor(0)), placed},
-		"in a rush it does":                 {server(starting, noAddress, young, boundFor(time.Second), inRush), outcome{State: starting, Recheck: addressPatience - time.Second}},
-		"but not for a slow game":           {server(starting, noAddress, young, boundFor(addressPatience), inRush), placed},
+		"in a rush it does":                 {server(starting, noAddress, young, boundFor(time.Second), inRush), outcome{State: starting, Recheck: addressTimeout - time.Second}},
+		"but not for a slow game":           {server(starting, noAddress, young, boundFor(addressTimeout), inRush), placed},
 		"nor does a request to be Ready":    {server(requestReady, noAddress, boundFor(0), inRush), outcome{State: ready}},
 		"nor the news of a failed pull":     {server(starting, noAddress, boundFor(0), inRush, gameWaiting("ErrImagePull")), outcome{State: scheduled, Cause: agonesv1.CauseImagePullFailed}},
 		"nor the end of a game that failed": {server(starting, noAddress, boundFor(0), inRush, gameExited(1)), outcome{State: unhealthyState, Cause: agonesv1.CauseCrashed}},

@@ -67,14 +67,14 @@ func reviseEviction(gs *agonesv1.GameServer, pod *corev1.Pod) *corev1.Pod {
 	return want
 }
 
-// evictionKeeper revises the eviction settings of running Pods. After a takeover that
+// evictionMarker revises the eviction settings of running Pods. After a takeover that
 // is every Pod, so it has one worker of its own, and no server waits behind it.
-type evictionKeeper struct {
+type evictionMarker struct {
 	client client.Client
 	store  *servers.Store
 }
 
-func (k evictionKeeper) add(mgr control.Manager) error {
+func (k evictionMarker) add(mgr control.Manager) error {
 	mayNeedRevising := predicate.NewPredicateFuncs(func(pod client.Object) bool {
 		return exposedToKarpenter(pod.(*corev1.Pod)) || holdsDrainInVain(pod.(*corev1.Pod))
 	})
@@ -92,7 +92,7 @@ func (k evictionKeeper) add(mgr control.Manager) error {
 }
 
 // Reconcile revises one Pod.
-func (k evictionKeeper) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+func (k evictionMarker) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var pod corev1.Pod
 	if err := k.client.Get(ctx, request.NamespacedName, &pod, client.UnsafeDisableDeepCopy); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)

@@ -128,6 +128,9 @@ func (c etcdClient) Swap(ctx context.Context, key string, from driver.Versioned,
 			from, _ = data.Get(ctx, key)
 		}
 		r.now, r.swapped, _ = data.Swap(ctx, key, from, swap)
+		if r.now.Answered {
+			c.w.judge.answerWasStored(key)
+		}
 		return r
 	})
 	return r.now, r.swapped, err

@@ -70,6 +70,7 @@ func (c *cluster) fail(d dice) {
 func (c *cluster) changeLeader(d dice) {
 	killed := d.percent(50)
 	c.w.judge.note("the leader of %s goes; killed: %t", c.name, killed)
+	c.w.judge.leaderChanges(c)
 	c.depose(killed)
 	time.Sleep(d.between(50*time.Millisecond, 3*time.Second))
 	c.elect()
@@ -104,5 +105,5 @@ func (w *world) failEtcd(d dice) {
 		w.etcd.restore(restored)
 	}
 	w.etcd.setState(etcdUp)
-	w.judge.etcdWasLost(outage)
+	w.judge.etcdWasLost(outage, restored != nil)
 }

@@ -74,8 +74,11 @@ type judge struct {
 	mu       sync.Mutex
 	requests map[string]*request
 	matches  map[string]*match
-	// etcdLosses are the times without a quorum. Any loss of data comes in one.
-	etcdLosses []span
+	// quorumLosses are the times when etcd had none, and dataLosses those of them after which it was emptied or restored.
+	quorumLosses, dataLosses []span
+	newLeaders               map[*cluster][]span
+	// storedAnswers are the keys of the ids that etcd has ever stored as Answered.
+	storedAnswers map[string]bool
 	// lostNotices are the hashes of the attempts whose cluster never heard that they were answered.
 	lostNotices map[string]bool
 	notes       []note
@@ -88,7 +91,10 @@ type note struct {
 }
 
 func newJudge(w *world) *judge {
-	return &judge{w: w, requests: map[string]*request{}, matches: map[string]*match{}, lostNotices: map[string]bool{}}
+	return &judge{
+		w: w, requests: map[string]*request{}, matches: map[string]*match{}, lostNotices: map[string]bool{},
+		newLeaders: map[*cluster][]span{}, storedAnswers: map[string]bool{},
+	}
 }
 
 func (j *judge) locked(f func()) {
@@ -102,9 +108,22 @@ func (j *judge) note(format string, args ...any) {
 	j.locked(func() { j.notes = append(j.notes, note{j.w.now(), fmt.Sprintf(format, args...)}) })
 }
 
-func (j *judge) etcdWasLost(during span) {
+func (j *judge) etcdWasLost(during span, withData bool) {
 	j.note("etcd is back")
-	j.locked(func() { j.etcdLosses = append(j.etcdLosses, during) })
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.quorumLosses = append(j.quorumLosses, during)
+	if withData {
+		j.dataLosses = append(j.dataLosses, during)
+	}
+}
+
+func (j *judge) leaderChanges(c *cluster) {
+	j.locked(func() { j.newLeaders[c] = append(j.newLeaders[c], span{j.w.now(), j.w.now()}) })
+}
+
+func (j *judge) answerWasStored(key string) {
+	j.locked(func() { j.storedAnswers[key] = true })
 }
 
 func (j *judge) noticeWasLost(a attempt.Attempt) {

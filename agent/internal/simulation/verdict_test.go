@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/attempt/driver"
 )
 
 // The breaches.
@@ -175,10 +176,10 @@ func (r *request) life(after time.Duration) span {
 	return life
 }
 
-func (j *judge) etcdLost(during span) bool { return slices.ContainsFunc(j.etcdLosses, during.overlaps) }
+func (s span) overlapsAny(others []span) bool { return slices.ContainsFunc(others, s.overlaps) }
 
 func (j *judge) whyForgotten(r *request) string {
-	if r.ID != "" && j.etcdLost(r.life(0)) {
+	if r.ID != "" && r.life(0).overlapsAny(j.quorumLosses) {
 		return excuseEtcdLost
 	}
 	return excuseNone
@@ -186,7 +187,7 @@ func (j *judge) whyForgotten(r *request) string {
 
 // whyEnded excuses only a restored etcd together with a cluster that never heard of the answer.
 func (j *judge) whyEnded(m *match) string {
-	if len(m.requests) == 1 && j.lostNotices[m.openerKey()] && j.etcdLost(m.span) {
+	if len(m.requests) == 1 && j.lostNotices[m.openerKey()] && m.overlapsAny(j.dataLosses) {
 		return excuseEtcdLost
 	}
 	return excuseNone
@@ -203,12 +204,20 @@ func (r *request) unrecovered(lost func(call) bool) bool {
 const takeBackTime = 45 * time.Second
 
 func (j *judge) whyStranded(r *request, m *match) string {
+	pending := span{m.from, r.life(takeBackTime).to}
+	hubDied := slices.ContainsFunc(r.calls, func(c call) bool { return c.hub.dead() })
+	// etcd has an id's open attempt, which another replica expires. It cannot undo an answer.
+	onlyHubKnew := r.ID == "" || j.storedAnswers[driver.Key(r.Namespace, r.ID)]
 	switch {
 	case r.unrecovered(func(c call) bool { return c.lostServer }):
 		return excuseReplyLost
-	case slices.ContainsFunc(r.calls, call.diedInHand):
+	case onlyHubKnew && slices.ContainsFunc(r.calls, call.diedInHand):
 		return excuseKilled
-	case j.etcdLost(span{m.from, r.life(takeBackTime).to}) && (r.ID != "" || r.calls[0].hub.dead()), j.whyForgotten(r) != excuseNone:
+	case pending.overlapsAny(j.dataLosses) && (r.ID != "" || hubDied),
+		// Its take-back is unproven, and a new leader cannot vouch for it.
+		r.ID != "" && pending.overlapsAny(j.quorumLosses) && pending.overlapsAny(j.newLeaders[m.cluster]),
+		// Its record was in one replica's memory, which died, or which a retry did not reach.
+		j.whyForgotten(r) != excuseNone && (hubDied || slices.ContainsFunc(r.calls, func(c call) bool { return c.lostServer })):
 		return excuseEtcdLost
 	default:
 		return excuseNone

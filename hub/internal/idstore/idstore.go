@@ -134,7 +134,7 @@ func (s *Store) commit(ctx context.Context, key string, from driver.Versioned, s
 		}
 		ops[0] = clientv3.OpPut(recordKey, store.Encode(to), clientv3.WithLease(lease))
 	}
-	stored, deleted := swap.Pending(key, from.Record)
+	stored, deleted := swap.PendingChanges(key, from.Record)
 	for _, p := range stored {
 		ops = append(ops, clientv3.OpPut(pendingPrefix+p.Attempt.Token, store.Encode(p)))
 	}
@@ -150,7 +150,7 @@ func (s *Store) commit(ctx context.Context, key string, from driver.Versioned, s
 	case to.Answered:
 		ops = append(ops, clientv3.OpTxn([]clientv3.Cmp{store.Absent(respondersKey)}, []clientv3.Op{clientv3.OpPut(respondersKey, "")}, nil))
 	case from.State() == attempt.StateFree:
-		// A copy of this swap that a frozen member passes on late must not reopen an attempt that was abandoned since.
+		// A copy of this swap that a frozen member passes on late must not reopen an attempt that was revoked since.
 		conditions = append(conditions, store.Absent(pendingPrefix+to.Attempt.Token))
 	}
 	return s.etcd.Client.Txn(ctx).If(conditions...).Then(ops...).Else(clientv3.OpGet(recordKey)).Commit()
@@ -199,8 +199,8 @@ func (s *Store) RemovePending(ctx context.Context, token string) error {
 	})
 }
 
-// continuityStep spares etcd a write for each of many calls that ask at once.
-const continuityStep = time.Second
+// continuityStep is the least time between two writes of the continuity, whichever replica makes them.
+const continuityStep = attempt.MaxGap / 5
 
 // ExtendContinuity implements driver.Etcd.
 func (s *Store) ExtendContinuity(ctx context.Context, now time.Time) (continuity attempt.Continuity, err error) {

@@ -70,7 +70,7 @@ func swapsFrom(key string, from attempt.Record) []attempt.Swap {
 		responders := append(slices.Clip(from.Responders), rand.Text())
 		swaps = append(swaps,
 			attempt.Swap{To: attempt.Record{Attempt: latest, Answered: true, Responders: responders}},
-			attempt.Swap{To: attempt.Record{Abandoned: latest}, TakeBack: from.Attempt})
+			attempt.Swap{To: attempt.Record{Revoked: latest}, TakeBack: from.Attempt})
 	}
 	return swaps
 }

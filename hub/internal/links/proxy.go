@@ -49,7 +49,7 @@ func (s *relaySet) answer(result *uplinkv1.Result) {
 func (s *relaySet) pass(message *uplinkv1.AgentMessage) {
 	for r, results := range s.results {
 		s.results[r] = nil
-		r.offer(&uplinkv1.AgentMessage{
+		r.enqueue(&uplinkv1.AgentMessage{
 			Clock: message.GetClock(), Results: results,
 			Fleets: message.GetFleets(), RemovedFleets: message.GetRemovedFleets(),
 			Placements: message.GetPlacements(), RemovedPlacements: message.GetRemovedPlacements(),

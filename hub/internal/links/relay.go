@@ -101,8 +101,8 @@ func (r *relay) run(ctx context.Context, peer peerv1.PeerClient) {
 	}
 }
 
-// offer never blocks the agent's stream: a full backlog aborts the relay.
-func (r *relay) offer(message *uplinkv1.AgentMessage) {
+// enqueue never blocks the agent's stream: a full backlog aborts the relay.
+func (r *relay) enqueue(message *uplinkv1.AgentMessage) {
 	select {
 	case r.backlog <- message:
 	default:

@@ -56,7 +56,7 @@ func (m *Memory) Swap(_ context.Context, key string, from Versioned, swap attemp
 	if swap.To.State() == attempt.StateFree {
 		delete(m.records, key)
 	}
-	stored, deleted := swap.Pending(key, from.Record)
+	stored, deleted := swap.PendingChanges(key, from.Record)
 	for _, p := range stored {
 		m.pending[p.Attempt.Token] = p
 	}

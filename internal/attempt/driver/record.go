@@ -20,6 +20,7 @@ type record struct {
 	store     Store // nil for a request with no id, whose record nobody else needs
 	seen      Versioned
 	began     string // the token of the last attempt that this call began
+	retracted bool   // this call has queued a retraction
 }
 
 // Key returns the key of a request id's record. It is part of the stored format.
@@ -37,9 +38,10 @@ func (d *Driver) openRecord(request *alloc.Request, responder string) *record {
 	return r
 }
 
-// reconsider chooses the store anew, as after a long wait. The record must be Free.
+// reconsider chooses the store anew, as after a long wait. The record must be Free. A call that has
+// retracted an attempt stays out of etcd, where it could answer with the server that it has given up.
 func (r *record) reconsider() {
-	if r.key == "" {
+	if r.key == "" || r.retracted {
 		return
 	}
 	r.store, r.seen = r.driver.opts.Etcd, Versioned{}
@@ -75,6 +77,7 @@ func (r *record) swap(ctx context.Context, swap attempt.Swap) attempt.Event {
 	case inEtcd && err != nil && from.Exists() && (movesOn || swap.To.Answered):
 		retraction := attempt.Retraction{Token: from.Token, Responder: r.responder, MovedOn: movesOn && from.Token == r.began}
 		r.driver.backlog.retractions.add(keyedRetraction{r.key, retraction})
+		r.retracted = true
 	case swapped && swap.To.Latest().Token != from.Token:
 		r.began = swap.To.Attempt.Token
 	}
@@ -85,10 +88,10 @@ func (r *record) swap(ctx context.Context, swap attempt.Swap) attempt.Event {
 }
 
 var spanNames = map[attempt.State]string{
-	attempt.StateFree:      "free request id",
-	attempt.StateOpen:      "store attempt",
-	attempt.StateAnswered:  "store answer",
-	attempt.StateAbandoned: "abandon attempt",
+	attempt.StateFree:     "free request id",
+	attempt.StateOpen:     "store attempt",
+	attempt.StateAnswered: "store answer",
+	attempt.StateRevoked:  "revoke attempt",
 }
 
 // answerInFullEtcd returns the id's answer. If it has none, a full etcd is as good as away.

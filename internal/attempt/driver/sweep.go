@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 
 const (
 	sweepInterval = time.Second
-	// sweepPause keeps a burst of abandoned attempts from becoming a burst of sweeps.
+	// sweepPause keeps a burst of revoked attempts from becoming a burst of sweeps.
 	sweepPause = 50 * time.Millisecond
 	// choresAtOnce and choreTimeout bound the work of one sweep.
 	choresAtOnce = 16
@@ -84,11 +83,7 @@ func (d *Driver) swapped(store Store, swap attempt.Swap) {
 }
 
 func (d *Driver) extendContinuity(ctx context.Context) error {
-	pending, err := d.opts.Etcd.Pending(ctx)
-	now := time.Now()
-	if slices.ContainsFunc(pending, func(p attempt.Pending) bool { return p.NeedsContinuity(now) }) {
-		_, err = d.opts.Etcd.ExtendContinuity(ctx, now)
-	}
+	_, err := d.opts.Etcd.ExtendContinuity(ctx, time.Now())
 	return err
 }
 
@@ -132,25 +127,26 @@ func (d *Driver) expire(ctx context.Context, store Store, p attempt.Pending) err
 		return err
 	}
 	if swap, ok := p.Expire(record.Record, env); ok {
-		_, err := d.swapEvenIfFull(ctx, store, p.Key, record, swap)
-		return err
+		_, err = d.swapEvenIfFull(ctx, store, p.Key, record, swap)
 	}
-	if orphan, ok := p.Orphaned(record.Record, env.Now, d.opts.Retention); ok {
-		return d.takeBack(ctx, store, orphan)
-	}
-	return nil
+	return err
 }
 
 func (d *Driver) takeBack(ctx context.Context, store Store, a attempt.Attempt) error {
 	send := attempt.Send{Message: attempt.MessageTakeBack, Attempt: a, Deadline: time.Now().Add(choreTimeout), UntilSilent: true}
-	if result := d.send(ctx, send, nil); !result.Outcome.Final() {
+	switch result := d.send(ctx, send, nil); result.Outcome {
+	case attempt.OutcomeEnded, attempt.OutcomeAllocated: // taken back, or spared for good
+	case attempt.OutcomeInvalid:
+		d.opts.Log.WarnContext(ctx, "an agent of an earlier release cannot check an unproven take-back; a server may stay Allocated",
+			"cluster", a.Cluster, "namespace", a.Namespace)
+	default:
 		return fmt.Errorf("take back a server in %s: %s", a.Cluster, result.Detail)
 	}
 	d.backlog.takeBacks.remove(a)
 	return store.RemovePending(ctx, a.Token)
 }
 
-// swapEvenIfFull can abandon an attempt in a full etcd. That takes only deletes,
+// swapEvenIfFull can revoke an attempt in a full etcd. That takes only deletes,
 // so the record is freed and the take-back is kept in memory.
 func (d *Driver) swapEvenIfFull(ctx context.Context, store Store, key string, from Versioned, swap attempt.Swap) (bool, error) {
 	_, swapped, err := store.Swap(ctx, key, from, swap)

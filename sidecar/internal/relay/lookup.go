@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// lookupPatience is how long a name may keep the other addresses waiting.
-const lookupPatience = time.Second
+// lookupTimeout is how long a name may keep the other addresses waiting.
+const lookupTimeout = time.Second
 
 // lookupFunc returns a host's IP addresses.
 type lookupFunc func(ctx context.Context, host string) ([]string, error)
@@ -15,7 +15,7 @@ type lookupFunc func(ctx context.Context, host string) ([]string, error)
 // resolve replaces each name by its IP addresses. One that is not found promptly,
 // as where DNS queries are dropped, goes last, and gets a whole dial's time there.
 func resolve(ctx context.Context, addresses []string, lookup lookupFunc) []string {
-	ctx, cancel := context.WithTimeout(ctx, lookupPatience)
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	var found, unresolved []string
 	for _, address := range addresses {

@@ -54,7 +54,7 @@ func TestSoundHistoriesPassWithNoExcuse(t *testing.T) {
 			h.places(2*s, 1).Deleted = true
 		},
 		"an apply that timed out is stored after a later one": func(h *script) {
-			h.edits(s, Edit{Builds: map[string]int{"arena": 1}, Doubtful: true})
+			h.edits(s, Edit{Builds: map[string]int{"arena": 1}, Indeterminate: true})
 			h.places(3*s, 2)
 			h.places(4*s, 1)
 		},
@@ -62,7 +62,7 @@ func TestSoundHistoriesPassWithNoExcuse(t *testing.T) {
 			h.endures(WithoutHubs)
 			h.endures(WithoutEtcd, "hub-1")
 			h.endures(Forgotten, "hub-1")
-			h.edits(11*s, Edit{Doubtful: true})
+			h.edits(11*s, Edit{Indeterminate: true})
 			h.serves(11*s, direct("b"), "x")
 			h.serves(12*s, withID("c"), "y")
 		},
@@ -203,12 +203,12 @@ func TestEachBreachIsCaught(t *testing.T) {
 
 		"guarantee 7: hub-1 allocated nothing": func(h *script) {
 			h.endures(WithoutEtcd, "hub-1")
-			h.edits(11*s, Edit{Doubtful: true})
+			h.edits(11*s, Edit{Indeterminate: true})
 			h.tells(11*s, withID("a"), h.serves(s, withID("a"), "x"))
 		},
 		"guarantee 7: hub-1 did not say that request ids are not durable": func(h *script) {
 			h.endures(WithoutEtcd)
-			h.edits(11*s, Edit{Doubtful: true})
+			h.edits(11*s, Edit{Indeterminate: true})
 			h.serves(11*s, noID("a"), "x")
 		},
 		"guarantee 7: a policy change was accepted without etcd": func(h *script) {

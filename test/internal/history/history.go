@@ -133,9 +133,9 @@ type Edit struct {
 	What    string
 	Builds  map[string]int // by fleet, of an apply
 	Deletes string         // a fleet
-	// Doubtful says that it failed, and so may be stored at any time, or never.
-	Doubtful bool
-	Changed  bool // it was accepted, and made a difference
+	// Indeterminate says that it failed, and so may be stored at any time, or never.
+	Indeterminate bool
+	Changed       bool // it was accepted, and made a difference
 }
 
 // Placement is what one write left a cluster holding for a fleet.

@@ -14,7 +14,7 @@ func (c *checker) checkPlacements() {
 		case p.Deleted && !c.edited(p.Seen, func(e Edit) bool { return e.Deletes == p.Fleet }):
 			c.breach(ForgetfulHub, "a Fleet was removed whose policy nobody had deleted", before.fact(), p.fact())
 		// An apply that its caller gave up on may be stored after a later one.
-		case p.Build < before.Build && !c.edited(p.Seen, func(e Edit) bool { return e.Doubtful && e.Builds[p.Fleet] == p.Build }):
+		case p.Build < before.Build && !c.edited(p.Seen, func(e Edit) bool { return e.Indeterminate && e.Builds[p.Fleet] == p.Build }):
 			c.breach(ForgetfulHub, "a Fleet was rolled back", before.fact(), p.fact())
 		}
 	}

@@ -114,11 +114,11 @@ func (c *checker) count() {
 func (r Report) Summary() string {
 	return fmt.Sprintf("faults: %s\nallocations: %d, of which %d took a Ready server\nthrough a hub: %s\ncalls: %s\nrepeats of answered ids: %d\n"+
 		"servers: %d, of which %d were taken back\npolicy changes: %d\nexcused: %s\nbreaches: %d",
-		tally(r.Faults, ", "), r.Allocations, r.Opened, tally(r.Routed, ", "), tally(r.Outcomes, ", "), r.Repeats, r.Servers, r.TakenBack, r.Edits,
-		tally(r.Excused, "\n    "), len(r.Breaches))
+		breakdown(r.Faults, ", "), r.Allocations, r.Opened, breakdown(r.Routed, ", "), breakdown(r.Outcomes, ", "), r.Repeats, r.Servers, r.TakenBack, r.Edits,
+		breakdown(r.Excused, "\n    "), len(r.Breaches))
 }
 
-func tally[K ~string](counts map[K]int, separator string) string {
+func breakdown[K ~string](counts map[K]int, separator string) string {
 	var total int
 	var parts strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(counts)) {

@@ -62,13 +62,13 @@ type Router struct {
 	remotes  *remotes
 	requests *semaphore.Weighted
 	locks    keyLocks
-	pins     *cache.LRUExpireCache // of pin, by alloc.Key
+	pins     *cache.LRUExpireCache // of []pin, by alloc.Key
 }
 
-// A pin is the cluster that has, or may have, a request id's server.
+// A pin is a cluster that has, or may have, a request id's server. One that has is the id's only pin.
 type pin struct {
 	cluster clusterInfo
-	// unknown is the failure that left it in doubt, or nil if the cluster answered with a server.
+	// unknown is the failure that left its outcome unknown, or nil if the cluster answered with a server.
 	unknown error
 }
 
@@ -160,17 +160,15 @@ func (r *Router) throughClusters(ctx context.Context, request alloc.Request, clu
 	}
 	defer unlock()
 
-	var earlier *pin
+	var earlier []pin
 	if found, ok := r.pins.Get(key); ok {
-		earlier = found.(*pin)
-		if earlier.unknown == nil {
-			return r.inCluster(ctx, request, earlier.cluster)
+		earlier = found.([]pin)
+		if earlier[0].unknown == nil {
+			return r.inCluster(ctx, request, earlier[0].cluster)
 		}
-		others := slices.DeleteFunc(slices.Clone(clusters), func(c clusterInfo) bool { return c.ClusterName == earlier.cluster.ClusterName })
-		clusters = slices.Insert(others, 0, earlier.cluster)
 	}
-	server, latest, err := r.tryInOrder(ctx, request, clusters, earlier)
-	if latest == nil {
+	server, latest, err := r.tryInOrder(ctx, request, pinnedFirst(earlier, clusters), earlier)
+	if len(latest) == 0 {
 		r.pins.Remove(key)
 	} else {
 		r.pins.Add(key, latest, r.options.IDWindow)
@@ -178,30 +176,41 @@ func (r *Router) throughClusters(ctx context.Context, request alloc.Request, clu
 	return server, err
 }
 
-// tryInOrder asks each cluster until one has a server. It takes and returns the cluster that has
-// or may have one, if any. While one may, no other's failure can say that the request holds none.
-func (r *Router) tryInOrder(ctx context.Context, request alloc.Request, clusters []clusterInfo, pinned *pin) (result, *pin, error) {
+func pinnedFirst(pins []pin, clusters []clusterInfo) (ordered []clusterInfo) {
+	for _, p := range pins {
+		ordered = append(ordered, p.cluster)
+	}
+	return append(ordered, slices.DeleteFunc(slices.Clone(clusters), func(c clusterInfo) bool { return indexOf(pins, c) >= 0 })...)
+}
+
+func indexOf(pins []pin, cluster clusterInfo) int {
+	return slices.IndexFunc(pins, func(p pin) bool { return p.cluster.ClusterName == cluster.ClusterName })
+}
+
+// tryInOrder asks each cluster until one has a server. It takes and returns the clusters that have
+// or may have one. While any may, no other's failure can say that the request holds none.
+func (r *Router) tryInOrder(ctx context.Context, request alloc.Request, clusters []clusterInfo, pins []pin) (result, []pin, error) {
 	err := fmt.Errorf("%w: every matching GameServerAllocationPolicy has weight 0", alloc.ReasonNoCapacity.Err())
 	for _, cluster := range clusters {
 		var server result
 		server, err = r.inCluster(ctx, request, cluster)
-		switch reason := alloc.ReasonOf(err); {
+		switch reason, i := alloc.ReasonOf(err), indexOf(pins, cluster); {
 		case err == nil:
-			return server, &pin{cluster: cluster}, nil
+			return server, []pin{{cluster: cluster}}, nil
 		case reason == alloc.ReasonIDReused, reason == alloc.ReasonEnded:
-			return result{}, pinned, err
-		case pinned == nil && reason.Meaning().MayHoldServer:
-			pinned = &pin{cluster: cluster, unknown: err}
-		case pinned != nil && pinned.cluster.ClusterName == cluster.ClusterName && reason.Meaning().Conclusive:
-			pinned = nil // it looked for the id, and has no server for it
+			return result{}, pins, err
+		case i < 0 && reason.Meaning().MayHoldServer:
+			pins = append(pins, pin{cluster: cluster, unknown: err})
+		case i >= 0 && reason.Meaning().Conclusive: // it looked for the id, and has no server for it
+			pins = slices.Delete(pins, i, i+1)
 		}
 		// Nothing undoes a re-allocation, so a second one elsewhere would seat the players twice.
-		if ctx.Err() != nil || pinned != nil && request.MayReallocate() {
+		if ctx.Err() != nil || len(pins) > 0 && request.MayReallocate() {
 			break
 		}
 	}
-	if pinned != nil {
-		return result{}, pinned, pinned.unknown
+	if len(pins) > 0 {
+		return result{}, pins, pins[0].unknown
 	}
 	return result{}, nil, err
 }

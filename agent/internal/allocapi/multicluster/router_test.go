@@ -58,6 +58,7 @@ func TestOneIDThroughTwoClusters(t *testing.T) {
 		"an empty cluster does not hide an unknown":          {ready, []sending{{unknown, empty, "a b", unknown}}},
 		"a Ready server may come from the next":              {ready, []sending{{unknown, server, "a b", server}}},
 		"a repeat looks first where it may have one":         {ready, []sending{{empty, unknown, "a b", unknown}, {server, server, "b", server}}},
+		"two unknowns must both be cleared":                  {ready, []sending{{unknown, unknown, "a b", unknown}, {empty, busy, "a b", unknown}, {empty, empty, "b a", empty}}},
 		"a re-allocation passes a cluster that took nothing": {allocated, []sending{{busy, server, "a b", server}}},
 		"but not one that may have seated it":                {allocated, []sending{{unknown, server, "a", unknown}}},
 		"nor does its repeat, until that cluster says it has not": {allocated, []sending{
