@@ -127,7 +127,7 @@ func (a *Allocator) answer(ctx context.Context, key string, written *agonesv1.Ga
 	defer a.mu.Unlock()
 	gs := written
 	if gs == nil {
-		if rec := a.records[key]; rec != nil && rec.state == recordUnanswered {
+		if rec := a.records[key]; rec != nil && rec.state == recordUnreplied {
 			rec.takeBackAt = time.Time{} // the repeat has come
 			a.review(rec.server)
 		}

@@ -3,7 +3,8 @@
 // A request claims a server in memory, and one write, guarded by the server's
 // resourceVersion, stores the claim before the reply. Later requests choose
 // among servers as the claims before them will leave them, so concurrent
-// requests neither collide nor scatter. Only the leader allocates.
+// requests neither collide nor scatter. Only the leader allocates. A request's
+// ClaimDeadline has nothing to do with such claims: here it is the time by which the game must confirm.
 //
 // A request goes from allocate.go, through the phases in job.go, to its server's
 // writer in write.go. What became of its key is kept in records.go. The rule of when

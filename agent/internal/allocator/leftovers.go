@@ -12,9 +12,10 @@ import (
 	"github.com/regatta-dev/regatta/internal/wait"
 )
 
-// Leftovers are the servers that requests with no id may have left Allocated when a leader lost its lease.
-// No leader can ever answer such a request, so this proof, unlike all else that a leader knows, stays
-// good, and any replica may act on it. There is at most one for each server. The zero value is empty.
+// Leftovers carries unfinished take-backs from a leader that has lost its lease to the next allocator
+// of the same process. It holds only those of requests with no id. Another leader may since have answered
+// a repeat of any other request, but these cannot be repeated, so even a follower may finish them.
+// There is at most one for each server. The zero value is empty.
 type Leftovers struct {
 	mu    sync.Mutex
 	queue []leftover

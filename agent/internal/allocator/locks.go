@@ -63,8 +63,8 @@ func (a *Allocator) dropHolder(key string) {
 	}
 	close(lock.released)
 	delete(a.keyLocks, key)
-	if rec := a.records[key]; rec != nil && rec.state == recordUnanswered {
-		rec.abandon(time.Now().Add(a.opts.RetryGrace))
+	if rec := a.records[key]; rec != nil && rec.state == recordUnreplied {
+		rec.awaitRepeat(time.Now().Add(a.opts.RetryGrace))
 		a.review(rec.server)
 	}
 }

@@ -25,6 +25,7 @@ const (
 // TakeBack shuts down the server of a key, for a hub that can prove that no caller was or will be given it.
 // If that is not done, either the allocation stands for good, because it shares its match with others or was
 // answered, or the key has no server and can get none. Lookup tells which. After an error, ask again.
+// Of concurrent orders, only one is told that the server was taken.
 func (a *Allocator) TakeBack(ctx context.Context, k alloc.Key) (taken bool, err error) {
 	return a.takeBack(ctx, k, eventTakeBack)
 }
@@ -58,7 +59,11 @@ func (a *Allocator) takeBack(ctx context.Context, k alloc.Key, order event) (tak
 		return false, err
 	}
 	gs := rec.server.stored
-	return rec.state == recordEnded && (gs == nil || gs.Status.State == agonesv1.StateShutdown), nil
+	if rec.state != recordEnded || rec.takeBackReported || gs != nil && gs.Status.State != agonesv1.StateShutdown {
+		return false, nil
+	}
+	rec.takeBackReported = true
+	return true, nil
 }
 
 // NoteAnswered takes in the hub's word that a caller was given a key's server. It writes nothing.
@@ -81,7 +86,7 @@ func (a *Allocator) nextStep(s *server) (next step, recheckAt time.Time) {
 	_, outside := s.stored.DevAddress()
 	now := snapshot{
 		allocated: inMatch(s.stored), history: &s.history, hasSidecar: !outside, flushed: a.flushed[s.uid],
-		termBegan: a.term.began, now: time.Now(), grace: a.opts.RetryGrace,
+		opener: record{state: recordEnded}, termBegan: a.term.began, now: time.Now(), grace: a.opts.RetryGrace,
 	}
 	if rec := a.openerOf(s); rec != nil {
 		now.opener = *rec

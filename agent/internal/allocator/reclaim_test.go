@@ -306,3 +306,19 @@ func TestALeaderThatLosesItsLeaseStillTakesBackWhatRequestsWithNoIDLeft(t *testi
 		})
 	}
 }
+
+func TestConcurrentOrdersReportOneTakeBack(t *testing.T) {
+	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
+		c.send(attempt()).gets("gs-00")
+		reports := make(chan bool, 2)
+		for range 2 {
+			go func() {
+				taken, _ := c.TakeBack(t.Context(), attemptKey())
+				reports <- taken
+			}()
+		}
+		if first, second := <-reports, <-reports; first == second {
+			t.Errorf("both orders report taken = %v, want exactly one", first)
+		}
+	})
+}

@@ -18,13 +18,15 @@ type record struct {
 	digest string
 	at     time.Time
 	origin origin
-	// takeBackAt is when recordUnanswered stops waiting for a repeat. It is zero while a request is about to answer.
+	// takeBackAt is when recordUnreplied stops waiting for a repeat. It is zero while a request is about to answer.
 	takeBackAt time.Time
+	// takeBackReported keeps the hub from counting one take-back twice.
+	takeBackReported bool
 }
 
 // expired reports whether the record's id is free for a new request. It is not while its server may have to be taken back.
 func (r *record) expired(cutoff time.Time) bool {
-	return r.at.Before(cutoff) && r.state != recordUnanswered && r.state != recordRevoked
+	return r.at.Before(cutoff) && r.state != recordUnreplied && r.state != recordRevoked
 }
 
 // recordOf returns what an entry in the history of s says by itself, or nil if it says nothing.
@@ -39,7 +41,7 @@ func recordOf(s *server, e history.Entry, playing bool) *record {
 	case h.Shared, e.Role != history.RoleOpened:
 		rec.state = recordKept
 	case !h.TakeBackAt.IsZero():
-		rec.state = recordUnanswered
+		rec.state = recordUnreplied
 		rec.origin = originCluster
 		rec.takeBackAt = h.TakeBackAt
 	default:

@@ -31,8 +31,8 @@ const (
 	// recordInherited opened a match, and an earlier leader may have told anyone.
 	// This leader's own writes start here too, until it learns that they were stored.
 	recordInherited
-	// recordUnanswered opened a match that no reply has named.
-	recordUnanswered
+	// recordUnreplied opened a match that no reply has named.
+	recordUnreplied
 	// recordReplied opened a match that only this leader's replies have named. The hub may not have passed them on.
 	recordReplied
 	// recordRevoked is being taken back. No reply names it until that has succeeded or failed.
@@ -70,12 +70,12 @@ func (s recordState) after(e event) recordState {
 	case e == eventAnswered, e == eventJoined, s == recordKept:
 		return recordKept
 	case s == recordInherited && e == eventWritten:
-		return recordUnanswered
+		return recordUnreplied
 	case s == recordInherited && e == eventTakeBackIfUnanswered:
 		return recordKept // an earlier leader may have been told that it was answered
-	case s == recordUnanswered && e == eventReplied:
+	case s == recordUnreplied && e == eventReplied:
 		return recordReplied
-	case s == recordUnanswered && e == eventNoRepeat, e == eventTakeBack, e == eventTakeBackIfUnanswered:
+	case s == recordUnreplied && e == eventNoRepeat, e == eventTakeBack, e == eventTakeBackIfUnanswered:
 		return recordRevoked
 	default:
 		return s
@@ -107,8 +107,8 @@ func originOf(k alloc.Key) origin {
 	}
 }
 
-// abandon notes that the last request for an unanswered record has gone, and that a repeat may come until a time.
-func (r *record) abandon(until time.Time) {
+// awaitRepeat notes that the last request for an unreplied record has gone, and that a repeat may come until a time.
+func (r *record) awaitRepeat(until time.Time) {
 	if r.origin == originNone {
 		r.apply(eventNoRepeat)
 	} else if r.takeBackAt.IsZero() {
@@ -127,7 +127,7 @@ func mayAnswer(state recordState, h *history.History, now time.Time) bool {
 type snapshot struct {
 	allocated bool
 	history   *history.History
-	// opener is the record of the request that opened the match. If there is none, it is not live.
+	// opener is the record of the request that opened the match. With no record, its state is recordEnded.
 	opener record
 	// hasSidecar is false for a server outside the cluster. flushed says that no call of the game is on its way.
 	hasSidecar, flushed bool
@@ -155,7 +155,8 @@ func decide(s *snapshot) (next step, recheckAt time.Time) {
 	h := s.history
 	switch {
 	case !s.allocated && (h.Sealed || !h.ConfirmBy.IsZero()):
-		return stepCloseMatch, time.Time{} // lest it fall on a match that some client starts by writing the state
+		// A client can start the next match by writing the state itself, which would leave these in force against it.
+		return stepCloseMatch, time.Time{}
 	case !s.allocated, h.Shared, h.Opener().Key == "":
 		return stepNone, time.Time{}
 	}
@@ -168,7 +169,7 @@ func decide(s *snapshot) (next step, recheckAt time.Time) {
 		return stepTakeBackUnconfirmed, time.Time{}
 	}
 	if s.now.Before(h.ConfirmBy) {
-		due = h.ConfirmBy // whether the game gets longer is judged then
+		due = h.ConfirmBy // a sidecar that is cut off now may be back by then, and get no grace
 	}
 	if next == stepNone && (recheckAt.IsZero() || due.Before(recheckAt)) {
 		recheckAt = due
@@ -179,7 +180,7 @@ func decide(s *snapshot) (next step, recheckAt time.Time) {
 // decideOnProof is the part of decide that rests on no caller's having been given the server.
 func decideOnProof(s *snapshot) (next step, recheckAt time.Time) {
 	h, rec := s.history, &s.opener
-	awaitsRepeat := rec.state == recordUnanswered && !rec.takeBackAt.IsZero()
+	awaitsRepeat := rec.state == recordUnreplied && !rec.takeBackAt.IsZero()
 	switch {
 	case rec.state == recordRevoked && (h.Sealed || rec.origin == originNone):
 		return stepTakeBackUnanswered, time.Time{}

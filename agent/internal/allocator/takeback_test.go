@@ -9,12 +9,12 @@ import (
 
 func TestEveryTransitionOfARecord(t *testing.T) {
 	const (
-		barred, inherited, unanswered, replied = recordBarred, recordInherited, recordUnanswered, recordReplied
-		revoked, kept, ended                   = recordRevoked, recordKept, recordEnded
+		barred, inherited, unreplied, replied = recordBarred, recordInherited, recordUnreplied, recordReplied
+		revoked, kept, ended                  = recordRevoked, recordKept, recordEnded
 	)
-	before := [...]recordState{barred, inherited, unanswered, replied, revoked, kept, ended}
+	before := [...]recordState{barred, inherited, unreplied, replied, revoked, kept, ended}
 	for e, after := range map[event][len(before)]recordState{
-		eventWritten:              {barred, unanswered, unanswered, replied, revoked, kept, ended},
+		eventWritten:              {barred, unreplied, unreplied, replied, revoked, kept, ended},
 		eventReplied:              {barred, inherited, replied, replied, revoked, kept, ended},
 		eventNoRepeat:             {barred, inherited, revoked, replied, revoked, kept, ended},
 		eventTakeBack:             {barred, revoked, revoked, revoked, revoked, kept, ended},
@@ -37,7 +37,7 @@ func second(n int64) time.Time { return time.Unix(n, 0) }
 func TestDecide(t *testing.T) {
 	type h = history.History
 	waits := func(from origin, until int64) record {
-		return record{state: recordUnanswered, origin: from, takeBackAt: second(until)}
+		return record{state: recordUnreplied, origin: from, takeBackAt: second(until)}
 	}
 	for name, tc := range map[string]struct {
 		history              h
@@ -47,7 +47,7 @@ func TestDecide(t *testing.T) {
 		recheckAt            time.Time
 	}{
 		"a match that was answered is left alone": {opener: record{state: recordReplied}},
-		"so is one that is about to be":           {opener: record{state: recordUnanswered, origin: originCluster}},
+		"so is one that is about to be":           {opener: record{state: recordUnreplied, origin: originCluster}},
 
 		"an id that gave up is sealed": {opener: waits(originCluster, 110), want: stepSeal},
 		"then its proof is stored":     {history: h{Sealed: true}, opener: waits(originCluster, 110), want: stepStoreProof},
@@ -64,7 +64,7 @@ func TestDecide(t *testing.T) {
 			opener: record{state: recordRevoked, origin: originNone}, want: stepTakeBackUnanswered,
 		},
 		"a repeat has the seal removed": {
-			history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordUnanswered}, want: stepUnseal,
+			history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordUnreplied}, want: stepUnseal,
 		},
 		"a seal that proves nothing is removed": {
 			history: h{Sealed: true}, opener: record{state: recordInherited}, want: stepUnseal,
@@ -123,7 +123,7 @@ func TestRecordOf(t *testing.T) {
 	}{
 		"an opener may have been answered":  {h{}, opened, true, recordInherited},
 		"a seal alone does not deny that":   {h{Sealed: true}, opened, true, recordInherited},
-		"a stored proof does":               {h{Sealed: true, TakeBackAt: second(1)}, opened, true, recordUnanswered},
+		"a stored proof does":               {h{Sealed: true, TakeBackAt: second(1)}, opened, true, recordUnreplied},
 		"an opener that was joined is kept": {h{Shared: true}, opened, true, recordKept},
 		"so is the one that joined":         {h{Shared: true}, joined, true, recordKept},
 		"an earlier match is over":          {h{}, over, true, recordEnded},
@@ -148,7 +148,7 @@ func TestMerge(t *testing.T) {
 			rec(recordReplied, here, 1), rec(recordInherited, here, 1), rec(recordReplied, here, 1),
 		},
 		"a stored proof does not undo an answer": {
-			rec(recordKept, here, 1), rec(recordUnanswered, here, 1), rec(recordKept, here, 1),
+			rec(recordKept, here, 1), rec(recordUnreplied, here, 1), rec(recordKept, here, 1),
 		},
 		"a join defeats a take-back": {rec(recordRevoked, here, 1), rec(recordKept, here, 1), rec(recordKept, here, 1)},
 		"a match may end unseen":     {rec(recordKept, here, 1), rec(recordEnded, here, 1), rec(recordEnded, here, 1)},

@@ -26,7 +26,7 @@ const (
 //	s  Shared
 //	x  Sealed
 //	w  ReplyHeld, as well as Sealed
-//	d  AnnotationConfirmBy only repeats TakeBackAt
+//	d  the game has no deadline: AnnotationConfirmBy is a copy of TakeBackAt, for the older agents below
 //	+  CallersID
 //
 // An agent that knows only h and s may lead during an upgrade. It reads a seal as a

@@ -72,7 +72,7 @@ func (x *Index) Put(gs *agonesv1.GameServer, rank Rank) {
 		x.withdraw(e)
 		e.node.recount(e.server.Status.State, gs.Status.State)
 		e.server, e.rank = gs, rank
-		x.offer(e)
+		x.enlist(e)
 		return
 	}
 	x.Remove(gs.UID)
@@ -80,7 +80,7 @@ func (x *Index) Put(gs *agonesv1.GameServer, rank Rank) {
 	x.entries[gs.UID] = e
 	e.node.entries[e] = struct{}{}
 	e.node.recount("", gs.Status.State)
-	x.offer(e)
+	x.enlist(e)
 }
 
 // Remove forgets a server.
@@ -106,7 +106,7 @@ func (x *Index) SetNode(name string, usable bool) (changed bool) {
 	n.usable = usable
 	for e := range n.entries {
 		x.withdraw(e)
-		x.offer(e)
+		x.enlist(e)
 	}
 	return true
 }
@@ -118,8 +118,8 @@ func (x *Index) OnUsableNode(gs *agonesv1.GameServer) bool {
 	return name == noNode || n != nil && n.usable
 }
 
-// offer puts the entry in its pools, if it can be chosen.
-func (x *Index) offer(e *entry) {
+// enlist puts the entry in its pools, if it can be chosen.
+func (x *Index) enlist(e *entry) {
 	if e.rank == RankWithheld || !e.node.usable {
 		return
 	}
