@@ -38,14 +38,18 @@ func euAndUS(t *testing.T, inEU, inUS int32, changes ...func(*hub.Config)) (h *t
 func TestAllocationsInFlightAreSubtracted(t *testing.T) {
 	t.Parallel()
 	h, eu, us := euAndUS(t, 3, 5)
-	eu.do(func() { eu.stall = true }) // its counts stay at 3
+	// Neither answers yet. Between a report and its result a server is subtracted twice, so us could look empty.
+	eu.do(func() { eu.stall = true })
+	us.do(func() { us.stall = true })
 	var answers []<-chan answer
 	for range 8 {
 		answers = append(answers, h.begin(t.Context(), nearEU()))
 	}
 	eventually(t, "every request to reach a cluster", func() bool { return len(eu.live()) == 3 && len(us.live()) == 5 })
+	us.do(func() { us.stall = false })
 	eu.do(func() {
-		if eu.stall = false; eu.asked != 3 {
+		eu.stall = false
+		if eu.asked != 3 {
 			t.Errorf("eu was asked %d times for its 3 servers", eu.asked)
 		}
 	})
