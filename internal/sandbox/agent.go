@@ -14,9 +14,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/link"
@@ -33,24 +32,19 @@ const (
 func (c *cluster) agentKubeconfig() string { return filepath.Join(c.dir, "agent.kubeconfig") }
 func (c *cluster) joinTokenFile() string   { return filepath.Join(c.dir, "join.token") }
 
-func (c *cluster) assembleAgents() error {
+func (c *cluster) assembleAgents() {
 	var portRange []string
 	if c.sup.Nodes == ProcessNodes {
-		block, err := c.sup.claim(ports.Block)
-		if err != nil {
-			return err
-		}
+		block := c.sup.claim(ports.Block)
 		portRange = []string{fmt.Sprint("--min-port=", block.First), fmt.Sprint("--max-port=", block.Last)}
 	}
 	for n := range max(c.sup.Agents, 1) {
-		if err := c.addAgent(n+1, portRange); err != nil {
-			return err
-		}
+		c.addAgent(n+1, portRange)
 	}
-	return c.openService()
+	c.service = map[string]string{apiAddress: c.openService(apiAddress), sidecarAddress: c.openService(sidecarAddress)}
 }
 
-func (c *cluster) addAgent(n int, portRange []string) error {
+func (c *cluster) addAgent(n int, portRange []string) {
 	command := []string{
 		c.sup.Regatta, "agent", "--kubeconfig=" + c.agentKubeconfig(), fmt.Sprint("--replica-name=agent-", n),
 		"--api-listen={address:api}", "--sidecar-listen={address:sidecar}", "--http-listen={address:http}",
@@ -58,38 +52,25 @@ func (c *cluster) addAgent(n int, portRange []string) error {
 	var end *link.End
 	if c.sup.hubs != nil {
 		end = new(link.End)
-		addresses, err := c.sup.links(end, c.sup.hubs.replicas)
-		if err != nil {
-			return err
-		}
+		addresses := c.sup.links(end, c.sup.hubs.replicas)
 		command = append(command, "--cluster-name="+c.name, "--hub="+strings.Join(addresses, ","), "--join-token-file="+c.joinTokenFile())
 	}
 	name := "agent-" + c.name
 	if c.sup.Agents > 1 {
 		name += fmt.Sprint("-", n)
 	}
-	agent, err := c.sup.newComponent(name, slices.Concat(command, portRange, c.sup.AgentArgs)...)
+	agent := c.sup.newComponent(name, slices.Concat(command, portRange, c.sup.AgentArgs)...)
 	agent.set, agent.end, agent.restartsAlways = "agent-"+c.name, end, true
 	agent.ready = func(ctx context.Context) error { return c.checkAgent(ctx, agent) }
 	c.agents = append(c.agents, agent)
-	return err
 }
 
 // openService spreads connections over the replicas. A lone one needs no relay.
-func (c *cluster) openService() error {
+func (c *cluster) openService(purpose string) (address string) {
 	if len(c.agents) == 1 {
-		c.service = c.agents[0].addresses
-		return nil
+		return c.agents[0].addresses[purpose]
 	}
-	c.service = map[string]string{}
-	for _, purpose := range []string{apiAddress, sidecarAddress} {
-		address, err := c.sup.openRelay(func(net.Conn) link.Path { return link.Path{Targets: c.endpoints(purpose)} })
-		if err != nil {
-			return fmt.Errorf("open the agents' Service: %w", err)
-		}
-		c.service[purpose] = address
-	}
-	return nil
+	return c.sup.openRelay("the agents of "+c.name, anyPort, func(net.Conn) link.Path { return link.Path{Targets: c.endpoints(purpose)} })
 }
 
 // endpoints puts the replicas that serve first, in random order. The others
@@ -115,7 +96,7 @@ func (c *cluster) startAgents(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("request a token for the agent of %s: %w", c.name, err)
 	}
-	if err := clientcmd.WriteToFile(*c.kubeconfig(&clientcmdapi.AuthInfo{Token: request.Status.Token}), c.agentKubeconfig()); err != nil {
+	if err := c.writeKubeconfig(c.agentKubeconfig(), &clientcmdapi.AuthInfo{Token: request.Status.Token}); err != nil {
 		return err
 	}
 	if c.sup.hubs == nil {
@@ -138,15 +119,12 @@ func (c *cluster) checkAgent(ctx context.Context, agent *component) error {
 	if err := agent.checkReady(ctx); err != nil {
 		return err
 	}
-	client, err := dynamic.NewForConfig(c.config)
-	if err != nil {
-		return err
-	}
-	if err := checkCondition(ctx, apiServices(client), allocationAPI, "Available"); err != nil && !apierrors.IsNotFound(err) {
+	services := c.objects.Resource(schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"})
+	if err := checkCondition(ctx, services, allocationAPI, "Available"); err != nil && !apierrors.IsNotFound(err) {
 		// With no endpoints to watch, the API server looks again only after a
 		// back-off of up to 30 seconds, or when the APIService changes.
 		nudge := fmt.Appendf(nil, `{"metadata":{"annotations":{"sandbox.regatta.dev/checked":"%d"}}}`, time.Now().Unix())
-		_, nudgeErr := apiServices(client).Patch(ctx, allocationAPI, types.MergePatchType, nudge, metav1.PatchOptions{})
+		_, nudgeErr := services.Patch(ctx, allocationAPI, types.MergePatchType, nudge, metav1.PatchOptions{})
 		return errors.Join(err, nudgeErr)
 	}
 	return c.checkAdmission(ctx)

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -30,10 +29,10 @@ type cluster struct {
 	sup          *supervisor
 	name, region string
 	dir          string
-	server       string          // the API server's URL
-	serving      pki.Identity    // for the API server and the nodes
-	config       *rest.Config    // the supervisor's
-	client       *kubelet.Client // likewise
+	server       string            // the API server's URL
+	serving      pki.Identity      // for the API server and the nodes
+	client       *kubelet.Client   // the supervisor's
+	objects      dynamic.Interface // likewise, for kinds that client lacks
 	nodeClient   *kubelet.Client
 	logPort      ports.Claim
 
@@ -43,29 +42,29 @@ type cluster struct {
 	service map[string]string
 }
 
-func newCluster(s *supervisor, entry string, store storage) (*cluster, error) {
+func newCluster(s *supervisor, entry string) (*cluster, error) {
 	c := &cluster{sup: s}
 	c.name, c.region = splitCluster(entry)
 	c.dir = s.path(dataDir, "clusters", c.name)
-	if err := c.assembleAPIServer(store); err != nil {
+	if err := c.assembleAPIServer(); err != nil {
 		return nil, err
 	}
-	var errs [6]error
+	var errs [5]error
 	c.controllerManager, errs[0] = c.newController("controller-manager", controllerManagerUser, append([]string{
 		s.Kubernetes.ControllerManager, "--controllers=" + controllers, "--root-ca-file=" + c.serving.CAFile,
 		"--use-service-account-credentials",
 		"--node-monitor-period=2s", "--node-monitor-grace-period=" + kubelet.LostAfter.String(),
 	}, s.ControllerManagerArgs...))
 	c.scheduler, errs[1] = c.newController("scheduler", schedulerUser, append([]string{s.Kubernetes.Scheduler}, s.SchedulerArgs...))
-	c.logPort, errs[2] = s.claim(ports.One)
-	errs[3] = c.assembleAgents()
-	c.config = c.restConfig(supervisorUser)
-	c.client, errs[4] = kubelet.NewClient(c.config)
-	c.nodeClient, errs[5] = kubelet.NewClient(c.restConfig(nodesUser))
+	c.logPort = s.claim(ports.One)
+	c.assembleAgents()
+	c.client, errs[2] = kubelet.NewClient(c.restConfig(supervisorUser))
+	c.objects, errs[3] = dynamic.NewForConfig(c.restConfig(supervisorUser))
+	c.nodeClient, errs[4] = kubelet.NewClient(c.restConfig(nodesUser))
 	return c, errors.Join(errs[:]...)
 }
 
-func (c *cluster) assembleAPIServer(store storage) error {
+func (c *cluster) assembleAPIServer() error {
 	identities, err := pki.Issue(c.dir,
 		append(clusterUsers(), pkix.Name{CommonName: "serving"}, pkix.Name{CommonName: "service-accounts"})...)
 	if err != nil {
@@ -75,13 +74,10 @@ func (c *cluster) assembleAPIServer(store storage) error {
 	if err != nil {
 		return err
 	}
-	port, err := c.sup.claim(ports.One)
-	if err != nil {
-		return err
-	}
+	port, store := c.sup.claim(ports.One), c.sup.storage
 	c.serving, c.server = identities["serving"], "https://"+port.Address()
 	proxy, tokenKey := proxies["front-proxy-client"], identities["service-accounts"].KeyFile
-	c.apiServer, err = c.sup.newComponent("apiserver-"+c.name, append([]string{
+	c.apiServer = c.sup.newComponent("apiserver-"+c.name, append([]string{
 		c.sup.Kubernetes.APIServer,
 		"--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", port.First),
 		// Nothing dials the advertised address, but it has to be given on a machine with no route out.
@@ -89,8 +85,8 @@ func (c *cluster) assembleAPIServer(store storage) error {
 		"--tls-cert-file=" + c.serving.CertFile, "--tls-private-key-file=" + c.serving.KeyFile,
 		"--client-ca-file=" + c.serving.CAFile, "--authorization-mode=RBAC", "--allow-privileged",
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-		"--etcd-servers=https://" + store.address, "--etcd-prefix=/" + c.name + "/registry",
-		"--etcd-cafile=" + store.client.CAFile, "--etcd-certfile=" + store.client.CertFile, "--etcd-keyfile=" + store.client.KeyFile,
+		"--etcd-servers=https://" + store.Address, "--etcd-prefix=/" + c.name + "/registry",
+		"--etcd-cafile=" + store.CAFile, "--etcd-certfile=" + store.CertFile, "--etcd-keyfile=" + store.KeyFile,
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + tokenKey, "--service-account-signing-key-file=" + tokenKey,
 		"--requestheader-client-ca-file=" + proxy.CAFile, "--requestheader-allowed-names=front-proxy-client",
@@ -110,7 +106,7 @@ func (c *cluster) assembleAPIServer(store storage) error {
 		connection.Close()
 		return c.client.Discovery.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	}
-	return err
+	return nil
 }
 
 func (c *cluster) start(ctx context.Context) error {
@@ -149,10 +145,10 @@ func (c *cluster) checkControllers(ctx context.Context) error {
 	return err
 }
 
-func (c *cluster) kubeconfig(user *clientcmdapi.AuthInfo) *clientcmdapi.Config {
+func (c *cluster) writeKubeconfig(file string, user *clientcmdapi.AuthInfo) error {
 	config := clientcmdapi.NewConfig()
 	c.addContext(config, user)
-	return config
+	return clientcmd.WriteToFile(*config, file)
 }
 
 // addContext makes the cluster the current one if it is the first.
@@ -163,16 +159,4 @@ func (c *cluster) addContext(config *clientcmdapi.Config, user *clientcmdapi.Aut
 	if config.CurrentContext == "" {
 		config.CurrentContext = c.name
 	}
-}
-
-func (s *supervisor) writeKubeconfig() error {
-	config := clientcmdapi.NewConfig()
-	for _, c := range s.clusters {
-		c.addContext(config, c.credentials(adminUser))
-	}
-	data, err := clientcmd.Write(*config)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(s.path(kubeconfig), data, 0o600)
 }

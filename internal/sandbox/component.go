@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -56,21 +55,23 @@ type component struct {
 }
 
 // newComponent gives each {address:NAME} in the command a free address.
-func (s *supervisor) newComponent(name string, command ...string) (*component, error) {
+func (s *supervisor) newComponent(name string, command ...string) *component {
 	c := &component{sup: s, name: name, addresses: map[string]string{}}
-	var errs []error
 	for _, word := range command {
 		c.command = append(c.command, addressPlaceholder.ReplaceAllStringFunc(word, func(placeholder string) string {
-			purpose := addressPlaceholder.FindStringSubmatch(placeholder)[1]
-			if c.addresses[purpose] == "" {
-				claim, err := s.claim(ports.One)
-				c.addresses[purpose], errs = claim.Address(), append(errs, err)
-			}
-			return c.addresses[purpose]
+			return c.claimAddress(addressPlaceholder.FindStringSubmatch(placeholder)[1])
 		}))
 	}
 	s.components = append(s.components, c)
-	return c, errors.Join(errs...)
+	return c
+}
+
+// claimAddress returns the component's address for a purpose, which it claims at first use.
+func (c *component) claimAddress(purpose string) string {
+	if c.addresses[purpose] == "" {
+		c.addresses[purpose] = c.sup.claim(ports.One).Address()
+	}
+	return c.addresses[purpose]
 }
 
 // start runs the component unless it is running, and waits until it is ready.
@@ -134,16 +135,10 @@ func (c *component) await(ctx context.Context, group *proc.Group) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c.sup.background.Go(func() {
-		select {
-		case <-group.Done():
-			cancel()
-		case <-ctx.Done():
-		}
-	})
+	defer context.AfterFunc(group.Life(), cancel)()
 	err := poll(ctx, c.ready)
 	switch {
-	case hasEnded(group):
+	case group.Life().Err() != nil:
 		return c.failure(group.Wait().String() + " before it was ready")
 	case err != nil:
 		return c.failure(fmt.Sprintf("did not become ready (%v)", err))
@@ -160,7 +155,7 @@ func (c *component) failure(what string) error {
 }
 
 // isRunning is called with mu held.
-func (c *component) isRunning() bool { return c.group != nil && !hasEnded(c.group) }
+func (c *component) isRunning() bool { return c.group != nil && c.group.Life().Err() == nil }
 
 // isServing reports whether a Service would send the component new connections.
 func (c *component) isServing() bool {
@@ -175,21 +170,15 @@ func (c *component) isReachable() bool {
 	return status.State == Running && !status.Cut
 }
 
-func hasEnded(group *proc.Group) bool {
-	select {
-	case <-group.Done():
-		return true
-	default:
-		return false
-	}
-}
-
 func (c *component) describe() Component {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status := Component{Name: c.name, State: Killed, Addresses: c.addresses, Restarts: c.restarts, LastExit: c.lastExit, Panics: c.panics}
 	if c.end != nil {
-		status.Cut, status.Delay = c.end.Shut(), describeDelay(c.end.Delay())
+		status.Cut, status.Delay = c.end.Shut(), Delay(c.end.Delay())
+		if !status.Delay.makesLate() {
+			status.Delay.LateBy = 0
+		}
 	}
 	switch {
 	case c.isRunning():

@@ -54,19 +54,18 @@ func (s *supervisor) newServer(handler http.Handler) *http.Server {
 
 func (s *supervisor) status(ctx context.Context) Status {
 	status := Status{
-		Dir: s.dir, Kubeconfig: s.path(kubeconfig), Components: []Component{{Name: supervisorName, State: Running, PID: os.Getpid()}},
+		Dir: s.dir, Kubeconfig: s.path(kubeconfig), Clusters: s.clusterNames(), Storage: s.storage,
+		Components: []Component{{Name: supervisorName, State: Running, PID: os.Getpid()}},
 	}
-	status.Storage = s.storage.describe()
 	for _, c := range s.components {
 		status.Components = append(status.Components, c.describe())
 	}
 	if s.hubs != nil {
 		status.CLIConfig, status.CAFile, status.TokenFile = s.path(cliConfig), s.hubs.caFile(), s.hubs.tokenFile()
-		status.HubStorage = storage{address: s.hubs.etcd.members[0].addresses[apiAddress], client: s.hubs.etcd.client}.describe()
+		status.HubStorage = storageAt(s.hubs.etcd.members[0].addresses[apiAddress], s.hubs.etcd.client)
 		s.hubs.etcd.describeRoles(ctx, status.Components)
 	}
 	for _, c := range s.clusters {
-		status.Clusters = append(status.Clusters, c.name)
 		status.Components = append(status.Components, c.describeNodes(ctx)...)
 	}
 	return status

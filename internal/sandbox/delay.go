@@ -20,16 +20,8 @@ const (
 )
 
 // Delay is how slow a component's links are, in the terms of "regatta sandbox delay".
-type Delay struct {
-	EachWay time.Duration
-	// LateOneIn makes one segment in so many late, at random.
-	LateOneIn int
-	// LateNextIn and LateNextOut make the next segment that the component
-	// receives or sends late. Status shows each until that has happened.
-	LateNextIn, LateNextOut bool
-	// LateBy is how much longer a late segment takes. With 0 it is what a retransmission costs.
-	LateBy time.Duration
-}
+// A LateBy of 0 stands for what a retransmission costs.
+type Delay link.Delay
 
 func (d Delay) makesLate() bool { return d.LateOneIn > 0 || d.LateNextIn || d.LateNextOut }
 
@@ -92,14 +84,6 @@ func (d *Delay) UnmarshalJSON(data []byte) error {
 		LateNextOut: j.LateNextOut,
 	}
 	return err
-}
-
-func describeDelay(inForce link.Delay) Delay {
-	d := Delay(inForce)
-	if !d.makesLate() {
-		d.LateBy = 0
-	}
-	return d
 }
 
 func (s *supervisor) setDelay(name string, delay Delay) error {

@@ -26,7 +26,6 @@ const (
 	dataDir    = "data"
 	logDir     = "logs"
 	podLogDir  = "pods" // in logDir
-
 )
 
 // Sandbox is the sandbox in one folder, whether or not it is running.

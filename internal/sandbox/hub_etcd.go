@@ -17,7 +17,6 @@ import (
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/etcd"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/link"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/pki"
-	"github.com/regatta-dev/regatta/internal/sandbox/internal/ports"
 	"github.com/regatta-dev/regatta/internal/wait"
 )
 
@@ -37,7 +36,7 @@ type hubEtcd struct {
 	members        []*component
 	peerLinks      map[*component]string // where the other members reach each
 
-	mu sync.Mutex // held throughout a start or a wipe
+	mu sync.Mutex // locked throughout a start or a wipe
 	// absent has the members that have lost their data while others kept theirs.
 	absent map[*component]absence
 }
@@ -80,37 +79,26 @@ func newHubEtcd(s *supervisor) (*hubEtcd, error) {
 		absent: map[*component]absence{},
 	}
 	if s.EtcdMembers <= 1 {
-		return e, e.addMember(etcdName, apiAddress)
+		e.addMember(etcdName, apiAddress)
+		return e, nil
 	}
 	for n := range s.EtcdMembers {
-		if err := e.addMember(fmt.Sprint(etcdName, "-", n+1), apiAddress, peerAddress); err != nil {
-			return nil, err
-		}
+		e.addMember(fmt.Sprint(etcdName, "-", n+1), apiAddress, peerAddress)
 	}
 	for _, member := range e.members {
-		if e.peerLinks[member], err = s.openRelay(routeAmong(e.members, member, peerAddress)); err != nil {
-			return nil, fmt.Errorf("open a link to %s: %w", member.name, err)
-		}
+		e.peerLinks[member] = s.openRelay(member.name, anyPort, routeAmong(e.members, member, peerAddress))
 	}
 	return e, nil
 }
 
-func (e *hubEtcd) addMember(name string, purposes ...string) error {
-	member, err := e.sup.newComponent(name, e.sup.Regatta, "sandbox", "etcd", "--dir="+e.sup.dir, name)
-	if err != nil {
-		return err
-	}
+func (e *hubEtcd) addMember(name string, purposes ...string) {
+	member := e.sup.newComponent(name, e.sup.Regatta, "sandbox", "etcd", "--dir="+e.sup.dir, name)
 	for _, purpose := range purposes {
-		claim, err := e.sup.claim(ports.One)
-		if err != nil {
-			return err
-		}
-		member.addresses[purpose] = claim.Address()
+		member.claimAddress(purpose)
 	}
 	member.set, member.end = etcdName, new(link.End)
 	member.ready = func(ctx context.Context) error { return e.checkMember(ctx, member) }
 	e.members = append(e.members, member)
-	return nil
 }
 
 func (e *hubEtcd) dataDir(member *component) string {
@@ -130,7 +118,7 @@ func (e *hubEtcd) membersThatAre(kinds ...absence) []*component {
 
 func (e *hubEtcd) isMajority(votes int) bool { return 2*votes > len(e.membersThatAre(present, wiped)) }
 
-// start runs members, and waits until those serve that a majority lets.
+// start runs members, and waits until each serves, unless it has no majority with which to.
 func (e *hubEtcd) start(ctx context.Context, members []*component) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -274,7 +262,7 @@ func (e *hubEtcd) join(ctx context.Context, member *component, others []*compone
 		addresses = append(addresses, other.addresses[apiAddress])
 	}
 	err := poll(ctx, func(ctx context.Context) error {
-		return etcd.Client{Identity: e.client}.Readmit(ctx, e.peerLinks[member], addresses)
+		return etcd.Readmit(ctx, e.client, e.peerLinks[member], addresses)
 	})
 	if err != nil {
 		return err
@@ -308,7 +296,7 @@ func (e *hubEtcd) describeRoles(ctx context.Context, components []Component) {
 	defer asking.Wait()
 	for i, c := range components {
 		if c.State == Running && slices.ContainsFunc(e.members, func(m *component) bool { return m.name == c.Name }) {
-			asking.Go(func() { components[i].Detail, _ = etcd.Client{Identity: e.client}.Role(ctx, c.Addresses[apiAddress]) })
+			asking.Go(func() { components[i].Detail, _ = etcd.Role(ctx, e.client, c.Addresses[apiAddress]) })
 		}
 	}
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/link"
+	"github.com/regatta-dev/regatta/internal/sandbox/internal/ports"
 )
 
 // hubs is the hub's replicas and their etcd.
@@ -36,11 +38,9 @@ func newHubs(s *supervisor) (*hubs, error) {
 	h := &hubs{sup: s, dir: s.path(dataDir, "hub"), etcd: store, started: make(chan struct{})}
 	var addresses []string
 	for n := range s.Hubs {
-		replica, err := h.newReplica(n + 1)
-		if err != nil {
-			return nil, err
-		}
-		h.replicas, addresses = append(h.replicas, replica), append(addresses, replica.addresses[apiAddress])
+		replica := h.newReplica(n + 1)
+		h.replicas = append(h.replicas, replica)
+		addresses = append(addresses, replica.addresses[apiAddress])
 	}
 	if err := h.introduce(); err != nil {
 		return nil, err
@@ -56,12 +56,9 @@ func newHubs(s *supervisor) (*hubs, error) {
 	return h, os.WriteFile(s.path(cliConfig), config, 0o600)
 }
 
-func (h *hubs) newReplica(n int) (*component, error) {
+func (h *hubs) newReplica(n int) *component {
 	end, client := new(link.End), h.etcd.client
-	members, err := h.sup.links(end, h.etcd.members)
-	if err != nil {
-		return nil, err
-	}
+	members := h.sup.links(end, h.etcd.members)
 	command := []string{
 		h.sup.Regatta, "hub", "--listen={address:api}", "--http-listen={address:http}", "--data-dir=" + h.dataDir(n),
 		"--etcd-endpoints=https://" + strings.Join(members, ",https://"),
@@ -70,9 +67,9 @@ func (h *hubs) newReplica(n int) (*component, error) {
 	if h.sup.Hubs > 1 {
 		command = append(command, "--replica-name="+hubName(n), "--gossip-listen={address:gossip}")
 	}
-	replica, err := h.sup.newComponent(hubName(n), slices.Concat(command, h.sup.HubArgs)...)
+	replica := h.sup.newComponent(hubName(n), slices.Concat(command, h.sup.HubArgs)...)
 	replica.end, replica.ready = end, replica.checkReady
-	return replica, err
+	return replica
 }
 
 func (h *hubs) start(ctx context.Context) error {
@@ -142,4 +139,76 @@ func (h *hubs) checkJoined(ctx context.Context, cluster string) error {
 		}
 	}
 	return nil
+}
+
+func (h *hubs) dataDir(n int) string {
+	if n == 1 {
+		return h.dir
+	}
+	return h.sup.path(dataDir, hubName(n))
+}
+
+// shareKeys links the first replica's files into the others' folders, as if all mounted one Secret.
+func (h *hubs) shareKeys() error {
+	files, err := os.ReadDir(h.dir)
+	if err != nil {
+		return err
+	}
+	files = slices.DeleteFunc(files, os.DirEntry.IsDir)
+	for n := 2; n <= len(h.replicas); n++ {
+		if err := os.Mkdir(h.dataDir(n), 0o700); err != nil {
+			return err
+		}
+		for _, file := range files {
+			if err := os.Symlink(filepath.Join(h.dir, file.Name()), filepath.Join(h.dataDir(n), file.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// introduce has the replicas reach each other through relays, so that a cut parts them too.
+func (h *hubs) introduce() error {
+	if len(h.replicas) == 1 {
+		return nil
+	}
+	var peers []string
+	for _, replica := range h.replicas {
+		api := h.sup.openRelay(replica.name, anyPort, routeAmong(h.replicas, replica, apiAddress))
+		gossip, err := h.relayGossip(replica)
+		if err != nil {
+			return fmt.Errorf("relay the gossip of %s: %w", replica.name, err)
+		}
+		replica.addFlags("--advertise="+api, "--gossip-advertise="+gossip)
+		peers = append(peers, gossip)
+	}
+	for _, replica := range h.replicas {
+		replica.addFlags("--peers=" + strings.Join(peers, ","))
+	}
+	return nil
+}
+
+// addFlags puts them before the user's, which thus win.
+func (c *component) addFlags(flags ...string) {
+	const programAndCommand = 2
+	c.command = slices.Insert(c.command, programAndCommand, flags...)
+}
+
+// relayGossip opens one port for both of the protocols that gossip uses.
+func (h *hubs) relayGossip(to *component) (string, error) {
+	s := h.sup
+	address := s.openRelay(to.name, s.claim(ports.One).Address(), routeAmong(h.replicas, to, gossipAddress))
+	if address == "" {
+		return "", context.Cause(s.ctx)
+	}
+	socket, err := new(net.ListenConfig).ListenPacket(s.ctx, "udp", address)
+	if err != nil {
+		return "", err
+	}
+	from := func(sender net.Addr) *link.End {
+		return endOf(h.replicas, func(c *component) bool { return c.addresses[gossipAddress] == sender.String() })
+	}
+	s.background.Go(func() { link.UDPBetween(s.ctx, socket, to.addresses[gossipAddress], from, to.end) })
+	return address, nil
 }

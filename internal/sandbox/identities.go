@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/pki"
@@ -71,9 +70,9 @@ func (c *cluster) restConfig(user string) *rest.Config {
 // newController adds a part of the control plane that calls the API server as user.
 func (c *cluster) newController(kind, user string, command []string) (*component, error) {
 	file := filepath.Join(c.dir, kind+".kubeconfig")
-	if err := clientcmd.WriteToFile(*c.kubeconfig(c.credentials(user)), file); err != nil {
+	if err := c.writeKubeconfig(file, c.credentials(user)); err != nil {
 		return nil, fmt.Errorf("write the kubeconfig of the %s: %w", kind, err)
 	}
 	return c.sup.newComponent(kind+"-"+c.name,
-		slices.Insert(command, 1, "--kubeconfig="+file, "--leader-elect=false", "--secure-port=0")...)
+		slices.Insert(command, 1, "--kubeconfig="+file, "--leader-elect=false", "--secure-port=0")...), nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 
@@ -28,11 +28,7 @@ func (c *cluster) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, err := dynamic.NewForConfig(c.config)
-	if err != nil {
-		return err
-	}
-	if err := grantRights(ctx, client); err != nil {
+	if err := grantRights(ctx, c.objects); err != nil {
 		return err
 	}
 	agent := netip.MustParseAddrPort(c.service[apiAddress])
@@ -41,7 +37,7 @@ func (c *cluster) install(ctx context.Context) error {
 		for _, object := range objects {
 			if (object.GetKind() == "Namespace") == namespaces {
 				redirect(object, agent.Port())
-				group.Go(func() error { return create(ctx, client, object) })
+				group.Go(func() error { return create(ctx, c.objects, object) })
 			}
 		}
 		if err := group.Wait(); err != nil {
@@ -61,12 +57,11 @@ func readManifests(files fs.FS) ([]*unstructured.Unstructured, error) {
 		if err != nil || !strings.HasSuffix(path, ".yaml") {
 			return err
 		}
-		file, err := files.Open(path)
+		text, err := fs.ReadFile(files, path)
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
+		for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
 			var object *unstructured.Unstructured
 			if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
 				return nil
@@ -125,8 +120,4 @@ func checkCondition(ctx context.Context, objects dynamic.ResourceInterface, name
 		}
 	}
 	return fmt.Errorf("%s is not yet %s", name, condition)
-}
-
-func apiServices(client dynamic.Interface) dynamic.ResourceInterface {
-	return client.Resource(schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"})
 }

@@ -10,28 +10,27 @@ import (
 )
 
 // links returns an address for each component, which leads to it with the cuts and delays of both ends.
-func (s *supervisor) links(from *link.End, components []*component) ([]string, error) {
-	var addresses []string
+func (s *supervisor) links(from *link.End, components []*component) (addresses []string) {
 	for _, to := range components {
-		address, err := s.openRelay(func(net.Conn) link.Path {
+		addresses = append(addresses, s.openRelay(to.name, anyPort, func(net.Conn) link.Path {
 			return link.Path{Targets: []string{to.addresses[apiAddress]}, From: from, To: to.end}
-		})
-		if err != nil {
-			return nil, fmt.Errorf("open a link to %s: %w", to.name, err)
-		}
-		addresses = append(addresses, address)
+		}))
 	}
-	return addresses, nil
+	return addresses
 }
 
-// openRelay returns an address whose connections go where route says.
-func (s *supervisor) openRelay(route func(net.Conn) link.Path) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(s.ctx, "tcp", "127.0.0.1:0")
+const anyPort = "127.0.0.1:0"
+
+// openRelay listens at an address, returns it, and sends its connections where route says.
+// If it cannot listen it ends the sandbox, which assemble then reports.
+func (s *supervisor) openRelay(to, address string, route func(net.Conn) link.Path) string {
+	listener, err := new(net.ListenConfig).Listen(s.ctx, "tcp", address)
 	if err != nil {
-		return "", err
+		s.end(fmt.Errorf("open a link to %s: %w", to, err))
+		return ""
 	}
 	s.background.Go(func() { link.Switch(s.ctx, listener, route) })
-	return listener.Addr().String(), nil
+	return listener.Addr().String()
 }
 
 // routeAmong leads to one of a set of peers. It has to ask the kernel which of

@@ -59,5 +59,5 @@ func matchesLog(candidate string, isPod bool, name string) bool {
 // Copy writes the log's last lines to w, or all if tail is negative. With
 // follow it goes on until ctx ends.
 func (l Log) Copy(ctx context.Context, w io.Writer, tail int, follow bool) error {
-	return logs.Copy(ctx, w, l.file, logs.Options{Tail: tail, Follow: follow})
+	return logs.Copy(ctx, w, l.file, tail, follow)
 }

@@ -16,11 +16,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/etcd"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/pki"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/ports"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // startTimeout is generous because a loaded machine is slow, not broken.
@@ -36,7 +39,7 @@ type supervisor struct {
 	background sync.WaitGroup // ends with ctx
 	claims     []io.Closer
 
-	storage    storage // the clusters'
+	storage    Storage // the clusters'
 	hubs       *hubs   // nil if there are none
 	clusters   []*cluster
 	components []*component
@@ -123,42 +126,39 @@ func (s *supervisor) assemble() error {
 		}
 	}
 	for _, entry := range s.Clusters {
-		c, err := newCluster(s, entry, s.storage)
+		c, err := newCluster(s, entry)
 		if err != nil {
 			return fmt.Errorf("set up cluster %s: %w", entry, err)
 		}
 		s.clusters = append(s.clusters, c)
 	}
-	return s.writeKubeconfig()
+	if err := context.Cause(s.ctx); err != nil {
+		return err // from claim or openRelay
+	}
+	config := clientcmdapi.NewConfig()
+	for _, c := range s.clusters {
+		c.addContext(config, c.credentials(adminUser))
+	}
+	return clientcmd.WriteToFile(*config, s.path(kubeconfig))
 }
 
-// storage is how to reach an etcd.
-type storage struct {
-	address string
-	client  pki.Identity
-}
-
-func (s storage) describe() Storage {
-	return Storage{Address: s.address, CAFile: s.client.CAFile, CertFile: s.client.CertFile, KeyFile: s.client.KeyFile}
+func storageAt(address string, client pki.Identity) Storage {
+	return Storage{Address: address, CAFile: client.CAFile, CertFile: client.CertFile, KeyFile: client.KeyFile}
 }
 
 // serveClusterStorage runs one etcd for all API servers, each under its own prefix.
-func (s *supervisor) serveClusterStorage() (storage, error) {
-	dir := s.path(dataDir, "clusters-etcd")
+func (s *supervisor) serveClusterStorage() (Storage, error) {
+	dir, address := s.path(dataDir, "clusters-etcd"), s.claim(ports.One).Address()
 	identities, err := pki.Issue(dir, pkix.Name{CommonName: "server"}, pkix.Name{CommonName: "client"})
 	if err != nil {
-		return storage{}, err
-	}
-	claim, err := s.claim(ports.One)
-	if err != nil {
-		return storage{}, err
+		return Storage{}, err
 	}
 	s.run("the clusters' etcd", func(ctx context.Context) error {
 		return etcd.Serve(ctx, etcd.Config{
-			DataDir: dir, Address: claim.Address(), Identity: identities["server"], NoSync: true, QuotaBytes: 8 << 30,
+			DataDir: dir, Address: address, Identity: identities["server"], NoSync: true, QuotaBytes: 8 << 30,
 		})
 	})
-	return storage{address: claim.Address(), client: identities["client"]}, nil
+	return storageAt(address, identities["client"]), nil
 }
 
 // run gives a task to the background. The sandbox cannot do without any of them.
@@ -171,26 +171,22 @@ func (s *supervisor) run(name string, task func(context.Context) error) {
 }
 
 // claim keeps ports for the sandbox's life, so that a killed component finds its own again.
-func (s *supervisor) claim(find func(context.Context) (ports.Claim, error)) (ports.Claim, error) {
+// If none are free it ends the sandbox, which assemble then reports.
+func (s *supervisor) claim(find func(context.Context) (ports.Claim, error)) ports.Claim {
 	claim, err := find(s.ctx)
-	if err == nil {
-		s.claims = append(s.claims, claim)
+	if err != nil {
+		s.end(err)
+		return ports.Claim{}
 	}
-	return claim, err
+	s.claims = append(s.claims, claim)
+	return claim
 }
 
 // watchForOrphaning ends a sandbox that nobody is left to stop: its owner has
 // ended, or the folder through which Down would find it has been removed.
 func (s *supervisor) watchForOrphaning() {
-	tick := time.NewTicker(500 * time.Millisecond)
-	defer tick.Stop()
 	owner := proc.Identity(s.OwnerPID)
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-tick.C:
-		}
+	for wait.Sleep(s.ctx, 500*time.Millisecond) {
 		if s.OwnerPID != 0 && (owner == "" || proc.Identity(s.OwnerPID) != owner) {
 			s.end(fmt.Errorf("%w: its owner, process %d, has ended", errUnwanted, s.OwnerPID))
 		}
@@ -201,15 +197,18 @@ func (s *supervisor) watchForOrphaning() {
 }
 
 func (s *supervisor) summary() string {
-	var names []string
-	for _, c := range s.clusters {
-		names = append(names, c.name)
-	}
 	hubs := fmt.Sprintf("%d hubs", s.Hubs)
 	if s.Hubs <= 1 {
 		hubs = []string{"no hub", "a hub"}[s.Hubs]
 	}
-	return fmt.Sprintf("%s, and Kubernetes with %s nodes for %s", hubs, s.Nodes, strings.Join(names, ", "))
+	return fmt.Sprintf("%s, and Kubernetes with %s nodes for %s", hubs, s.Nodes, strings.Join(s.clusterNames(), ", "))
+}
+
+func (s *supervisor) clusterNames() (names []string) {
+	for _, c := range s.clusters {
+		names = append(names, c.name)
+	}
+	return names
 }
 
 func (s *supervisor) progress(format string, args ...any) {

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/pki"
 )
@@ -105,3 +108,65 @@ func (config Config) embedded() *embed.Config {
 const scheme = "https"
 
 func urls(address string) []url.URL { return []url.URL{{Scheme: scheme, Host: address}} }
+
+// dial returns a client of the one member at address.
+func dial(as pki.Identity, address string) (*clientv3.Client, error) {
+	config, err := as.TLS()
+	if err != nil {
+		return nil, err
+	}
+	return clientv3.New(clientv3.Config{Endpoints: []string{address}, TLS: config, Logger: zap.NewNop()})
+}
+
+// Role asks a member what it is.
+func Role(ctx context.Context, as pki.Identity, address string) (string, error) {
+	client, err := dial(as, address)
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	switch status, err := client.Status(ctx, address); {
+	case err != nil:
+		return "", err
+	case status.Leader == 0:
+		return "no leader", nil
+	case status.Leader == status.Header.MemberId:
+		return "leader", nil
+	default:
+		return "follower", nil
+	}
+}
+
+// Readmit makes room for a member that has lost its data, as an operator does. Raft
+// cannot take it back under its old id, because it has forgotten what it agreed to.
+func Readmit(ctx context.Context, as pki.Identity, peerAddress string, others []string) error {
+	// The first of the others makes the change. The newcomer may then ask any of them
+	// for the list, and one that has answered a consistent read knows of it.
+	for i, address := range others {
+		client, err := dial(as, address)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		list, err := client.MemberList(ctx)
+		if err != nil {
+			return fmt.Errorf("list the members at %s: %w", address, err)
+		}
+		if i > 0 {
+			continue
+		}
+		peerURL := scheme + "://" + peerAddress
+		for _, member := range list.Members {
+			if !slices.Contains(member.PeerURLs, peerURL) {
+				continue
+			}
+			if _, err := client.MemberRemove(ctx, member.ID); err != nil {
+				return fmt.Errorf("remove the old member: %w", err)
+			}
+		}
+		if _, err := client.MemberAdd(ctx, []string{peerURL}); err != nil {
+			return fmt.Errorf("add the new member: %w", err)
+		}
+	}
+	return nil
+}

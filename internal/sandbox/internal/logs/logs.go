@@ -18,26 +18,20 @@ import (
 
 const pollPeriod = 200 * time.Millisecond
 
-// Options says how much of a file to copy.
-type Options struct {
-	Tail   int // lines from the end; all if negative
-	Follow bool
-}
-
-// Copy writes a log to w. If it follows the file, it does so until ctx ends.
-func Copy(ctx context.Context, w io.Writer, path string, options Options) error {
+// Copy writes a log's last lines to w, or all if tail is negative. With follow it goes on until ctx ends.
+func Copy(ctx context.Context, w io.Writer, path string, tail int, follow bool) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if options.Tail >= 0 {
-		if err := seekTail(file, options.Tail); err != nil {
+	if tail >= 0 {
+		if err := seekTail(file, tail); err != nil {
 			return err
 		}
 	}
 	for {
-		if _, err := io.Copy(w, file); err != nil || !options.Follow {
+		if _, err := io.Copy(w, file); err != nil || !follow {
 			return err
 		}
 		if !wait.Sleep(ctx, pollPeriod) {
@@ -75,7 +69,7 @@ func seekTail(file *os.File, lines int) error {
 func Last(path string, lines int) string {
 	const width = 300
 	var tail, quoted strings.Builder
-	if err := Copy(context.Background(), &tail, path, Options{Tail: lines}); err != nil {
+	if err := Copy(context.Background(), &tail, path, lines, false); err != nil {
 		return "  (" + err.Error() + ")\n"
 	}
 	for line := range strings.Lines(tail.String()) {
@@ -91,13 +85,14 @@ func Last(path string, lines int) string {
 func Handler(dir string) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", func(w http.ResponseWriter, r *http.Request) {
-		options := Options{Tail: -1, Follow: r.FormValue("follow") == "true"}
-		if tail, err := strconv.Atoi(r.FormValue("tailLines")); err == nil {
-			options.Tail = tail
+		tail, err := strconv.Atoi(r.FormValue("tailLines"))
+		if err != nil {
+			tail = -1
 		}
+		follow := r.FormValue("follow") == "true"
 		name := filepath.Join(r.PathValue("namespace"), r.PathValue("pod"), r.PathValue("container")+".log")
 		w.Header().Set("Content-Type", "text/plain")
-		if !filepath.IsLocal(name) || errors.Is(Copy(r.Context(), flushing{w}, filepath.Join(dir, name), options), os.ErrNotExist) {
+		if !filepath.IsLocal(name) || errors.Is(Copy(r.Context(), flushing{w}, filepath.Join(dir, name), tail, follow), os.ErrNotExist) {
 			http.Error(w, "this container has no log: simulated nodes run nothing", http.StatusBadRequest)
 		}
 	})

@@ -20,7 +20,7 @@ func TestTailIsTheLastLines(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got strings.Builder
-		if err := Copy(t.Context(), &got, path, Options{Tail: tail}); err != nil {
+		if err := Copy(t.Context(), &got, path, tail, false); err != nil {
 			t.Fatal(err)
 		}
 		lines := slices.Collect(strings.Lines(text))

@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -34,8 +35,8 @@ func (e Exit) String() string {
 // end when the first does.
 type Group struct {
 	cmd  *exec.Cmd
-	done chan struct{}
-	exit Exit // set before done is closed
+	life context.Context
+	exit Exit // set before life ends
 
 	mu     sync.Mutex
 	reaped bool // from then on the id may be another process's
@@ -54,13 +55,14 @@ func Start(cmd *exec.Cmd, logFile string) (*Group, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	g := &Group{cmd: cmd, done: make(chan struct{})}
-	go g.reap()
+	life, end := context.WithCancel(context.Background())
+	g := &Group{cmd: cmd, life: life}
+	go g.reap(end)
 	return g, nil
 }
 
-func (g *Group) reap() {
-	defer close(g.done)
+func (g *Group) reap(end context.CancelFunc) {
+	defer end()
 	awaitExit(g.PID())
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -72,12 +74,15 @@ func (g *Group) reap() {
 // PID is the id of the first process.
 func (g *Group) PID() int { return g.cmd.Process.Pid }
 
-// Done is closed when the first process has ended.
-func (g *Group) Done() <-chan struct{} { return g.done }
+// Life ends when the first process has.
+func (g *Group) Life() context.Context { return g.life }
+
+// Done is closed when Life ends.
+func (g *Group) Done() <-chan struct{} { return g.life.Done() }
 
 // Wait returns how the first process ended, once it has.
 func (g *Group) Wait() Exit {
-	<-g.done
+	<-g.Done()
 	return g.exit
 }
 
