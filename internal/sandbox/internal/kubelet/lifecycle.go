@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/regatta-dev/regatta/internal/wait"
 )
@@ -39,10 +40,7 @@ func (w *worker) live() {
 }
 
 func (w *worker) gracePeriod() int64 {
-	if seconds := w.spec.TerminationGracePeriodSeconds; seconds != nil {
-		return *seconds
-	}
-	return corev1.DefaultTerminationGracePeriodSeconds
+	return ptr.Deref(w.spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 }
 
 func (w *worker) prepare(resources context.Context) bool {

@@ -114,7 +114,7 @@ func (n *node) report(watchBehind bool) (err error) {
 			return fmt.Errorf("read the node: %w", err)
 		}
 	}
-	if IsReady(object) && object.Status.DaemonEndpoints.KubeletEndpoint.Port == n.LogPort {
+	if isReady(object) && object.Status.DaemonEndpoints.KubeletEndpoint.Port == n.LogPort {
 		return nil
 	}
 	object = object.DeepCopy()
@@ -174,8 +174,7 @@ func (n *node) describe(status *corev1.NodeStatus) {
 	}
 }
 
-// IsReady reports whether a Node's Ready condition holds.
-func IsReady(node *corev1.Node) bool {
+func isReady(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
@@ -183,7 +182,7 @@ func IsReady(node *corev1.Node) bool {
 
 // IsUsable reports whether a Node is Ready and rid of the taints that Kubernetes gives nodes that are not.
 func IsUsable(node *corev1.Node) bool {
-	return IsReady(node) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+	return isReady(node) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
 	})
 }

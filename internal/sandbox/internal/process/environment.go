@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/kubelet"
 )
@@ -72,7 +73,7 @@ func (p *pod) localArguments(spec *corev1.Container, given []string, variables m
 }
 
 func (p *pod) resolve(ctx context.Context, spec *corev1.Container, variable corev1.EnvVar, earlier map[string]string) (value string, ok bool, err error) {
-	var source corev1.EnvFromSource
+	var data files
 	var key string
 	var optional *bool
 	switch from := variable.ValueFrom; {
@@ -85,18 +86,15 @@ func (p *pod) resolve(ctx context.Context, spec *corev1.Container, variable core
 		return resourceField(spec, from.ResourceFieldRef), true, nil
 	case from.ConfigMapKeyRef != nil:
 		key, optional = from.ConfigMapKeyRef.Key, from.ConfigMapKeyRef.Optional
-		source.ConfigMapRef = &corev1.ConfigMapEnvSource{
-			LocalObjectReference: from.ConfigMapKeyRef.LocalObjectReference, Optional: optional,
-		}
+		data, err = p.configMap(ctx, from.ConfigMapKeyRef.Name, optional)
 	case from.SecretKeyRef != nil:
 		key, optional = from.SecretKeyRef.Key, from.SecretKeyRef.Optional
-		source.SecretRef = &corev1.SecretEnvSource{LocalObjectReference: from.SecretKeyRef.LocalObjectReference, Optional: optional}
+		data, err = p.secret(ctx, from.SecretKeyRef.Name, optional)
 	default:
 		return "", false, errUnsupported
 	}
-	data, err := p.readAll(ctx, source)
 	found, ok := data[key]
-	if err == nil && !ok && !isSet(optional) {
+	if err == nil && !ok && !ptr.Deref(optional, false) {
 		err = fmt.Errorf("its source has no key %q", key)
 	}
 	return string(found), ok, err

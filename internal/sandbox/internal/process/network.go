@@ -28,22 +28,12 @@ const (
 type network struct {
 	moved   map[int32]int32
 	closers []io.Closer
+	relays  sync.WaitGroup
 }
 
-func openNetwork(ctx context.Context, pod *corev1.Pod, background *sync.WaitGroup) (*network, error) {
-	n := &network{moved: map[int32]int32{}}
-	relays, err := n.open(ctx, pod)
-	if err != nil {
-		n.close()
-		return nil, err
-	}
-	for _, relay := range relays {
-		background.Go(relay)
-	}
-	return n, nil
-}
-
-func (n *network) open(ctx context.Context, pod *corev1.Pod) (relays []func(), err error) {
+// open starts relays, which run until ctx ends. Even if it fails, close must follow.
+func (n *network) open(ctx context.Context, pod *corev1.Pod) error {
+	n.moved = map[int32]int32{}
 	private := []int32{unnamedPort}
 	var declared []corev1.ContainerPort
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
@@ -64,20 +54,18 @@ func (n *network) open(ctx context.Context, pod *corev1.Pod) (relays []func(), e
 	}
 	for _, port := range private {
 		if err := n.move(ctx, port); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for _, port := range declared {
 		if port.HostPort == 0 {
 			continue
 		}
-		relay, err := n.publish(ctx, pod.Status.HostIP, port)
-		if err != nil {
-			return nil, fmt.Errorf("host port %d cannot be had (the sandbox's nodes share this machine's ports): %w", port.HostPort, err)
+		if err := n.publish(ctx, pod.Status.HostIP, port); err != nil {
+			return fmt.Errorf("host port %d cannot be had (the sandbox's nodes share this machine's ports): %w", port.HostPort, err)
 		}
-		relays = append(relays, relay)
 	}
-	return relays, nil
+	return nil
 }
 
 func (n *network) move(ctx context.Context, port int32) error {
@@ -92,30 +80,32 @@ func (n *network) move(ctx context.Context, port int32) error {
 	return nil
 }
 
-// publish takes a host port, and returns what serves it until ctx ends.
-func (n *network) publish(ctx context.Context, hostIP string, port corev1.ContainerPort) (func(), error) {
+// publish takes a host port, and relays it until ctx ends.
+func (n *network) publish(ctx context.Context, hostIP string, port corev1.ContainerPort) error {
 	from := net.JoinHostPort(hostIP, strconv.Itoa(int(port.HostPort)))
 	to := net.JoinHostPort(loopback, strconv.Itoa(int(n.actual(port.ContainerPort))))
 	var config net.ListenConfig
 	switch {
 	case port.HostPort == n.actual(port.ContainerPort):
-		return func() {}, ports.Free(ctx, from)
+		return ports.Free(ctx, from)
 	case port.Protocol == corev1.ProtocolTCP:
 		listener, err := config.Listen(ctx, "tcp", from)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		n.closers = append(n.closers, listener)
-		return func() { link.TCP(ctx, listener, to) }, nil
+		n.relays.Go(func() { link.TCP(ctx, listener, to) })
 	case port.Protocol == corev1.ProtocolUDP:
 		socket, err := config.ListenPacket(ctx, "udp", from)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		n.closers = append(n.closers, socket)
-		return func() { link.UDP(ctx, socket, to) }, nil
+		n.relays.Go(func() { link.UDP(ctx, socket, to) })
+	default:
+		return fmt.Errorf("the sandbox does not relay %s", port.Protocol)
 	}
-	return nil, fmt.Errorf("the sandbox does not relay %s", port.Protocol)
+	return nil
 }
 
 // actual is where a port has been moved to.
@@ -127,6 +117,7 @@ func (n *network) actual(port int32) int32 {
 }
 
 func (n *network) close() {
+	n.relays.Wait()
 	for _, closer := range n.closers {
 		closer.Close()
 	}

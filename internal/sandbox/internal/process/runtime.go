@@ -61,7 +61,7 @@ type pod struct {
 	volumeDir, logDir string
 	latest            atomic.Pointer[corev1.Pod]
 	changed           wait.Signal
-	network           *network // set by Prepare
+	network           network // opened by Prepare
 	background        sync.WaitGroup
 }
 
@@ -87,11 +87,9 @@ func (p *pod) Prepare(ctx context.Context) (string, error) {
 	if err := p.writeVolumes(ctx, true); err != nil {
 		return "", err
 	}
-	network, err := openNetwork(ctx, p.object(), &p.background)
-	if err != nil {
+	if err := p.network.open(ctx, p.object()); err != nil {
 		return "", &kubelet.ReasonError{Reason: "NodePorts", Message: err.Error(), Fatal: true}
 	}
-	p.network = network
 	p.background.Go(func() { p.refreshVolumes(ctx) })
 	return loopback, nil
 }
@@ -125,14 +123,12 @@ func (p *pod) Start(ctx context.Context, spec *corev1.Container, _ int) (kubelet
 	if err != nil {
 		return nil, &kubelet.ReasonError{Reason: "RunContainerError", Message: err.Error()}
 	}
-	return &container{Group: group, spec: spec, network: p.network, run: inside}, nil
+	return &container{Group: group, spec: spec, network: &p.network, run: inside}, nil
 }
 
 func (p *pod) Close() {
 	p.background.Wait()
-	if p.network != nil {
-		p.network.close()
-	}
+	p.network.close()
 	err := os.RemoveAll(p.volumeDir)
 	p.mu.Lock()
 	defer p.mu.Unlock()

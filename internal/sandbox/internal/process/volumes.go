@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/kubelet"
 )
@@ -112,10 +113,10 @@ func (p *pod) project(ctx context.Context, source corev1.VolumeProjection) (file
 		return downward(p.object(), source.DownwardAPI.Items)
 	case source.ConfigMap != nil:
 		data, err := p.configMap(ctx, source.ConfigMap.Name, source.ConfigMap.Optional)
-		return data.pick(source.ConfigMap.Items), err
+		return data.only(source.ConfigMap.Items), err
 	case source.Secret != nil:
 		data, err := p.secret(ctx, source.Secret.Name, source.Secret.Optional)
-		return data.pick(source.Secret.Items), err
+		return data.only(source.Secret.Items), err
 	}
 	return nil, errUnsupported
 }
@@ -135,17 +136,17 @@ func downward(pod *corev1.Pod, items []corev1.DownwardAPIVolumeFile) (files, err
 	return contents, nil
 }
 
-func (f files) pick(items []corev1.KeyToPath) files {
+func (f files) only(items []corev1.KeyToPath) files {
 	if len(items) == 0 {
 		return f
 	}
-	picked := files{}
+	chosen := files{}
 	for _, item := range items {
 		if data, ok := f[item.Key]; ok {
-			picked[item.Path] = data
+			chosen[item.Path] = data
 		}
 	}
-	return picked
+	return chosen
 }
 
 func (p *pod) configMap(ctx context.Context, name string, optional *bool) (files, error) {
@@ -170,13 +171,11 @@ func (p *pod) secret(ctx context.Context, name string, optional *bool) (files, e
 }
 
 func unlessOptional(err error, optional *bool) error {
-	if apierrors.IsNotFound(err) && isSet(optional) {
+	if apierrors.IsNotFound(err) && ptr.Deref(optional, false) {
 		return nil
 	}
 	return err
 }
-
-func isSet(flag *bool) bool { return flag != nil && *flag }
 
 // replace never lets a reader see half a file.
 func replace(path string, data []byte) error {

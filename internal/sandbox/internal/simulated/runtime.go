@@ -19,7 +19,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/kubelet"
-	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
 // Runtime serves one cluster's simulated nodes.
@@ -60,11 +59,11 @@ func (r *Runtime) Close() {
 	}
 }
 
-func (r *Runtime) dial(to route) (sidecarv1.SidecarServiceClient, error) {
+func (r *Runtime) dial(to route) (*grpc.ClientConn, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if connection, ok := r.connections[to]; ok {
-		return sidecarv1.NewSidecarServiceClient(connection), nil
+		return connection, nil
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM([]byte(to.ca)) {
@@ -84,5 +83,5 @@ func (r *Runtime) dial(to route) (sidecarv1.SidecarServiceClient, error) {
 		r.connections = map[route]*grpc.ClientConn{}
 	}
 	r.connections[to] = connection
-	return sidecarv1.NewSidecarServiceClient(connection), nil
+	return connection, nil
 }

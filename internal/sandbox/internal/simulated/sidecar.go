@@ -28,7 +28,7 @@ const (
 // that the Pod's spec gives a real one.
 type sidecar struct {
 	*pod
-	agent sidecarv1.SidecarServiceClient
+	agent *grpc.ClientConn
 	token *corev1.ServiceAccountTokenProjection
 }
 
@@ -88,10 +88,7 @@ func (s *sidecar) run(c *container) {
 		if time.Since(began) > lastRetry {
 			pauses.Reset()
 		}
-		select {
-		case <-c.Done():
-		case <-time.After(pauses.NextBackOff()):
-		}
+		wait.Sleep(c.life, pauses.NextBackOff())
 	}
 }
 
@@ -118,7 +115,7 @@ func (s *sidecar) connect(ctx context.Context) error {
 	defer sending.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := s.agent.Connect(ctx, grpc.WaitForReady(true))
+	stream, err := sidecarv1.NewSidecarServiceClient(s.agent).Connect(ctx, grpc.WaitForReady(true))
 	if err != nil {
 		return err
 	}
