@@ -9,10 +9,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -111,4 +116,70 @@ To stop it:
 
   %[2]s
 `, env, down, d.fleet, link)
+}
+
+// pageToken can only view, because a link ends up in scrollback and in a browser's history.
+const pageToken = "demo-page"
+
+// pageLink leads to the hub's plain loopback port, since no browser knows the sandbox's CA.
+func (d *demo) pageLink(ctx context.Context) (string, error) {
+	s := d.status(ctx)
+	if s == nil {
+		return "", errors.New("the sandbox has stopped")
+	}
+	hub := s.Components[slices.IndexFunc(s.Components, func(c component) bool { return c.Name == "hub-1" })]
+	_, _ = d.quietly(ctx, "token", "revoke", pageToken) // an earlier demo's, if there was one
+	secret, err := d.quietly(ctx, "token", "create", pageToken, "--role", "view", "--namespace", "*")
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("http://%s/#token=%s", hub.Addresses["http"], strings.TrimSpace(string(secret))), nil
+}
+
+// command is deaf to the user's own settings, which may lead to a real hub.
+func (d *demo) command(ctx context.Context, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, d.program, args...)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "REGATTA_") && !strings.HasPrefix(variable, "REGATTA_SANDBOX_DIR=")
+	}), "REGATTA_CONFIG="+d.config)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // lets "up" clear up after itself
+	return cmd
+}
+
+// quietly runs regatta and returns its output.
+func (d *demo) quietly(ctx context.Context, args ...string) ([]byte, error) {
+	var complaint strings.Builder
+	cmd := d.command(ctx, args)
+	cmd.Stderr = &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("regatta %s: %w: %s", strings.Join(args, " "), err, strings.TrimSpace(complaint.String()))
+	}
+	return output, err
+}
+
+// aloud also shows the command and its progress.
+func (d *demo) aloud(ctx context.Context, args ...string) ([]byte, error) {
+	fmt.Println("$ regatta", strings.Join(args, " "))
+	cmd := d.command(ctx, args)
+	cmd.Stderr = os.Stderr
+	output, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("regatta %s: %w", strings.Join(args, " "), err)
+	}
+	return output, err
+}
+
+// display also shows its output.
+func (d *demo) display(ctx context.Context, args ...string) error {
+	output, err := d.aloud(ctx, args...)
+	fmt.Print(string(output))
+	return err
+}
+
+func decode(output []byte, into proto.Message) error {
+	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(output, into); err != nil {
+		return fmt.Errorf("read regatta's answer: %w", err)
+	}
+	return nil
 }

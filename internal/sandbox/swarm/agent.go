@@ -2,10 +2,14 @@ package swarm
 
 import (
 	"errors"
+	"strconv"
 	"sync"
 	"time"
 
+	"k8s.io/utils/lru"
+
 	"github.com/regatta-dev/regatta/internal/wait"
+	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -19,7 +23,8 @@ type Agent struct {
 	mu       sync.Mutex
 	err      error
 	fleets   map[fleetKey]*fleet
-	attempts attempts
+	attempts *lru.Cache // of server, by attempt id
+	served   int        // numbers the servers
 	// What the hub has yet to hear.
 	unsent  []*fleet
 	results []*uplinkv1.Result
@@ -28,7 +33,7 @@ type Agent struct {
 func newAgent(name string, cfg Config) *Agent {
 	a := &Agent{
 		name: name, epoch: time.Now(), changed: wait.NewSignal(),
-		err: errors.New("the hub has yet to answer"), fleets: map[fleetKey]*fleet{},
+		err: errors.New("the hub has yet to answer"), fleets: map[fleetKey]*fleet{}, attempts: lru.New(keptAttempts),
 	}
 	for _, name := range cfg.Fleets {
 		a.fleet(fleetKey{cfg.Namespace, name}).size = size{buffer: cfg.Ready, max: handMadeMax}
@@ -70,14 +75,15 @@ func (a *Agent) setErr(err error) (before error) {
 
 func (a *Agent) fleet(key fleetKey) *fleet {
 	if a.fleets[key] == nil {
-		a.fleets[key] = newFleet(key)
+		a.fleets[key] = &fleet{fleetKey: key, labels: map[string]string{"game": key.name}}
 	}
 	return a.fleets[key]
 }
 
 func (a *Agent) report(f *fleet) {
 	if !f.unsent {
-		f.unsent, a.unsent = true, append(a.unsent, f)
+		f.unsent = true
+		a.unsent = append(a.unsent, f)
 	}
 }
 
@@ -87,7 +93,8 @@ func (a *Agent) receive(message *uplinkv1.HubMessage) {
 	a.err = nil
 	for _, call := range message.GetCalls() {
 		result := a.perform(call)
-		result.Id, a.results = call.GetId(), append(a.results, result)
+		result.Id = call.GetId()
+		a.results = append(a.results, result)
 	}
 	for _, placement := range message.GetPlacements() {
 		f := a.fleet(fleetKey{placement.GetNamespace(), placement.GetName()})
@@ -119,4 +126,65 @@ func (a *Agent) news() *uplinkv1.AgentMessage {
 	}
 	a.unsent, a.results = a.unsent[:0], nil
 	return message
+}
+
+// keptAttempts is how many of its latest attempts an agent remembers.
+const keptAttempts = 2048
+
+// server is an attempt's. One with no fleet has ended, or was never allocated.
+type server struct {
+	fleet  *fleet
+	number int
+}
+
+// perform answers at once, since there is nothing to write and games confirm at once.
+func (a *Agent) perform(call *uplinkv1.Call) *uplinkv1.Result {
+	remembered, known := a.attempts.Get(call.GetAttempt())
+	s, _ := remembered.(server)
+	switch {
+	case call.GetAllocate() != nil && !known:
+		return a.allocate(call)
+	case call.GetTakeBack() != nil:
+		a.attempts.Add(call.GetAttempt(), server{})
+		if s.fleet != nil {
+			s.fleet.allocated--
+			a.report(s.fleet)
+			return &uplinkv1.Result{Outcome: uplinkv1.Result_TAKEN_BACK}
+		}
+	case s.fleet != nil:
+		return a.describe(s)
+	}
+	return &uplinkv1.Result{Outcome: uplinkv1.Result_ENDED}
+}
+
+func (a *Agent) allocate(call *uplinkv1.Call) *uplinkv1.Result {
+	if time.Since(a.epoch) > call.GetDeadline().AsDuration() {
+		return &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "the deadline has passed"}
+	}
+	for _, selector := range call.GetAllocate().GetRequest().GetGameServerSelectors() {
+		labels := selector.GetMatchLabels()
+		if labels[labelFleet] == "" || selector.GetGameServerState() != allocationpb.GameServerSelector_READY ||
+			len(selector.GetMatchExpressions())+len(selector.GetCounters())+len(selector.GetLists()) > 0 {
+			return &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID, Message: "a simulated cluster selects only Ready servers of a named fleet, by matchLabels"}
+		}
+		if f := a.fleets[fleetKey{call.GetNamespace(), labels[labelFleet]}]; f != nil && f.ready() > 0 && f.matches(labels) {
+			f.allocated++
+			a.report(f)
+			s := server{fleet: f, number: a.served}
+			a.served++
+			a.attempts.Add(call.GetAttempt(), s)
+			return a.describe(s)
+		}
+	}
+	return &uplinkv1.Result{Outcome: uplinkv1.Result_NO_CAPACITY}
+}
+
+func (a *Agent) describe(s server) *uplinkv1.Result {
+	const address = "192.0.2.1"
+	return &uplinkv1.Result{Outcome: uplinkv1.Result_ALLOCATED, Server: &allocationpb.AllocationResponse{
+		GameServerName: s.fleet.name + "-" + strconv.Itoa(s.number), NodeName: a.name + "-node", Address: address,
+		Addresses: []*allocationpb.AllocationResponse_GameServerStatusAddress{{Type: "ExternalIP", Address: address}},
+		Ports:     []*allocationpb.AllocationResponse_GameServerStatusPort{{Name: "default", Port: 7000 + int32(s.number%1000)}},
+		Metadata:  &allocationpb.AllocationResponse_GameServerMetadata{Labels: map[string]string{labelFleet: s.fleet.name}},
+	}}
 }

@@ -13,8 +13,8 @@ const (
 	labelFleet = "agones.dev/fleet"
 	// handMadeMax is the autoscaler's maximum for the fleets that a cluster starts with.
 	handMadeMax = 10_000
-	// seats is the capacity of each server's list of players.
-	seats = 10
+	// maxPlayers is the capacity of each server's list of players.
+	maxPlayers = 10
 )
 
 type fleetKey struct{ namespace, name string }
@@ -31,13 +31,9 @@ type fleet struct {
 	allocated int32
 	unsent    bool
 
-	// The placement that it holds, and what is wrong with the last one offered.
+	// The placement that it holds, and what is wrong with the last one sent.
 	policyUID, revision string
 	problem             *uplinkv1.PlacementProblem
-}
-
-func newFleet(key fleetKey) *fleet {
-	return &fleet{fleetKey: key, labels: map[string]string{"game": key.name}}
 }
 
 func (f *fleet) ready() int32 {
@@ -56,13 +52,13 @@ func (f *fleet) matches(labels map[string]string) bool {
 func (f *fleet) addTo(message *uplinkv1.AgentMessage) {
 	f.unsent = false
 	ready, allocated := f.ready(), f.allocated
-	players := int64(allocated) * seats
+	players := int64(allocated) * maxPlayers
 	message.Fleets = append(message.Fleets, &hubv1.FleetCounts{
 		Namespace: f.namespace, Name: f.name, Replicas: ready + allocated,
 		Counts:    &hubv1.Counts{Ready: ready, Allocated: allocated},
 		Revisions: []*hubv1.Revision{{Name: f.name + "-1", Labels: f.labels, Ready: ready, Allocated: allocated}},
 		Lists: map[string]*hubv1.Totals{
-			"players": {Count: players, Capacity: int64(ready)*seats + players, AllocatedCount: players, AllocatedCapacity: players},
+			"players": {Count: players, Capacity: int64(ready)*maxPlayers + players, AllocatedCount: players, AllocatedCapacity: players},
 		},
 		Autoscaler: &hubv1.Autoscaler{Min: f.size.min, Max: f.size.max, Buffer: f.size.buffer},
 	})
