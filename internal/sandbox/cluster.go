@@ -2,11 +2,9 @@ package sandbox
 
 import (
 	"context"
-	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,9 +44,10 @@ func newCluster(s *supervisor, entry string) (*cluster, error) {
 	c := &cluster{sup: s}
 	c.name, c.region = splitCluster(entry)
 	c.dir = s.path(dataDir, "clusters", c.name)
-	if err := c.assembleAPIServer(); err != nil {
+	if err := c.issueCertificates(); err != nil {
 		return nil, err
 	}
+	c.assembleAPIServer()
 	var errs [5]error
 	c.controllerManager, errs[0] = c.newController("controller-manager", controllerManagerUser, append([]string{
 		s.Kubernetes.ControllerManager, "--controllers=" + controllers, "--root-ca-file=" + c.serving.CAFile,
@@ -64,19 +63,11 @@ func newCluster(s *supervisor, entry string) (*cluster, error) {
 	return c, errors.Join(errs[:]...)
 }
 
-func (c *cluster) assembleAPIServer() error {
-	identities, err := pki.Issue(c.dir,
-		append(clusterUsers(), pkix.Name{CommonName: "serving"}, pkix.Name{CommonName: "service-accounts"})...)
-	if err != nil {
-		return err
-	}
-	proxies, err := pki.Issue(filepath.Join(c.dir, "front-proxy"), pkix.Name{CommonName: "front-proxy-client"})
-	if err != nil {
-		return err
-	}
+func (c *cluster) assembleAPIServer() {
 	port, store := c.sup.claim(ports.One), c.sup.storage
-	c.serving, c.server = identities["serving"], "https://"+port.Address()
-	proxy, tokenKey := proxies["front-proxy-client"], identities["service-accounts"].KeyFile
+	c.serving = c.identity("serving")
+	c.server = "https://" + port.Address()
+	proxy, tokenKey := pki.IdentityIn(c.frontProxyDir(), "front-proxy-client"), c.identity("service-accounts").KeyFile
 	c.apiServer = c.sup.newComponent("apiserver-"+c.name, append([]string{
 		c.sup.Kubernetes.APIServer,
 		"--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", port.First),
@@ -106,7 +97,6 @@ func (c *cluster) assembleAPIServer() error {
 		connection.Close()
 		return c.client.Discovery.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	}
-	return nil
 }
 
 func (c *cluster) start(ctx context.Context) error {

@@ -70,13 +70,13 @@ func (s *Sandbox) ServeEtcd(ctx context.Context, member string) error {
 }
 
 func newHubEtcd(s *supervisor) (*hubEtcd, error) {
-	identities, err := pki.Issue(s.hubEtcdDir(), pkix.Name{CommonName: "server"}, pkix.Name{CommonName: "client"})
-	if err != nil {
+	dir := s.hubEtcdDir()
+	if err := pki.Issue(dir, pkix.Name{CommonName: "server"}, pkix.Name{CommonName: "client"}); err != nil {
 		return nil, err
 	}
 	e := &hubEtcd{
-		sup: s, server: identities["server"], client: identities["client"], peerLinks: map[*component]string{},
-		absent: map[*component]absence{},
+		sup: s, server: pki.IdentityIn(dir, "server"), client: pki.IdentityIn(dir, "client"),
+		peerLinks: map[*component]string{}, absent: map[*component]absence{},
 	}
 	if s.EtcdMembers <= 1 {
 		e.addMember(etcdName, apiAddress)

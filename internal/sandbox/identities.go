@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"crypto/x509/pkix"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -26,14 +27,20 @@ const (
 	nodesUser             = "system:node:sandbox"
 )
 
-func clusterUsers() []pkix.Name {
-	return []pkix.Name{
+func (c *cluster) frontProxyDir() string { return filepath.Join(c.dir, "front-proxy") }
+
+// issueCertificates gives the front proxy an authority of its own, as a real cluster does.
+func (c *cluster) issueCertificates() error {
+	subjects := []pkix.Name{
 		{CommonName: supervisorUser, Organization: []string{"system:masters"}},
 		{CommonName: adminUser},
 		{CommonName: controllerManagerUser},
 		{CommonName: schedulerUser},
 		{CommonName: nodesUser, Organization: []string{"system:nodes"}},
+		{CommonName: "serving"},
+		{CommonName: "service-accounts"},
 	}
+	return errors.Join(pki.Issue(c.dir, subjects...), pki.Issue(c.frontProxyDir(), pkix.Name{CommonName: "front-proxy-client"}))
 }
 
 // grantRights binds the users to whom Kubernetes gives no role by itself.

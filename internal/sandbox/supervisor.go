@@ -149,16 +149,15 @@ func storageAt(address string, client pki.Identity) Storage {
 // serveClusterStorage runs one etcd for all API servers, each under its own prefix.
 func (s *supervisor) serveClusterStorage() (Storage, error) {
 	dir, address := s.path(dataDir, "clusters-etcd"), s.claim(ports.One).Address()
-	identities, err := pki.Issue(dir, pkix.Name{CommonName: "server"}, pkix.Name{CommonName: "client"})
-	if err != nil {
+	if err := pki.Issue(dir, pkix.Name{CommonName: "server"}, pkix.Name{CommonName: "client"}); err != nil {
 		return Storage{}, err
 	}
 	s.run("the clusters' etcd", func(ctx context.Context) error {
 		return etcd.Serve(ctx, etcd.Config{
-			DataDir: dir, Address: address, Identity: identities["server"], NoSync: true, QuotaBytes: 8 << 30,
+			DataDir: dir, Address: address, Identity: pki.IdentityIn(dir, "server"), NoSync: true, QuotaBytes: 8 << 30,
 		})
 	})
-	return storageAt(address, identities["client"]), nil
+	return storageAt(address, pki.IdentityIn(dir, "client")), nil
 }
 
 // run gives a task to the background. The sandbox cannot do without any of them.

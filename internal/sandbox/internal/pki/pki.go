@@ -51,30 +51,27 @@ func (i Identity) TLS() (*tls.Config, error) {
 
 // Issue makes an authority in dir and has it sign one identity for each
 // subject, good for serving on loopback and as a client. The authority's key
-// is then forgotten. The result is keyed by common name.
-func Issue(dir string, subjects ...pkix.Name) (map[string]Identity, error) {
+// is then forgotten. IdentityIn finds the files.
+func Issue(dir string, subjects ...pkix.Name) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
+		return err
 	}
 	ca := template(pkix.Name{CommonName: "regatta-sandbox-" + filepath.Base(dir)})
 	ca.IsCA = true
 	ca.KeyUsage = x509.KeyUsageCertSign
 	authority, err := tlsfiles.Issue(ca, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := os.WriteFile(filepath.Join(dir, caFile), tlsfiles.CertPEM(authority.Leaf), 0o600); err != nil {
-		return nil, err
+		return err
 	}
-	identities := map[string]Identity{}
 	for _, subject := range subjects {
-		identity := IdentityIn(dir, subject.CommonName)
-		if err := identity.write(subject, authority); err != nil {
-			return nil, fmt.Errorf("issue a certificate for %s: %w", subject.CommonName, err)
+		if err := IdentityIn(dir, subject.CommonName).write(subject, authority); err != nil {
+			return fmt.Errorf("issue a certificate for %s: %w", subject.CommonName, err)
 		}
-		identities[subject.CommonName] = identity
 	}
-	return identities, nil
+	return nil
 }
 
 func (i Identity) write(subject pkix.Name, authority *tls.Certificate) error {
