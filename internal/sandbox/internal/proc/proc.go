@@ -116,9 +116,9 @@ func FarEnd(connection net.Conn) Socket {
 	if err != nil || !isTCP || far == nil {
 		return ""
 	}
-	// The table is read in pieces, and can skip a line if it changes meanwhile.
+	// The table is read in pieces, and can skip a line if it changes meanwhile. Without it the end is nobody's.
 	for range 3 {
-		table, _ := system.NetTCP() // without it the end is nobody's
+		table, _ := system.NetTCP() //nolint:staticcheck // its successor, netlink, would be one more module
 		for _, end := range table {
 			if end.Inode != 0 && end.LocalPort == uint64(far.Port) && end.RemPort == uint64(near.Port) {
 				return Socket(fmt.Sprintf("socket:[%d]", end.Inode))
