@@ -39,70 +39,136 @@ func Check(t *testing.T, root *cobra.Command, file string) {
 	}
 }
 
-const hubFlagsHeading = "Reaching the hub"
-
 type page struct {
 	strings.Builder
 
-	hubFlags []*pflag.Flag // many commands take them, so they are listed once, at the end
+	hub, output sharedFlags
+}
+
+// sharedFlags are taken by so many commands that they are listed once, at the end.
+type sharedFlags struct {
+	flags    []*pflag.Flag
+	commands []string
+}
+
+func (s *sharedFlags) add(cmd *cobra.Command, f *pflag.Flag) {
+	if !slices.ContainsFunc(s.flags, func(known *pflag.Flag) bool { return known.Name == f.Name }) {
+		s.flags = append(s.flags, f)
+	}
+	s.commands = slices.Compact(append(s.commands, strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")))
+}
+
+func (s *sharedFlags) section(heading, takers string) string {
+	if len(s.flags) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\n## %s\n\n%s: `%s`.\n%s", heading, takers, strings.Join(s.commands, "`, `"), flagTable(s.flags))
 }
 
 func render(root *cobra.Command) string {
 	var p page
 	p.WriteString("<!-- Generated from the program's help by 'make generate'. Do not edit. -->\n")
-	p.command(root)
-	if len(p.hubFlags) > 0 {
-		fmt.Fprintf(&p, "\n## %s\n\nEvery command that calls the hub takes these flags.\n", hubFlagsHeading)
-		p.flags(p.hubFlags)
-	}
-	return p.String()
+	p.write(&section{commands: []*cobra.Command{root}, details: p.details(root)})
+	return p.String() + p.hub.section("Reaching the hub", "These commands and their subcommands call the hub") +
+		p.output.section("Output formats", "These commands print for people or for programs")
 }
 
-func (p *page) command(cmd *cobra.Command) {
-	level := "#"
+// section describes one command, or several of a group whose help differs only in its first sentence.
+type section struct {
+	commands []*cobra.Command
+	details  string
+}
+
+func (s *section) heading() string {
+	heading := []string{s.commands[0].CommandPath()}
+	for _, cmd := range s.commands[1:] {
+		heading = append(heading, cmd.Name())
+	}
+	return strings.Join(heading, ", ")
+}
+
+func (p *page) write(s *section) {
+	cmd, level := s.commands[0], "#"
 	if cmd.HasParent() {
 		level = "##"
 	}
-	fmt.Fprintf(p, "\n%s %s\n\n%s\n", level, cmd.CommandPath(), prose(cmp.Or(cmd.Long, cmd.Short+".")))
-	children := slices.DeleteFunc(slices.Clone(cmd.Commands()), func(child *cobra.Command) bool { return child.Hidden })
-	if len(children) == 0 || cmd.HasAvailableLocalFlags() && !cmd.HasAvailablePersistentFlags() { // not a mere group
-		fmt.Fprintf(p, "\nUsage: `%s`\n", cmd.UseLine())
+	text := cmp.Or(cmd.Long, cmd.Short+".")
+	if len(s.commands) > 1 {
+		text = afterSummary(cmd) // the group's table has each one's purpose
 	}
-	if len(cmd.Aliases) > 0 {
-		fmt.Fprintf(p, "\nAliases: `%s`\n", strings.Join(cmd.Aliases, "`, `"))
+	fmt.Fprintf(p, "\n%s\n", strings.TrimSpace(level+" "+s.heading()+"\n\n"+prose(text)))
+	if !cmd.HasAvailableSubCommands() || cmd.HasAvailableLocalFlags() && !cmd.HasAvailablePersistentFlags() { // not a mere group
+		var usages []string
+		for _, cmd := range s.commands {
+			usages = append(usages, cmd.UseLine())
+		}
+		fmt.Fprintf(p, "\nUsage: `%s`\n", strings.Join(usages, "`, `"))
 	}
-	if cmd.Example != "" {
-		fmt.Fprintf(p, "\n```sh\n%s\n```\n", indent.ReplaceAllString(cmd.Example, ""))
-	}
-	var own, hub []*pflag.Flag
-	for _, set := range []*pflag.FlagSet{cmd.LocalFlags(), cmd.InheritedFlags()} {
-		set.VisitAll(func(f *pflag.Flag) {
-			if _, ok := f.Annotations[cli.ReachesHub]; ok {
-				hub = append(hub, f)
-			} else {
-				own = append(own, f)
-			}
-		})
-	}
-	p.flags(own)
-	if len(hub) > 0 {
-		p.hubFlags = hub
-		fmt.Fprintf(p, "\nIt takes the flags for [reaching the hub](#%s).\n", anchor(hubFlagsHeading))
-	}
-	if len(children) > 0 {
-		p.WriteString("\n| Command | Purpose |\n|---|---|\n")
-	}
-	for _, child := range children {
-		fmt.Fprintf(p, "| [`%s`](#%s) | %s |\n", child.CommandPath(), anchor(child.CommandPath()), cell(child.Short))
-	}
-	for _, child := range children {
-		p.command(child)
+	p.WriteString(s.details)
+	if cmd.HasAvailableSubCommands() {
+		p.subcommands(cmd)
 	}
 }
 
-func (p *page) flags(flags []*pflag.Flag) {
+func afterSummary(cmd *cobra.Command) string {
+	return strings.TrimSpace(strings.TrimPrefix(cmd.Long, cmd.Short+"."))
+}
+
+func (p *page) subcommands(parent *cobra.Command) {
+	children := slices.DeleteFunc(slices.Clone(parent.Commands()), func(child *cobra.Command) bool { return child.Hidden })
+	var sections []*section
+	sectionOf := map[*cobra.Command]*section{}
+	for _, child := range children {
+		details := p.details(child)
+		i := slices.IndexFunc(sections, func(s *section) bool {
+			return parent.HasParent() && s.details == details && afterSummary(s.commands[0]) == afterSummary(child)
+		})
+		if i < 0 {
+			i = len(sections)
+			sections = append(sections, &section{details: details})
+		}
+		sections[i].commands = append(sections[i].commands, child)
+		sectionOf[child] = sections[i]
+	}
+	p.WriteString("\n| Command | Purpose |\n|---|---|\n")
+	for _, child := range children {
+		fmt.Fprintf(p, "| [`%s`](#%s) | %s |\n", child.Name(), anchor(sectionOf[child].heading()), cell(child.Short))
+	}
+	if !parent.HasParent() {
+		p.WriteString("\nThe flags for [reaching the hub](#reaching-the-hub) and for [output formats](#output-formats) are listed once.\n" +
+			"The flags of a group, such as `regatta sandbox`, hold for each of its commands.\n")
+	}
+	for _, s := range sections {
+		p.write(s)
+	}
+}
+
+// details returns a command's aliases, examples and own flags, and notes which shared flags it takes.
+func (p *page) details(cmd *cobra.Command) string {
+	var text strings.Builder
+	if len(cmd.Aliases) > 0 {
+		fmt.Fprintf(&text, "\nAliases: `%s`\n", strings.Join(cmd.Aliases, "`, `"))
+	}
+	if cmd.Example != "" {
+		fmt.Fprintf(&text, "\n```sh\n%s\n```\n", indent.ReplaceAllString(cmd.Example, ""))
+	}
+	var own []*pflag.Flag
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if _, ok := f.Annotations[cli.ReachesHub]; ok {
+			p.hub.add(cmd, f)
+		} else if _, ok := f.Value.(*cli.Format); ok {
+			p.output.add(cmd, f)
+		} else {
+			own = append(own, f)
+		}
+	})
+	return text.String() + flagTable(own)
+}
+
+func flagTable(flags []*pflag.Flag) string {
+	var table strings.Builder
 	if len(flags) > 0 {
-		p.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
+		table.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
 	}
 	for _, f := range flags {
 		value, usage := pflag.UnquoteUsage(f)
@@ -114,8 +180,9 @@ func (p *page) flags(flags []*pflag.Flag) {
 		if !slices.Contains([]string{"", "[]", "false", "0", "0s"}, f.DefValue) {
 			initial = "`" + strings.Trim(f.DefValue, "[]") + "`"
 		}
-		fmt.Fprintf(p, "| `%s` | %s | %s |\n", name, initial, cell(usage))
+		fmt.Fprintf(&table, "| `%s` | %s | %s |\n", name, initial, cell(usage))
 	}
+	return table.String()
 }
 
 var (
@@ -132,4 +199,4 @@ func cell(text string) string {
 	return strings.ReplaceAll(text, "|", `\|`)
 }
 
-func anchor(heading string) string { return strings.ReplaceAll(strings.ToLower(heading), " ", "-") }
+func anchor(heading string) string { return strings.NewReplacer(" ", "-", ",", "").Replace(heading) }
