@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -70,4 +72,47 @@ func AsGroup(cmd *cobra.Command) *cobra.Command {
 		return fmt.Errorf("'%s' has no %q (see '%[1]s --help')", cmd.CommandPath(), args[0])
 	}
 	return cmd
+}
+
+func newVersionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print the version of this program", Args: cobra.NoArgs}
+	format := AddOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		platform := runtime.GOOS + "/" + runtime.GOARCH
+		if *format != FormatTable {
+			return PrintData(cmd.OutOrStdout(), *format,
+				map[string]string{"version": Version(), "go": runtime.Version(), "platform": platform})
+		}
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "regatta %s (%s, %s)\n", Version(), runtime.Version(), platform)
+		return err
+	}
+	return cmd
+}
+
+// release is set by the linker in the programs of images and archives.
+var release string
+
+// Version is the release, else the module version that the Go toolchain stamped, else "dev".
+func Version() string {
+	if release != "" {
+		return release
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "dev"
+}
+
+// BearerToken authenticates gRPC calls to the hub. An empty one sends nothing.
+type BearerToken string
+
+// RequireTransportSecurity keeps the token off connections without TLS.
+func (BearerToken) RequireTransportSecurity() bool { return true }
+
+// GetRequestMetadata returns the header of each call.
+func (t BearerToken) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	if t == "" {
+		return nil, nil
+	}
+	return map[string]string{"authorization": "Bearer " + string(t)}, nil
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
 	"github.com/regatta-dev/regatta/internal/cli"
@@ -35,7 +34,6 @@ The hub's key files (ca.crt, ca.key, admin.token, gossip.key) are not in it. Kee
 		Example: "  regatta backup hub.backup",
 		Args:    cobra.ExactArgs(1),
 	}
-	hubclient.AddFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		content, err := withBackups(cmd, download)
 		if err != nil {
@@ -66,7 +64,6 @@ so does every revocation that the hub still knows of.`,
 		Example: "  regatta restore hub.backup --dry-run\n  regatta restore hub.backup",
 		Args:    cobra.ExactArgs(1),
 	}
-	hubclient.AddFlags(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "check the file and list the changes, but make none")
 	out := cli.AddOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -116,19 +113,17 @@ func adviseOnRestore(w io.Writer, report *hubv1.RestoreResponse, dryRun bool) {
 
 // withBackups makes one streaming call. Its errors read as plainly as a unary call's.
 func withBackups[T any](cmd *cobra.Command, call func(context.Context, hubv1.BackupsClient) (T, error)) (result T, err error) {
-	conn, err := hubclient.Dial(cmd)
-	if err != nil {
-		return result, err
-	}
-	defer conn.Close()
-	// A unary call finds a replica that answers, or says why there is none.
-	if _, err := hubv1.NewAuthorityClient(conn).GetTrustBundle(cmd.Context(), &hubv1.GetTrustBundleRequest{}); err != nil {
-		return result, err
-	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), backupTimeout)
-	defer cancel()
-	result, err = call(ctx, hubv1.NewBackupsClient(conn))
-	return result, hubclient.PlainError(err)
+	err = hubclient.With(cmd, func(hub *hubclient.Hub) error {
+		// A unary call finds a replica that answers, or says why there is none.
+		if _, err := hub.Authority.GetTrustBundle(cmd.Context(), &hubv1.GetTrustBundleRequest{}); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), backupTimeout)
+		defer cancel()
+		result, err = call(ctx, hub.Backups)
+		return hubclient.PlainError(err)
+	})
+	return result, err
 }
 
 func download(ctx context.Context, hub hubv1.BackupsClient) ([]byte, error) {
@@ -150,22 +145,18 @@ func upload(ctx context.Context, hub hubv1.BackupsClient, source io.Reader, dryR
 	if err != nil {
 		return nil, err
 	}
-	if err := sendPieces(stream, source, dryRun); err != nil {
-		return nil, err
-	}
-	return stream.CloseAndRecv()
-}
-
-func sendPieces(stream grpc.ClientStreamingClient[hubv1.RestoreRequest, hubv1.RestoreResponse], source io.Reader, dryRun bool) error {
 	for {
 		piece, err := io.ReadAll(io.LimitReader(source, pieceBytes))
-		if err != nil || len(piece) == 0 {
-			return err
+		if err != nil {
+			return nil, err
+		}
+		if len(piece) == 0 {
+			return stream.CloseAndRecv()
 		}
 		if err := stream.Send(&hubv1.RestoreRequest{Data: piece, DryRun: dryRun}); errors.Is(err, io.EOF) {
-			return nil // the hub has answered early, and the answer has the cause
+			return stream.CloseAndRecv() // the hub has answered early, and the answer has the cause
 		} else if err != nil {
-			return err
+			return nil, err
 		}
 	}
 }

@@ -2,8 +2,11 @@ package admin
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,12 +16,12 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/internal/cli"
 	"github.com/regatta-dev/regatta/internal/textfile"
+	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 func newCACommand() *cobra.Command {
 	cmd := cli.AsGroup(&cobra.Command{Use: "ca", Short: "Inspect and rotate the hub's certificate authority"})
-	hubclient.AddFlags(cmd)
 	cmd.AddCommand(newCAStatusCommand(), newCABundleCommand(), newCARotateCommand())
 	return cmd
 }
@@ -27,58 +30,41 @@ func newCAStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status", Short: "List the CA that each replica and cluster holds, and when it expires", Args: cobra.NoArgs,
 	}
-	out := cli.AddOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := hubclient.Dial(cmd)
-		if err != nil {
-			return err
+	return hubclient.Show(cmd, rotationTable, func(ctx context.Context, hub *hubclient.Hub, _ []string) (*hubv1.Rotation, error) {
+		return hub.Authority.GetRotation(ctx, &hubv1.GetRotationRequest{})
+	})
+}
+
+func rotationTable(t *cli.Table, report *hubv1.Rotation) {
+	t.Row("KIND", "NAME", "CA", "EXPIRES", "READY FOR "+strings.ToUpper(report.GetNextStep()))
+	for _, h := range report.GetHolders() {
+		ready := "yes"
+		if h.GetBehind() != "" {
+			ready = "no: " + h.GetBehind()
 		}
-		defer conn.Close()
-		report, err := hubv1.NewAuthorityClient(conn).GetRotation(cmd.Context(), &hubv1.GetRotationRequest{})
-		if err != nil {
-			return err
-		}
-		return out.Print(cmd, report, func(t *cli.Table) {
-			t.Row("KIND", "NAME", "CA", "EXPIRES", "READY FOR "+strings.ToUpper(report.GetNextStep()))
-			for _, h := range report.GetHolders() {
-				expires, ready := "-", "yes"
-				if h.GetExpires() != nil {
-					expires = h.GetExpires().AsTime().Format(time.RFC3339)
-				}
-				if h.GetBehind() != "" {
-					ready = "no: " + h.GetBehind()
-				}
-				t.Row(h.GetKind(), h.GetName(), fmt.Sprintf("%.12s", cmp.Or(h.GetIssuer(), "-")), expires, ready)
-			}
-		})
+		t.Row(h.GetKind(), h.GetName(), fmt.Sprintf("%.12s", cmp.Or(h.GetIssuer(), "-")), formatTime(h.GetExpires(), "-"), ready)
 	}
-	return cmd
 }
 
 func newCABundleCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "bundle [FILE]",
 		Short:   "Print or save the CA certificates that callers should trust",
 		Long:    "Print or save the CA certificates that callers should trust: one, or two during a rotation.\nFILE may be the one that this command itself trusts.",
 		Example: "  regatta ca bundle ca.crt",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			conn, err := hubclient.Dial(cmd)
-			if err != nil {
-				return err
-			}
-			defer conn.Close()
-			bundle, err := hubv1.NewAuthorityClient(conn).GetTrustBundle(cmd.Context(), &hubv1.GetTrustBundleRequest{})
-			if err != nil {
-				return err
-			}
-			if len(args) > 0 && args[0] != "-" {
-				return textfile.Replace(args[0], []byte(bundle.GetPem()))
-			}
-			_, err = io.WriteString(cmd.OutOrStdout(), bundle.GetPem())
-			return err
-		},
 	}
+	return hubclient.Run(cmd, func(ctx context.Context, hub *hubclient.Hub, args []string) error {
+		bundle, err := hub.Authority.GetTrustBundle(ctx, &hubv1.GetTrustBundleRequest{})
+		if err != nil {
+			return err
+		}
+		if len(args) > 0 && args[0] != "-" {
+			return textfile.Replace(args[0], []byte(bundle.GetPem()))
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), bundle.GetPem())
+		return err
+	})
 }
 
 func newCARotateCommand() *cobra.Command {
@@ -122,7 +108,8 @@ has loaded the new files. Copy both to the replicas that do not share the folder
 		if *force {
 			err = save(next)
 		} else {
-			err = rotationStep{from: current, to: next, save: save, timeout: *timeout}.take(cmd)
+			step := rotationStep{from: current, to: next, save: save, timeout: *timeout}
+			err = hubclient.With(cmd, func(hub *hubclient.Hub) error { return step.take(cmd, hub.Authority) })
 		}
 		if err != nil {
 			return err
@@ -131,4 +118,77 @@ has loaded the new files. Copy both to the replicas that do not share the folder
 		return nil
 	}
 	return cmd
+}
+
+// rotationPoll is how often a rotation asks the hub who is behind.
+const rotationPoll = 250 * time.Millisecond
+
+// rotationStep replaces the CA's files at the pace of the slowest holder.
+type rotationStep struct {
+	from, to caFiles
+	save     func(caFiles) error
+	timeout  time.Duration
+}
+
+func (s rotationStep) take(cmd *cobra.Command, authority hubv1.AuthorityClient) error {
+	if err := s.await(cmd, authority, s.from, "replica", "cluster"); err != nil {
+		return fmt.Errorf("%w; nothing was changed (see --force)", err)
+	}
+	if err := s.save(s.to); err != nil {
+		return fmt.Errorf("save the CA: %w", err)
+	}
+	if err := s.await(cmd, authority, s.to, "replica"); err != nil {
+		return fmt.Errorf("the step is saved, but %w", err)
+	}
+	return nil
+}
+
+// await returns once every holder of these kinds has caught up with files.
+func (s rotationStep) await(cmd *cobra.Command, authority hubv1.AuthorityClient, files caFiles, kinds ...string) error {
+	ca, err := files.parse()
+	if err != nil {
+		return err
+	}
+	signer, trusted := pki.Pin(ca.Signer()), ca.Pins()
+	var told string
+	for deadline := time.Now().Add(s.timeout); ; {
+		report, err := authority.GetRotation(cmd.Context(), &hubv1.GetRotationRequest{})
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(trusted, func(pin string) bool { return slices.Contains(report.GetTrusted(), pin) }) {
+			return errors.New("these keys belong to another hub than the one that answers")
+		}
+		behind := "the hub, which has not loaded these ca.crt and ca.key"
+		if report.GetSigner() == signer && slices.Equal(report.GetTrusted(), trusted) {
+			behind = whoIsBehind(report, kinds)
+		}
+		switch {
+		case behind == "":
+			return nil
+		case time.Now().After(deadline):
+			return fmt.Errorf("it waited %s for %s", s.timeout, behind)
+		case behind != told:
+			fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for", behind)
+			told = behind
+		}
+		if !wait.Sleep(cmd.Context(), rotationPoll) {
+			return context.Cause(cmd.Context())
+		}
+	}
+}
+
+// whoIsBehind names the first few.
+func whoIsBehind(report *hubv1.Rotation, kinds []string) string {
+	const named = 3
+	var behind []string
+	for _, h := range report.GetHolders() {
+		if h.GetBehind() != "" && slices.Contains(kinds, h.GetKind()) {
+			behind = append(behind, cli.Printable(fmt.Sprintf("%s %s (%s)", h.GetKind(), h.GetName(), h.GetBehind())))
+		}
+	}
+	if len(behind) > named {
+		behind = append(behind[:named], fmt.Sprintf("and %d more: see 'regatta ca status'", len(behind)-named))
+	}
+	return strings.Join(behind, ", ")
 }

@@ -2,10 +2,12 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
+	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -18,7 +20,6 @@ import (
 
 func newTokenCommand() *cobra.Command {
 	cmd := cli.AsGroup(&cobra.Command{Use: "token", Short: "Manage the tokens of callers and of joining clusters"})
-	hubclient.AddFlags(cmd)
 	cmd.AddCommand(newTokenCreateCommand(), newTokenListCommand(), newTokenRevokeCommand())
 	return cmd
 }
@@ -46,90 +47,112 @@ token goes to standard error.`,
 		"`namespaces` in which the role holds; '*' is all, and admin takes none")
 	subject := cmd.Flags().String("subject", "",
 		"give the role to client certificates with this URI or common name, and make no secret")
-	out := cli.AddOutputFlag(cmd)
 	ttl := cmd.Flags().Duration("ttl", 0,
 		"how long the token lasts; a join token at most 7 days (default: an hour for a join token, else for ever)")
 	helm := addJoinLineFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("role",
 		cobra.FixedCompletions([]string{"view", "allocate", "apply", "admin"}, cobra.ShellCompDirectiveNoFileComp))
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		switch forCaller := len(args) > 0 || *role+*subject != "" || len(*namespaces) > 0; {
 		case *join != "" && forCaller:
 			return errors.New("a join token has no name, role, subject or namespace: give only --join and --ttl")
 		case *join == "" && (len(args) == 0 || *role == ""):
 			return errors.New("give a NAME and --role, or --join CLUSTER")
 		}
-		conn, err := hubclient.Dial(cmd)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		var created interface {
-			proto.Message
-			GetSecret() string
-		}
-		if tokens := hubv1.NewTokensClient(conn); *join != "" {
-			created, err = tokens.CreateJoinToken(cmd.Context(), &hubv1.CreateJoinTokenRequest{Cluster: *join, Ttl: durationpb.New(*ttl)})
-		} else {
-			created, err = tokens.CreateToken(cmd.Context(), &hubv1.CreateTokenRequest{
+		return nil
+	}
+	fill := func(t *cli.Table, created createdToken) {
+		t.Row(cmp.Or(created.GetSecret(), fmt.Sprintf("Certificates of %s now have the role %s.", *subject, *role)))
+	}
+	return hubclient.Show(cmd, fill, func(ctx context.Context, hub *hubclient.Hub, args []string) (createdToken, error) {
+		if *join == "" {
+			return hub.Tokens.CreateToken(ctx, &hubv1.CreateTokenRequest{
 				Name: args[0], Role: *role, Namespaces: *namespaces, Subject: *subject, Ttl: durationpb.New(*ttl),
 			})
 		}
-		if err == nil && *join != "" {
-			err = helm.print(cmd, *join, created.GetSecret())
-		}
+		created, err := hub.Tokens.CreateJoinToken(ctx, &hubv1.CreateJoinTokenRequest{Cluster: *join, Ttl: durationpb.New(*ttl)})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return out.Print(cmd, created, func(t *cli.Table) {
-			t.Row(cmp.Or(created.GetSecret(), fmt.Sprintf("Certificates of %s now have the role %s.", *subject, *role)))
-		})
-	}
-	return cmd
+		return created, helm.print(cmd, *join, created.GetSecret())
+	})
+}
+
+// createdToken is the reply for either kind of token.
+type createdToken interface {
+	proto.Message
+	GetSecret() string
 }
 
 func newTokenListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the callers' tokens", Args: cobra.NoArgs}
-	out := cli.AddOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		conn, err := hubclient.Dial(cmd)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		list, err := hubv1.NewTokensClient(conn).ListTokens(cmd.Context(), &hubv1.ListTokensRequest{})
-		if err != nil {
-			return err
-		}
-		return out.Print(cmd, list, func(t *cli.Table) {
-			t.Row("NAME", "ROLE", "NAMESPACES", "CREATED", "EXPIRES", "SUBJECT")
-			for _, token := range list.GetTokens() {
-				expires := "never"
-				if token.GetExpires() != nil {
-					expires = token.GetExpires().AsTime().Format(time.RFC3339)
-				}
-				t.Row(token.GetName(), token.GetRole(), strings.Join(token.GetNamespaces(), ","),
-					token.GetCreated().AsTime().Format(time.RFC3339), expires, token.GetSubject())
-			}
-		})
+	return hubclient.Show(cmd, tokenTable, func(ctx context.Context, hub *hubclient.Hub, _ []string) (*hubv1.ListTokensResponse, error) {
+		return hub.Tokens.ListTokens(ctx, &hubv1.ListTokensRequest{})
+	})
+}
+
+func tokenTable(t *cli.Table, list *hubv1.ListTokensResponse) {
+	t.Row("NAME", "ROLE", "NAMESPACES", "CREATED", "EXPIRES", "SUBJECT")
+	for _, token := range list.GetTokens() {
+		t.Row(token.GetName(), token.GetRole(), strings.Join(token.GetNamespaces(), ","),
+			formatTime(token.GetCreated(), "-"), formatTime(token.GetExpires(), "never"), token.GetSubject())
 	}
-	return cmd
 }
 
 func newTokenRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "revoke NAME", Short: "Revoke a caller's token, and end its watches", Args: cobra.ExactArgs(1)}
-	out := cli.AddOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		conn, err := hubclient.Dial(cmd)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		revoked, err := hubv1.NewTokensClient(conn).RevokeToken(cmd.Context(), &hubv1.RevokeTokenRequest{Name: args[0]})
-		if err != nil {
-			return err
-		}
-		return out.Print(cmd, revoked, func(t *cli.Table) { t.Row("Revoked " + args[0] + ".") })
+	fill := func(t *cli.Table, _ proto.Message) { t.Row("Revoked " + cmd.Flags().Arg(0) + ".") }
+	return hubclient.Show(cmd, fill, func(ctx context.Context, hub *hubclient.Hub, args []string) (proto.Message, error) {
+		return hub.Tokens.RevokeToken(ctx, &hubv1.RevokeTokenRequest{Name: args[0]})
+	})
+}
+
+// joinLine is the Helm command that installs an agent and joins its cluster.
+type joinLine struct {
+	chart, hubs, registry, tag string
+}
+
+// addJoinLineFlags takes its defaults from variables that the hub's chart sets,
+// so that in the hub's Pod the line is right with no flags.
+func addJoinLineFlags(cmd *cobra.Command) *joinLine {
+	line, flags := new(joinLine), cmd.Flags()
+	fromVariable := func(value *string, flag, variable, usage string) {
+		flags.StringVar(value, flag, "", "for the helm line: "+usage+" (default $"+variable+")")
+		*value = os.Getenv(variable)
 	}
-	return cmd
+	fromVariable(&line.hubs, "join-address", "REGATTA_JOIN_ADDRESS", "the hub's `HOST:PORT,...` for agents, if not as for this command")
+	fromVariable(&line.registry, "image-registry", "REGATTA_IMAGE_REGISTRY", "the `registry` of Regatta's images")
+	fromVariable(&line.tag, "image-tag", "REGATTA_IMAGE_TAG", "the images' `tag`, if not the chart's")
+	flags.StringVar(&line.chart, "chart", "./deploy/charts/regatta-agent", "for the helm line: the agent's `chart`")
+	return line
+}
+
+// print writes to standard error, so that standard output is the token alone.
+func (l joinLine) print(cmd *cobra.Command, cluster, token string) error {
+	cfg, err := hubclient.LoadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	l.hubs = cmp.Or(l.hubs, strings.Join(cfg.Hubs, ","))
+	fmt.Fprintf(cmd.ErrOrStderr(), "To join %s, run this against that cluster:\n\n  %s\n\n", cluster, l.command(cluster, token))
+	if host, _, _ := net.SplitHostPort(strings.Split(l.hubs, ",")[0]); host == "localhost" || net.ParseIP(host).IsLoopback() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "A Pod cannot reach the hub at %s: give another address with --join-address.\n\n", host)
+	}
+	return nil
+}
+
+func (l joinLine) command(cluster, token string) string {
+	words := []string{"helm", "install", "regatta-agent", cli.Quote(l.chart), "--namespace", "regatta-system", "--create-namespace"}
+	for _, value := range [][2]string{
+		{"image.registry", l.registry},
+		{"image.tag", l.tag},
+		{"clusterName", cluster},
+		{"hub.addresses", "{" + strings.ReplaceAll(l.hubs, " ", "") + "}"},
+		{"hub.joinToken", token},
+	} {
+		if value[1] != "" {
+			words = append(words, "--set-string", cli.Quote(value[0]+"="+value[1]))
+		}
+	}
+	return strings.Join(words, " ")
 }

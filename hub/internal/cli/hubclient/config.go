@@ -29,8 +29,15 @@ type Config struct {
 	KeyFile  string `json:"keyFile"`
 }
 
-// AddFlags gives cmd and its subcommands the flags that Dial reads.
-func AddFlags(cmd *cobra.Command) {
+// AddFlags gives each command and its subcommands the flags that say how to reach the hub.
+func AddFlags(commands ...*cobra.Command) []*cobra.Command {
+	for _, cmd := range commands {
+		cmd.PersistentFlags().AddFlagSet(newFlags())
+	}
+	return commands
+}
+
+func newFlags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("hub", pflag.ContinueOnError)
 	flags.String("config", "", "`file` with the keys hubs, caFile, and tokenFile or certFile and keyFile (default $REGATTA_CONFIG)")
 	flags.String("hub", "",
@@ -40,17 +47,12 @@ func AddFlags(cmd *cobra.Command) {
 	flags.String("cert-file", "", "`file` with your client certificate, in place of a token (default: from the configuration)")
 	flags.String("key-file", "", "`file` with the key of --cert-file (default: from the configuration)")
 	flags.VisitAll(func(f *pflag.Flag) { f.Annotations = map[string][]string{cli.ReachesHub: nil} })
-	cmd.PersistentFlags().AddFlagSet(flags)
+	return flags
 }
 
 // LoadConfig lets flags override the file.
 func LoadConfig(cmd *cobra.Command) (Config, error) {
-	flag := func(name string) string {
-		if f := cmd.Flag(name); f != nil {
-			return f.Value.String()
-		}
-		return ""
-	}
+	flag := func(name string) string { return cmd.Flag(name).Value.String() }
 	cfg, err := readClientConfig(cmp.Or(flag("config"), os.Getenv("REGATTA_CONFIG")))
 	if err != nil {
 		return cfg, err
@@ -74,7 +76,7 @@ func LoadConfig(cmd *cobra.Command) (Config, error) {
 }
 
 // credentials reads the files by which the hub and the caller know each other.
-func (c Config) credentials() (security *tls.Config, token bearerToken, err error) {
+func (c Config) credentials() (security *tls.Config, token cli.BearerToken, err error) {
 	if c.TokenFile != "" {
 		if token, err = readToken(c.TokenFile); err != nil {
 			return nil, "", err

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -41,12 +42,10 @@ func failOver(hubs *manual.Resolver, addresses []resolver.Address) grpc.UnaryCli
 			if hubv1.ReasonOf(err) != hubv1.Reason_OVERLOADED || time.Since(began)+pause >= allocation.GetWait().AsDuration() {
 				return err
 			}
-			select {
-			case <-ctx.Done():
+			if !wait.Sleep(ctx, pause) {
 				return err
-			case <-time.After(pause):
-				next = aged(request, time.Since(began))
 			}
+			next = aged(request, time.Since(began))
 		}
 	}
 }

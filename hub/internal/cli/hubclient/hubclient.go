@@ -18,17 +18,67 @@ import (
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/regatta-dev/regatta/internal/cli"
 	"github.com/regatta-dev/regatta/internal/textfile"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // CallTimeout bounds a call that sets no deadline of its own.
 const CallTimeout = 30 * time.Second
 
-// Dial returns a connection to the first of the hubs that answers. The
-// errors of its unary calls read plainly, and still hold their gRPC status.
-func Dial(cmd *cobra.Command) (*grpc.ClientConn, error) {
+// Hub is a client of each of the hub's services. The errors of
+// its unary calls read plainly, and still hold their gRPC status.
+type Hub struct {
+	Allocator hubv1.AllocatorClient
+	Authority hubv1.AuthorityClient
+	Backups   hubv1.BackupsClient
+	Policies  hubv1.PolicyServiceClient
+	Status    hubv1.StatusClient
+	Tokens    hubv1.TokensClient
+	Views     hubv1.ViewsClient
+}
+
+// With calls use with the first of cmd's hubs that answers.
+func With(cmd *cobra.Command, use func(*Hub) error) error {
+	conn, err := dial(cmd)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return use(&Hub{
+		Allocator: hubv1.NewAllocatorClient(conn),
+		Authority: hubv1.NewAuthorityClient(conn),
+		Backups:   hubv1.NewBackupsClient(conn),
+		Policies:  hubv1.NewPolicyServiceClient(conn),
+		Status:    hubv1.NewStatusClient(conn),
+		Tokens:    hubv1.NewTokensClient(conn),
+		Views:     hubv1.NewViewsClient(conn),
+	})
+}
+
+// Run has cmd act on the hub. A check that needs no hub belongs in cmd.PreRunE, which comes first.
+func Run(cmd *cobra.Command, run func(ctx context.Context, hub *Hub, args []string) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return With(cmd, func(hub *Hub) error { return run(cmd.Context(), hub, args) })
+	}
+	return cmd
+}
+
+// Show has cmd print the reply that ask gets: as fill's table, or as its flag -o says.
+func Show[M proto.Message](cmd *cobra.Command, fill func(*cli.Table, M), ask func(context.Context, *Hub, []string) (M, error)) *cobra.Command {
+	out := cli.AddOutputFlag(cmd)
+	return Run(cmd, func(ctx context.Context, hub *Hub, args []string) error {
+		reply, err := ask(ctx, hub, args)
+		if err != nil {
+			return err
+		}
+		return out.Print(cmd, reply, func(t *cli.Table) { fill(t, reply) })
+	})
+}
+
+func dial(cmd *cobra.Command) (*grpc.ClientConn, error) {
 	cfg, err := LoadConfig(cmd)
 	if err != nil {
 		return nil, err
@@ -58,7 +108,7 @@ func Dial(cmd *cobra.Command) (*grpc.ClientConn, error) {
 }
 
 // readToken refuses what cannot go in a header, so that the error names the file.
-func readToken(path string) (bearerToken, error) {
+func readToken(path string) (cli.BearerToken, error) {
 	content, err := textfile.Read(path)
 	if err != nil {
 		return "", fmt.Errorf("read your token: %w", err)
@@ -67,18 +117,7 @@ func readToken(path string) (bearerToken, error) {
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return "", fmt.Errorf("%s does not hold a token: it must be one line from 'regatta token create'", path)
 	}
-	return bearerToken(token), nil
-}
-
-type bearerToken string
-
-func (bearerToken) RequireTransportSecurity() bool { return true }
-
-func (t bearerToken) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	if t == "" {
-		return nil, nil
-	}
-	return map[string]string{"authorization": "Bearer " + string(t)}, nil
+	return cli.BearerToken(token), nil
 }
 
 func plainErrors(hubs string) grpc.UnaryClientInterceptor {

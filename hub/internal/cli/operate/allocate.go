@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
@@ -60,27 +59,22 @@ Counters, lists and priorities have no flags: use the API.`,
 	flags.StringToStringVar(&f.annotations, "annotation", nil, "annotations to give the server, as `KEY=VALUE,...`")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Second, "the request's deadline, on top of the time that it may wait")
 	flags.BoolVar(&f.explain, "explain", false, "show each cluster's rank, or why it is ruled out, and allocate nothing")
-	_ = cmd.RegisterFlagCompletionFunc("fleet", completeFromHub(fleetNames))
-	_ = cmd.RegisterFlagCompletionFunc("route", completeFromHub(routeNames))
-	hubclient.AddFlags(cmd)
+	_ = cmd.RegisterFlagCompletionFunc("fleet", completeFromHub(listFleets))
+	_ = cmd.RegisterFlagCompletionFunc("route", completeFromHub(listRoutes))
 	out := cli.AddOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd, out) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		request, err := f.request()
+		if err != nil {
+			return err
+		}
+		return hubclient.With(cmd, func(hub *hubclient.Hub) error { return f.send(cmd, out, hub.Allocator, request) })
+	}
 	return cmd
 }
 
-func (f *allocateFlags) run(cmd *cobra.Command, out *cli.Format) error {
-	request, err := f.request()
-	if err != nil {
-		return err
-	}
-	conn, err := hubclient.Dial(cmd)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+func (f *allocateFlags) send(cmd *cobra.Command, out *cli.Format, allocator hubv1.AllocatorClient, request *hubv1.AllocateRequest) error {
 	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout+max(f.wait, 0)+alloc.MaxConfirmTries*max(f.confirmWithin, 0))
 	defer cancel()
-	allocator := hubv1.NewAllocatorClient(conn)
 	if f.explain {
 		explanation, err := allocator.Explain(ctx, request)
 		if err != nil {
@@ -182,14 +176,4 @@ func verdictTable(t *cli.Table, explanation *hubv1.ExplainResponse) {
 		t.Row(rank, v.GetCluster(), cmp.Or(v.GetRegion(), "-"), v.GetAvailable(), latency(v.GetMeanLatency()), latency(v.GetWorstLatency()),
 			v.GetTier(), v.GetCost(), v.GetWeight(), v.GetWhy())
 	}
-}
-
-func routeNames(ctx context.Context, cmd *cobra.Command, conn *grpc.ClientConn) []string {
-	namespace, _ := cmd.Flags().GetString("namespace")
-	list, _ := hubv1.NewPolicyServiceClient(conn).ListRoutes(ctx, &hubv1.ListRoutesRequest{Namespace: namespace})
-	var names []string
-	for _, route := range list.GetRoutes() {
-		names = append(names, route.GetName())
-	}
-	return names
 }

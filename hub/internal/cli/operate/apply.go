@@ -1,12 +1,14 @@
 package operate
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
 	"github.com/regatta-dev/regatta/internal/cli"
@@ -25,31 +27,39 @@ them with 'regatta get globalfleets' or 'regatta rollout status NAME --wait'.`,
 		Example: "  regatta apply -f arena.yaml\n  regatta apply -f games/",
 		Args:    noFileArguments,
 	}
-	hubclient.AddFlags(cmd)
-	paths, out := addFilesFlag(cmd), cli.AddOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		files, err := readPolicies(cmd, *paths)
-		if err != nil {
-			return err
-		}
-		return withPolicyService(cmd, func(hub hubv1.PolicyServiceClient) error {
-			reply, err := hub.Apply(cmd.Context(), &hubv1.ApplyRequest{Files: files})
-			if err != nil {
-				return err
-			}
-			return out.Print(cmd, reply, changeRows(reply.GetChanges()...))
-		})
-	}
-	return cmd
+	request := &hubv1.ApplyRequest{}
+	readFilesInto(cmd, &request.Files)
+	return hubclient.Show(cmd, changesTable, func(ctx context.Context, hub *hubclient.Hub, _ []string) (changeList, error) {
+		return hub.Policies.Apply(ctx, request)
+	})
 }
 
-func withPolicyService(cmd *cobra.Command, use func(hubv1.PolicyServiceClient) error) error {
-	conn, err := hubclient.Dial(cmd)
-	if err != nil {
+func newDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete -f FILE|DIR|-",
+		Short: "Delete policies, letting matches finish",
+		Long: `Delete the policies named in YAML or JSON files.
+
+A GlobalFleet's idle servers go at once. Each of its Fleets stays until its last
+match has ended, and until then 'regatta get globalfleets' shows it as Deleting.`,
+		Example: "  regatta delete -f arena.yaml\n  regatta delete -f arena.yaml --orphan",
+		Args:    noFileArguments,
+	}
+	request := &hubv1.DeleteRequest{}
+	readFilesInto(cmd, &request.Files)
+	cmd.Flags().BoolVar(&request.Orphan, "orphan", false, "leave the Fleets and their autoscalers running, as if made by hand")
+	return hubclient.Show(cmd, changesTable, func(ctx context.Context, hub *hubclient.Hub, _ []string) (changeList, error) {
+		return hub.Policies.Delete(ctx, request)
+	})
+}
+
+// readFilesInto gives cmd the flag -f, and reads those files before cmd runs.
+func readFilesInto(cmd *cobra.Command, files *[]*hubv1.PolicyFile) {
+	paths := addFilesFlag(cmd)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		*files, err = readPolicies(cmd, *paths)
 		return err
 	}
-	defer conn.Close()
-	return use(hubv1.NewPolicyServiceClient(conn))
 }
 
 func addFilesFlag(cmd *cobra.Command) *[]string {
@@ -105,10 +115,18 @@ func readPolicyPath(cmd *cobra.Command, path string) ([]policies.File, error) {
 	return []policies.File{file}, err
 }
 
-func changeRows(changes ...*hubv1.PolicyChange) func(*cli.Table) {
-	return func(t *cli.Table) {
-		for _, c := range changes {
-			t.Row(c.GetKind() + " " + path.Join(c.GetNamespace(), c.GetName()) + " " + c.GetResult())
-		}
+// changeList is the reply to a request that changes several policies.
+type changeList interface {
+	proto.Message
+	GetChanges() []*hubv1.PolicyChange
+}
+
+func changesTable(t *cli.Table, reply changeList) {
+	for _, c := range reply.GetChanges() {
+		t.Row(formatChange(c, c.GetResult()))
 	}
+}
+
+func formatChange(c *hubv1.PolicyChange, result string) string {
+	return c.GetKind() + " " + path.Join(c.GetNamespace(), c.GetName()) + " " + result
 }

@@ -1,6 +1,8 @@
 package operate
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
@@ -17,7 +19,6 @@ applying a policy undoes none of them.`,
 		Example: `  regatta cluster drain eu --reason "kernel upgrade"
   regatta cluster uncordon -l region=eu`,
 	})
-	hubclient.AddFlags(cmd)
 	cmd.AddCommand(
 		newClusterControlCommand("cordon", "Start no new matches there", hubv1.ControlClustersRequest_ACTION_CORDON),
 		newClusterControlCommand("uncordon", "Lift a cordon or a drain", hubv1.ControlClustersRequest_ACTION_UNCORDON),
@@ -34,16 +35,8 @@ func newClusterControlCommand(verb, short string, action hubv1.ControlClustersRe
 	req := &hubv1.ControlClustersRequest{Action: action}
 	cmd.Flags().StringVarP(&req.Selector, "selector", "l", "", "every cluster whose labels match, such as region=eu")
 	cmd.Flags().StringVar(&req.Reason, "reason", "", "why, for the audit log and for whoever finds it cordoned")
-	out := cli.AddOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return hubclient.Show(cmd, changesTable, func(ctx context.Context, hub *hubclient.Hub, args []string) (changeList, error) {
 		req.Names = args
-		return withPolicyService(cmd, func(hub hubv1.PolicyServiceClient) error {
-			reply, err := hub.ControlClusters(cmd.Context(), req)
-			if err != nil {
-				return err
-			}
-			return out.Print(cmd, reply, changeRows(reply.GetChanges()...))
-		})
-	}
-	return cmd
+		return hub.Policies.ControlClusters(ctx, req)
+	})
 }

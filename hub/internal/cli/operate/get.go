@@ -27,7 +27,6 @@ import (
 
 func newGetCommand() *cobra.Command {
 	cmd := cli.AsGroup(&cobra.Command{Use: "get", Short: "Show fleets, clusters and policies"})
-	hubclient.AddFlags(cmd)
 	cmd.AddCommand(
 		newGetFleetsCommand(),
 		newGetClustersCommand(),
@@ -114,18 +113,22 @@ func fitScreen(text string, width, height int) string {
 	return text
 }
 
-// completeFromHub completes a name with what list returns. If the hub does not
-// answer at once, it offers nothing.
-func completeFromHub(list func(context.Context, *cobra.Command, *grpc.ClientConn) []string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		conn, err := hubclient.Dial(cmd)
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		defer conn.Close()
+// completeFromHub completes a name with those that list returns for the command's
+// --namespace, if it has one. If the hub does not answer at once, it offers nothing.
+func completeFromHub[T interface{ GetName() string }](list func(context.Context, *hubclient.Hub, string) []T) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 		defer cancel()
-		return list(ctx, cmd, conn), cobra.ShellCompDirectiveNoFileComp
+		namespace, _ := cmd.Flags().GetString("namespace")
+		_ = hubclient.With(cmd, func(hub *hubclient.Hub) error {
+			for _, item := range list(ctx, hub, namespace) {
+				if name := item.GetName(); name != "" && !slices.Contains(names, name) {
+					names = append(names, name)
+				}
+			}
+			return nil
+		})
+		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 }
 

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
 	"github.com/regatta-dev/regatta/internal/cli"
 	"github.com/regatta-dev/regatta/internal/wait"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -26,7 +26,7 @@ func newGetGlobalFleetsCommand() *cobra.Command {
 		Use:               "globalfleets [NAME]",
 		Aliases:           []string{"globalfleet", "gf"},
 		Short:             "Show GlobalFleets: wanted against Ready in each cluster, and why",
-		ValidArgsFunction: completeFromHub(globalFleetNames),
+		ValidArgsFunction: completeFromHub(listGlobalFleets),
 	}, func(ctx context.Context, hub hubv1.PolicyServiceClient, namespace, name string) (*hubv1.ListGlobalFleetsResponse, error) {
 		return hub.ListGlobalFleets(ctx, &hubv1.ListGlobalFleetsRequest{Namespace: namespace, Name: name})
 	}, fillGlobalFleets)
@@ -49,26 +49,24 @@ func asPolicyList[M proto.Message](cmd *cobra.Command, list policyLister[M], fil
 	namespace := cmd.Flags().StringP("namespace", "n", "", "only this namespace (default all)")
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing changes")
 	cmd.Args = cobra.MaximumNArgs(1)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, screen := cmd.Context(), &screen{out: cmd.OutOrStdout(), format: *out}
-		return withPolicyService(cmd, func(hub hubv1.PolicyServiceClient) error {
-			reply, err := list(ctx, hub, *namespace, firstOrEmpty(args))
-			if err == nil && !*watch {
-				return out.Print(cmd, reply, func(t *cli.Table) { fill(t, reply) })
+	return hubclient.Run(cmd, func(ctx context.Context, hub *hubclient.Hub, args []string) error {
+		ask := func() (M, error) { return list(ctx, hub.Policies, *namespace, firstOrEmpty(args)) }
+		reply, err := ask()
+		if err == nil && !*watch {
+			return out.Print(cmd, reply, func(t *cli.Table) { fill(t, reply) })
+		}
+		screen := &screen{out: cmd.OutOrStdout(), format: *out}
+		for err == nil {
+			text, renderErr := out.Render(reply, func(t *cli.Table) { fill(t, reply) })
+			if err = cmp.Or(renderErr, screen.show(text)); err == nil {
+				reply, err = askAgain(cmd, ask)
 			}
-			for err == nil {
-				text, renderErr := out.Render(reply, func(t *cli.Table) { fill(t, reply) })
-				if err = cmp.Or(renderErr, screen.show(text)); err == nil {
-					reply, err = askAgain(cmd, func() (M, error) { return list(ctx, hub, *namespace, firstOrEmpty(args)) })
-				}
-			}
-			if ctx.Err() != nil && *watch {
-				return nil
-			}
-			return err
-		})
-	}
-	return cmd
+		}
+		if ctx.Err() != nil && *watch {
+			return nil
+		}
+		return err
+	})
 }
 
 // askAgain waits a moment and asks, and goes on asking while the hub is away.
@@ -86,13 +84,14 @@ func askAgain[M any](cmd *cobra.Command, ask func() (M, error)) (reply M, err er
 	}
 }
 
-func globalFleetNames(ctx context.Context, cmd *cobra.Command, conn *grpc.ClientConn) (names []string) {
-	namespace, _ := cmd.Flags().GetString("namespace") // every caller has the flag
-	reply, _ := hubv1.NewPolicyServiceClient(conn).ListGlobalFleets(ctx, &hubv1.ListGlobalFleetsRequest{Namespace: namespace})
-	for _, fleet := range reply.GetGlobalFleets() {
-		names = append(names, fleet.GetName())
-	}
-	return names
+func listGlobalFleets(ctx context.Context, hub *hubclient.Hub, namespace string) []*hubv1.GlobalFleet {
+	list, _ := hub.Policies.ListGlobalFleets(ctx, &hubv1.ListGlobalFleetsRequest{Namespace: namespace})
+	return list.GetGlobalFleets()
+}
+
+func listRoutes(ctx context.Context, hub *hubclient.Hub, namespace string) []*hubv1.AllocationRoute {
+	list, _ := hub.Policies.ListRoutes(ctx, &hubv1.ListRoutesRequest{Namespace: namespace})
+	return list.GetRoutes()
 }
 
 func fillGlobalFleets(t *cli.Table, reply *hubv1.ListGlobalFleetsResponse) {

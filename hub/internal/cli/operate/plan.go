@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
@@ -44,7 +43,6 @@ taken to be up and idle, and "before" is the policies given with --from.`,
   regatta plan --offline -f clusters.yaml -f arena.yaml --at 2036-03-01T16:00:00Z`,
 		Args: noFileArguments,
 	}
-	hubclient.AddFlags(cmd)
 	opts := planOptions{paths: addFilesFlag(cmd), out: cli.AddOutputFlag(cmd)}
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.offline, "offline", false, "ask no hub: the clusters are the Cluster documents in the files, up and idle")
@@ -84,12 +82,16 @@ func (o *planOptions) fetch(cmd *cobra.Command) (plan *hubv1.PlanResponse, err e
 	if o.offline || len(o.from) > 0 {
 		return o.fetchOffline(cmd, req)
 	}
-	conn, err := hubclient.Dial(cmd)
-	if err != nil {
+	configured := false
+	err = hubclient.With(cmd, func(hub *hubclient.Hub) error {
+		configured = true
+		plan, err = hub.Policies.Plan(cmd.Context(), req)
+		return err
+	})
+	if !configured {
 		return nil, fmt.Errorf("%w; or plan from the files alone, with --offline", err)
 	}
-	defer conn.Close()
-	return hubv1.NewPolicyServiceClient(conn).Plan(cmd.Context(), req)
+	return plan, err
 }
 
 func (o *planOptions) fetchOffline(cmd *cobra.Command, req *hubv1.PlanRequest) (plan *hubv1.PlanResponse, err error) {
@@ -123,11 +125,11 @@ func (o *planOptions) print(cmd *cobra.Command, plan *hubv1.PlanResponse) error 
 
 func (o *planOptions) fill(t *cli.Table, plan *hubv1.PlanResponse) {
 	for _, change := range plan.GetChanges() {
-		if change.GetResult() != "unchanged" {
-			change = proto.CloneOf(change)
-			change.Result = "would be " + change.GetResult()
+		result := change.GetResult()
+		if result != "unchanged" {
+			result = "would be " + result
 		}
-		changeRows(change)(t)
+		t.Row(formatChange(change, result))
 	}
 	for _, fleet := range plan.GetFleets() {
 		notes := []string{"no rollout"}

@@ -21,7 +21,6 @@ const (
 
 func newRolloutCommand() *cobra.Command {
 	cmd := cli.AsGroup(&cobra.Command{Use: "rollout", Short: "Follow and steer the rollout of a GlobalFleet's build"})
-	hubclient.AddFlags(cmd)
 	namespace := cmd.PersistentFlags().StringP("namespace", "n", "default", "the GlobalFleet's namespace")
 	cmd.AddCommand(
 		newRolloutStatusCommand(namespace),
@@ -43,19 +42,13 @@ func oneGlobalFleet(cmd *cobra.Command, args []string) error {
 }
 
 func newRolloutControlCommand(verb, short string, action hubv1.ControlRolloutRequest_Action, namespace *string) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Args: oneGlobalFleet, ValidArgsFunction: completeFromHub(globalFleetNames)}
-	out := cli.AddOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return withPolicyService(cmd, func(hub hubv1.PolicyServiceClient) error {
-			reply, err := hub.ControlRollout(cmd.Context(),
-				&hubv1.ControlRolloutRequest{Namespace: *namespace, Name: args[0], Action: action})
-			if err != nil {
-				return err
-			}
-			return out.Print(cmd, reply, changeRows(reply.GetChange()))
-		})
+	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Args: oneGlobalFleet, ValidArgsFunction: completeFromHub(listGlobalFleets)}
+	fill := func(t *cli.Table, reply *hubv1.ControlRolloutResponse) {
+		t.Row(formatChange(reply.GetChange(), reply.GetChange().GetResult()))
 	}
-	return cmd
+	return hubclient.Show(cmd, fill, func(ctx context.Context, hub *hubclient.Hub, args []string) (*hubv1.ControlRolloutResponse, error) {
+		return hub.Policies.ControlRollout(ctx, &hubv1.ControlRolloutRequest{Namespace: *namespace, Name: args[0], Action: action})
+	})
 }
 
 func newRolloutStatusCommand(namespace *string) *cobra.Command {
@@ -68,7 +61,7 @@ With --wait, the exit status is 0 once it is complete, 2 if it halts or the
 GlobalFleet is blocked, diverged or deleted, 3 after --timeout, and 1 for any other error.`,
 		Example:           "  regatta apply -f arena.yaml && regatta rollout status arena --wait",
 		Args:              oneGlobalFleet,
-		ValidArgsFunction: completeFromHub(globalFleetNames),
+		ValidArgsFunction: completeFromHub(listGlobalFleets),
 	}
 	out := cli.AddOutputFlag(cmd)
 	wait := cmd.Flags().Bool("wait", false, "follow the rollout until it is complete or halts")
@@ -84,9 +77,9 @@ GlobalFleet is blocked, diverged or deleted, 3 after --timeout, and 1 for any ot
 			defer cancel()
 			cmd.SetContext(ctx)
 		}
-		err := withPolicyService(cmd, func(hub hubv1.PolicyServiceClient) error {
+		err := hubclient.With(cmd, func(hub *hubclient.Hub) error {
 			return showRollout(cmd, out, *wait, func() (*hubv1.ListGlobalFleetsResponse, error) {
-				return hub.ListGlobalFleets(cmd.Context(), &hubv1.ListGlobalFleetsRequest{Namespace: *namespace, Name: args[0]})
+				return hub.Policies.ListGlobalFleets(cmd.Context(), &hubv1.ListGlobalFleetsRequest{Namespace: *namespace, Name: args[0]})
 			})
 		})
 		if err != nil && *timeout > 0 && !time.Now().Before(deadline) {

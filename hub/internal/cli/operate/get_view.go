@@ -28,25 +28,20 @@ A silent cluster's row shows the last counts heard and their age, and is left ou
 Servers that belong to no Fleet are listed as <none>.`,
 		Example:           "  regatta get fleets\n  regatta get fleets arena -n default -o json\n  regatta get fleets -w",
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeFromHub(fleetNames),
+		ValidArgsFunction: completeFromHub(listFleets),
 	}
 	namespace := cmd.Flags().StringP("namespace", "n", "", "show one namespace (default: all that you may see)")
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing changes")
 	out := cli.AddOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		conn, err := hubclient.Dial(cmd)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		views, request := hubv1.NewViewsClient(conn), &hubv1.ListFleetsRequest{Namespace: *namespace, Name: firstOrEmpty(args)}
-		list, err := views.ListFleets(cmd.Context(), request)
+	return hubclient.Run(cmd, func(ctx context.Context, hub *hubclient.Hub, args []string) error {
+		request := &hubv1.ListFleetsRequest{Namespace: *namespace, Name: firstOrEmpty(args)}
+		list, err := hub.Views.ListFleets(ctx, request)
 		switch {
 		case err != nil:
 			return err
 		case *watch:
 			return watchHub(cmd, out, func(ctx context.Context) (grpc.ServerStreamingClient[hubv1.ListFleetsResponse], error) {
-				return views.WatchFleets(ctx, request)
+				return hub.Views.WatchFleets(ctx, request)
 			}, fleetTable)
 		case len(list.GetFleets()) == 0 && len(args) > 0:
 			return fmt.Errorf("no cluster has a fleet named %q", args[0])
@@ -55,8 +50,7 @@ Servers that belong to no Fleet are listed as <none>.`,
 			return nil
 		}
 		return out.Print(cmd, list, func(t *cli.Table) { fleetTable(t, list) })
-	}
-	return cmd
+	})
 }
 
 func fleetTable(t *cli.Table, list *hubv1.ListFleetsResponse) {
@@ -95,14 +89,65 @@ func formatHeard(age *durationpb.Duration) string {
 	return duration.ShortHumanDuration(age.AsDuration()) + " ago"
 }
 
-func fleetNames(ctx context.Context, cmd *cobra.Command, conn *grpc.ClientConn) []string {
-	namespace, _ := cmd.Flags().GetString("namespace")
-	list, _ := hubv1.NewViewsClient(conn).ListFleets(ctx, &hubv1.ListFleetsRequest{Namespace: namespace})
-	var names []string
-	for _, fleet := range list.GetFleets() {
-		if name := fleet.GetName(); name != "" && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
+func listFleets(ctx context.Context, hub *hubclient.Hub, namespace string) []*hubv1.Fleet {
+	list, _ := hub.Views.ListFleets(ctx, &hubv1.ListFleetsRequest{Namespace: namespace})
+	return list.GetFleets()
+}
+
+func newGetClustersCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "clusters [NAME]",
+		Aliases: []string{"cluster"},
+		Short:   "Show the clusters that have joined the hub",
+		Long: `Show the clusters that have joined the hub.
+
+A cluster is Up while its agent reports. A Silent one gets no requests, and its
+counts are the last ones heard.`,
+		Example:           "  regatta get clusters\n  regatta get clusters eu -o yaml",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeFromHub(listClusters),
 	}
-	return names
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing changes")
+	out := cli.AddOutputFlag(cmd)
+	return hubclient.Run(cmd, func(ctx context.Context, hub *hubclient.Hub, args []string) error {
+		request := &hubv1.ListClustersRequest{Name: firstOrEmpty(args)}
+		list, err := hub.Views.ListClusters(ctx, request)
+		switch {
+		case err != nil:
+			return err
+		case *watch:
+			return watchHub(cmd, out, func(ctx context.Context) (grpc.ServerStreamingClient[hubv1.ListClustersResponse], error) {
+				return hub.Views.WatchClusters(ctx, request)
+			}, clusterTable)
+		case len(list.GetClusters()) == 0 && len(args) > 0:
+			return fmt.Errorf("no cluster named %q has joined", args[0])
+		case len(list.GetClusters()) == 0 && *out == cli.FormatTable:
+			fmt.Fprintln(cmd.ErrOrStderr(), "No cluster has joined. Start with 'regatta token create --join CLUSTER'.")
+			return nil
+		}
+		return out.Print(cmd, list, func(t *cli.Table) { clusterTable(t, list) })
+	})
+}
+
+func clusterTable(t *cli.Table, list *hubv1.ListClustersResponse) {
+	t.Row("NAME", "STATUS", "FLEETS", "READY", "ALLOCATED", "LAST HEARD", "AGENT", "LABELS")
+	for _, cluster := range list.GetClusters() {
+		state, heard := "Up", "now"
+		if !cluster.GetUp() {
+			state, heard = "Silent", "never"
+			if at := cluster.GetLastHeard(); at != nil {
+				heard = at.AsTime().Local().Format(time.DateTime)
+			}
+		}
+		if cluster.GetCordoned() {
+			state += ",Cordoned"
+		}
+		t.Row(cluster.GetName(), state, cluster.GetFleets(), cluster.GetCounts().GetReady(), cluster.GetCounts().GetAllocated(),
+			heard, cmp.Or(cluster.GetAgentVersion(), "-"), formatLabels(cluster.GetLabels()))
+	}
+}
+
+func listClusters(ctx context.Context, hub *hubclient.Hub, _ string) []*hubv1.Cluster {
+	list, _ := hub.Views.ListClusters(ctx, &hubv1.ListClustersRequest{})
+	return list.GetClusters()
 }
