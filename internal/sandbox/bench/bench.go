@@ -11,10 +11,12 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/regatta-dev/regatta/internal/cli"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
 )
 
@@ -38,8 +40,8 @@ type Options struct {
 	Profiles string `json:"profiles,omitempty"`
 }
 
-// DefaultOptions are the sizes that the targets are set for.
-func DefaultOptions() Options {
+// defaultOptions are the sizes that the targets are set for.
+func defaultOptions() Options {
 	options := Options{Servers: 1000, LargeServers: 10_000, Clusters: 500, Fleets: 100, Callers: 40, Idle: 10 * time.Second}
 	for _, s := range Scenarios() {
 		options.Scenarios = append(options.Scenarios, s.Name)
@@ -71,32 +73,37 @@ type Report struct {
 	Rows    []Row   `json:"rows"`
 }
 
-// Output is told of a run as it goes.
-type Output struct {
-	Row      func(Row)
-	Progress io.Writer
+// Machine is the hardware that a run was on.
+type Machine struct {
+	CPU      string `json:"cpu"`
+	Cores    int    `json:"cores"`
+	MemoryMB int    `json:"memoryMB"`
 }
 
-// run is what a scenario works with.
+// thisMachine leaves out what the system does not tell.
+func thisMachine() Machine {
+	cpu, memoryBytes := proc.Hardware()
+	return Machine{CPU: cpu, Cores: runtime.NumCPU(), MemoryMB: int(memoryBytes / 1e6)}
+}
+
+// run is what the scenarios work with, one after another.
 type run struct {
 	Options
-	// dir is an empty folder of the scenario's own. It is kept only if the scenario fails.
-	dir      string
-	scenario string
-	shared   *shared
-}
 
-// shared is what outlasts a scenario.
-type shared struct {
-	report Report
-	out    Output
+	// rows gets each figure as it is measured, and log the progress.
+	rows, log io.Writer
+	measured  []Row
 	// reference is the Fleet that a large one is compared with, once it has been measured.
 	reference *life
+
+	scenario string
+	// dir is an empty folder of the scenario's own. It is kept only if the scenario fails.
+	dir string
 }
 
-// Run runs the scenarios. One that fails stops none of the others, and the report
+// runAll runs the scenarios. One that fails stops none of the others, and the report
 // holds whatever was measured. A missed target is a result, not an error.
-func Run(ctx context.Context, options Options, out Output) (*Report, error) {
+func runAll(ctx context.Context, options Options, rows, log io.Writer) (*Report, error) {
 	if err := errors.Join(options.validate(), proc.Supported()); err != nil {
 		return nil, err
 	}
@@ -105,22 +112,23 @@ func Run(ctx context.Context, options Options, out Output) (*Report, error) {
 			return nil, fmt.Errorf("make the folder for profiles: %w", err)
 		}
 	}
-	all := &shared{report: Report{Machine: thisMachine(), Options: options, Rows: []Row{}}, out: out}
+	machine := thisMachine()
+	r := &run{Options: options, rows: rows, log: log, measured: []Row{}}
 	var errs []error
 	for _, s := range Scenarios() {
 		if !slices.Contains(options.Scenarios, s.Name) || ctx.Err() != nil {
 			continue
 		}
-		r := &run{Options: options, scenario: s.Name, shared: all}
+		r.scenario = s.Name
 		if err := r.inFolder(ctx, s); err != nil {
 			errs = append(errs, fmt.Errorf("scenario %s: %w", s.Name, err))
 		}
 	}
-	return &all.report, errors.Join(errs...)
+	return &Report{Machine: machine, Options: options, Rows: r.measured}, errors.Join(errs...)
 }
 
 func (o *Options) validate() error {
-	known := DefaultOptions().Scenarios
+	known := defaultOptions().Scenarios
 	for _, name := range o.Scenarios {
 		if !slices.Contains(known, name) {
 			return fmt.Errorf("--scenarios has %q: choose among %s", name, strings.Join(known, ", "))
@@ -168,10 +176,21 @@ func (r *run) add(row Row) {
 	if row.Target != nil {
 		row.Met = new(row.Target.metBy(row.Measured))
 	}
-	r.shared.report.Rows = append(r.shared.report.Rows, row)
-	r.shared.out.Row(row)
+	if len(r.measured) == 0 {
+		fmt.Fprintf(r.rows, lineFormat+"\n", "SCENARIO", "FIGURE", "MEASURED", "UNIT", "TARGET", "RESULT", "DETAIL")
+	}
+	r.measured = append(r.measured, row)
+	fmt.Fprintln(r.rows, strings.TrimRight(cli.Printable(row.line()), " "))
+}
+
+func (r *run) addFailures(name string, failed int, first error) {
+	row := Row{Name: name, Unit: "calls", Measured: float64(failed), Target: atMost(0)}
+	if first != nil {
+		row.Detail = first.Error()
+	}
+	r.add(row)
 }
 
 func (r *run) progress(format string, args ...any) {
-	fmt.Fprintf(r.shared.out.Progress, "%s: %s\n", r.scenario, fmt.Sprintf(format, args...))
+	fmt.Fprintf(r.log, "%s: %s\n", r.scenario, fmt.Sprintf(format, args...))
 }

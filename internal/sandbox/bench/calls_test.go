@@ -50,11 +50,11 @@ func TestTargets(t *testing.T) {
 		measured float64
 		met      bool
 	}{
-		"at most takes its bound":        {AtMost(1.5), 1.5, true},
-		"rounding does not save a miss":  {AtMost(1.5), 1.5001, false},
-		"under does not take its bound":  {Under(1), 1, false},
-		"at least takes its bound":       {AtLeast(0.8), 0.8, true},
-		"at least is missed by too slow": {AtLeast(0.8), 0.79, false},
+		"at most takes its bound":        {atMost(1.5), 1.5, true},
+		"rounding does not save a miss":  {atMost(1.5), 1.5001, false},
+		"under does not take its bound":  {under(1), 1, false},
+		"at least takes its bound":       {atLeast(0.8), 0.8, true},
+		"at least is missed by too slow": {atLeast(0.8), 0.79, false},
 	} {
 		if got := tc.target.metBy(tc.measured); got != tc.met {
 			t.Errorf("%s: met is %t", name, got)

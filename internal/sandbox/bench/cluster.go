@@ -12,17 +12,17 @@ func measureCluster(ctx context.Context, r *run) error {
 		if err != nil {
 			return err
 		}
-		r.shared.reference = l
+		r.reference = l
 		r.addBaselines(l)
-		r.addSingle("one caller at the agent", l, &l.atAgent, AtMost(1.5))
+		r.addSingle("one caller at the agent", l, &l.atAgent, atMost(1.5))
 		r.addSingle("one caller through the Kubernetes API", l, &l.kubernetes, nil)
-		r.addSingle("one caller through the hub", l, &l.hub, AtMost(2))
-		r.addSingle("one caller through the hub, with a request id", l, &l.withID, AtMost(3))
+		r.addSingle("one caller through the hub", l, &l.hub, atMost(2))
+		r.addSingle("one caller through the hub, with a request id", l, &l.withID, atMost(3))
 		r.addBurst(l)
-		r.addPhase("0 to Ready", l, &l.rise, AtMost(7), AtMost(4.5))
-		r.addPhase("delete", l, &l.fall, AtMost(4), nil)
+		r.addPhase("0 to Ready", l, &l.rise, atMost(7), atMost(4.5))
+		r.addPhase("delete", l, &l.fall, atMost(4), nil)
 		r.addIdle(l, nil)
-		r.addMemory(l, AtMost(120))
+		r.addMemory(l, atMost(120))
 		return nil
 	})
 }
@@ -43,7 +43,7 @@ func measureMatches(ctx context.Context, r *run) error {
 		}
 		r.add(Row{
 			Name: fmt.Sprintf("re-allocations of one server, %d callers", r.Callers), Unit: "of bare rate",
-			Measured: joins.rate() / t.bursts.rate(), Target: AtLeast(5),
+			Measured: joins.rate() / t.bursts.rate(), Target: atLeast(5),
 			Detail: fmt.Sprintf("%.0f/s against %.0f/s; %.3f writes each", joins.rate(), t.bursts.rate(),
 				spent.calls.only(apiCall.isWrite).total()/float64(n)),
 		})
@@ -52,7 +52,7 @@ func measureMatches(ctx context.Context, r *run) error {
 			return err
 		}
 		r.add(Row{
-			Name: "drained buffer of 10, until Ready again", Unit: "s", Measured: refills.quantile(0.5).Seconds(), Target: Under(1),
+			Name: "drained buffer of 10, until Ready again", Unit: "s", Measured: refills.quantile(0.5).Seconds(), Target: under(1),
 			Detail: fmt.Sprintf("median of %d; the slowest took %.2f s", len(refills.latencies), refills.quantile(1).Seconds()),
 		})
 		return nil
@@ -68,7 +68,7 @@ func measureLarge(ctx context.Context, r *run) error {
 		})
 		return l, err
 	}
-	small := r.shared.reference
+	small := r.reference
 	if small == nil {
 		var err error
 		if small, err = lifeOf(r.Servers); err != nil {
@@ -82,7 +82,7 @@ func measureLarge(ctx context.Context, r *run) error {
 	compare := func(name string, limit float64, milliseconds func(*life) float64) {
 		r.add(Row{
 			Name: fmt.Sprintf("%s, against %d servers", name, small.servers), Unit: "times",
-			Measured: milliseconds(large) / milliseconds(small), Target: AtMost(limit),
+			Measured: milliseconds(large) / milliseconds(small), Target: atMost(limit),
 			Detail: fmt.Sprintf("%s ms against %s ms", rounded(milliseconds(large)), rounded(milliseconds(small))),
 		})
 	}
@@ -92,8 +92,8 @@ func measureLarge(ctx context.Context, r *run) error {
 	compare("delete, per server", 1.5, func(l *life) float64 { return milliseconds(l.fall.elapsed) / float64(l.servers) })
 	r.addPhase("0 to Ready", large, &large.rise, nil, nil)
 	r.addPhase("delete", large, &large.fall, nil, nil)
-	r.addIdle(large, AtMost(0))
-	r.addMemory(large, Under(500))
+	r.addIdle(large, atMost(0))
+	r.addMemory(large, under(500))
 	return nil
 }
 
@@ -117,15 +117,11 @@ func (r *run) addSingle(name string, l *life, calls *timing, target *Target) {
 func (r *run) addBurst(l *life) {
 	name, n := fmt.Sprintf("%d callers through the hub", r.Callers), len(l.burst.latencies)
 	r.add(Row{
-		Name: name, Unit: "of bare rate", Measured: l.burst.rate() / l.beside.rate(), Target: AtLeast(0.8),
+		Name: name, Unit: "of bare rate", Measured: l.burst.rate() / l.beside.rate(), Target: atLeast(0.8),
 		Detail: fmt.Sprintf("%d at %.0f/s, against %.0f/s in between", n, l.burst.rate(), l.beside.rate()),
 	})
-	failures := Row{Name: name + ", failed", Unit: "calls", Measured: float64(l.burst.failed), Target: AtMost(0)}
-	if l.burst.err != nil {
-		failures.Detail = l.burst.err.Error()
-	}
-	r.add(failures)
-	r.addWork(name, &l.burstCost, max(n, 1), AtMost(1.1))
+	r.addFailures(name+", failed", l.burst.failed, l.burst.err)
+	r.addWork(name, &l.burstCost, max(n, 1), atMost(1.1))
 }
 
 func (r *run) addPhase(name string, l *life, phase *cost, time, writes *Target) {

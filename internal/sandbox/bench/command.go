@@ -3,11 +3,9 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +32,7 @@ The scenarios are:
   regatta bench --scenarios cluster --servers 200 --profiles ./profiles`,
 		Args: cobra.NoArgs,
 	}
-	options := DefaultOptions()
+	options := defaultOptions()
 	flags := cmd.Flags()
 	flags.StringSliceVar(&options.Scenarios, "scenarios", options.Scenarios,
 		"`names` of the scenarios to run; large repeats the Fleet of cluster, unless that has just run")
@@ -58,7 +56,7 @@ The scenarios are:
 		if *format != cli.FormatTable {
 			rows = cmd.ErrOrStderr()
 		}
-		report, err := Run(cmd.Context(), options, Output{Row: rowPrinter(rows), Progress: cmd.ErrOrStderr()})
+		report, err := runAll(cmd.Context(), options, rows, cmd.ErrOrStderr())
 		if report == nil {
 			return err
 		}
@@ -73,18 +71,10 @@ The scenarios are:
 	cmd.AddCommand(&cobra.Command{
 		Use: "echo FOLDER", Short: "Serve the baseline of the scenario hub", Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return ServeEcho(cmd.Context(), args[0], cmd.ErrOrStderr())
+			return serveEcho(cmd.Context(), args[0], cmd.ErrOrStderr())
 		},
 	})
 	return cmd
-}
-
-func rowPrinter(w io.Writer) func(Row) {
-	heading := sync.OnceFunc(func() { fmt.Fprintln(w, Heading()) })
-	return func(row Row) {
-		heading()
-		fmt.Fprintln(w, strings.TrimRight(cli.Printable(row.Line()), " "))
-	}
 }
 
 func saveReport(path string, report *Report) error {

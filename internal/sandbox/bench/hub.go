@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -82,7 +81,7 @@ func (t *hubTrial) measureSwarm(ctx context.Context) error {
 		work func(context.Context) error
 	}{{"placement", t.place}, {"churn", t.measureChurn}, {"routing", t.measureRouting}, {"scrape", t.measureScrape}} {
 		t.progress("%s", step.name)
-		stop := t.profileOf(ctx, step.name, map[string]func(string) ([]byte, error){
+		stop := t.profile(ctx, step.name, map[string]func(string) ([]byte, error){
 			"hub": func(path string) ([]byte, error) { return fetch(ctx, "http://"+t.hub.HTTPAddress+path) },
 		})
 		if err := errors.Join(step.work(ctx), stop()); err != nil {
@@ -107,14 +106,13 @@ func (t *hubTrial) start(ctx context.Context, name, address string) error {
 // connect dials the hub as its administrator, and describes the clusters that are to join.
 func (t *hubTrial) connect() (swarm.Config, error) {
 	caFile := filepath.Join(t.dir, "ca.crt")
-	roots, caErr := tlsfiles.ReadPool(caFile)
-	token, err := os.ReadFile(filepath.Join(t.dir, "admin.token"))
-	if err := errors.Join(caErr, err); err != nil {
+	roots, err := tlsfiles.ReadPool(caFile)
+	if err != nil {
 		return swarm.Config{}, fmt.Errorf("read the hub's keys: %w", err)
 	}
 	// It reconnects at once, or else its own back-off would count as the agents'.
 	eager := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: time.Minute}
-	t.admin, err = dial(t.hub.Address, caFile, grpc.WithPerRPCCredentials(bearer(strings.TrimSpace(string(token)))), grpc.WithConnectParams(eager))
+	t.admin, err = dialHub(t.hub.Address, caFile, filepath.Join(t.dir, "admin.token"), grpc.WithConnectParams(eager))
 	config := swarm.Config{Hub: t.hub.Address, Roots: roots, Admin: t.admin}
 	for i := range t.Clusters {
 		config.Clusters = append(config.Clusters, fmt.Sprintf("cluster-%03d", i))
@@ -204,7 +202,7 @@ func (t *hubTrial) measureRestart(ctx context.Context) error {
 		return fmt.Errorf("restart: %w", err)
 	}
 	t.add(Row{
-		Name: "every cluster back after the hub is killed", Unit: "s", Measured: time.Since(killed).Seconds(), Target: AtMost(10),
+		Name: "every cluster back after the hub is killed", Unit: "s", Measured: time.Since(killed).Seconds(), Target: atMost(10),
 		Detail: "it was listening after " + rounded(listening.Seconds()) + " s",
 	})
 	after, err := memoryOf(t.hub.process.PID())
@@ -212,7 +210,7 @@ func (t *hubTrial) measureRestart(ctx context.Context) error {
 		return err
 	}
 	t.add(Row{
-		Name: "hub's peak memory, its etcd included", Unit: "MB", Measured: max(before.peak, after.peak), Target: Under(600),
+		Name: "hub's peak memory, its etcd included", Unit: "MB", Measured: max(before.peak, after.peak), Target: under(600),
 		Detail: fmt.Sprintf("%.0f until it was killed, with %.0f then in mapped files; %.0f after", before.peak, before.resident-before.private, after.peak),
 	})
 	return nil

@@ -56,7 +56,7 @@ func (t *hubTrial) measureChurn(ctx context.Context) error {
 	}
 	t.add(Row{
 		Name: "a change of a count, until a watcher has it, p99", Unit: "ms", Measured: milliseconds(seen.quantile(0.99)),
-		Target: Under(250),
+		Target: under(250),
 		Detail: fmt.Sprintf("%.0f changes a second; median %s ms, slowest %s ms", seen.rate(),
 			rounded(milliseconds(seen.quantile(0.5))), rounded(milliseconds(seen.quantile(1)))),
 	})
@@ -65,7 +65,7 @@ func (t *hubTrial) measureChurn(ctx context.Context) error {
 	seconds := math.Ceil(after.at.Add(after.took).Sub(before.at).Seconds())
 	t.add(Row{
 		Name: "etcd's writes under that churn", Unit: "a second", Measured: after.since(before, etcdWrites) / seconds,
-		Target: AtMost(viewWrites),
+		Target: atMost(viewWrites),
 		Detail: rounded(after.since(before, etcdBytes)/seconds/1e3) + " kB a second",
 	})
 	return nil

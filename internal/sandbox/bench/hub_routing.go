@@ -104,17 +104,11 @@ func (t *hubTrial) reportRates() {
 			relayed.rate(), t.Clusters, relayed.each(relayed.server), relayed.each(relayed.own)),
 	})
 	t.add(Row{
-		Name: "routed allocations with no id", Unit: "of that rate", Measured: routed.rate() / echoed.rate(), Target: AtLeast(0.3),
+		Name: "routed allocations with no id", Unit: "of that rate", Measured: routed.rate() / echoed.rate(), Target: atLeast(0.3),
 		Detail: fmt.Sprintf("%.0f a second; median %s ms, p99 %s ms; processor time each: hub %.0f µs, callers and agents %.0f µs", routed.rate(),
 			rounded(milliseconds(routed.quantile(0.5))), rounded(milliseconds(routed.quantile(0.99))), routed.each(routed.server), routed.each(routed.own)),
 	})
-	failures := Row{
-		Name: "routed allocations that failed", Unit: "calls", Measured: float64(routed.failed + t.located.failed), Target: AtMost(0),
-	}
-	if err := cmp.Or(routed.err, t.located.err); err != nil {
-		failures.Detail = err.Error()
-	}
-	t.add(failures)
+	t.addFailures("routed allocations that failed", routed.failed+t.located.failed, cmp.Or(routed.err, t.located.err))
 }
 
 // measureDecisions gives the hub's own timing of its decisions under that load: of
@@ -145,7 +139,7 @@ func (t *hubTrial) measureDecisions(ctx context.Context, calls int) error {
 
 func (t *hubTrial) addDecisions(name string, times histogram) {
 	t.add(Row{
-		Name: name, Unit: "µs", Measured: 1e6 * times.quantile(0.5), Target: Under(50),
+		Name: name, Unit: "µs", Measured: 1e6 * times.quantile(0.5), Target: under(50),
 		Detail: fmt.Sprintf("p90 %s µs, p99 %s µs", rounded(1e6*times.quantile(0.9)), rounded(1e6*times.quantile(0.99))),
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"math"
-	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -58,7 +57,7 @@ func (t *hubTrial) measureScrape(ctx context.Context) error {
 		}
 	}
 	t.add(Row{
-		Name: fmt.Sprint("scrape under churn, slowest of ", scrapes), Unit: "s", Measured: slowest.took.Seconds(), Target: Under(2),
+		Name: fmt.Sprint("scrape under churn, slowest of ", scrapes), Unit: "s", Measured: slowest.took.Seconds(), Target: under(2),
 		Detail: fmt.Sprintf("%d series, %s MB before gzip", slowest.series, rounded(float64(slowest.bytes)/1e6)),
 	})
 	return nil
@@ -66,12 +65,8 @@ func (t *hubTrial) measureScrape(ctx context.Context) error {
 
 // read asks for gzip, as Prometheus does, and times the page up to its last line.
 func (t *hubTrial) read(ctx context.Context) (*scrape, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+t.hub.HTTPAddress+"/metrics", nil)
-	if err != nil {
-		return nil, err
-	}
 	began := time.Now()
-	response, err := http.DefaultClient.Do(request)
+	response, err := httpGet(ctx, "http://"+t.hub.HTTPAddress+"/metrics")
 	if err != nil {
 		return nil, fmt.Errorf("scrape the hub: %w", err)
 	}

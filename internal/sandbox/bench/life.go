@@ -35,10 +35,10 @@ func (l *life) inBareWrites(phase *cost) float64 {
 // live creates a Fleet, leaves it alone, allocates from it, and deletes it.
 func (t *trial) live(ctx context.Context, servers int) (*life, error) {
 	f, l := fleet{name: "arena", replicas: servers}, &life{servers: servers}
-	m, burst := t.matchmaker(f), min(servers/2, 2000)
+	m, burst := &matchmaker{trial: t, fleet: f}, min(servers/2, 2000)
 	phase := func(into *cost, name string, work func() error) func() error {
 		return func() (err error) {
-			*into, err = t.phase(ctx, t.site, name, work)
+			*into, err = t.phase(ctx, name, work)
 			t.progress("%d servers: %s took %.1f s", servers, name, into.elapsed.Seconds())
 			return err
 		}
@@ -94,7 +94,10 @@ func (t *trial) timeSingles(ctx context.Context, m *matchmaker, l *life) error {
 			into *timing
 			call func(context.Context, int) error
 		}{
-			{&l.bare, t.bare.write}, {&l.atAgent, m.atAgent}, {&l.kubernetes, m.throughKubernetes}, {&l.hub, m.throughHub},
+			{&l.bare, t.bare.write},
+			{&l.atAgent, m.atAgent},
+			{&l.kubernetes, m.throughKubernetes},
+			{&l.hub, m.throughHub},
 			{&l.withID, m.withRequestID},
 		} {
 			// Failures are reported with the figure. Only a round with no success is repeated.
@@ -123,13 +126,13 @@ func (t *trial) timeBursts(ctx context.Context, m *matchmaker, l *life, n int) e
 	}
 	for round := range burstRounds {
 		// The pause keeps the statuses that trail a release from slowing the baseline.
-		if err := errors.Join(m.release(ctx, t.Callers), sleep(ctx, aftermath)); err != nil {
+		if err := errors.Join(m.release(ctx), sleep(ctx, aftermath)); err != nil {
 			return err
 		}
 		if err := beside(); err != nil {
 			return err
 		}
-		spent, err := t.phase(ctx, t.site, fmt.Sprint("burst-", round+1), func() error {
+		spent, err := t.phase(ctx, fmt.Sprint("burst-", round+1), func() error {
 			l.burst.merge(timeCalls(ctx, n, t.Callers, m.throughHub))
 			return ctx.Err()
 		})
@@ -157,7 +160,7 @@ spec: {fleetName: %[1]s, policy: {type: Buffer, buffer: {bufferSize: %[2]d, maxR
 	if err := t.create(ctx, autoscalersPath, autoscaler); err != nil {
 		return timing{}, err
 	}
-	m := t.matchmaker(f)
+	m := &matchmaker{trial: t, fleet: f}
 	var refills timing
 	for round := 1; round <= rounds && refills.err == nil; round++ {
 		if err := sleep(ctx, aftermath); err != nil {
@@ -176,14 +179,14 @@ spec: {fleetName: %[1]s, policy: {type: Buffer, buffer: {bufferSize: %[2]d, maxR
 // timeJoins has all callers re-allocate one server, and checks that every one of their changes is stored.
 func (t *trial) timeJoins(ctx context.Context, n int) (joins timing, spent cost, err error) {
 	f := fleet{name: "lobby", replicas: 1, counted: true}
-	m := t.matchmaker(f)
+	m := &matchmaker{trial: t, fleet: f}
 	if err := t.launch(ctx, f); err != nil {
 		return joins, spent, err
 	}
 	if err := m.atAgent(ctx, 0); err != nil {
 		return joins, spent, err
 	}
-	spent, err = t.phase(ctx, t.site, "joins", func() error {
+	spent, err = t.phase(ctx, "joins", func() error {
 		joins = timeCalls(ctx, n, t.Callers, m.join)
 		return joins.err
 	})

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
@@ -38,16 +37,11 @@ func allocatorArgs(dir string) ([]string, error) {
 
 // matchmaker allocates from one Fleet by every way there is, and remembers what it was given.
 type matchmaker struct {
-	site       *site
-	fleet      fleet
-	agent, hub *grpc.ClientConn
+	trial *trial
+	fleet fleet
 
 	mu    sync.Mutex
 	given []string
-}
-
-func (m *matchmaker) labels() map[string]string {
-	return map[string]string{agonesv1.LabelFleet: m.fleet.name}
 }
 
 // atAgent calls the allocator service.
@@ -64,8 +58,8 @@ func (m *matchmaker) join(ctx context.Context, _ int) error {
 }
 
 func (m *matchmaker) askAgent(ctx context.Context, selector *allocationpb.GameServerSelector, counters map[string]*allocationpb.CounterAction) (*allocationpb.AllocationResponse, error) {
-	selector.MatchLabels = m.labels()
-	return allocationpb.NewAllocationServiceClient(m.agent).Allocate(ctx, &allocationpb.AllocationRequest{
+	selector.MatchLabels = map[string]string{agonesv1.LabelFleet: m.fleet.name}
+	return allocationpb.NewAllocationServiceClient(m.trial.agentConn).Allocate(ctx, &allocationpb.AllocationRequest{
 		Namespace: namespace, GameServerSelectors: []*allocationpb.GameServerSelector{selector}, Counters: counters,
 	})
 }
@@ -75,7 +69,7 @@ func (m *matchmaker) throughKubernetes(ctx context.Context, _ int) error {
 	manifest := fmt.Appendf(nil, `{"apiVersion":"allocation.agones.dev/v1","kind":"GameServerAllocation","spec":{"selectors":[{"matchLabels":{%q:%q}}]}}`,
 		agonesv1.LabelFleet, m.fleet.name)
 	var reply allocationv1.GameServerAllocation
-	err := read(ctx, m.site.kube.Post().AbsPath(allocationsPath).SetHeader("Content-Type", "application/json").Body(manifest), &reply)
+	err := read(ctx, m.trial.kube.Post().AbsPath(allocationsPath).SetHeader("Content-Type", "application/json").Body(manifest), &reply)
 	if err == nil && reply.Status.State != allocationv1.Allocated {
 		err = fmt.Errorf("a GameServerAllocation came back %s", reply.Status.State)
 	}
@@ -91,7 +85,7 @@ func (m *matchmaker) withRequestID(ctx context.Context, _ int) error {
 func (m *matchmaker) askHub(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	reply, err := hubv1.NewAllocatorClient(m.hub).Allocate(ctx,
+	reply, err := hubv1.NewAllocatorClient(m.trial.hubConn).Allocate(ctx,
 		&hubv1.AllocateRequest{Namespace: namespace, Fleet: m.fleet.name, RequestId: id})
 	return m.note(reply.GetGameServerName(), err)
 }
@@ -109,7 +103,7 @@ func (m *matchmaker) note(server string, err error) error {
 // awaitHub returns when the hub knows of all the Fleet's servers.
 func (m *matchmaker) awaitHub(ctx context.Context) error {
 	return await(ctx, stepTimeout, func() error {
-		list, err := hubv1.NewViewsClient(m.hub).ListFleets(ctx, &hubv1.ListFleetsRequest{Namespace: namespace})
+		list, err := hubv1.NewViewsClient(m.trial.hubConn).ListFleets(ctx, &hubv1.ListFleetsRequest{Namespace: namespace})
 		for _, f := range list.GetFleets() {
 			for _, part := range f.GetClusters() {
 				if f.GetName() == m.fleet.name && part.GetUp() && int(part.GetFleet().GetCounts().GetReady()) == m.fleet.replicas {
@@ -122,16 +116,16 @@ func (m *matchmaker) awaitHub(ctx context.Context) error {
 }
 
 // release audits what was handed out, and returns once the hub sees all of it Ready again.
-func (m *matchmaker) release(ctx context.Context, callers int) error {
+func (m *matchmaker) release(ctx context.Context) error {
 	if err := m.audit(ctx); err != nil {
 		return err
 	}
-	stored, err := m.site.stored(ctx, m.fleet, agonesv1.StateAllocated)
+	stored, err := m.trial.stored(ctx, m.fleet, agonesv1.StateAllocated)
 	if err != nil {
 		return err
 	}
-	released := timeCalls(ctx, len(stored), callers, func(ctx context.Context, i int) error {
-		return m.site.kube.Patch(types.MergePatchType).AbsPath(serversPath, stored[i].Name).Body([]byte(`{"status":{"state":"Ready"}}`)).Do(ctx).Error()
+	released := timeCalls(ctx, len(stored), m.trial.Callers, func(ctx context.Context, i int) error {
+		return m.trial.kube.Patch(types.MergePatchType).AbsPath(serversPath, stored[i].Name).Body([]byte(`{"status":{"state":"Ready"}}`)).Do(ctx).Error()
 	})
 	if released.err != nil {
 		return fmt.Errorf("make a server Ready again: %w", released.err)
@@ -143,7 +137,7 @@ func (m *matchmaker) release(ctx context.Context, callers int) error {
 // audit fails unless every reply named a server of its own, which is stored as Allocated.
 // Speed that is had without that is worth nothing.
 func (m *matchmaker) audit(ctx context.Context) error {
-	stored, err := m.site.stored(ctx, m.fleet, agonesv1.StateAllocated)
+	stored, err := m.trial.stored(ctx, m.fleet, agonesv1.StateAllocated)
 	if err != nil {
 		return err
 	}

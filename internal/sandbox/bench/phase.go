@@ -55,19 +55,22 @@ func (c *cost) cpuEach(n int) (total float64, detail string) {
 }
 
 // phase measures work. Its name is that of its profiles.
-func (r *run) phase(ctx context.Context, s *site, name string, work func() error) (cost, error) {
-	before, err := s.spent(ctx)
+func (t *trial) phase(ctx context.Context, name string, work func() error) (cost, error) {
+	before, err := t.spent(ctx)
 	if err != nil {
 		return cost{}, err
 	}
-	stopProfiles := r.profile(ctx, s, name)
+	stopProfiles := t.profile(ctx, name, map[string]func(path string) ([]byte, error){
+		"agent":     func(path string) ([]byte, error) { return t.askAgent(ctx, path) },
+		"apiserver": func(path string) ([]byte, error) { return t.kube.Get().RequestURI(path).DoRaw(ctx) },
+	})
 	began := time.Now()
 	err = work()
 	elapsed := time.Since(began)
 	if err := errors.Join(err, stopProfiles(), sleep(ctx, aftermath)); err != nil {
 		return cost{}, err
 	}
-	after, err := s.spent(ctx)
+	after, err := t.spent(ctx)
 	if err != nil {
 		return cost{}, err
 	}
@@ -99,17 +102,9 @@ func (s *site) spent(ctx context.Context) (cost, error) {
 	return c, err
 }
 
-// profile takes profiles of the agent and the API server until it is stopped.
-func (r *run) profile(ctx context.Context, s *site, phase string) (stop func() error) {
-	return r.profileOf(ctx, phase, map[string]func(path string) ([]byte, error){
-		"agent":     func(path string) ([]byte, error) { return s.askAgent(ctx, path) },
-		"apiserver": func(path string) ([]byte, error) { return s.kube.Get().RequestURI(path).DoRaw(ctx) },
-	})
-}
-
-// profileOf takes profiles of each process until it is stopped. Their length has to
+// profile takes profiles of each process until it is stopped. Their length has to
 // be given in advance, so it takes many short ones, which pprof adds up.
-func (r *run) profileOf(ctx context.Context, phase string, sources map[string]func(path string) ([]byte, error)) (stop func() error) {
+func (r *run) profile(ctx context.Context, phase string, sources map[string]func(path string) ([]byte, error)) (stop func() error) {
 	if r.Profiles == "" {
 		return func() error { return nil }
 	}

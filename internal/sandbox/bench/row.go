@@ -25,14 +25,14 @@ type Target struct {
 	Value    float64 `json:"value"`
 }
 
-// AtMost is met by the value and by anything less.
-func AtMost(value float64) *Target { return &Target{"<=", value} }
+// atMost is met by the value and by anything less.
+func atMost(value float64) *Target { return &Target{"<=", value} }
 
-// Under is met by anything less than the value.
-func Under(value float64) *Target { return &Target{"<", value} }
+// under is met by anything less than the value.
+func under(value float64) *Target { return &Target{"<", value} }
 
-// AtLeast is met by the value and by anything more.
-func AtLeast(value float64) *Target { return &Target{">=", value} }
+// atLeast is met by the value and by anything more.
+func atLeast(value float64) *Target { return &Target{">=", value} }
 
 func (t *Target) metBy(measured float64) bool {
 	switch t.Relation {
@@ -47,13 +47,8 @@ func (t *Target) metBy(measured float64) bool {
 
 const lineFormat = "%-8s %-50s %9s %-14s %-8s %-7s %s"
 
-// Heading names the columns of Line.
-func Heading() string {
-	return fmt.Sprintf(lineFormat, "SCENARIO", "FIGURE", "MEASURED", "UNIT", "TARGET", "RESULT", "DETAIL")
-}
-
-// Line is the row in a table whose columns are fixed, so that each can be printed as it comes.
-func (r Row) Line() string {
+// line is the row in a table whose columns are fixed, so that each can be printed as it comes.
+func (r Row) line() string {
 	var target, result string
 	if r.Target != nil {
 		target, result = fmt.Sprint(r.Target.Relation, " ", r.Target.Value), "MISSED"

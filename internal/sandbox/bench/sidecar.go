@@ -2,9 +2,17 @@ package bench
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/credentials"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/regatta-dev/regatta/internal/sandbox"
 )
@@ -31,9 +39,9 @@ func measureSidecar(ctx context.Context, r *run) error {
 			return err
 		}
 		detail := fmt.Sprint(r.Idle.Round(time.Second), " after Ready")
-		r.add(Row{Name: "idle sidecar, private memory", Unit: "MB", Measured: used.private, Target: AtMost(6), Detail: detail})
-		r.add(Row{Name: "idle sidecar, resident memory", Unit: "MB", Measured: used.resident, Target: AtMost(20), Detail: detail})
-		r.add(Row{Name: "sidecar's program, stripped", Unit: "MB", Measured: size, Target: AtMost(16)})
+		r.add(Row{Name: "idle sidecar, private memory", Unit: "MB", Measured: used.private, Target: atMost(6), Detail: detail})
+		r.add(Row{Name: "idle sidecar, resident memory", Unit: "MB", Measured: used.resident, Target: atMost(20), Detail: detail})
+		r.add(Row{Name: "sidecar's program, stripped", Unit: "MB", Measured: size, Target: atMost(16)})
 
 		connections := min(r.Servers, 1000) // few enough to open before the agent hangs up on the first
 		weight, err := s.weighConnections(ctx, connections)
@@ -60,4 +68,54 @@ func strippedSize(path string) (float64, error) {
 		end = max(end, segment.Off+segment.Filesz)
 	}
 	return float64(end) / 1e6, nil
+}
+
+// weighConnections returns the MB that n idle connections to its sidecar port add to
+// the agent. Simulated nodes hide that cost, since all the Pods of one share a connection.
+func (s *site) weighConnections(ctx context.Context, n int) (float64, error) {
+	trust, err := s.sidecarTLS(ctx)
+	if err != nil {
+		return 0, err
+	}
+	before, err := memoryOf(s.agent.PID)
+	if err != nil {
+		return 0, err
+	}
+	for range n {
+		conn, err := grpc.NewClient(s.agent.Addresses["sidecar"], grpc.WithTransportCredentials(credentials.NewTLS(trust)))
+		if err != nil {
+			return 0, err
+		}
+		defer conn.Close()
+		if err := connect(ctx, conn); err != nil {
+			return 0, err
+		}
+	}
+	after, err := memoryOf(s.agent.PID)
+	return after.private - before.private, err
+}
+
+func connect(ctx context.Context, conn *grpc.ClientConn) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	conn.Connect()
+	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
+		if !conn.WaitForStateChange(ctx, state) {
+			return fmt.Errorf("connect to %s: %w", conn.Target(), ctx.Err())
+		}
+	}
+	return nil
+}
+
+// sidecarTLS trusts the agent as a sidecar does, by the authority in a game's Pod.
+func (s *site) sidecarTLS(ctx context.Context) (*tls.Config, error) {
+	var pods corev1.PodList
+	if err := read(ctx, s.kube.Get().AbsPath(podsPath), &pods); err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if len(pods.Items) == 0 || !roots.AppendCertsFromPEM([]byte(pods.Items[0].Annotations["regatta.dev/agent-ca"])) {
+		return nil, errors.New("no Pod holds the agent's authority")
+	}
+	return &tls.Config{RootCAs: roots, ServerName: "regatta-agent.regatta-system.svc"}, nil
 }

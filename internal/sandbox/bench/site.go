@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/regatta-dev/regatta/internal/cli"
 	"github.com/regatta-dev/regatta/internal/sandbox"
 	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
@@ -112,12 +113,16 @@ func (s *site) askAgent(ctx context.Context, path string) ([]byte, error) {
 	return fetch(ctx, "http://"+s.agent.Addresses["http"]+path)
 }
 
-func fetch(ctx context.Context, url string) ([]byte, error) {
+func httpGet(ctx context.Context, url string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := http.DefaultClient.Do(request)
+	return http.DefaultClient.Do(request)
+}
+
+func fetch(ctx context.Context, url string) ([]byte, error) {
+	response, err := httpGet(ctx, url)
 	if err != nil {
 		return nil, err
 	}
@@ -129,14 +134,13 @@ func fetch(ctx context.Context, url string) ([]byte, error) {
 	return body, err
 }
 
-// dialHub connects to the hub as its administrator.
-func (s *site) dialHub() (*grpc.ClientConn, error) {
-	token, err := os.ReadFile(s.status.TokenFile)
+// dialHub connects to a hub as the holder of a token.
+func dialHub(address, caFile, tokenFile string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	token, err := os.ReadFile(tokenFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the hub's token: %w", err)
 	}
-	hub, _ := s.status.Component("hub-1")
-	return dial(hub.Addresses["api"], s.status.CAFile, grpc.WithPerRPCCredentials(bearer(strings.TrimSpace(string(token)))))
+	return dial(address, caFile, append(options, grpc.WithPerRPCCredentials(cli.BearerToken(strings.TrimSpace(string(token)))))...)
 }
 
 func dial(address, caFile string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
@@ -145,14 +149,6 @@ func dial(address, caFile string, options ...grpc.DialOption) (*grpc.ClientConn,
 		return nil, fmt.Errorf("read the authority of %s: %w", address, err)
 	}
 	return grpc.NewClient(address, append(options, grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})))...)
-}
-
-type bearer string
-
-func (bearer) RequireTransportSecurity() bool { return true }
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
 }
 
 // read sends a request to the API server, and decodes its answer.
