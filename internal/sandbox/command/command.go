@@ -31,14 +31,14 @@ listens on loopback only. Several can run at once, each with its own --dir.`,
 		"`folder` that holds the sandbox (default $REGATTA_SANDBOX_DIR, else regatta/sandbox in your cache folder)")
 	cmd.AddCommand(
 		newUpCommand(), newEnvCommand(), newStatusCommand(), newLogsCommand(), newDownCommand(),
-		newFaultCommand(sandbox.Kill, "End a component at once, as a power cut would"),
-		newFaultCommand(sandbox.Stop, "Ask a component to end, as a kubelet would, and wait until it has"),
-		newFaultCommand(sandbox.Wipe, "Kill the hub's etcd or a member of it, and erase its data"),
-		newFaultCommand(sandbox.Start, "Start a killed, stopped or crashed component, and wait until it is ready"),
-		newFaultCommand(sandbox.Cut, "Silently stop a component's traffic to and from the hub, or a node's to its API server"),
-		newFaultCommand(sandbox.Heal, "Let a cut component's traffic pass again"),
-		newFaultCommand(sandbox.Pause, "Freeze a component, with its connections open"),
-		newFaultCommand(sandbox.Resume, "Let a paused component go on"),
+		newFaultCommand(sandbox.Kill, "killed", "End a component at once, as a power cut would"),
+		newFaultCommand(sandbox.Stop, "stopped", "Ask a component to end, as a kubelet would, and wait until it has"),
+		newFaultCommand(sandbox.Wipe, "killed and empty", "Kill the hub's etcd or a member of it, and erase its data"),
+		newFaultCommand(sandbox.Start, "running", "Start a killed, stopped or crashed component, and wait until it is ready"),
+		newFaultCommand(sandbox.Cut, "cut off", "Silently stop a component's traffic to and from the hub, or a node's to its API server"),
+		newFaultCommand(sandbox.Heal, "healed", "Let a cut component's traffic pass again"),
+		newFaultCommand(sandbox.Pause, "paused", "Freeze a component, with its connections open"),
+		newFaultCommand(sandbox.Resume, "resumed", "Let a paused component go on"),
 		newDelayCommand(),
 	)
 	cmd.AddCommand(newProcessCommands()...)
@@ -150,34 +150,6 @@ func newDownCommand() *cobra.Command {
 		}
 		return nil
 	})
-}
-
-func newFaultCommand(fault sandbox.Fault, short string) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               string(fault) + " NAME",
-		Short:             short,
-		Long:              short + ".\n\nNAME is one that 'regatta sandbox status' lists, such as hub-1, etcd, agent-eu or node-eu-1.\nWith several members or replicas, etcd and agent-eu name all of them.",
-		Args:              oneComponent,
-		ValidArgsFunction: completeComponent,
-	}
-	return onSandbox(cmd, func(box *sandbox.Sandbox, args []string) error {
-		if err := box.Inflict(cmd.Context(), fault, args[0]); err != nil {
-			return err
-		}
-		done := map[sandbox.Fault]string{
-			sandbox.Kill: "killed", sandbox.Stop: "stopped", sandbox.Wipe: "killed and empty", sandbox.Start: "running",
-			sandbox.Cut: "cut off", sandbox.Heal: "healed", sandbox.Pause: "paused", sandbox.Resume: "resumed",
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s is %s.\n", args[0], done[fault])
-		return nil
-	})
-}
-
-func oneComponent(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("name one of the components that 'regatta sandbox status' lists: %s NAME", cmd.CommandPath())
-	}
-	return nil
 }
 
 func completeComponent(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {

@@ -187,8 +187,6 @@ const (
 // Inflicted tells a fault from a consequence.
 func (k FaultKind) Inflicted() bool { return k != LostLease && k != EtcdAway }
 
-func (f Fault) onNode() bool { return strings.HasPrefix(f.Component, "node-") }
-
 func (f Fault) onEtcdMember() bool { return strings.HasPrefix(f.Component, Etcd+"-") }
 
 func (f Fault) onAgentOf(cluster string) bool {

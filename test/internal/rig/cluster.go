@@ -11,14 +11,19 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
+	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 )
 
 // The annotations that direct a Pod on a simulated node. docs/reference/sandbox-nodes.md describes them.
@@ -133,4 +138,11 @@ func (c *Cluster) AwaitAgent(t testing.TB) {
 		return fmt.Errorf("the agent has not reached %s", marker.Name)
 	})
 	must(t, c.Delete(t.Context(), marker))
+}
+
+func newScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(
+		clientgoscheme.AddToScheme, agonesv1.AddToScheme, allocationv1.AddToScheme, autoscalingv1.AddToScheme, multiclusterv1.AddToScheme)
+	return scheme, builder.AddToScheme(scheme)
 }

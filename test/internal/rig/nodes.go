@@ -109,13 +109,6 @@ func (c *Cluster) SilenceNode(t testing.TB, node string) {
 	must(t, c.annotate(t, nodeNamed(node), stateAnnotation, "silent"))
 }
 
-// ReviveNode undoes SilenceNode, and waits until the node is Ready.
-func (c *Cluster) ReviveNode(t testing.TB, node string) {
-	t.Helper()
-	must(t, c.annotate(t, nodeNamed(node), stateAnnotation, ""))
-	c.awaitNode(t, node)
-}
-
 // RemoveNode deletes a Node, which kills its containers and leaves its Pods behind.
 func (c *Cluster) RemoveNode(t testing.TB, node string) {
 	t.Helper()

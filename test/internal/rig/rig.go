@@ -11,6 +11,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -56,32 +57,21 @@ func (o Options) flags() []string {
 	if o.Clusters == nil {
 		o.Clusters = []string{"eu"}
 	}
-	if o.Nodes == "" {
-		o.Nodes = Simulated
-	}
 	flags := []string{
-		"--clusters=" + strings.Join(o.Clusters, ","), "--hubs=" + strconv.Itoa(o.Hubs), "--nodes=" + string(o.Nodes),
-		"--owner-pid=" + strconv.Itoa(os.Getpid()),
+		"--clusters=" + strings.Join(o.Clusters, ","), "--hubs=" + strconv.Itoa(o.Hubs),
+		"--nodes=" + string(cmp.Or(o.Nodes, Simulated)), "--owner-pid=" + strconv.Itoa(os.Getpid()),
 		// A loaded machine must cost the agent neither its lease nor its events.
 		"--agent-arg=--lease-duration=30s", "--agent-arg=--event-rate=1000",
 	}
-	if o.EtcdMembers != 0 {
-		flags = append(flags, "--etcd-members="+strconv.Itoa(o.EtcdMembers))
+	for flag, count := range map[string]int{"--etcd-members=": o.EtcdMembers, "--agents=": o.Agents, "--nodes-per-cluster=": o.NodesPerCluster} {
+		if count != 0 {
+			flags = append(flags, flag+strconv.Itoa(count))
+		}
 	}
-	if o.Agents != 0 {
-		flags = append(flags, "--agents="+strconv.Itoa(o.Agents))
-	}
-	if o.NodesPerCluster != 0 {
-		flags = append(flags, "--nodes-per-cluster="+strconv.Itoa(o.NodesPerCluster))
-	}
-	for _, arg := range o.AgentArgs {
-		flags = append(flags, "--agent-arg="+arg)
-	}
-	for _, arg := range o.HubArgs {
-		flags = append(flags, "--hub-arg="+arg)
-	}
-	for _, arg := range o.APIServerArgs {
-		flags = append(flags, "--apiserver-arg="+arg)
+	for flag, args := range map[string][]string{"--agent-arg=": o.AgentArgs, "--hub-arg=": o.HubArgs, "--apiserver-arg=": o.APIServerArgs} {
+		for _, arg := range args {
+			flags = append(flags, flag+arg)
+		}
 	}
 	for image, command := range o.Images {
 		flags = append(flags, "--image="+image+"="+command)
@@ -128,9 +118,7 @@ func Start(t testing.TB, options Options) *Sandbox {
 		t.Skip("needs a sandbox")
 	}
 	s, err := start(options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(func() {
 		if err := s.stop(t.Failed()); err != nil {
 			t.Error(err)
@@ -146,9 +134,7 @@ func Start(t testing.TB, options Options) *Sandbox {
 func Attach(t testing.TB, dir string) *Sandbox {
 	t.Helper()
 	s, err := attach(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return s
 }
 

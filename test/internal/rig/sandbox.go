@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -12,9 +11,13 @@ import (
 	"strings"
 	"testing"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
+	"github.com/regatta-dev/regatta/internal/cli"
 	"github.com/regatta-dev/regatta/internal/sandbox"
 	"github.com/regatta-dev/regatta/internal/tlsfiles"
 )
@@ -187,19 +190,43 @@ func (s *Sandbox) HubTLS(t testing.TB) *tls.Config {
 func (s *Sandbox) DialHub(t testing.TB, hub, token string, options ...grpc.DialOption) *grpc.ClientConn {
 	t.Helper()
 	connection, err := grpc.NewClient(s.Address(t, hub, "api"),
-		append(options, grpc.WithTransportCredentials(credentials.NewTLS(s.HubTLS(t))), grpc.WithPerRPCCredentials(bearer(token)))...)
+		append(options, grpc.WithTransportCredentials(credentials.NewTLS(s.HubTLS(t))), grpc.WithPerRPCCredentials(cli.BearerToken(token)))...)
 	must(t, err)
 	t.Cleanup(func() { connection.Close() })
 	return connection
 }
 
-type bearer string
+// EtcdRoles waits until an etcd of several members has one leader, and names it and those that follow it.
+func (s *Sandbox) EtcdRoles(t testing.TB) (leader string, followers []string) {
+	t.Helper()
+	Eventually(t, func() error {
+		status, err := s.control.Status(contextOf(t))
+		if err != nil {
+			return err
+		}
+		roles := map[string][]string{}
+		for _, c := range status.Components {
+			if strings.HasPrefix(c.Name, "etcd-") && !c.Cut && c.State == "running" {
+				roles[c.Detail] = append(roles[c.Detail], c.Name)
+			}
+		}
+		if len(roles) != 2 || len(roles["leader"]) != 1 || len(roles["follower"]) == 0 {
+			return fmt.Errorf("the members of etcd are %v", roles)
+		}
+		leader, followers = roles["leader"][0], roles["follower"]
+		return nil
+	})
+	return leader, followers
+}
 
-func (bearer) RequireTransportSecurity() bool { return true }
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	if b == "" {
-		return nil, nil
-	}
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+// DialEtcd connects to one member of the hub's etcd until the test ends. No cut or delay applies to it.
+func (s *Sandbox) DialEtcd(t testing.TB, member string) *clientv3.Client {
+	t.Helper()
+	files := s.status.HubStorage
+	config, err := transport.TLSInfo{CertFile: files.CertFile, KeyFile: files.KeyFile, TrustedCAFile: files.CAFile}.ClientConfig()
+	must(t, err)
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{s.Address(t, member, "api")}, TLS: config, Logger: zap.NewNop()})
+	must(t, err)
+	t.Cleanup(func() { client.Close() })
+	return client
 }

@@ -9,6 +9,31 @@ import (
 	"github.com/regatta-dev/regatta/internal/sandbox"
 )
 
+// newFaultCommand inflicts a fault on a component, and then says that it is done, such as "killed".
+func newFaultCommand(fault sandbox.Fault, done, short string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               string(fault) + " NAME",
+		Short:             short,
+		Long:              short + ".\n\nNAME is one that 'regatta sandbox status' lists, such as hub-1, etcd, agent-eu or node-eu-1.\nWith several members or replicas, etcd and agent-eu name all of them.",
+		Args:              oneComponent,
+		ValidArgsFunction: completeComponent,
+	}
+	return onSandbox(cmd, func(box *sandbox.Sandbox, args []string) error {
+		if err := box.Inflict(cmd.Context(), fault, args[0]); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "%s is %s.\n", args[0], done)
+		return nil
+	})
+}
+
+func oneComponent(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("name one of the components that 'regatta sandbox status' lists: %s NAME", cmd.CommandPath())
+	}
+	return nil
+}
+
 func newDelayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delay NAME DURATION",
