@@ -51,21 +51,6 @@ const (
 	ReasonOther Reason = "FAILED"
 )
 
-// Retry says whether sending a failed request again can help.
-type Retry int
-
-// The retry rules.
-const (
-	// RetryNever means that this request, with this id, will always fail so.
-	RetryNever Retry = iota
-	// RetryLater means that the answer stands until the servers change.
-	RetryLater
-	// RetrySoon means that the obstacle is brief, and another replica may not have it.
-	RetrySoon
-	// RetrySameID is RetrySoon for a request that has an id. Without one, it could take a second server.
-	RetrySameID
-)
-
 // Meaning is what follows from a Reason.
 type Meaning struct {
 	// Published says that callers are told the reason by name.
@@ -76,7 +61,8 @@ type Meaning struct {
 	// Conclusive says that this is the answer to the request and its id, which any replica would give.
 	// Other failures may come before the id is looked up, and so say nothing of an earlier sending.
 	Conclusive bool
-	Retry      Retry
+	// RetrySoon says that the obstacle is brief, and that the request is safe to send again even without an id.
+	RetrySoon bool
 	// Code is the gRPC code, from which REST takes its status.
 	Code codes.Code
 	// KubeStatus is the HTTP status of a GameServerAllocation. With 201, the reason is in the object's state.
@@ -93,88 +79,85 @@ var meanings = map[Reason]Meaning{
 		Code: codes.OK, KubeStatus: http.StatusCreated, Outcome: uplinkv1.Result_ALLOCATED,
 	},
 	ReasonNoCapacity: {
-		Published: true, Retry: RetryLater, Conclusive: true,
+		Published: true, Conclusive: true,
 		Code: codes.ResourceExhausted, KubeStatus: http.StatusCreated, Outcome: uplinkv1.Result_NO_CAPACITY,
 		text: "no game server matches the request",
 	},
 	ReasonOverloaded: {
-		Published: true, Retry: RetrySoon,
+		Published: true, RetrySoon: true,
 		Code: codes.Unavailable, KubeStatus: http.StatusTooManyRequests, Outcome: uplinkv1.Result_OVERLOADED,
 		text: "too many allocations are under way; try again shortly",
 	},
 	ReasonOutcomeUnknown: {
-		Published: true, Retry: RetrySameID, MayHoldServer: true,
+		Published: true, MayHoldServer: true,
 		Code: codes.Unavailable, KubeStatus: http.StatusGatewayTimeout,
 		text: "the outcome of the allocation is unknown; repeat it with the same request id",
 	},
 	ReasonUnconfirmed: {
-		Published: true, Retry: RetryLater, Conclusive: true,
+		Published: true, Conclusive: true,
 		Code: codes.Aborted, KubeStatus: http.StatusGatewayTimeout, Outcome: uplinkv1.Result_UNCONFIRMED,
 		text: "no game confirmed the allocation in time",
 	},
 	ReasonIDReused: {
-		Published: true, Retry: RetryNever, Conclusive: true,
+		Published: true, Conclusive: true,
 		Code: codes.AlreadyExists, KubeStatus: http.StatusConflict,
 		text: "the request id was already used for a different request",
 	},
 	ReasonEnded: {
-		Published: true, Retry: RetryNever, Conclusive: true,
+		Published: true, Conclusive: true,
 		Code: codes.FailedPrecondition, KubeStatus: http.StatusGone, Outcome: uplinkv1.Result_ENDED,
 		text: "the allocation made for this request id has ended; use a new id",
 	},
 	ReasonLatencyUnmet: {
-		Published: true, Retry: RetryLater, Conclusive: true,
+		Published: true, Conclusive: true,
 		Code: codes.FailedPrecondition, KubeStatus: http.StatusInternalServerError,
 		text: "no cluster with a server is near enough to every player",
 	},
 	ReasonRouteNotFound: {
-		Published: true, Retry: RetryNever, Conclusive: true,
+		Published: true, Conclusive: true,
 		Code: codes.NotFound, KubeStatus: http.StatusInternalServerError,
 		text: "the namespace has no such AllocationRoute",
 	},
 	ReasonClustersSilent: {
-		Published: true, Retry: RetrySoon,
+		Published: true, RetrySoon: true,
 		Code: codes.Unavailable, KubeStatus: http.StatusServiceUnavailable,
 		text: "every cluster that has the fleet is silent",
 	},
 	ReasonContention: {
-		Published: true, Retry: RetrySoon,
+		Published: true, RetrySoon: true,
 		Code: codes.Aborted, KubeStatus: http.StatusCreated, Outcome: uplinkv1.Result_OVERLOADED,
 		text: "other writers kept changing the chosen game servers; try again",
 	},
 	ReasonUnavailable: {
-		Published: true, Retry: RetrySoon,
+		Published: true, RetrySoon: true,
 		Code: codes.Unavailable, KubeStatus: http.StatusServiceUnavailable, Outcome: uplinkv1.Result_OVERLOADED,
 		text: "allocation is unavailable",
 	},
 	ReasonInvalid: {
-		Retry: RetryNever, Conclusive: true,
-		Code: codes.InvalidArgument, KubeStatus: http.StatusBadRequest, Outcome: uplinkv1.Result_INVALID,
+		Conclusive: true,
+		Code:       codes.InvalidArgument, KubeStatus: http.StatusBadRequest, Outcome: uplinkv1.Result_INVALID,
 		text: "invalid request",
 	},
 	ReasonIDNotFound: {
-		Retry: RetryNever, Conclusive: true,
-		Code: codes.NotFound, KubeStatus: http.StatusInternalServerError, Outcome: uplinkv1.Result_ENDED,
+		Conclusive: true,
+		Code:       codes.NotFound, KubeStatus: http.StatusInternalServerError, Outcome: uplinkv1.Result_ENDED,
 		text: "no allocation is known for this request id",
 	},
 	ReasonDeadlineExceeded: {
-		Retry: RetrySameID,
-		Code:  codes.DeadlineExceeded, KubeStatus: http.StatusGatewayTimeout, Outcome: uplinkv1.Result_OVERLOADED,
+		Code: codes.DeadlineExceeded, KubeStatus: http.StatusGatewayTimeout, Outcome: uplinkv1.Result_OVERLOADED,
 		text: "the request's deadline has passed",
 	},
 	ReasonCancelled: {
-		Retry: RetrySameID,
-		Code:  codes.Canceled, KubeStatus: http.StatusInternalServerError, Outcome: uplinkv1.Result_OVERLOADED,
+		Code: codes.Canceled, KubeStatus: http.StatusInternalServerError, Outcome: uplinkv1.Result_OVERLOADED,
 		text: "the caller has gone",
 	},
 	ReasonRefused: {
-		Retry: RetryLater,
-		Code:  codes.Unknown, KubeStatus: http.StatusInternalServerError,
+		Code: codes.Unknown, KubeStatus: http.StatusInternalServerError,
 		text: "the other cluster refused the call",
 	},
 	ReasonOther: {
-		Retry: RetrySameID, MayHoldServer: true,
-		Code: codes.Unknown, KubeStatus: http.StatusInternalServerError,
+		MayHoldServer: true,
+		Code:          codes.Unknown, KubeStatus: http.StatusInternalServerError,
 		text: "the allocation failed",
 	},
 }

@@ -35,7 +35,7 @@ func TestEveryReasonOfTheHubsAPIHasARow(t *testing.T) {
 // The hub would leak such a server, and a client library would take a second.
 func TestAFailureThatMayHoldAServerNeverPassesForOneThatDoesNot(t *testing.T) {
 	for _, reason := range []Reason{ReasonOutcomeUnknown, ReasonOther, "FROM_A_LATER_RELEASE"} {
-		if m := reason.Meaning(); !m.MayHoldServer || m.Conclusive || m.Outcome != uplinkv1.Result_UNKNOWN || m.Retry != RetrySameID {
+		if m := reason.Meaning(); !m.MayHoldServer || m.Conclusive || m.Outcome != uplinkv1.Result_UNKNOWN || m.RetrySoon {
 			t.Errorf("%s means %+v", reason, m)
 		}
 	}

@@ -10,12 +10,13 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/yaml"
+	kubeyaml "sigs.k8s.io/yaml"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/internal/alloc"
@@ -106,7 +107,7 @@ func writeError(w http.ResponseWriter, r *http.Request, err error) {
 func write(w http.ResponseWriter, r *http.Request, code int, object runtime.Object) {
 	media, marshal := mediaJSON, json.Marshal
 	if prefersYAML(r.Header.Get("Accept")) {
-		media, marshal = mediaYAML, yaml.Marshal
+		media, marshal = mediaYAML, kubeyaml.Marshal
 	}
 	body, err := marshal(object)
 	if err != nil {
@@ -119,10 +120,42 @@ func write(w http.ResponseWriter, r *http.Request, code int, object runtime.Obje
 }
 
 func prefersYAML(accept string) bool {
-	for offer := range strings.SplitSeq(accept, ",") {
-		if media, _, _ := mime.ParseMediaType(offer); media == mediaJSON || media == mediaYAML {
+	for accepted := range strings.SplitSeq(accept, ",") {
+		if media, _, _ := mime.ParseMediaType(accepted); media == mediaJSON || media == mediaYAML {
 			return media == mediaYAML
 		}
 	}
 	return false
+}
+
+const (
+	// maxYAMLBytes is low because YAML cannot be counted without being parsed,
+	// which takes up to a hundred times its size. Kubernetes's clients send JSON.
+	maxYAMLBytes = 64 << 10
+	// nodeBytes is what each value counts for beside its text.
+	nodeBytes = 16
+)
+
+// yamlToJSON refuses a body whose aliases would make it larger than limit.
+func yamlToJSON(body []byte, limit int) ([]byte, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal(body, &document); err != nil {
+		return nil, err
+	}
+	if roomAfter(&document, limit) < 0 {
+		return nil, &bounds.TooLargeError{Limit: limit}
+	}
+	return kubeyaml.YAMLToJSON(body)
+}
+
+// roomAfter takes a node's size, with its aliases expanded, from room. It stops once that is negative.
+func roomAfter(node *yaml.Node, room int) int {
+	room -= nodeBytes + len(node.Value)
+	if node.Alias != nil && room >= 0 {
+		return roomAfter(node.Alias, room)
+	}
+	for i := 0; i < len(node.Content) && room >= 0; i++ {
+		room = roomAfter(node.Content[i], room)
+	}
+	return room
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -134,7 +135,7 @@ func statusError(name string, err error) *apierrors.StatusError {
 		status.Details.Causes = []metav1.StatusCause{{Type: metav1.CauseType(reason)}}
 	}
 	// Client libraries repeat a request that gets Retry-After, whether or not it has an id.
-	if meaning.Retry == alloc.RetrySoon {
+	if meaning.RetrySoon {
 		status.Details.RetryAfterSeconds = 1
 	}
 	return &apierrors.StatusError{ErrStatus: status}
@@ -149,4 +150,36 @@ var statusReasons = map[int32]metav1.StatusReason{
 	http.StatusInternalServerError: metav1.StatusReasonInternalError,
 	http.StatusServiceUnavailable:  metav1.StatusReasonServiceUnavailable,
 	http.StatusGatewayTimeout:      metav1.StatusReasonTimeout,
+}
+
+// registerDiscovery serves what the API server asks of every aggregated API.
+// It needs no credential and no leadership: while discovery fails, no
+// namespace in the cluster can be deleted.
+func registerDiscovery(mux *http.ServeMux) {
+	mux.HandleFunc("GET /apis/"+allocationv1.GroupVersion.String(), func(w http.ResponseWriter, r *http.Request) {
+		write(w, r, http.StatusOK, &metav1.APIResourceList{
+			TypeMeta:     metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"},
+			GroupVersion: allocationv1.GroupVersion.String(),
+			APIResources: []metav1.APIResource{{
+				Name:         resource,
+				SingularName: "gameserverallocation",
+				ShortNames:   []string{"gsa"},
+				Kind:         kind,
+				Namespaced:   true,
+				Verbs:        metav1.Verbs{"create"},
+			}},
+		})
+	})
+	// Declining aggregated discovery makes the API server ask for the list above.
+	mux.HandleFunc("GET /apis", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotAcceptable) })
+	// With no schema, kubectl leaves validation to the agent.
+	mux.Handle("GET /openapi/v2", document(`{"swagger":"2.0","info":{"title":"Regatta","version":"v1"},"paths":{}}`))
+	mux.Handle("GET /openapi/v3", document(`{"paths":{}}`))
+}
+
+type document string
+
+func (d document) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", mediaJSON)
+	_, _ = io.WriteString(w, string(d)) // the caller has gone
 }
