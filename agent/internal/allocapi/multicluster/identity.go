@@ -11,7 +11,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/internal/textfile"
@@ -29,37 +28,29 @@ type identity struct {
 	sum [sha256.Size]byte // of what it was made from
 }
 
-type identities struct {
-	secrets client.Reader
-	recent  *cache.LRUExpireCache
-}
-
 type identityKey struct {
 	secret   client.ObjectKey
 	serverCA string
 }
 
-func newIdentities(secrets client.Reader) *identities {
-	return &identities{secrets: secrets, recent: cache.NewLRUExpireCache(maxIdentities)}
-}
-
-func (i *identities) get(ctx context.Context, namespace string, cluster clusterInfo) (*identity, error) {
+// identityFor returns the identity with which to call a cluster.
+func (r *Router) identityFor(ctx context.Context, namespace string, cluster clusterInfo) (*identity, error) {
 	key := identityKey{secret: client.ObjectKey{Namespace: namespace, Name: cluster.SecretName}, serverCA: string(cluster.ServerCA)}
-	if who, ok := i.recent.Get(key); ok {
+	if who, ok := r.identities.Get(key); ok {
 		return who.(*identity), nil
 	}
 	if cluster.SecretName == "" {
 		return nil, fmt.Errorf("the policy for cluster %q has allocationEndpoints but no secretName", cluster.ClusterName)
 	}
 	var secret corev1.Secret
-	if err := i.secrets.Get(ctx, key.secret, &secret); err != nil {
+	if err := r.options.Secrets.Get(ctx, key.secret, &secret); err != nil {
 		return nil, fmt.Errorf("read Secret %s for cluster %q: %w", key.secret, cluster.ClusterName, err)
 	}
 	who, err := newIdentity(secret.Data, cluster.ServerCA)
 	if err != nil {
 		return nil, fmt.Errorf("use Secret %s for cluster %q: %w", key.secret, cluster.ClusterName, err)
 	}
-	i.recent.Add(key, who, identityLife)
+	r.identities.Add(key, who, identityLife)
 	return who, nil
 }
 

@@ -10,7 +10,7 @@ import (
 
 // A candidate is a cluster at one priority.
 type candidate struct {
-	info     multiclusterv1.ClusterConnectionInfo
+	info     clusterInfo
 	priority int32
 	// The total weight and the number of the policies that name it there.
 	weight, policies float64
@@ -18,7 +18,7 @@ type candidate struct {
 }
 
 // order returns the clusters to try, each once: by priority, and within one as if drawn by weight.
-func order(policies []multiclusterv1.GameServerAllocationPolicy, random *rand.Rand) []multiclusterv1.ClusterConnectionInfo {
+func order(policies []multiclusterv1.GameServerAllocationPolicy, random *rand.Rand) []clusterInfo {
 	candidates := slices.DeleteFunc(merge(policies), func(c *candidate) bool { return c.weight == 0 })
 	for _, c := range candidates {
 		// Sorting exponential arrivals is the same as drawing without replacement.
@@ -27,11 +27,9 @@ func order(policies []multiclusterv1.GameServerAllocationPolicy, random *rand.Ra
 	slices.SortFunc(candidates, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.arrival, b.arrival))
 	})
-	var clusters []multiclusterv1.ClusterConnectionInfo
-	tried := map[string]bool{}
+	var clusters []clusterInfo
 	for _, c := range candidates {
-		if !tried[c.info.ClusterName] {
-			tried[c.info.ClusterName] = true
+		if !slices.ContainsFunc(clusters, func(earlier clusterInfo) bool { return earlier.ClusterName == c.info.ClusterName }) {
 			clusters = append(clusters, c.info)
 		}
 	}

@@ -63,8 +63,6 @@ type endpoint struct {
 	suspect   bool      // it has failed since it last answered, so nobody waits for it to connect
 }
 
-func newPool(log *slog.Logger) *pool { return &pool{log: log, endpoints: map[endpointKey]*endpoint{}} }
-
 // call gives the endpoint half of what time is left, so that there is some for the next.
 func (p *pool) call(
 	ctx context.Context, address string, who *identity, request *allocationpb.AllocationRequest,
@@ -160,20 +158,6 @@ func (p *pool) retire(key endpointKey) {
 	delete(p.endpoints, key)
 	e.retired = true
 	e.closeIfDone()
-}
-
-func (p *pool) run(ctx context.Context) {
-	ticker := time.NewTicker(time.Minute)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			p.retireUnusedSince(time.Now().Add(-idleLife))
-		case <-ctx.Done():
-			p.retireUnusedSince(time.Now())
-			return
-		}
-	}
 }
 
 func (p *pool) retireUnusedSince(cutoff time.Time) {

@@ -26,14 +26,9 @@ const (
 	longestPause = 200 * time.Millisecond
 )
 
-// remotes calls the allocator services of other clusters.
-type remotes struct {
-	identities *identities
-	pool       *pool
-}
-
-func (r *remotes) allocate(ctx context.Context, request alloc.Request, cluster clusterInfo) (result, error) {
-	who, err := r.identities.get(ctx, request.Namespace, cluster)
+// inRemoteCluster calls the allocator service of another cluster.
+func (r *Router) inRemoteCluster(ctx context.Context, request alloc.Request, cluster clusterInfo) (result, error) {
+	who, err := r.identityFor(ctx, request.Namespace, cluster)
 	if err != nil {
 		return result{}, alloc.ReasonRefused.Errorf("%v", err)
 	}

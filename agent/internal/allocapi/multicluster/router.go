@@ -23,6 +23,7 @@ import (
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
 	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/wait"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 )
 
@@ -57,12 +58,13 @@ type Options struct {
 
 // Router passes multi-cluster requests on, and all others to the local allocator. It runs on the leader.
 type Router struct {
-	options  Options
-	local    alloc.Service
-	remotes  *remotes
-	requests *semaphore.Weighted
-	locks    keyLocks
-	pins     *cache.LRUExpireCache // of []pin, by alloc.Key
+	options    Options
+	local      alloc.Service
+	pool       *pool
+	identities *cache.LRUExpireCache // of *identity, by identityKey
+	requests   *semaphore.Weighted
+	locks      keyLocks
+	pins       *cache.LRUExpireCache // of []pin, by alloc.Key
 }
 
 // A pin is a cluster that has, or may have, a request id's server. One that has is the id's only pin.
@@ -75,17 +77,21 @@ type pin struct {
 // New returns a router. Start looks after its connections.
 func New(local alloc.Service, o Options) *Router {
 	return &Router{
-		options:  o,
-		local:    local,
-		remotes:  &remotes{identities: newIdentities(o.Secrets), pool: newPool(o.Log)},
-		requests: semaphore.NewWeighted(maxRequests),
-		pins:     cache.NewLRUExpireCache(maxPins),
+		options:    o,
+		local:      local,
+		pool:       &pool{log: o.Log, endpoints: map[endpointKey]*endpoint{}},
+		identities: cache.NewLRUExpireCache(maxIdentities),
+		requests:   semaphore.NewWeighted(maxRequests),
+		pins:       cache.NewLRUExpireCache(maxPins),
 	}
 }
 
 // Start closes idle connections until ctx ends, and then all.
 func (r *Router) Start(ctx context.Context) error {
-	r.remotes.pool.run(ctx)
+	for wait.Sleep(ctx, time.Minute) {
+		r.pool.retireUnusedSince(time.Now().Add(-idleLife))
+	}
+	r.pool.retireUnusedSince(time.Now())
 	return nil
 }
 
@@ -223,7 +229,7 @@ func (r *Router) inCluster(ctx context.Context, request alloc.Request, cluster c
 	case request.DryRun:
 		return result{}, alloc.ReasonNoCapacity.Err() // the allocator service has no dry run
 	default:
-		return r.remotes.allocate(ctx, request, cluster)
+		return r.inRemoteCluster(ctx, request, cluster)
 	}
 }
 

@@ -36,10 +36,11 @@ type Server struct {
 
 // NewServer returns a server that owns listener. With a nil config it serves plaintext.
 func NewServer(ctx context.Context, o Options, listener net.Listener, config *tls.Config) (*Server, error) {
-	s, err := newService(o)
+	unallocated, err := codeForHTTP(o.UnallocatedStatus)
 	if err != nil {
 		return nil, err
 	}
+	s := &service{Options: o, unallocated: unallocated}
 	handler, err := s.overHTTP(ctx)
 	if err != nil {
 		return nil, err
@@ -53,7 +54,7 @@ func NewServer(ctx context.Context, o Options, listener net.Listener, config *tl
 		listener: listener,
 		tls:      config,
 		direct: s.overGRPC(
-			grpc.Creds(sorted{credentials.NewTLS(nil)}),
+			grpc.Creds(handshaken{credentials.NewTLS(nil)}),
 			grpc.ConnectionTimeout(drainTimeout), // a stop waits for connections that have yet to greet
 			grpc.MaxConcurrentStreams(maxStreams),
 			grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
@@ -102,11 +103,11 @@ func (s *Server) drain(ctx context.Context) {
 	s.Shed()
 }
 
-// sorted tells gRPC of the handshake that the port has done.
-type sorted struct {
+// handshaken tells gRPC of the handshake that the port has done.
+type handshaken struct {
 	credentials.TransportCredentials
 }
 
-func (sorted) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (handshaken) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	return conn, credentials.TLSInfo{State: conn.(*port.Conn).State}, nil
 }

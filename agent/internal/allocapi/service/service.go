@@ -43,12 +43,7 @@ type service struct {
 	allocationpb.UnimplementedAllocationServiceServer
 	Options
 
-	unallocated codes.Code
-}
-
-func newService(o Options) (*service, error) {
-	unallocated, err := codeForHTTP(o.UnallocatedStatus)
-	return &service{Options: o, unallocated: unallocated}, err
+	unallocated codes.Code // stands for UnallocatedStatus
 }
 
 func (s *service) overGRPC(transport ...grpc.ServerOption) *grpc.Server {
@@ -103,7 +98,7 @@ func connectionOf(ctx context.Context) *tls.ConnectionState {
 }
 
 func (s *service) Allocate(ctx context.Context, in *allocationpb.AllocationRequest) (*allocationpb.AllocationResponse, error) {
-	if err := s.Clients.permit(connectionOf(ctx)).check(in.GetNamespace()); err != nil {
+	if err := s.Clients.authorize(connectionOf(ctx), in.GetNamespace()); err != nil {
 		return nil, err
 	}
 	request := alloc.Request{Namespace: in.GetNamespace(), Spec: alloc.SpecFromProto(in)}
@@ -118,20 +113,13 @@ func (s *service) Allocate(ctx context.Context, in *allocationpb.AllocationReque
 	switch {
 	case err == nil:
 		return alloc.StatusToProto(&result), nil
-	case alloc.ReasonOf(err) == alloc.ReasonNoCapacity && s.unallocated == codes.OK:
+	case alloc.ReasonOf(err) != alloc.ReasonNoCapacity:
+		return nil, alloc.Status(err).Err()
+	case s.unallocated == codes.OK:
 		return &allocationpb.AllocationResponse{}, nil
 	default:
-		return nil, s.statusError(err)
+		return nil, &alloc.Error{Reason: alloc.ReasonNoCapacity, Message: err.Error(), Code: s.unallocated}
 	}
-}
-
-// statusError words a failure for gRPC, with the operator's code for finding no server.
-func (s *service) statusError(err error) error {
-	failure := alloc.Status(err).Proto()
-	if alloc.ReasonOf(err) == alloc.ReasonNoCapacity {
-		failure.Code = int32(s.unallocated)
-	}
-	return status.ErrorProto(failure)
 }
 
 // codeForHTTP returns the gRPC code that REST callers see as the given status.
