@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/regatta-dev/regatta/internal/wait"
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
 )
 
@@ -51,14 +52,7 @@ func (f *File) Load() (*sdkpb.GameServer, error) {
 // Follow loads each later save into the backend, until ctx ends. A save that
 // does not load leaves the server as it was.
 func (f *File) Follow(ctx context.Context, backend *Backend, log *slog.Logger) {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for wait.Sleep(ctx, pollInterval) {
 		if !f.saved() {
 			continue
 		}

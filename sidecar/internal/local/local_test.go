@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/testing/protocmp"
 
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
@@ -84,6 +85,7 @@ spec:
   health: {periodSeconds: 2}
   counters: {ignored: {count: 1}}
 status:
+  players: {count: 1, ids: [ignored]}
   ports: [{name: game, port: 7000}]
   counters: {rooms: {count: 1, capacity: 9223372036854775807}}
   lists: {players: {capacity: 2, values: [ann]}}
@@ -108,6 +110,22 @@ status:
 				t.Errorf("error %v, server (-want +got):\n%s", err, diff)
 			}
 		})
+	}
+}
+
+func TestEmptyEntriesAreServedAsZero(t *testing.T) {
+	gs, err := parse([]byte("status: {counters: {rooms: }, lists: {players: }, ports: [null]}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := proto.Marshal(gs); err != nil {
+		t.Error(err)
+	}
+	text, err := protojson.MarshalOptions{EmitUnpopulated: true}.Marshal(gs)
+	for _, want := range []string{`"rooms":{"count":"0","capacity":"0"}`, `"players":{"capacity":"0","values":[]}`} {
+		if err != nil || !strings.Contains(strings.ReplaceAll(string(text), " ", ""), want) {
+			t.Errorf("served %s, %v; want it to have %s", text, err, want)
+		}
 	}
 }
 

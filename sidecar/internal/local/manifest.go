@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,21 +35,8 @@ type manifest struct {
 			InitialDelaySeconds int32 `yaml:"initialDelaySeconds"`
 		}
 	}
-	Status manifestStatus
-}
-
-type manifestStatus struct {
-	State, Address string
-	Addresses      []struct{ Type, Address string }
-	Ports          []struct {
-		Name string
-		Port int32
-	}
-	Counters map[string]struct{ Count, Capacity int64 }
-	Lists    map[string]struct {
-		Capacity int64
-		Values   []string
-	}
+	// The fields of a status are single words, which both decoders match without tags.
+	Status *sdkpb.GameServer_Status
 }
 
 // unixTime is written in RFC 3339.
@@ -96,15 +84,17 @@ func parse(content []byte) (*sdkpb.GameServer, error) {
 	if kind := found[0].Kind; kind != "" && kind != "GameServer" {
 		return nil, fmt.Errorf("found a %q where a GameServer belongs", kind)
 	}
-	return found[0].toSDK()
-}
-
-func (m *manifest) toSDK() (*sdkpb.GameServer, error) {
-	status, err := m.Status.toSDK()
-	if err != nil {
+	gs := found[0].toSDK()
+	if err := checkStatus(gs.GetStatus()); err != nil {
 		return nil, err
 	}
+	return gs, nil
+}
+
+func (m *manifest) toSDK() *sdkpb.GameServer {
 	meta, health := m.Metadata, m.Spec.Health
+	status := cmp.Or(m.Status, &sdkpb.GameServer_Status{})
+	status.Players = nil // player tracking is not offered
 	return &sdkpb.GameServer{
 		ObjectMeta: &sdkpb.GameServer_ObjectMeta{
 			Name:              meta.Name,
@@ -124,33 +114,19 @@ func (m *manifest) toSDK() (*sdkpb.GameServer, error) {
 			InitialDelaySeconds: health.InitialDelaySeconds,
 		}},
 		Status: status,
-	}, nil
+	}
 }
 
-func (s *manifestStatus) toSDK() (*sdkpb.GameServer_Status, error) {
-	status := &sdkpb.GameServer_Status{
-		State:    s.State,
-		Address:  s.Address,
-		Counters: map[string]*sdkpb.GameServer_Status_CounterStatus{},
-		Lists:    map[string]*sdkpb.GameServer_Status_ListStatus{},
-	}
-	for _, a := range s.Addresses {
-		status.Addresses = append(status.Addresses, &sdkpb.GameServer_Status_Address{Type: a.Type, Address: a.Address})
-	}
-	for _, p := range s.Ports {
-		status.Ports = append(status.Ports, &sdkpb.GameServer_Status_Port{Name: p.Name, Port: p.Port})
-	}
-	for name, c := range s.Counters {
-		if c.Count < 0 || c.Capacity < 0 {
-			return nil, fmt.Errorf("status.counters[%q]: count and capacity may not be negative", name)
+func checkStatus(status *sdkpb.GameServer_Status) error {
+	for name, c := range status.GetCounters() {
+		if c.GetCount() < 0 || c.GetCapacity() < 0 {
+			return fmt.Errorf("status.counters[%q]: count and capacity may not be negative", name)
 		}
-		status.Counters[name] = &sdkpb.GameServer_Status_CounterStatus{Count: c.Count, Capacity: c.Capacity}
 	}
-	for name, l := range s.Lists {
-		if l.Capacity < 0 {
-			return nil, fmt.Errorf("status.lists[%q]: capacity may not be negative", name)
+	for name, l := range status.GetLists() {
+		if l.GetCapacity() < 0 {
+			return fmt.Errorf("status.lists[%q]: capacity may not be negative", name)
 		}
-		status.Lists[name] = &sdkpb.GameServer_Status_ListStatus{Capacity: l.Capacity, Values: l.Values}
 	}
-	return status, nil
+	return nil
 }
