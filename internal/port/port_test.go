@@ -60,7 +60,7 @@ func TestRESTIsServedToAClientThatOffersOnlyHTTP2(t *testing.T) {
 		callers.Go(func() {
 			for range 2 {
 				request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+listener.Addr().String(), strings.NewReader(strings.Repeat("x", size))))
-				response := must(transport.RoundTrip(request))
+				response := must(transport.RoundTrip(request)) //nolint:bodyclose // the linter cannot see through must
 				if got, want := string(must(io.ReadAll(response.Body))), fmt.Sprint("HTTP/2.0 ", size, " true"); got != want {
 					t.Errorf("got %q, want %q", got, want)
 				}
@@ -100,7 +100,7 @@ func TestEachClientReachesItsServer(t *testing.T) {
 	get := func(scheme string, http2 bool) string {
 		transport := &http.Transport{TLSClientConfig: trusting.Clone(), ForceAttemptHTTP2: http2}
 		defer transport.CloseIdleConnections()
-		response := must(transport.RoundTrip(must(http.NewRequestWithContext(t.Context(), http.MethodGet, scheme+address, nil))))
+		response := must(transport.RoundTrip(must(http.NewRequestWithContext(t.Context(), http.MethodGet, scheme+address, nil)))) //nolint:bodyclose // closed on the next line
 		defer response.Body.Close()
 		line, _ := bufio.NewReader(response.Body).ReadString('\n') // the comparison shows a failure
 		return line

@@ -71,8 +71,8 @@ func TestASleepEndsWithItsContext(t *testing.T) {
 func TestPausesStayInTheUpperHalfOfADoublingLimit(t *testing.T) {
 	pauses := wait.Backoff(time.Second, 5*time.Second)
 	for range 100 {
-		for _, seconds := range []time.Duration{1, 2, 4, 5, 5} {
-			if pause, limit := pauses.NextBackOff(), seconds*time.Second; pause < limit/2 || pause > limit {
+		for _, seconds := range []int{1, 2, 4, 5, 5} {
+			if pause, limit := pauses.NextBackOff(), time.Duration(seconds)*time.Second; pause < limit/2 || pause > limit {
 				t.Fatalf("paused %s under a limit of %s", pause, limit)
 			}
 		}

@@ -37,22 +37,27 @@ func TestGuaranteesHoldWhateverBecomesOfTheWrites(t *testing.T) {
 				}
 				running.Wait()
 				time.Sleep(time.Hour)
-
-				told := map[string]int{}
-				for _, name := range answers {
-					told[name]++
-				}
-				if told[""] > callers*3/4 {
-					t.Errorf("only %d callers were served, which proves little", callers-told[""])
-				}
-				for i := range 60 {
-					gs := c.Get(fmt.Sprintf("gs-%02d", i))
-					if n := told[gs.Name]; n > 1 || (n == 1) != (gs.Status.State == allocated) {
-						t.Errorf("%s is %s, and %d callers were told of it", gs.Name, gs.Status.State, n)
-					}
-				}
+				checkAnswers(t, c, answers)
 			})
 		})
+	}
+}
+
+// checkAnswers requires that exactly one caller was told of each Allocated server, and none of any other.
+func checkAnswers(t *testing.T, c *cluster, answers []string) {
+	t.Helper()
+	told := map[string]int{}
+	for _, name := range answers {
+		told[name]++
+	}
+	if told[""] > len(answers)*3/4 {
+		t.Errorf("only %d callers were served, which proves little", len(answers)-told[""])
+	}
+	for i := range 60 {
+		gs := c.Get(fmt.Sprintf("gs-%02d", i))
+		if n := told[gs.Name]; n > 1 || (n == 1) != (gs.Status.State == allocated) {
+			t.Errorf("%s is %s, and %d callers were told of it", gs.Name, gs.Status.State, n)
+		}
 	}
 }
 

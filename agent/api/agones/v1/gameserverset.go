@@ -58,7 +58,7 @@ type GameServerSetSpec struct {
 	Template GameServerTemplateSpec `json:"template"`
 }
 
-// AnnotationTemplateHash, on a set, is the Hash of the Fleet's template that the set was made from.
+// AnnotationTemplateHash holds the Hash of the Fleet's template that a set was made from.
 const AnnotationTemplateHash = "regatta.dev/template-hash"
 
 // Hash identifies a template as it is written.
