@@ -1,9 +1,14 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
 	"sync"
 
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
@@ -76,4 +81,23 @@ func reportFailure(ctx context.Context, monitor *health.Monitor, backend *relay.
 	if _, err := backend.Submit(ctx, unhealthy); err != nil {
 		log.Error("The failure could not be reported", "error", err)
 	}
+}
+
+// probe asks the sidecar that runs in this Pod whether it is serving.
+func probe(ctx context.Context, pod PodConfig) error {
+	address := net.JoinHostPort(cmp.Or(pod.HealthAddress, "localhost"), strconv.Itoa(pod.HealthPort))
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/healthz", nil)
+	if err != nil {
+		return fmt.Errorf("probe the sidecar: %w", err)
+	}
+	// A bare transport ignores any proxy that the Pod's variables name.
+	response, err := new(http.Transport).RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("probe the sidecar: %w", err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("probe the sidecar: %s answered %s", address, response.Status)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package bounds
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -10,7 +11,9 @@ import (
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 // ServerOption is needed by a server that has a Service.
@@ -26,7 +29,7 @@ func Service(service *grpc.ServiceDesc, limitsOf func(method string) Limits) *gr
 	for i, method := range service.Methods {
 		limits := limitsOf("/" + service.ServiceName + "/" + method.MethodName)
 		bounded.Methods[i].Handler = func(
-			impl any, ctx context.Context, //nolint:revive // gRPC's signature
+			impl any, ctx context.Context,
 			decode func(any) error, intercept grpc.UnaryServerInterceptor,
 		) (any, error) {
 			return method.Handler(impl, ctx, func(message any) error { return limits.receive(decode, message) }, intercept)
@@ -87,4 +90,44 @@ func (c codec) Unmarshal(data mem.BufferSlice, into any) error {
 		return nil
 	}
 	return c.CodecV2.Unmarshal(mem.BufferSlice{whole}, r.message)
+}
+
+// maxMerges is how often a single message may be given. Protobuf merges the repeats, and joins their lists.
+const maxMerges = 4
+
+// message counts what is in an encoded message.
+func (w *walk) message(data []byte, kind protoreflect.MessageDescriptor, scope Fields) error {
+	if err := w.enter(); err != nil {
+		return err
+	}
+	defer w.leave()
+	fields := kind.Fields()
+	counts := make([]int, fields.Len())
+	for len(data) > 0 {
+		number, encoding, size := protowire.ConsumeField(data)
+		if size < 0 {
+			return fmt.Errorf("the request is not a valid %s: %w", kind.Name(), protowire.ParseError(size))
+		}
+		encoded, field := data[:size], fields.ByNumber(number)
+		data = data[size:]
+		if field == nil || !field.IsList() && field.Message() == nil {
+			continue // it takes no more room decoded
+		}
+		limits := w.field(scope, field.JSONName())
+		if field.Cardinality() != protoreflect.Repeated {
+			limits.Items = maxMerges
+		}
+		counts[field.Index()]++
+		if counts[field.Index()] > limits.Items {
+			return &TooManyError{Path: field.JSONName(), Limit: limits.Items}
+		}
+		if field.Message() != nil && encoding == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(encoded)
+			inner, _ := protowire.ConsumeBytes(encoded[tagSize:])
+			if err := w.message(inner, field.Message(), limits.Fields); err != nil {
+				return within(field.JSONName(), err)
+			}
+		}
+	}
+	return nil
 }

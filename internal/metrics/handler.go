@@ -23,7 +23,7 @@ type Handler struct {
 	semaphore chan struct{}
 }
 
-// NewHandler resemaphore a handler of the sources, which it writes in order.
+// NewHandler returns a handler of the sources, which it writes in order.
 func NewHandler(sources ...Source) *Handler {
 	return &Handler{sources: sources, semaphore: make(chan struct{}, maxScrapes)}
 }
@@ -66,12 +66,15 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, f *filter) {
 		defer packed.Close()
 		page.out = packed
 	}
-	_ = page.write(h.sources) // fails only if the scraper has gone
+	for _, source := range h.sources {
+		source(page)
+	}
+	page.flush()
 }
 
 func acceptsGzip(header string) bool {
-	for offer := range strings.SplitSeq(strings.ReplaceAll(header, " ", ""), ",") {
-		if coding, weight, _ := strings.Cut(offer, ";q="); coding == "gzip" {
+	for accepted := range strings.SplitSeq(strings.ReplaceAll(header, " ", ""), ",") {
+		if coding, weight, _ := strings.Cut(accepted, ";q="); coding == "gzip" {
 			q, err := strconv.ParseFloat(weight, 64)
 			return err != nil || q > 0
 		}

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -48,42 +47,29 @@ type Histograms[K comparable] struct {
 	// Bounds are those of NewHistogram, and must not change.
 	Bounds []float64
 
-	mu    sync.RWMutex
-	byKey map[K]*Histogram
+	byKey sync.Map // of *Histogram
 }
 
 // Of returns the key's histogram, which it makes if there is none.
 func (hs *Histograms[K]) Of(key K) *Histogram {
-	hs.mu.RLock()
-	h := hs.byKey[key]
-	hs.mu.RUnlock()
-	if h != nil {
-		return h
+	h, ok := hs.byKey.Load(key)
+	if !ok {
+		h, _ = hs.byKey.LoadOrStore(key, NewHistogram(hs.Bounds))
 	}
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	if hs.byKey == nil {
-		hs.byKey = map[K]*Histogram{}
-	}
-	if hs.byKey[key] == nil {
-		hs.byKey[key] = NewHistogram(hs.Bounds)
-	}
-	return hs.byKey[key]
+	return h.(*Histogram)
 }
 
 // Count adds one to the key's counter.
 func (hs *Histograms[K]) Count(key K) { hs.Of(key).Observe(0) }
 
-// All returns a map of the caller's own, so that a slow scrape holds nobody up.
+// All returns the histograms in a map of the caller's own.
 func (hs *Histograms[K]) All() map[K]*Histogram {
-	hs.mu.RLock()
-	defer hs.mu.RUnlock()
-	return maps.Clone(hs.byKey)
+	all := map[K]*Histogram{}
+	for key, h := range hs.byKey.Range {
+		all[key.(K)] = h.(*Histogram)
+	}
+	return all
 }
 
 // Delete forgets a key.
-func (hs *Histograms[K]) Delete(key K) {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	delete(hs.byKey, key)
-}
+func (hs *Histograms[K]) Delete(key K) { hs.byKey.Delete(key) }

@@ -36,12 +36,10 @@ func example(p *metrics.Page) {
 	p.Distribution(wait)
 }
 
-func text(t testing.TB, sources ...metrics.Source) string {
-	var page strings.Builder
-	if err := metrics.Write(&page, sources...); err != nil {
-		t.Fatal(err)
-	}
-	return page.String()
+func text(source metrics.Source) string {
+	reply := httptest.NewRecorder()
+	metrics.NewHandler(source).ServeHTTP(reply, &http.Request{})
+	return reply.Body.String()
 }
 
 func federate(source metrics.Source, selectors ...string) (status int, lines []string) {
@@ -70,7 +68,7 @@ wait_bucket{le="+Inf"} 2
 wait_sum 2.5
 wait_count 2
 `
-	got := text(t, example)
+	got := text(example)
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -85,7 +83,7 @@ func TestAnyLabelAndValueReachesTheScraperAndCanBeSelected(t *testing.T) {
 			p.Sample(value, label)
 		}
 		parser := expfmt.NewTextParser(model.LegacyValidation)
-		families, err := parser.TextToMetricFamilies(strings.NewReader(text(t, source)))
+		families, err := parser.TextToMetricFamilies(strings.NewReader(text(source)))
 		if err != nil {
 			rt.Fatal(err)
 		}
@@ -119,7 +117,7 @@ func TestARegistryIsWrittenAsItsOwnEncoderWould(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want.String(), text(t, metrics.Gathered(registry))); diff != "" {
+	if diff := cmp.Diff(want.String(), text(metrics.Gathered(registry))); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -181,7 +179,7 @@ func TestAPageIsCompressedOnlyForThoseWhoAsk(t *testing.T) {
 		if unpacked, err := gzip.NewReader(bytes.NewReader(body)); err == nil && compressed {
 			body, _ = io.ReadAll(unpacked)
 		}
-		if string(body) != text(t, example) || (reply.Header().Get("Content-Encoding") == "gzip") != compressed {
+		if string(body) != text(example) || (reply.Header().Get("Content-Encoding") == "gzip") != compressed {
 			t.Errorf("Accept-Encoding %q: got %v, %q", header, reply.Header(), body)
 		}
 	}

@@ -31,7 +31,7 @@ type Family struct {
 // Distribution write the series of the family that was begun last.
 type Page struct {
 	out io.Writer
-	err error
+	err error // of the first write that failed: the scraper has gone
 	buf []byte
 
 	filter *filter // nil lets every series through
@@ -44,19 +44,6 @@ type Page struct {
 	// The bounds that were last written, and the same as text.
 	bounds []float64
 	les    []string
-}
-
-// Write writes every series of the sources to out.
-func Write(out io.Writer, sources ...Source) error {
-	return (&Page{out: out}).write(sources)
-}
-
-func (p *Page) write(sources []Source) error {
-	for _, source := range sources {
-		source(p)
-	}
-	p.flush()
-	return p.err
 }
 
 // Gauge begins a family of gauges.

@@ -2,7 +2,6 @@ package tracing
 
 import (
 	"context"
-	"log/slog"
 	"strings"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -46,19 +45,4 @@ func DialOption() grpc.DialOption {
 		span.End(err)
 		return err
 	})
-}
-
-func incoming(ctx context.Context) string {
-	if values := metadata.ValueFromIncomingContext(ctx, Header); len(values) > 0 {
-		return values[0]
-	}
-	return ""
-}
-
-// LogAttr returns the id of ctx's trace for a log line. Without a trace it is empty, and so left out.
-func LogAttr(ctx context.Context) slog.Attr {
-	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
-		return slog.String("traceId", span.TraceID().String())
-	}
-	return slog.Attr{}
 }

@@ -2,11 +2,14 @@ package tracing
 
 import (
 	"context"
+	"log/slog"
 	"strings"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc/metadata"
 )
 
 // maxText bounds what a caller's words add to a span.
@@ -19,8 +22,8 @@ type Span struct{ span trace.Span }
 // the trace in ctx, or else that of a gRPC caller, or else begins one. With
 // tracing off the caller's trace is still kept, for logs and the next process.
 func (t *Tracer) Serve(ctx context.Context, name string) (context.Context, Span) {
-	if !trace.SpanContextFromContext(ctx).IsValid() {
-		ctx = Continue(ctx, incoming(ctx))
+	if parents := metadata.ValueFromIncomingContext(ctx, Header); len(parents) > 0 && !trace.SpanContextFromContext(ctx).IsValid() {
+		ctx = Continue(ctx, parents[0])
 	}
 	if t == nil {
 		return ctx, Span{}
@@ -68,3 +71,53 @@ func (s Span) End(err error) {
 
 // clip also mends UTF-8, since one bad string makes its whole batch unsendable.
 func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "\ufffd") }
+
+// Allocation is how one request for a server ended. The hub and the agent
+// report it alike, so that one query finds it in both. Any text may be empty.
+type Allocation struct {
+	Namespace, RequestID, Attempt, Caller string
+	// Result is ALLOCATED, or the reason for Err.
+	Result              string
+	Cluster, GameServer string
+	Took                time.Duration
+	Err                 error
+}
+
+// Finish ends an allocation's span, and logs the allocation with the trace's id:
+// as a warning if its outcome is unknown, else as information if the span was
+// recorded, so that every trace has its lines, and else for debugging.
+func (s Span) Finish(ctx context.Context, log *slog.Logger, a Allocation) {
+	level := slog.LevelDebug
+	switch {
+	case a.Result == "OUTCOME_UNKNOWN":
+		level = slog.LevelWarn
+	case s.Recording():
+		level = slog.LevelInfo
+	case !log.Enabled(ctx, level):
+		return
+	}
+	var attrs []slog.Attr
+	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
+		attrs = append(attrs, slog.String("traceId", span.TraceID().String()))
+	}
+	attrs = append(attrs, slog.Float64("seconds", a.Took.Seconds()))
+	for _, field := range []struct{ inSpan, inLog, value string }{
+		{"regatta.request_id", "requestId", a.RequestID},
+		{"regatta.attempt", "attempt", a.Attempt},
+		{"regatta.caller", "caller", a.Caller},
+		{"regatta.namespace", "namespace", a.Namespace},
+		{"regatta.result", "result", a.Result},
+		{"regatta.cluster", "cluster", a.Cluster},
+		{"regatta.game_server", "server", a.GameServer},
+	} {
+		if field.value != "" {
+			s.Set(field.inSpan, field.value)
+			attrs = append(attrs, slog.String(field.inLog, clip(field.value)))
+		}
+	}
+	if a.Err != nil {
+		attrs = append(attrs, slog.String("error", clip(a.Err.Error())))
+	}
+	log.LogAttrs(ctx, level, "allocation ended", attrs...)
+	s.End(a.Err)
+}
