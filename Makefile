@@ -158,7 +158,7 @@ generate: generate-api generate-proto generate-reference generate-rules ## Regen
 generate-api: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd:generateEmbeddedObjectMeta=true paths=./agent/api/... output:crd:dir=deploy/charts/regatta-agent/manifests/crds
 	$(MAKE) generate-manifests
-	go generate ./policies
+	go generate ./hub/internal/policies
 
 generate-manifests:
 	rm -rf internal/manifests/chart

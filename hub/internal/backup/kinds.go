@@ -10,9 +10,9 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/placement"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
-	"github.com/regatta-dev/regatta/policies"
 )
 
 // What a backup holds. Request ids and attempts are left out on purpose: an

@@ -10,9 +10,9 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/placement"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
 	"github.com/regatta-dev/regatta/hub/internal/store"
-	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

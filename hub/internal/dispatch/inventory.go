@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/routing"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/wait"
-	"github.com/regatta-dev/regatta/policies"
 )
 
 const (

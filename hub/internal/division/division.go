@@ -7,7 +7,7 @@ package division
 import (
 	"cmp"
 
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 // Cluster is a cluster as one fleet's division sees it.

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 // specOf loads a GlobalFleet with the given capacity and placement.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 // member is a cluster that a target has taken.

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 // problem is a random input in which cluster i has target i to itself.

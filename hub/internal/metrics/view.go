@@ -3,9 +3,9 @@ package metrics
 
 import (
 	"github.com/regatta-dev/regatta/hub/internal/placement"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/metrics"
-	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )

@@ -6,7 +6,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 // The types in this file are stored as JSON: fields may be added, never renamed.

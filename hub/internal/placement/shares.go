@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/regatta-dev/regatta/hub/internal/division"
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 // divide sets each site's order to where it should end up, but for its template.

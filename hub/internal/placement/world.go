@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	"github.com/regatta-dev/regatta/policies"
 )
 
 // World is everything that a decision is made from.

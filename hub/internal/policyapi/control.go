@@ -14,8 +14,8 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/placement"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/placement"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
-	"github.com/regatta-dev/regatta/policies"
 )
 
 // folderPoll is how often the folder is read. Polling also sees the swapped

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 // contender is one cluster, as it is ranked for one request.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 // usualClusters is as many as a hub is made for. Up to there, a decision's memory is on the stack.

@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/internal/cli"
-	"github.com/regatta-dev/regatta/policies"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 

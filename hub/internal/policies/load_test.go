@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 // arena is a valid policy that the tests respell or break.
@@ -162,7 +162,7 @@ again.yaml:4: metadata.name: GlobalFleet default/arena is already defined at goo
 }
 
 func FuzzLoad(f *testing.F) {
-	files, err := policies.ReadPath("examples")
+	files, err := policies.ReadPath("../../../policies/examples")
 	if err != nil {
 		f.Fatal(err)
 	}

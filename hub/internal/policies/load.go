@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/regatta-dev/regatta/policies/internal/strict"
+	"github.com/regatta-dev/regatta/hub/internal/policies/internal/strict"
 )
 
 // Limits on one call of Load. They let an apply fit in one etcd transaction.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/regatta-dev/regatta/policies/internal/strict"
+	"github.com/regatta-dev/regatta/hub/internal/policies/internal/strict"
 )
 
 // maxFolderDepth also ends a loop of symbolic links.

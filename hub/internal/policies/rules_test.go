@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
-	"github.com/regatta-dev/regatta/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
 func TestMatchingOverridesApplyInOrder(t *testing.T) {

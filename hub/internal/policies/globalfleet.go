@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/policies/internal/strict"
+	"github.com/regatta-dev/regatta/hub/internal/policies/internal/strict"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/regatta-dev/regatta/policies/internal/strict"
+	"github.com/regatta-dev/regatta/hub/internal/policies/internal/strict"
 )
 
 // AllocationRoute is a stable name for matchmakers to allocate from.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/regatta-dev/regatta/policies/internal/strict"
+	"github.com/regatta-dev/regatta/hub/internal/policies/internal/strict"
 )
 
 // Bounds on a policy's figures. The division's arithmetic relies on the first two.

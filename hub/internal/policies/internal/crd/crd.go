@@ -16,8 +16,8 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 	"sigs.k8s.io/yaml"
 
+	"github.com/regatta-dev/regatta/hub/internal/policies/internal/strict"
 	"github.com/regatta-dev/regatta/internal/manifests"
-	"github.com/regatta-dev/regatta/policies/internal/strict"
 )
 
 var fleetSchema = sync.OnceValues(FleetSchema)

@@ -11,10 +11,13 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const policiesDir = "../.."
+const (
+	sourceDir   = "../.."
+	policiesDir = "../../../../../policies"
+)
 
 func TestTheShippedSchemaIsCurrent(t *testing.T) {
-	want, err := generate(policiesDir)
+	want, err := generate(sourceDir)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,5 @@
-// Command schemagen writes the JSON Schema of policy files to schema.json. It
-// runs in the policies folder, whose comments become the descriptions.
+// Command schemagen writes the JSON Schema of policy files to policies/schema.json. It
+// runs in the folder of package policies, whose comments become the descriptions.
 package main
 
 import (
@@ -19,15 +19,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/regatta-dev/regatta/policies"
-	"github.com/regatta-dev/regatta/policies/internal/crd"
-	"github.com/regatta-dev/regatta/policies/internal/strict"
+	"github.com/regatta-dev/regatta/hub/internal/policies"
+	"github.com/regatta-dev/regatta/hub/internal/policies/internal/crd"
+	"github.com/regatta-dev/regatta/hub/internal/policies/internal/strict"
 )
 
 func main() {
 	schema, err := generate(".")
 	if err == nil {
-		err = os.WriteFile("schema.json", schema, 0o644)
+		err = os.WriteFile("../../../policies/schema.json", schema, 0o644)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "schemagen:", err)
