@@ -96,10 +96,10 @@ func (c *cluster) write(ctx context.Context, want *agonesv1.GameServer, commit f
 		}
 		return err
 	}
-	switch faulty := !c.w.calm.Load(); {
-	case faulty && d.percent(2):
+	switch faulty := !c.w.calm.Load() && d.percent(4); {
+	case faulty && d.percent(50):
 		return allocatortest.ReplyLost(ctx, want, store)
-	case faulty && d.percent(2):
+	case faulty:
 		c.w.after(d.between(0, 3*time.Second), func() { _ = store() })
 		return allocatortest.ErrBroken
 	default:

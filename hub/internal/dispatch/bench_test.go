@@ -75,6 +75,11 @@ func benchRouter(b *testing.B, clusters int) *testRouter {
 				Fleets: []policies.RouteFleet{{Name: name, Weight: new(int32(95))}, {Name: canary, Weight: new(int32(5))}},
 				RankBy: []policies.RankKey{policies.RankLatency, policies.RankTier, policies.RankCost, policies.RankMostReady},
 			}}
+			placed := &placement.Placement{Clusters: map[string]*placement.Assignment{}}
+			for cluster := range clusters {
+				placed.Clusters[fmt.Sprint("cluster-", cluster)] = &placement.Assignment{Preference: placement.Preference{Weight: 1}}
+			}
+			draft.Placements[view.Key{Namespace: "games", Name: name}] = placed
 			draft.Routes[view.Key{Namespace: "games", Name: name}] = &placement.Applied[policies.AllocationRoute]{Policy: route}
 		}
 	})

@@ -18,9 +18,10 @@ const (
 	// refreshPause is the least time between two refreshes that no request asked for.
 	refreshPause = 5 * time.Millisecond
 	// maxListBytes bounds the cached lists, whose keys callers choose. Each list costs
-	// its key, a pointer for each candidate, and about listOverhead.
-	maxListBytes = 16 << 20
-	listOverhead = 256
+	// its key, candidateBytes for each candidate, and about listOverhead.
+	maxListBytes   = 16 << 20
+	candidateBytes = 24
+	listOverhead   = 256
 )
 
 // inventory has a candidate for every fleet in every cluster. Each joins what the cluster
@@ -62,6 +63,7 @@ type listKey struct {
 }
 
 type candidateList struct {
+	found      []*routing.Candidate
 	candidates routing.Candidates
 	// policyVersion is the one that the candidates' tiers and weights were read from.
 	policyVersion uint64
@@ -177,16 +179,17 @@ func (inv *inventory) candidates(namespace string, fleets []string) routing.Cand
 		if inv.listBytes > maxListBytes {
 			inv.dropLists()
 		}
-		list = &candidateList{candidates: routing.NewCandidates(inv.find(namespace, fleets))}
+		list = &candidateList{found: inv.find(namespace, fleets)}
 		inv.lists[key] = list
-		inv.listBytes += listOverhead + len(key.fleets) + 8*len(list.candidates.All())
+		inv.listBytes += listOverhead + len(key.fleets) + candidateBytes*len(list.found)
 	}
 	if list.policyVersion != inv.policyVersion {
 		list.policyVersion = inv.policyVersion
-		for _, c := range list.candidates.All() {
+		for _, c := range list.found {
 			placed, _ := inv.policy.Preference(namespace, c.Fleet, c.Cluster.Name)
 			c.Tier, c.Weight = placed.Tier, placed.Weight
 		}
+		list.candidates = routing.NewCandidates(list.found)
 	}
 	return list.candidates
 }

@@ -69,10 +69,13 @@ func (c *Candidate) SetReport(report *hubv1.FleetCounts) {
 }
 
 // Candidates are all that could serve one kind of request. They can be kept from one
-// decision to the next, for as long as no cluster changes its region.
+// decision to the next, for as long as no cluster changes its region, tier or weight.
 type Candidates struct {
 	all     []*Candidate   // by region, cluster and fleet
 	regions [][]*Candidate // all, cut where the region changes
+	// topTier has those of the lowest tier, if they are one placed fleet's. Weights sums theirs up to each.
+	topTier []*Candidate
+	weights []float64
 }
 
 // NewCandidates takes over the slice that it is given.
@@ -83,8 +86,39 @@ func NewCandidates(all []*Candidate) Candidates {
 		)
 	})
 	sameRegion := func(a, b *Candidate) bool { return a.Cluster.Region == b.Cluster.Region }
-	return Candidates{all: all, regions: slices.Collect(runs(all, sameRegion))}
+	candidates := Candidates{all: all, regions: slices.Collect(runs(all, sameRegion))}
+	if len(all) == 0 || slices.ContainsFunc(all, func(c *Candidate) bool { return c.Weight <= 0 || c.Fleet != all[0].Fleet }) {
+		return candidates
+	}
+	lowest, sum := slices.MinFunc(all, func(a, b *Candidate) int { return cmp.Compare(a.Tier, b.Tier) }).Tier, 0.0
+	for _, c := range all {
+		if c.Tier == lowest {
+			sum += float64(c.Weight)
+			candidates.topTier = append(candidates.topTier, c)
+			candidates.weights = append(candidates.weights, sum)
+		}
+	}
+	return candidates
 }
+
+// sample may return one candidate that the decision can be left to take. Where tier alone ranks, the decision
+// ends in a draw by weight among the likely candidates of the top tier. Making that draw first, among all of
+// the tier, and keeping the result only if it is likely, gives each the same chance without judging the rest.
+func (r *Request) sample(candidates Candidates, random func() float64) *Candidate {
+	decides := func(key policies.RankKey) bool {
+		return key != policies.RankTier && (key != policies.RankLatency || len(r.Latencies) > 0)
+	}
+	if len(candidates.topTier) == 0 || !slices.Contains(r.Route.RankBy, policies.RankTier) || slices.ContainsFunc(r.Route.RankBy, decides) {
+		return nil
+	}
+	i, _ := slices.BinarySearch(candidates.weights, random()*candidates.weights[len(candidates.weights)-1])
+	if c := candidates.topTier[i]; r.verdict(c) == VerdictLikely {
+		return c
+	}
+	return nil
+}
+
+func (r *Request) verdict(c *Candidate) Verdict { return r.judge(c, r.Selectors.fit(c)) }
 
 // All returns the candidates, in a slice that must not be modified.
 func (c Candidates) All() []*Candidate { return c.all }
@@ -96,10 +130,9 @@ func (r *Request) nearby(candidates Candidates) []*Candidate {
 		return candidates.all
 	}
 	distance := func(region []*Candidate) float64 { return r.latency(region[0]).score() }
-	verdict := func(c *Candidate) Verdict { return r.judge(c, r.Selectors.fit(c)) }
 
 	nearest := slices.MinFunc(candidates.regions, func(a, b []*Candidate) int { return cmp.Compare(distance(a), distance(b)) })
-	likely := slices.IndexFunc(nearest, func(c *Candidate) bool { return verdict(c) == VerdictLikely })
+	likely := slices.IndexFunc(nearest, func(c *Candidate) bool { return r.verdict(c) == VerdictLikely })
 	if likely < 0 {
 		return candidates.all
 	}
@@ -111,7 +144,7 @@ func (r *Request) nearby(candidates Candidates) []*Candidate {
 		}
 	}
 	// The decision also says whether a second cluster could be asked.
-	if !slices.ContainsFunc(near, func(c *Candidate) bool { return c.Cluster != nearest[likely].Cluster && verdict(c).usable() }) {
+	if !slices.ContainsFunc(near, func(c *Candidate) bool { return c.Cluster != nearest[likely].Cluster && r.verdict(c).usable() }) {
 		return candidates.all
 	}
 	return near

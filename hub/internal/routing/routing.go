@@ -53,6 +53,12 @@ type Decision struct {
 
 // Choose decides where to ask for a server now. Random returns a number from 0 up to but not 1.
 func Choose(r *Request, candidates Candidates, random func() float64) Decision {
+	// Two filters spare the decision most candidates. Without them it takes ten times as long.
+	if sampled := r.sample(candidates, random); sampled != nil {
+		d := r.decide([]*Candidate{sampled}, r.judge, random)
+		d.Others = slices.ContainsFunc(candidates.all, func(c *Candidate) bool { return c != sampled && r.verdict(c).usable() })
+		return d
+	}
 	return r.decide(r.nearby(candidates), r.judge, random)
 }
 

@@ -166,7 +166,10 @@ func TestDrawsFollowTheWeights(t *testing.T) {
 		want   []float64
 	}{
 		"placed fleets by placement weight": {by(0), []fleet{ready(1, placed(3)), ready(50, placed(1))}, []float64{.75, .25}},
-		"other fleets by Ready count":       {by(0), []fleet{ready(1), ready(9)}, []float64{.1, .9}},
+		"and so if the draw comes first, and may hit an empty cluster": {by(0, policies.RankTier), []fleet{
+			ready(1, placed(3)), ready(0, placed(4)), ready(9, placed(1)), ready(9, placed(9), tier(1)),
+		}, []float64{.75, 0, .25, 0}},
+		"other fleets by Ready count": {by(0), []fleet{ready(1), ready(9)}, []float64{.1, .9}},
 		"the cluster first, then the route's fleets there": {canary(), []fleet{
 			ready(1, in(eu, "stable"), placed(1)), ready(1, in(us, "stable"), placed(1)),
 			ready(50, in(eu, "next"), placed(7)), ready(0, in(us, "next")),
@@ -274,7 +277,7 @@ func TestLeavingOutFarRegionsNeverChangesADecision(t *testing.T) {
 		for range 10 {
 			r, candidates := drawCase(t)
 			roll := always(rapid.Float64Range(0, 0.999999).Draw(t, "roll"))
-			got, want := Choose(r, candidates, roll), r.decide(candidates.all, r.judge, roll)
+			got, want := r.decide(r.nearby(candidates), r.judge, roll), r.decide(candidates.all, r.judge, roll)
 			if got.Candidate != want.Candidate || got.Verdict != want.Verdict || got.Others != want.Others {
 				t.Fatalf("decided %+v, and among all the candidates %+v", got, want)
 			}
@@ -283,6 +286,27 @@ func TestLeavingOutFarRegionsNeverChangesADecision(t *testing.T) {
 	})
 	if leftOut == 0 {
 		t.Error("no candidate was ever left out")
+	}
+}
+
+func TestASampleIsRankedFirst(t *testing.T) {
+	sampled := 0
+	rapid.Check(t, func(t *rapid.T) {
+		for range 20 {
+			r, candidates := drawCase(t)
+			r.Route.RankBy = append(r.Route.RankBy, policies.RankTier)
+			c := r.sample(candidates, always(rapid.Float64Range(0, 0.999999).Draw(t, "roll")))
+			if c == nil {
+				continue
+			}
+			sampled++
+			if explained := Explain(r, candidates); explained[c.Cluster.Name].GetRank() != 1 {
+				t.Fatalf("sampled %s, and explained %v", c.Cluster.Name, explained)
+			}
+		}
+	})
+	if sampled == 0 {
+		t.Error("no candidate was ever sampled")
 	}
 }
 
