@@ -108,10 +108,5 @@ func fleetOfSet(_ context.Context, set client.Object) []reconcile.Request {
 
 // fleetsOfAutoscaler names the Fleet that it targets, and the one whose autoscaler's name it has.
 func fleetsOfAutoscaler(_ context.Context, obj client.Object) []reconcile.Request {
-	requests := []reconcile.Request{{NamespacedName: client.ObjectKeyFromObject(obj)}}
-	if autoscaler, ok := obj.(*autoscalingv1.FleetAutoscaler); ok {
-		target := types.NamespacedName{Namespace: autoscaler.Namespace, Name: autoscaler.Spec.FleetName}
-		requests = append(requests, reconcile.Request{NamespacedName: target})
-	}
-	return requests
+	return []reconcile.Request{{NamespacedName: client.ObjectKeyFromObject(obj)}, {NamespacedName: fleetview.Target(obj)}}
 }

@@ -21,7 +21,7 @@ const (
 	priorityRunningFleet
 )
 
-// mailbox is where the uplink and the reconciler meet: offers come in, statuses go out.
+// mailbox is where the uplink and the reconciler meet: orders come in, statuses go out.
 type mailbox struct {
 	changed wait.Signal
 
@@ -32,7 +32,7 @@ type mailbox struct {
 
 type entry struct {
 	// Guarded by the mailbox's mutex.
-	offer  *uplinkv1.Placement       // the latest, until it is accepted or refused
+	order  *uplinkv1.Placement       // the latest, until it is accepted or refused
 	status *uplinkv1.PlacementStatus // nil until first reconciled
 	loaded bool                      // it came from a record
 
@@ -57,8 +57,8 @@ func (m *mailbox) open(records []*record, enqueue func(types.NamespacedName, int
 
 // Receive takes a placement from the hub. It never blocks. One that it drops,
 // the hub sends again.
-func (m *mailbox) Receive(offer *uplinkv1.Placement) {
-	key := types.NamespacedName{Namespace: offer.GetNamespace(), Name: offer.GetName()}
+func (m *mailbox) Receive(order *uplinkv1.Placement) {
+	key := types.NamespacedName{Namespace: order.GetNamespace(), Name: order.GetName()}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.enqueue == nil || m.entries[key] == nil && len(m.entries) >= maxPlacements {
@@ -67,16 +67,16 @@ func (m *mailbox) Receive(offer *uplinkv1.Placement) {
 	if m.entries[key] == nil {
 		m.entries[key] = &entry{}
 	}
-	m.entries[key].offer = offer
-	m.enqueue(key, priorityOf(offer))
+	m.entries[key].order = order
+	m.enqueue(key, priorityOf(order))
 }
 
 // priorityOf puts first what players may be waiting for.
-func priorityOf(offer *uplinkv1.Placement) int {
+func priorityOf(order *uplinkv1.Placement) int {
 	switch {
-	case offer.GetAction() != uplinkv1.Placement_ACTION_PLACE:
+	case order.GetAction() != uplinkv1.Placement_ACTION_PLACE:
 		return priorityRoutine
-	case offer.GetReplaces() == "":
+	case order.GetReplaces() == "":
 		return priorityNewFleet
 	}
 	return priorityRunningFleet
@@ -105,26 +105,26 @@ func (m *mailbox) knows(key types.NamespacedName) bool {
 	return s != nil
 }
 
-// take returns a key's state, or nil if there is none, and its open offer.
+// take returns a key's state, or nil if there is none, and its open order.
 func (m *mailbox) take(key types.NamespacedName) (*state, *uplinkv1.Placement) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if e := m.entries[key]; e != nil {
-		return &e.state, e.offer
+		return &e.state, e.order
 	}
 	return nil, nil
 }
 
-// closeOffer forgets an offer that has been answered, unless a newer one has replaced it.
-func (m *mailbox) closeOffer(key types.NamespacedName, offer *uplinkv1.Placement) {
+// closeOrder forgets an order that has been answered, unless a newer one has replaced it.
+func (m *mailbox) closeOrder(key types.NamespacedName, order *uplinkv1.Placement) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if e := m.entries[key]; e.offer == offer {
-		e.offer = nil
+	if e := m.entries[key]; e.order == order {
+		e.order = nil
 	}
 }
 
-// publish sets a key's status. Nil forgets the key, unless an offer has come since.
+// publish sets a key's status. Nil forgets the key, unless an order has come since.
 func (m *mailbox) publish(key types.NamespacedName, status *uplinkv1.PlacementStatus) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -133,7 +133,7 @@ func (m *mailbox) publish(key types.NamespacedName, status *uplinkv1.PlacementSt
 		m.changed.Notify()
 	}
 	e.status, e.loaded = status, false
-	if status == nil && e.offer == nil {
+	if status == nil && e.order == nil {
 		delete(m.entries, key)
 	}
 }

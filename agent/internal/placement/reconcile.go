@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -26,7 +28,7 @@ const (
 type state struct {
 	active   *record                    // the placement that the agent has accepted, or nil
 	released *record                    // the removal or orphaning that left none active
-	refused  *uplinkv1.PlacementProblem // of the latest offer
+	refused  *uplinkv1.PlacementProblem // of the latest order
 	answered time.Time                  // when either of those two was set
 	blocked  *uplinkv1.PlacementProblem // why the active placement is not in force
 	counts   replicaCounts
@@ -41,20 +43,20 @@ type state struct {
 	editedAt time.Time
 }
 
-// Reconcile answers the open offer, brings the cluster in line with the
+// Reconcile answers the open order, brings the cluster in line with the
 // active placement, and reports.
 func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	s, offer := c.take(req.NamespacedName)
+	s, order := c.take(req.NamespacedName)
 	if s == nil {
 		return reconcile.Result{}, nil
 	}
 	var err error
-	if offer != nil {
-		if err = c.answer(ctx, s, offer); err == nil {
-			c.closeOffer(req.NamespacedName, offer)
+	if order != nil {
+		if err = c.answer(ctx, s, order); err == nil {
+			c.closeOrder(req.NamespacedName, order)
 		}
 	}
-	// After a write of unknown outcome the record may hold the offer, so s.active is not to be trusted.
+	// After an indeterminate write the record may hold the order, so s.active is not to be trusted.
 	if err == nil && s.active != nil {
 		err = c.enforce(ctx, s)
 	}
@@ -68,14 +70,14 @@ func (c *Controller) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	return reconcile.Result{RequeueAfter: s.nextLook(now), Priority: new(priorityRoutine)}, nil
 }
 
-func (c *Controller) answer(ctx context.Context, s *state, offer *uplinkv1.Placement) error {
-	if s.active != nil && s.active.Revision == offer.GetRevision() {
+func (c *Controller) answer(ctx context.Context, s *state, order *uplinkv1.Placement) error {
+	if s.active != nil && s.active.Revision == order.GetRevision() {
 		return nil
 	}
 	s.answered = time.Now()
-	next, refused := judge(offer, s.active, &c.opts)
+	next, refused := judge(order, s.active, &c.opts)
 	if refused != nil {
-		s.refused = refused.of(offer.GetRevision())
+		s.refused = refused.of(order.GetRevision())
 		return nil
 	}
 	if s.active == nil && next.Action != actionPlace {
@@ -86,7 +88,7 @@ func (c *Controller) answer(ctx context.Context, s *state, offer *uplinkv1.Place
 		next.Rewrites = s.active.Rewrites
 	}
 	if err := c.records.put(ctx, next); err != nil {
-		s.refused = (&refusal{uplinkv1.ProblemWriteFailed, err.Error()}).of(offer.GetRevision())
+		s.refused = (&refusal{uplinkv1.ProblemWriteFailed, err.Error()}).of(order.GetRevision())
 		return err
 	}
 	c.opts.Log.Info("accepted a placement", "namespace", next.Namespace, "fleet", next.Name, "action", next.Action, "revision", next.Revision)
@@ -194,4 +196,51 @@ func (s *state) nextLook(now time.Time) time.Duration {
 		}
 	}
 	return soonest
+}
+
+// replicaCounts counts a placed Fleet's servers, as PlacementStatus describes.
+type replicaCounts struct {
+	replicas, ready, inUse, reserved, unschedulable, updated, outdated int32
+
+	asked     int32     // the replicas that its sets ask for
+	recountAt time.Time // when the next unschedulable server's grace ends, if there is one
+}
+
+// count renews the state's counts.
+func (c *Controller) count(ctx context.Context, s *state, found objects) error {
+	if found.fleet == nil || found.handMade {
+		s.counts = replicaCounts{}
+		return nil
+	}
+	sets, err := c.opts.Fleets.Sets(ctx, s.active.key())
+	if err != nil {
+		return err
+	}
+	var template *agonesv1.GameServerTemplateSpec
+	if s.active.Fleet != nil {
+		template = cmp.Or(s.template, &s.active.Fleet.Template)
+	}
+	s.counts = countReplicas(c.opts.Fleets.Assemble(found.fleet, sets), template, c.opts.UnschedulableAfter, time.Now())
+	return nil
+}
+
+// countReplicas takes the servers of template as up to date. With a nil template none is.
+func countReplicas(view *fleetview.View, template *agonesv1.GameServerTemplateSpec, grace time.Duration, now time.Time) replicaCounts {
+	all := view.Total.States
+	n := replicaCounts{replicas: all.Live() + all.Failed(), ready: all.Ready, inUse: all.InUse(), reserved: all.Reserved}
+	n.unschedulable, n.recountAt = view.Total.UnschedulableAfter(grace, now)
+	for _, set := range view.Sets {
+		n.asked += set.Spec.Replicas
+		if states := set.Counts.States; template != nil && set.MadeFrom(template) {
+			n.updated += states.Ready + states.InUse()
+		} else {
+			n.outdated += states.Pending() + states.Ready + states.Failed()
+		}
+	}
+	return n
+}
+
+func (n *replicaCounts) report(status *uplinkv1.PlacementStatus) {
+	status.Replicas, status.Ready, status.InUse, status.Reserved = n.replicas, n.ready, n.inUse, n.reserved
+	status.Unschedulable, status.Updated, status.Outdated = n.unschedulable, n.updated, n.outdated
 }

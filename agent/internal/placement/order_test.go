@@ -28,28 +28,28 @@ func TestJudge(t *testing.T) {
 		t.Fatal(err)
 	}
 	opts := &Options{AllowedNamespaces: []string{"games"}, Limits: admission.Limits{PortRanges: ranges}}
-	type offer = uplinkv1.Placement
-	fleet := func(old, edited string) func(*offer) {
-		return func(o *offer) { o.FleetSpec = []byte(strings.Replace(fleetJSON, old, edited, 1)) }
+	type order = uplinkv1.Placement
+	fleet := func(old, edited string) func(*order) {
+		return func(o *order) { o.FleetSpec = []byte(strings.Replace(fleetJSON, old, edited, 1)) }
 	}
-	scaler := func(old, edited string) func(*offer) {
-		return func(o *offer) { o.AutoscalerSpec = []byte(strings.Replace(scalerJSON, old, edited, 1)) }
+	scaler := func(old, edited string) func(*order) {
+		return func(o *order) { o.AutoscalerSpec = []byte(strings.Replace(scalerJSON, old, edited, 1)) }
 	}
 	for name, tc := range map[string]struct {
 		active *record
-		change func(*offer)
+		change func(*order)
 		want   string
 	}{
-		"a first placement":                   {nil, func(*offer) {}, ""},
-		"the successor of the active one":     {&record{Revision: "a"}, func(o *offer) { o.Replaces = "a" }, ""},
-		"an empty hub's":                      {&record{Revision: "a"}, func(*offer) {}, uplinkv1.ProblemRevisionMismatch},
-		"a restored hub's":                    {&record{Revision: "c"}, func(o *offer) { o.Replaces = "a" }, uplinkv1.ProblemRevisionMismatch},
-		"a restored hub's removal":            {&record{Revision: "c"}, func(o *offer) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, uplinkv1.ProblemRevisionMismatch},
-		"the successor of one that is gone":   {nil, func(o *offer) { o.Replaces = "a" }, uplinkv1.ProblemRevisionMismatch},
-		"a removal of what is gone":           {nil, func(o *offer) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, ""},
-		"a namespace that is not allowed":     {nil, func(o *offer) { o.Namespace = "kube-system" }, uplinkv1.ProblemNamespaceNotAllowed},
-		"a name that is none":                 {nil, func(o *offer) { o.Name = "../arena" }, uplinkv1.ProblemInvalid},
-		"an action of a newer hub":            {nil, func(o *offer) { o.Action = 99 }, uplinkv1.ProblemInvalid},
+		"a first placement":                   {nil, func(*order) {}, ""},
+		"the successor of the active one":     {&record{Revision: "a"}, func(o *order) { o.Replaces = "a" }, ""},
+		"an empty hub's":                      {&record{Revision: "a"}, func(*order) {}, uplinkv1.ProblemRevisionMismatch},
+		"a restored hub's":                    {&record{Revision: "c"}, func(o *order) { o.Replaces = "a" }, uplinkv1.ProblemRevisionMismatch},
+		"a restored hub's removal":            {&record{Revision: "c"}, func(o *order) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, uplinkv1.ProblemRevisionMismatch},
+		"the successor of one that is gone":   {nil, func(o *order) { o.Replaces = "a" }, uplinkv1.ProblemRevisionMismatch},
+		"a removal of what is gone":           {nil, func(o *order) { o.Replaces, o.Action = "a", uplinkv1.Placement_ACTION_REMOVE }, ""},
+		"a namespace that is not allowed":     {nil, func(o *order) { o.Namespace = "kube-system" }, uplinkv1.ProblemNamespaceNotAllowed},
+		"a name that is none":                 {nil, func(o *order) { o.Name = "../arena" }, uplinkv1.ProblemInvalid},
+		"an action of a newer hub":            {nil, func(o *order) { o.Action = 99 }, uplinkv1.ProblemInvalid},
 		"a field of a newer hub":              {nil, fleet(`"ports"`, `"novelty": 1, "ports"`), uplinkv1.ProblemInvalid},
 		"a Fleet that admission would refuse": {nil, fleet("7654", `7654, "hostPort": 1`), uplinkv1.ProblemInvalid},
 		"a port range that the cluster lacks": {nil, fleet("7654", `7654, "range": "voice"`), uplinkv1.ProblemInvalid},
@@ -57,7 +57,7 @@ func TestJudge(t *testing.T) {
 		"an autoscaler for another Fleet":     {nil, scaler("arena", "lobby"), uplinkv1.ProblemInvalid},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := &offer{Namespace: "games", Name: "arena", Revision: "b", Action: uplinkv1.Placement_ACTION_PLACE, FleetSpec: []byte(fleetJSON), AutoscalerSpec: []byte(scalerJSON)}
+			o := &order{Namespace: "games", Name: "arena", Revision: "b", Action: uplinkv1.Placement_ACTION_PLACE, FleetSpec: []byte(fleetJSON), AutoscalerSpec: []byte(scalerJSON)}
 			tc.change(o)
 			accepted, refused := judge(o, tc.active, opts)
 			if got := refused.of("b").GetReason(); got != tc.want || (accepted == nil) == (refused == nil) {

@@ -19,19 +19,19 @@ type refusal struct {
 	reason, message string
 }
 
-// judge turns an offer into the record that replaces the active one, which may be nil.
-func judge(offer *uplinkv1.Placement, active *record, opts *Options) (*record, *refusal) {
-	if active != nil && offer.GetReplaces() != active.Revision {
-		return nil, &refusal{uplinkv1.ProblemRevisionMismatch, fmt.Sprintf("the cluster holds revision %s, not %q", active.Revision, offer.GetReplaces())}
+// judge turns an order into the record that replaces the active one, which may be nil.
+func judge(order *uplinkv1.Placement, active *record, opts *Options) (*record, *refusal) {
+	if active != nil && order.GetReplaces() != active.Revision {
+		return nil, &refusal{uplinkv1.ProblemRevisionMismatch, fmt.Sprintf("the cluster holds revision %s, not %q", active.Revision, order.GetReplaces())}
 	}
-	r, err := decode(offer)
+	r, err := decode(order)
 	switch {
 	case err != nil:
 		return nil, &refusal{uplinkv1.ProblemInvalid, err.Error()}
 	case r.Action != actionPlace:
 		return r, nil
-	case active == nil && offer.GetReplaces() != "":
-		return nil, &refusal{uplinkv1.ProblemRevisionMismatch, "the cluster holds no revision, not " + offer.GetReplaces()}
+	case active == nil && order.GetReplaces() != "":
+		return nil, &refusal{uplinkv1.ProblemRevisionMismatch, "the cluster holds no revision, not " + order.GetReplaces()}
 	}
 	if refused := checkNamespace(r.Namespace, opts.AllowedNamespaces); refused != nil {
 		return nil, refused
@@ -49,26 +49,26 @@ func checkNamespace(namespace string, allowed []string) *refusal {
 	return &refusal{uplinkv1.ProblemNamespaceNotAllowed, fmt.Sprintf("the agent's --placement-namespaces leaves out %s", namespace)}
 }
 
-// decode defaults and validates an offer, since the agent's own writes skip admission.
-func decode(offer *uplinkv1.Placement) (*record, error) {
+// decode defaults and validates an order, since the agent's own writes skip admission.
+func decode(order *uplinkv1.Placement) (*record, error) {
 	r := &record{
-		Namespace: offer.GetNamespace(), Name: offer.GetName(),
-		PolicyUID: offer.GetPolicyUid(), Revision: offer.GetRevision(), AdoptExisting: offer.GetAdoptExisting(),
+		Namespace: order.GetNamespace(), Name: order.GetName(),
+		PolicyUID: order.GetPolicyUid(), Revision: order.GetRevision(), AdoptExisting: order.GetAdoptExisting(),
 	}
 	faults := slices.Concat(validation.IsDNS1123Label(r.Namespace), validation.IsDNS1123Subdomain(r.Name), validation.IsValidLabelValue(r.Name))
 	if len(faults) > 0 || r.Revision == "" {
 		return nil, errors.New("a placement needs a valid namespace and name, and a revision")
 	}
-	switch offer.GetAction() {
+	switch order.GetAction() {
 	case uplinkv1.Placement_ACTION_PLACE:
 		r.Action = actionPlace
-		return r, errors.Join(r.decodeFleet(offer.GetFleetSpec()), r.decodeAutoscaler(offer.GetAutoscalerSpec()))
+		return r, errors.Join(r.decodeFleet(order.GetFleetSpec()), r.decodeAutoscaler(order.GetAutoscalerSpec()))
 	case uplinkv1.Placement_ACTION_REMOVE:
 		r.Action = actionRemove
 	case uplinkv1.Placement_ACTION_ORPHAN:
 		r.Action = actionOrphan
 	default:
-		return nil, fmt.Errorf("this agent does not know the action %v; upgrade it", offer.GetAction())
+		return nil, fmt.Errorf("this agent does not know the action %v; upgrade it", order.GetAction())
 	}
 	return r, nil
 }
