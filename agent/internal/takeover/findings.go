@@ -8,10 +8,12 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/nodes"
 )
 
 // Finding is one thing to see to, and how.
@@ -26,10 +28,15 @@ type Finding struct {
 
 // about returns the finding for the given objects, or nothing if there are none.
 func (f Finding) about(objects []string) []Finding {
-	if len(objects) == 0 {
+	f.Objects = slices.Compact(slices.Sorted(slices.Values(objects)))
+	return f.when(len(objects) > 0)
+}
+
+// when returns the finding if it applies.
+func (f Finding) when(applies bool) []Finding {
+	if !applies {
 		return nil
 	}
-	f.Objects = slices.Compact(slices.Sorted(slices.Values(objects)))
 	return []Finding{f}
 }
 
@@ -53,14 +60,12 @@ func (s *Snapshot) Findings() []Finding {
 }
 
 func (s *Snapshot) autopilot() []Finding {
-	if !slices.ContainsFunc(s.pods.Items, func(pod corev1.Pod) bool { return pod.Annotations["autopilot.gke.io/host-port-assignment"] != "" }) {
-		return nil
-	}
-	return []Finding{{
+	assigned := func(pod corev1.Pod) bool { return pod.Annotations["autopilot.gke.io/host-port-assignment"] != "" }
+	return Finding{
 		Blocking: true,
 		Problem:  "GKE Autopilot assigns the host ports here, which Regatta does not offer.",
 		Remedy:   "Move the fleets to a cluster whose nodes you manage.",
-	}}
+	}.when(slices.ContainsFunc(s.pods.Items, assigned))
 }
 
 // helmReleases finds the releases whose removal would delete the CRDs, and with them every server.
@@ -106,45 +111,34 @@ func isAgonesGroup(name string) bool { return strings.HasSuffix("."+name, ".agon
 
 func (s *Snapshot) controllers() []Finding {
 	running := agonesAmong(s.pods.Items)
-	if len(running) == 0 {
-		return nil
-	}
-	return []Finding{{
+	return Finding{
 		Blocking: true,
 		Problem:  "Agones is running: " + strings.Join(running, ", ") + ".",
 		Remedy:   "Scale its controller, extensions and allocator Deployments to 0.",
-	}}
+	}.when(len(running) > 0)
 }
 
 // webhooks finds those that would refuse every write once Agones is gone.
 func (s *Snapshot) webhooks() []Finding {
 	var findings []Finding
-	report := func(kind, name string, targets []admissionv1.WebhookClientConfig) {
-		if slices.ContainsFunc(targets, func(c admissionv1.WebhookClientConfig) bool {
-			return c.Service != nil && strings.HasPrefix(c.Service.Name, "agones-")
-		}) {
-			findings = append(findings, Finding{
-				Blocking: true,
-				Problem:  fmt.Sprintf("The %s %s calls Agones.", kind, name),
-				Remedy:   fmt.Sprintf("Delete it once Agones has stopped: kubectl delete %s %s", strings.ToLower(kind), name),
-			})
-		}
+	report := func(kind, name string, target admissionv1.WebhookClientConfig) {
+		findings = append(findings, Finding{
+			Blocking: true,
+			Problem:  fmt.Sprintf("The %s %s calls Agones.", kind, name),
+			Remedy:   fmt.Sprintf("Delete it once Agones has stopped: kubectl delete %s %s", strings.ToLower(kind), name),
+		}.when(target.Service != nil && strings.HasPrefix(target.Service.Name, "agones-"))...)
 	}
 	for _, config := range s.mutating.Items {
-		var targets []admissionv1.WebhookClientConfig
 		for _, webhook := range config.Webhooks {
-			targets = append(targets, webhook.ClientConfig)
+			report("MutatingWebhookConfiguration", config.Name, webhook.ClientConfig)
 		}
-		report("MutatingWebhookConfiguration", config.Name, targets)
 	}
 	for _, config := range s.validating.Items {
-		var targets []admissionv1.WebhookClientConfig
 		for _, webhook := range config.Webhooks {
-			targets = append(targets, webhook.ClientConfig)
+			report("ValidatingWebhookConfiguration", config.Name, webhook.ClientConfig)
 		}
-		report("ValidatingWebhookConfiguration", config.Name, targets)
 	}
-	return findings
+	return slices.CompactFunc(findings, func(a, b Finding) bool { return a.Problem == b.Problem }) // one for each configuration
 }
 
 // sidecars finds the games whose sidecars write to the Kubernetes API themselves.
@@ -156,14 +150,11 @@ func (s *Snapshot) sidecars() []Finding {
 			namespaces[pod.Namespace] = true
 		}
 	}
-	if count == 0 {
-		return nil
-	}
-	return []Finding{{
+	return Finding{
 		Problem: fmt.Sprintf("Game Pods with Agones's sidecar, which needs its Kubernetes rights: %d.", count),
 		Remedy: fmt.Sprintf("Until they are gone, give the chart --set agones.sidecarsRunning=true --set 'agones.namespaces={%s}'",
 			strings.Join(slices.Sorted(maps.Keys(namespaces)), ",")),
-	}}
+	}.when(count > 0)
 }
 
 // policySecrets finds the namespaces in which the agent must be able to read Secrets.
@@ -174,13 +165,10 @@ func (s *Snapshot) policySecrets() []Finding {
 			namespaces[policy.Namespace] = true
 		}
 	}
-	if len(namespaces) == 0 {
-		return nil
-	}
-	return []Finding{{
+	return Finding{
 		Problem: "GameServerAllocationPolicies name Secrets, which the agent may not read by default.",
 		Remedy:  fmt.Sprintf("Give the chart --set 'allocationPolicies.namespaces={%s}'", strings.Join(slices.Sorted(maps.Keys(namespaces)), ",")),
-	}}
+	}.when(len(namespaces) > 0)
 }
 
 // portRanges lists the ranges in use, which only Agones's own configuration knows in full.
@@ -205,4 +193,57 @@ func (s *Snapshot) portRanges() []Finding {
 		})
 	}
 	return findings
+}
+
+// systemPoolTaint marks the nodes that Agones keeps for itself. The agent's chart tolerates it.
+const systemPoolTaint = "agones.dev/agones-system"
+
+// agentRequests are the default of the agent's chart.
+var agentRequests = corev1.ResourceList{
+	corev1.ResourceCPU:    resource.MustParse("100m"),
+	corev1.ResourceMemory: resource.MustParse("128Mi"),
+}
+
+// room finds a cluster in which the agent would stay Pending after Agones has stopped. It preempts no Pod, since that could end a match.
+func (s *Snapshot) room() []Finding {
+	occupants := map[string][]corev1.Container{}
+	for _, pod := range s.pods.Items {
+		if !isAgones(&pod) {
+			sidecars := slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy == nil })
+			occupants[pod.Spec.NodeName] = slices.Concat(occupants[pod.Spec.NodeName], sidecars, pod.Spec.Containers)
+		}
+	}
+	fits := func(node corev1.Node) bool { return admitsAgent(&node) && hasRoom(&node, occupants[node.Name]) }
+	return Finding{
+		Problem: "No Linux node has room for the agent, so nothing would be allocated from the moment that Agones stops until one has.",
+		Remedy:  "Add a node first, or give the chart tolerations for one that has room.",
+	}.when(!slices.ContainsFunc(s.nodes.Items, fits))
+}
+
+func admitsAgent(node *corev1.Node) bool {
+	repels := func(taint corev1.Taint) bool {
+		return taint.Key != systemPoolTaint && taint.Effect != corev1.TaintEffectPreferNoSchedule
+	}
+	return !nodes.DrainTaints{}.Closed(node) && node.Labels[corev1.LabelOSStable] != string(corev1.Windows) && !slices.ContainsFunc(node.Spec.Taints, repels)
+}
+
+func hasRoom(node *corev1.Node, occupants []corev1.Container) bool {
+	for name, wanted := range agentRequests {
+		free := node.Status.Allocatable[name].DeepCopy()
+		for _, container := range occupants {
+			free.Sub(container.Resources.Requests[name])
+		}
+		if free.Cmp(wanted) < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// hostNetwork carries over Agones's answer to an API server that cannot reach Pod addresses.
+func (s *Snapshot) hostNetwork() []Finding {
+	return Finding{
+		Problem: "Agones runs on the host's network, so the API server probably cannot reach Pod addresses.",
+		Remedy:  "Give the chart --set hostNetwork=true",
+	}.when(slices.ContainsFunc(s.pods.Items, func(pod corev1.Pod) bool { return isAgones(&pod) && pod.Spec.HostNetwork }))
 }

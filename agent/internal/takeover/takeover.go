@@ -1,15 +1,19 @@
+// Package takeover finds what stands between a cluster that Agones has run and the agent.
 package takeover
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,6 +22,45 @@ import (
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 	"github.com/regatta-dev/regatta/agent/internal/budget"
 )
+
+// Agones's Pods that could write a GameServer have one of these roles.
+var agonesRoles = []labels.Set{
+	{"agones.dev/role": "controller"},
+	{"agones.dev/role": "extensions"},
+	{"multicluster.agones.dev/role": "allocator"},
+}
+
+// RunningAgones returns the namespace/name of each Pod of Agones that could write a GameServer.
+func RunningAgones(ctx context.Context, c client.Reader) ([]string, error) {
+	var running []string
+	for _, role := range agonesRoles {
+		var pods corev1.PodList
+		if err := c.List(ctx, &pods, client.MatchingLabels(role), unfinished); err != nil {
+			return nil, fmt.Errorf("look for the Pods of Agones: %w", err)
+		}
+		running = append(running, agonesAmong(pods.Items)...)
+	}
+	return running, nil
+}
+
+// unfinished selects the Pods that run or may yet.
+var unfinished = client.MatchingFieldsSelector{Selector: fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")}
+
+func agonesAmong(pods []corev1.Pod) []string {
+	var names []string
+	for i := range pods {
+		if pod := &pods[i]; isAgones(pod) {
+			names = append(names, pod.Namespace+"/"+pod.Name)
+		}
+	}
+	return names
+}
+
+func isAgones(pod *corev1.Pod) bool {
+	// The agent's own Pods may carry the roles too, for the sake of dashboards.
+	return pod.Labels["app.kubernetes.io/name"] != "regatta-agent" &&
+		slices.ContainsFunc(agonesRoles, func(role labels.Set) bool { return role.AsSelector().Matches(labels.Set(pod.Labels)) })
+}
 
 // Snapshot is all that the findings depend on.
 type Snapshot struct {
@@ -36,7 +79,7 @@ type Snapshot struct {
 	policies    multiclusterv1.GameServerAllocationPolicyList
 }
 
-// Read surveys a cluster. It changes nothing.
+// Read takes a snapshot of a cluster. It changes nothing.
 func Read(ctx context.Context, c client.Reader) (*Snapshot, error) {
 	s := &Snapshot{}
 	s.crds.SetGroupVersionKind(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinitionList"})
