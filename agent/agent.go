@@ -22,18 +22,22 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/admission"
 	"github.com/regatta-dev/regatta/agent/internal/allocapi"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/tombstones"
+	"github.com/regatta-dev/regatta/agent/internal/autoscaler"
 	"github.com/regatta-dev/regatta/agent/internal/budget"
 	"github.com/regatta-dev/regatta/agent/internal/census"
 	"github.com/regatta-dev/regatta/agent/internal/certs"
@@ -41,13 +45,18 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/election"
 	"github.com/regatta-dev/regatta/agent/internal/enrol"
 	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/fleet"
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/gameserverset"
+	"github.com/regatta-dev/regatta/agent/internal/informer"
 	"github.com/regatta-dev/regatta/agent/internal/metrics"
 	"github.com/regatta-dev/regatta/agent/internal/placement"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	"github.com/regatta-dev/regatta/agent/internal/sidecars"
+	"github.com/regatta-dev/regatta/agent/internal/summary"
+	"github.com/regatta-dev/regatta/agent/internal/takeover"
 	"github.com/regatta-dev/regatta/agent/internal/uplink"
 	"github.com/regatta-dev/regatta/internal/bounds"
 )
@@ -138,13 +147,12 @@ func (a *agent) addCredentials(ctx context.Context) (err error) {
 	if a.cfg.TLSDir != "" {
 		a.certs, err = certs.LoadFolder(a.cfg.TLSDir, a.log)
 	} else {
-		secret := client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName + "-ca"}
-		a.certs, err = certs.LoadIssuer(ctx, a.direct, secret, []string{a.cfg.serviceHost()})
+		a.certs, err = certs.LoadIssuer(ctx, a.direct, a.cfg.objectKey("-ca"), []string{a.cfg.serviceHost()})
 	}
 	if err != nil {
 		return err
 	}
-	if a.key, err = sidecars.LoadKey(ctx, a.direct, client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName + "-ticket-key"}); err != nil {
+	if a.key, err = sidecars.LoadKey(ctx, a.direct, a.cfg.objectKey("-ticket-key")); err != nil {
 		return err
 	}
 	publisher := &certs.Publisher{Client: a.direct, Source: a.certs, Name: a.cfg.ServiceName, Log: a.log}
@@ -184,4 +192,61 @@ func (a *agent) addGameServers(ctx context.Context) error {
 		Sidecar:       sidecar,
 		DrainTaints:   a.cfg.DrainTaints,
 	})
+}
+
+// refuseAgones keeps two control planes from giving out the same ports and servers.
+func (a *agent) refuseAgones(ctx context.Context) error {
+	if a.cfg.IgnoreAgones {
+		return nil
+	}
+	running, err := takeover.RunningAgones(ctx, a.direct)
+	if err != nil || len(running) == 0 {
+		return err
+	}
+	return fmt.Errorf("the cluster still runs Agones (%s); see 'regatta migrate check', or pass --ignore-agones if these Pods are something else",
+		strings.Join(running, ", "))
+}
+
+// addCensus must come before anything else subscribes to the store.
+func (a *agent) addCensus(ctx context.Context) (err error) {
+	a.store.Subscribe(a.census.ObserveServer)
+	a.nodesCounted, err = informer.Follow(ctx, a.mgr.GetCache(), &corev1.Node{}, a.census.ObserveNode)
+	return err
+}
+
+func (a *agent) addFleets(ctx context.Context) (err error) {
+	a.demand = demand.New(a.allocator)
+	if a.fleets, err = fleetview.NewReader(ctx, a.mgr.GetCache(), a.store, a.census, a.demand); err != nil {
+		return err
+	}
+	summary.Register(a.plain, a.fleets)
+	return errors.Join(
+		gameserverset.Add(a.mgr, a.fleets, a.launcher, a.events.Recorder("gameserverset-controller"), a.meters.Fleets),
+		fleet.Add(a.mgr, a.fleets, a.events.Recorder("fleet-controller")),
+		autoscaler.Add(a.mgr, a.fleets, a.events.Recorder("fleetautoscaler-controller")),
+	)
+}
+
+func (a *agent) addMetrics(ctx context.Context) error {
+	exporter, err := metrics.NewExporter(ctx, metrics.Options{
+		Meters:      a.meters,
+		Store:       a.store,
+		Cache:       a.mgr.GetCache(),
+		Leading:     func() bool { return a.allocator.Check() == nil },
+		Cluster:     a.clusterName,
+		Certificate: a.certs.Certificate,
+		Log:         a.log,
+	})
+	if err != nil {
+		return err
+	}
+	a.plain.Handle("GET /metrics", exporter.Handler())
+	return a.mgr.Add(exporter)
+}
+
+func (a *agent) clusterName(ctx context.Context) (string, error) {
+	if a.enroller == nil {
+		return a.cfg.ClusterName, nil
+	}
+	return a.enroller.Cluster(ctx)
 }

@@ -7,56 +7,18 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"time"
 
 	"google.golang.org/grpc"
 
 	multiclusterv1 "github.com/regatta-dev/regatta/agent/api/multicluster/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocapi"
 	"github.com/regatta-dev/regatta/agent/internal/allocapi/forward"
-	"github.com/regatta-dev/regatta/agent/internal/allocapi/hubcall"
 	"github.com/regatta-dev/regatta/agent/internal/allocapi/kubeapi"
 	"github.com/regatta-dev/regatta/agent/internal/allocapi/multicluster"
 	"github.com/regatta-dev/regatta/agent/internal/allocapi/service"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/ping"
 )
-
-// allocationConfig configures allocation in the cluster.
-type allocationConfig struct {
-	// RequestIDWindow is how long a repeat of a request gets the same server.
-	RequestIDWindow time.Duration
-	// RetryGrace is how long a server is kept for the repeat of a request that gave up before its answer.
-	RetryGrace time.Duration
-
-	// Listen serves the allocator service, as gRPC and REST. Empty means that there is none.
-	Listen string
-	// Security is "mtls", "tls" (no client is checked) or "none" (no TLS either).
-	Security string
-	// TLSDir holds the service's tls.crt and tls.key, and ClientCADir the roots of its clients.
-	TLSDir, ClientCADir string
-	// UnallocatedStatus is the service's HTTP status, and so its gRPC code, when no server matches.
-	UnallocatedStatus int
-}
-
-// pingConfig configures the service by which game clients measure their latency.
-type pingConfig struct {
-	// HTTPListen and UDPListen are its addresses. Empty means that there is none.
-	HTTPListen, UDPListen string
-	// HTTPResponse is the body of every HTTP answer.
-	HTTPResponse string
-	// UDPRate is how many datagrams a second are echoed to one address.
-	UDPRate int
-}
-
-func defaultAllocationConfig() allocationConfig {
-	return allocationConfig{
-		RequestIDWindow:   allocator.DefaultIDWindow,
-		RetryGrace:        allocator.DefaultRetryGrace,
-		Security:          "mtls",
-		UnallocatedStatus: http.StatusTooManyRequests,
-	}
-}
 
 func (a *agent) addAllocator(ctx context.Context) (err error) {
 	cfg := a.cfg.Allocation
@@ -76,11 +38,6 @@ func (a *agent) addAllocator(ctx context.Context) (err error) {
 		DrainTaints:     a.cfg.DrainTaints,
 	})
 	return err
-}
-
-// hubCalls returns what carries out the hub's calls.
-func (a *agent) hubCalls() hubcall.Handler {
-	return hubcall.Handler{Allocator: a.allocator, Timed: a.meters.Fleets.Timed(a.allocator), Tracer: a.tracer, Log: a.log}
 }
 
 func (a *agent) addAllocationAPI(ctx context.Context) error {

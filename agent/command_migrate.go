@@ -1,13 +1,16 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/regatta-dev/regatta/agent/internal/takeover"
 	"github.com/regatta-dev/regatta/internal/cli"
@@ -71,4 +74,17 @@ func printFindings(w io.Writer, format cli.Format, findings []takeover.Finding) 
 		fmt.Fprintln(w, "Nothing stands in the way.")
 	}
 	return nil
+}
+
+// checkTakeover reads a cluster, and returns its findings in the order in which to deal with them.
+func checkTakeover(ctx context.Context, kube *rest.Config) ([]takeover.Finding, error) {
+	reader, err := client.New(kube, client.Options{Scheme: newScheme()})
+	if err != nil {
+		return nil, fmt.Errorf("make a client for the cluster: %w", err)
+	}
+	snapshot, err := takeover.Read(ctx, reader)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Findings(), nil
 }

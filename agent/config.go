@@ -3,9 +3,13 @@ package agent
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/allocator"
 )
 
 // config configures an agent. Start from defaultConfig.
@@ -82,8 +86,13 @@ func defaultConfig() config {
 		MaxPort:         8000,
 		MaxListItems:    agonesv1.DefaultCapacity,
 		Placement:       placementConfig{UnschedulableAfter: 30 * time.Second},
-		Allocation:      defaultAllocationConfig(),
-		Ping:            pingConfig{HTTPResponse: "ok", UDPRate: 20},
+		Allocation: allocationConfig{
+			RequestIDWindow:   allocator.DefaultIDWindow,
+			RetryGrace:        allocator.DefaultRetryGrace,
+			Security:          "mtls",
+			UnallocatedStatus: http.StatusTooManyRequests,
+		},
+		Ping: pingConfig{HTTPResponse: "ok", UDPRate: 20},
 	}
 }
 
@@ -95,5 +104,59 @@ func (c *config) validatePlaintext() error {
 		"give a loopback address, or --allow-plaintext-http", c.HTTPListen)
 }
 
+// objectKey names one of the agent's own objects, which are called after its Service.
+func (c *config) objectKey(suffix string) client.ObjectKey {
+	return client.ObjectKey{Namespace: c.Namespace, Name: c.ServiceName + suffix}
+}
+
 // serviceHost is the name that the agent's certificate is for.
 func (c *config) serviceHost() string { return c.ServiceName + "." + c.Namespace + ".svc" }
+
+// hubConfig says how the cluster joins a hub.
+type hubConfig struct {
+	// Addresses are those of the hub's replicas, each as HOST:PORT. With none,
+	// the cluster stands alone.
+	Addresses []string
+	// JoinTokenFile holds a join token. It is needed until the cluster has joined.
+	JoinTokenFile string
+	// TLSDir holds a tls.crt and tls.key for the cluster, in place of those that the hub
+	// would issue. CAFile then holds the hub's CA.
+	TLSDir, CAFile string
+	// PingEndpoints are the public URLs of the cluster's ping service.
+	PingEndpoints []string
+}
+
+// placementConfig says what the hub may do in the cluster, and what it is told.
+type placementConfig struct {
+	// Namespaces are those that the hub may place Fleets into. Empty means all.
+	Namespaces []string
+	// UnschedulableAfter is how long a server may find no node, or no quota, before its cluster counts as full.
+	UnschedulableAfter time.Duration
+}
+
+// allocationConfig configures allocation in the cluster.
+type allocationConfig struct {
+	// RequestIDWindow is how long a repeat of a request gets the same server.
+	RequestIDWindow time.Duration
+	// RetryGrace is how long a server is kept for the repeat of a request that gave up before its answer.
+	RetryGrace time.Duration
+
+	// Listen serves the allocator service, as gRPC and REST. Empty means that there is none.
+	Listen string
+	// Security is "mtls", "tls" (no client is checked) or "none" (no TLS either).
+	Security string
+	// TLSDir holds the service's tls.crt and tls.key, and ClientCADir the roots of its clients.
+	TLSDir, ClientCADir string
+	// UnallocatedStatus is the service's HTTP status, and so its gRPC code, when no server matches.
+	UnallocatedStatus int
+}
+
+// pingConfig configures the service by which game clients measure their latency.
+type pingConfig struct {
+	// HTTPListen and UDPListen are its addresses. Empty means that there is none.
+	HTTPListen, UDPListen string
+	// HTTPResponse is the body of every HTTP answer.
+	HTTPResponse string
+	// UDPRate is how many datagrams a second are echoed to one address.
+	UDPRate int
+}

@@ -7,23 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/regatta-dev/regatta/agent/internal/allocapi/hubcall"
 	"github.com/regatta-dev/regatta/agent/internal/enrol"
+	"github.com/regatta-dev/regatta/agent/internal/placement"
 	"github.com/regatta-dev/regatta/agent/internal/uplink"
 )
-
-// hubConfig says how the cluster joins a hub.
-type hubConfig struct {
-	// Addresses are those of the hub's replicas, each as HOST:PORT. With none,
-	// the cluster stands alone.
-	Addresses []string
-	// JoinTokenFile holds a join token. It is needed until the cluster has joined.
-	JoinTokenFile string
-	// TLSDir holds a tls.crt and tls.key for the cluster, in place of those that the hub
-	// would issue. CAFile then holds the hub's CA.
-	TLSDir, CAFile string
-	// PingEndpoints are the public URLs of the cluster's ping service.
-	PingEndpoints []string
-}
 
 func (a *agent) addUplink(ctx context.Context) (err error) {
 	cfg := a.cfg.Hub
@@ -35,7 +23,7 @@ func (a *agent) addUplink(ctx context.Context) (err error) {
 	}
 	a.enroller, err = enrol.New(enrol.Options{
 		Cluster: a.cfg.ClusterName, JoinTokenFile: cfg.JoinTokenFile, Given: enrol.Given{Dir: cfg.TLSDir, CAFile: cfg.CAFile},
-		Kube: a.direct, Secret: client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName + "-hub"}, Log: a.log,
+		Kube: a.direct, Secret: a.cfg.objectKey("-hub"), Log: a.log,
 	})
 	if err != nil {
 		return err
@@ -48,7 +36,7 @@ func (a *agent) addUplink(ctx context.Context) (err error) {
 	a.link, err = uplink.New(uplink.Options{
 		Hubs: cfg.Addresses, PingEndpoints: cfg.PingEndpoints, Version: a.cfg.Version,
 		Enroller: a.enroller, Client: a.hub, Probe: a.probeAPIServer, Fleets: fleets,
-		Calls:      a.hubCalls(),
+		Calls:      hubcall.Handler{Allocator: a.allocator, Timed: a.meters.Fleets.Timed(a.allocator), Tracer: a.tracer, Log: a.log},
 		Placements: a.placements, Demand: a.demand.SetRemote, Log: a.log,
 	})
 	if err != nil {
@@ -59,6 +47,25 @@ func (a *agent) addUplink(ctx context.Context) (err error) {
 
 // probeAPIServer reads the agent's own Service, which is small and holds no secret. Any answer from storage will do.
 func (a *agent) probeAPIServer(ctx context.Context) error {
-	service := client.ObjectKey{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName}
-	return client.IgnoreNotFound(a.direct.Get(ctx, service, &corev1.Service{}))
+	return client.IgnoreNotFound(a.direct.Get(ctx, a.cfg.objectKey(""), &corev1.Service{}))
+}
+
+func (a *agent) addPlacement(context.Context) (err error) {
+	standalone := len(a.cfg.Hub.Addresses) == 0
+	placement.Guard{
+		Census: a.census, Synced: a.store.Synced(), Cache: a.mgr.GetCache(), Live: a.direct, Standalone: standalone,
+	}.Register(a.webhooks)
+	if standalone {
+		return nil // a cluster taken off its hub is free to edit what was placed
+	}
+	a.placements, err = placement.Setup(a.mgr, placement.Options{
+		Namespace:          a.cfg.Namespace,
+		AllowedNamespaces:  a.cfg.Placement.Namespaces,
+		Limits:             a.limits,
+		UnschedulableAfter: a.cfg.Placement.UnschedulableAfter,
+		Fleets:             a.fleets,
+		Events:             a.events.Recorder("placement-controller"),
+		Log:                a.log,
+	})
+	return err
 }

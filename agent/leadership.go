@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
@@ -57,7 +56,7 @@ func (a *agent) newElection(kube *rest.Config) (*election.Election, error) {
 	}
 	return election.New(election.Config{
 		Kube:     kube,
-		Lease:    types.NamespacedName{Namespace: a.cfg.Namespace, Name: a.cfg.ServiceName},
+		Lease:    a.cfg.objectKey(""),
 		Duration: a.cfg.LeaseDuration,
 		Name:     a.cfg.ReplicaName,
 		Address:  net.JoinHostPort(host, port),
@@ -127,10 +126,8 @@ func (a *agent) campaign(candidacy context.Context) error {
 // holds every write of the leader before, since ports and request ids rest on that.
 func (a *agent) lead(term context.Context) error {
 	err := a.store.CatchUp(term)
-	select {
-	case <-term.Done():
-		return nil
-	default:
+	if term.Err() != nil {
+		return nil //nolint:nilerr // the end of the term is no failure
 	}
 	if err != nil {
 		return fmt.Errorf("catch up as the new leader: %w", err)

@@ -7,11 +7,15 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/regatta-dev/regatta/agent/internal/certs"
+	"github.com/regatta-dev/regatta/internal/profiling"
 )
 
 func (a *agent) addListeners(ctx context.Context) error {
@@ -66,4 +70,82 @@ func shedConnections(running context.Context, next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// sockets keeps the TCP ports open, by name, from one agent to the next. A caller
+// that comes between the two waits in the kernel's queue instead of being refused.
+type sockets map[string]*os.File
+
+// listen returns a listener whose closing leaves the port open.
+func (s sockets) listen(ctx context.Context, name, address string) (net.Listener, error) {
+	if s[name] == nil {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		socket, err := listener.(*net.TCPListener).File()
+		if err != nil {
+			return nil, err
+		}
+		s[name] = socket
+	}
+	return net.FileListener(s[name])
+}
+
+func (s sockets) close() {
+	for _, socket := range s {
+		_ = socket.Close() // nothing was written to it
+	}
+	clear(s)
+}
+
+// probes passes requests on the plain port to the agent that is running, or says why none is.
+type probes struct{ current atomic.Pointer[http.Handler] }
+
+func (p *probes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	(*p.current.Load()).ServeHTTP(w, r)
+}
+
+func (p *probes) passTo(agent http.Handler) { p.current.Store(&agent) }
+
+func (p *probes) explain(why string) {
+	p.passTo(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, why, http.StatusServiceUnavailable) }))
+}
+
+// serveProbes serves the plain port until stop is called. /live depends on nothing,
+// as no restart brings an API server back.
+func (p *process) serveProbes(ctx context.Context) (stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", p.cfg.HTTPListen)
+	if err != nil {
+		return nil, fmt.Errorf("open the http port: %w", err)
+	}
+	p.probes.explain("starting")
+	mux := http.NewServeMux()
+	mux.Handle("/", &p.probes)
+	mux.HandleFunc("GET /live", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	if p.cfg.Pprof {
+		profiling.Serve(mux)
+	}
+	server := &http.Server{Handler: mux}
+	p.adopt(ctx, server)
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) }) // if it fails, so does the liveness probe
+	return func() {
+		_ = server.Close()
+		serving.Wait()
+	}, nil
+}
+
+// serveReadiness depends on neither leadership nor the hub: a follower serves
+// admission and sidecars, and a cluster stands alone.
+func (a *agent) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	switch why := a.ending.Load(); {
+	case why != nil:
+		http.Error(w, *why, http.StatusServiceUnavailable)
+	case !a.store.HasSynced():
+		http.Error(w, "still reading the cluster's game servers", http.StatusServiceUnavailable)
+	default:
+		fmt.Fprintln(w, "ok")
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -34,10 +35,7 @@ func (a *agent) addManager(context.Context) error {
 	if err != nil {
 		return err
 	}
-	scheme, err := newScheme()
-	if err != nil {
-		return err
-	}
+	scheme := newScheme()
 	mgr, err := ctrl.NewManager(kube, ctrl.Options{
 		Scheme:  scheme,
 		Cache:   cacheOptions(),
@@ -62,13 +60,11 @@ func (a *agent) addManager(context.Context) error {
 	return errors.Join(mgr.Add(a.store), mgr.Add(a.events))
 }
 
-func newScheme() (*runtime.Scheme, error) {
+func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, agonesv1.AddToScheme, autoscalingv1.AddToScheme, multiclusterv1.AddToScheme)
-	if err := kinds.AddToScheme(scheme); err != nil {
-		return nil, fmt.Errorf("register kinds: %w", err)
-	}
-	return scheme, nil
+	utilruntime.Must(kinds.AddToScheme(scheme))
+	return scheme
 }
 
 func (a *agent) kubeConfig() (cfg *rest.Config, err error) {

@@ -18,16 +18,12 @@ var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 // beyond given. Storing defaulted itself would drop each false and "", and
 // respell each quantity, which a GitOps tool takes for drift.
 func additions(written []byte, given, defaulted object) ([]jsonpatch.Operation, error) {
-	before, err := json.Marshal(given)
-	if err != nil {
-		return nil, err
-	}
-	after, err := json.Marshal(defaulted)
-	if err != nil {
-		return nil, err
-	}
 	var trees [3]map[string]any
-	for i, text := range [][]byte{written, before, after} {
+	for i, version := range []any{json.RawMessage(written), given, defaulted} {
+		text, err := json.Marshal(version)
+		if err != nil {
+			return nil, err
+		}
 		// Unlike encoding/json, this keeps a counter's int64 out of a float.
 		if err := kubejson.Unmarshal(text, &trees[i]); err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -50,12 +51,7 @@ func (w Webhooks) applyDefaults(_ context.Context, request admission.Request) ad
 func (w Webhooks) stampVersion(obj object) {
 	switch obj.(type) {
 	case *agonesv1.GameServer, *agonesv1.Fleet:
-		annotations := obj.GetAnnotations()
-		if annotations == nil {
-			annotations = map[string]string{}
-		}
-		annotations[agonesv1.AnnotationSDKVersion] = w.Version
-		obj.SetAnnotations(annotations)
+		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{agonesv1.AnnotationSDKVersion: w.Version}))
 	}
 }
 

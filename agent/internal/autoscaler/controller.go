@@ -1,14 +1,15 @@
 // Package autoscaler sizes Fleets by their FleetAutoscalers.
 //
 // The unit of work is the Fleet, not the autoscaler: a change of any of its
-// servers runs the policy at once, and two autoscalers that name one Fleet take
-// turns by age instead of fighting.
+// servers runs the policy at once, and two autoscalers that name one Fleet do
+// not fight: the oldest that yields a size decides.
 package autoscaler
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,6 +26,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/events"
 	"github.com/regatta-dev/regatta/agent/internal/fleetview"
+	"github.com/regatta-dev/regatta/agent/internal/scaling"
 )
 
 // runSpacing is the least time from one run for a Fleet to the next. The first
@@ -188,4 +190,72 @@ func (p *pass) writeReplicas(ctx context.Context, replicas int32) error {
 	}
 	p.notes.written = write{fleet: fleet.UID, generation: target.Generation, replicas: replicas}
 	return nil
+}
+
+// fleetNotes is what the controller remembers of one Fleet's name.
+type fleetNotes struct {
+	nextRun     time.Time
+	written     write
+	autoscalers map[types.UID]*notes
+}
+
+// write is a change made to a Fleet's replicas.
+type write struct {
+	fleet      types.UID
+	generation int64
+	replicas   int32
+}
+
+// notes is what the controller remembers of one autoscaler.
+type notes struct {
+	status   control.Status[autoscalingv1.FleetAutoscalerStatus]
+	scaledAt time.Time
+
+	// The rest holds for one generation of the autoscaler and one Fleet.
+	generation int64
+	fleet      types.UID
+	window     scaling.Window
+	hooks      map[int]*hook // by index among the policy's entries
+}
+
+// of returns the notes on an autoscaler. An edit of its spec clears the window,
+// because whoever made it expects it to take effect; a restart must not.
+func (f *fleetNotes) of(a *autoscalingv1.FleetAutoscaler, view *fleetview.View, size int32) *notes {
+	var fleet types.UID
+	if view != nil {
+		fleet = view.Fleet.UID
+	}
+	n := f.autoscalers[a.UID]
+	if n == nil {
+		n = &notes{generation: a.Generation, fleet: fleet}
+		if view != nil && a.Status.AbleToScale && !a.Edited() {
+			n.window.Stabilize(size, time.Time{}, 0)
+		}
+		if f.autoscalers == nil {
+			f.autoscalers = map[types.UID]*notes{}
+		}
+		f.autoscalers[a.UID] = n
+	}
+	if n.generation != a.Generation || n.fleet != fleet {
+		n.closeHooks()
+		n.generation, n.fleet, n.window = a.Generation, fleet, scaling.Window{}
+	}
+	return n
+}
+
+// keepOnly drops the notes on autoscalers that are gone.
+func (f *fleetNotes) keepOnly(autoscalers []autoscalingv1.FleetAutoscaler) {
+	for uid, n := range f.autoscalers {
+		if !slices.ContainsFunc(autoscalers, func(a autoscalingv1.FleetAutoscaler) bool { return a.UID == uid }) {
+			n.closeHooks()
+			delete(f.autoscalers, uid)
+		}
+	}
+}
+
+func (n *notes) closeHooks() {
+	for _, h := range n.hooks {
+		h.close()
+	}
+	n.hooks = nil
 }

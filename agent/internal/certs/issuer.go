@@ -80,24 +80,20 @@ func (i *Issuer) Certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	defer i.mu.Unlock()
 	now := i.now()
 	if i.leaf == nil || i.leaf.Leaf.NotAfter.Sub(now) < leafLifetime/2 {
-		leaf, err := i.issue(now)
+		leaf, err := tlsfiles.Issue(&x509.Certificate{
+			Subject:     pkix.Name{CommonName: "regatta-agent"},
+			DNSNames:    i.names,
+			NotBefore:   now.Add(-clockSkew),
+			NotAfter:    now.Add(leafLifetime),
+			KeyUsage:    x509.KeyUsageDigitalSignature,
+			ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		}, &i.authority)
 		if err != nil {
 			return nil, fmt.Errorf("issue a serving certificate: %w", err)
 		}
 		i.leaf = leaf
 	}
 	return i.leaf, nil
-}
-
-func (i *Issuer) issue(now time.Time) (*tls.Certificate, error) {
-	return tlsfiles.Issue(&x509.Certificate{
-		Subject:     pkix.Name{CommonName: "regatta-agent"},
-		DNSNames:    i.names,
-		NotBefore:   now.Add(-clockSkew),
-		NotAfter:    now.Add(leafLifetime),
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}, &i.authority)
 }
 
 func newAuthority(now time.Time) (certPEM, keyPEM []byte, err error) {

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/regatta-dev/regatta/agent/internal/scaling"
@@ -32,11 +34,14 @@ type Alarm struct{ at time.Time }
 func (a *Alarm) Set(at time.Time) { a.at = scaling.Earliest(a.at, at) }
 
 // Result ends a reconcile. One that failed is retried with back-off instead.
-func (a *Alarm) Result(err error) (reconcile.Result, error) {
-	if err != nil || a.at.IsZero() {
+func (a *Alarm) Result(err error) (reconcile.Result, error) { return RequeueAt(a.at, err) }
+
+// RequeueAt is the Result of an alarm that is set to at.
+func RequeueAt(at time.Time, err error) (reconcile.Result, error) {
+	if err != nil || at.IsZero() {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(a.at), time.Millisecond)}, nil
+	return reconcile.Result{RequeueAfter: max(time.Until(at), time.Millisecond)}, nil
 }
 
 // Refusal is a run of failures to create something. It has a back-off of its
@@ -107,4 +112,20 @@ func (m *Memory[T]) Forget(key types.NamespacedName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.notes, key)
+}
+
+// Manager is a manager that measures the queues of its controllers.
+type Manager interface {
+	manager.Manager
+	QueueMetrics() workqueue.MetricsProvider
+}
+
+// Measured returns the options with a queue that reports to the manager.
+func Measured(mgr Manager, options controller.Options) controller.Options {
+	options.NewQueue = func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+		return priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) {
+			o.Log, o.RateLimiter, o.MetricProvider = mgr.GetLogger().WithValues("controller", name), limiter, mgr.QueueMetrics()
+		})
+	}
+	return options
 }

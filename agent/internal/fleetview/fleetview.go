@@ -12,8 +12,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
@@ -68,12 +71,8 @@ func FleetOf(set metav1.Object) *metav1.OwnerReference {
 }
 
 // Target names the Fleet that a FleetAutoscaler sizes.
-func Target(obj client.Object) types.NamespacedName {
-	key := types.NamespacedName{Namespace: obj.GetNamespace()}
-	if autoscaler, ok := obj.(*autoscalingv1.FleetAutoscaler); ok {
-		key.Name = autoscaler.Spec.FleetName
-	}
-	return key
+func Target(autoscaler client.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: autoscaler.GetNamespace(), Name: autoscaler.(*autoscalingv1.FleetAutoscaler).Spec.FleetName}
 }
 
 // View is one Fleet at one instant.
@@ -158,4 +157,48 @@ func (r *Reader) listByFleet(ctx context.Context, fleet types.NamespacedName, li
 
 func oldestFirst(a, b *metav1.ObjectMeta) int {
 	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+}
+
+// FleetRequests names the Fleet that a change of a server concerns, if any. It
+// goes by the label, which is enough to wake a controller and never to own a server.
+func FleetRequests(old, latest *agonesv1.GameServer) []reconcile.Request {
+	gs := cmp.Or(old, latest)
+	if key := census.FleetKey(gs); key.Name != "" && census.SetOf(gs) != nil {
+		return []reconcile.Request{{NamespacedName: key}}
+	}
+	return nil
+}
+
+// TargetRequests names the Fleet that a FleetAutoscaler sizes.
+func TargetRequests(_ context.Context, autoscaler client.Object) []reconcile.Request {
+	return []reconcile.Request{{NamespacedName: Target(autoscaler)}}
+}
+
+// DemandSource feeds a controller with the requests that wake derives from each
+// FleetAutoscaler whose Fleet may have gained or lost a waiting request.
+func (r *Reader) DemandSource(wake func(context.Context, client.Object) []reconcile.Request) source.Source {
+	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		// Demand changes under the allocator's lock, so the listing happens elsewhere.
+		namespaces := workqueue.NewTyped[string]()
+		context.AfterFunc(ctx, namespaces.ShutDown)
+		r.demand.Subscribe(namespaces.Add)
+		go func() {
+			for {
+				namespace, stopped := namespaces.Get()
+				if stopped {
+					return
+				}
+				var list autoscalingv1.FleetAutoscalerList
+				// The cache fails only when ctx has ended.
+				_ = r.cache.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+				for i := range list.Items {
+					for _, request := range wake(ctx, &list.Items[i]) {
+						queue.Add(request)
+					}
+				}
+				namespaces.Done(namespace)
+			}
+		}()
+		return nil
+	})
 }

@@ -65,7 +65,7 @@ type reconciler struct {
 	client client.Client
 	// live reads past the cache.
 	live   client.Reader
-	memory memory
+	memory control.Memory[notes]
 	// starting counts the servers in the state Starting.
 	starting atomic.Int32
 }
@@ -75,12 +75,7 @@ func Add(ctx context.Context, mgr control.Manager, opts Options) error {
 	if err := opts.DrainTaints.Validate(); err != nil {
 		return fmt.Errorf("read --drain-taints: %w", err)
 	}
-	r := &reconciler{
-		Options: opts,
-		client:  mgr.GetClient(),
-		live:    mgr.GetAPIReader(),
-		memory:  memory{notes: map[types.NamespacedName]*notes{}},
-	}
+	r := &reconciler{Options: opts, client: mgr.GetClient(), live: mgr.GetAPIReader()}
 	err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, podsByNode, func(pod client.Object) []string {
 		return []string{pod.(*corev1.Pod).Spec.NodeName}
 	})
@@ -144,7 +139,7 @@ func (r *reconciler) serversOn(ctx context.Context, node *corev1.Node) []ctrl.Re
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	gs, ok := r.Store.Get(request.NamespacedName)
 	if !ok {
-		r.memory.forget(request.NamespacedName)
+		r.memory.Forget(request.NamespacedName)
 		return ctrl.Result{}, nil
 	}
 	s, err := r.read(ctx, gs)
@@ -158,18 +153,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{RequeueAfter: finalizerRecheck}, nil
 	}
 	recheckAt, err := r.carryOut(ctx, s, decide(s))
-	switch {
-	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return ctrl.Result{}, nil // the change that won brings the next reconcile
-	case err != nil || recheckAt.IsZero():
-		return ctrl.Result{}, err
-	default:
-		return ctrl.Result{RequeueAfter: max(time.Until(recheckAt), time.Millisecond)}, nil
 	}
+	return control.RequeueAt(recheckAt, err)
 }
 
 func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapshot, error) {
-	notes := r.memory.of(gs)
+	notes := r.notesOn(gs)
 	s := snapshot{server: gs, drainTaints: r.DrainTaints, podCreated: notes.podCreated, rush: r.starting.Load() > rushFrom, now: time.Now()}
 	if _, dev := gs.DevAddress(); dev && gs.DeletionTimestamp == nil {
 		return s, nil
@@ -267,11 +258,55 @@ func (r *reconciler) setOf(ctx context.Context, gs *agonesv1.GameServer) (*agone
 func (r *reconciler) podOf(ctx context.Context, from client.Reader, gs *agonesv1.GameServer) (*corev1.Pod, error) {
 	var pod corev1.Pod
 	switch err := from.Get(ctx, servers.Key(gs), &pod, client.UnsafeDisableDeepCopy); {
-	case apierrors.IsNotFound(err), err == nil && (!metav1.IsControlledBy(&pod, gs) || pod.UID == r.memory.of(gs).discardedPod):
+	case apierrors.IsNotFound(err), err == nil && (!metav1.IsControlledBy(&pod, gs) || pod.UID == r.notesOn(gs).discardedPod):
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("read Pod %s: %w", servers.Key(gs), err)
 	default:
 		return &pod, nil
 	}
+}
+
+// notes are what the controller remembers of a server, to save calls. Losing them can cost no match.
+type notes struct {
+	podCreated bool
+	// cacheDueAt is when the cache should show a new Pod at the latest; zero once it has.
+	cacheDueAt time.Time
+	// discardedPod was deleted to move the server's ports, so its end is no failure.
+	discardedPod types.UID
+	// stoppedPod was in the cache, and has been deleted because its server was.
+	stoppedPod types.UID
+	// boundAt is when the Pod was first seen on a node.
+	boundAt time.Time
+	// outdatedAt is when the node's addresses began to differ from the server's; zero while they agree.
+	outdatedAt time.Time
+	// portMoves counts the times that the server was given other ports.
+	portMoves int
+}
+
+// notesOn returns a server's notes. Only the reconcile of that server may use them.
+func (r *reconciler) notesOn(gs *agonesv1.GameServer) *notes {
+	return r.memory.Of(servers.Key(gs), gs.UID)
+}
+
+// Launcher creates servers for the agent's own controllers.
+type Launcher struct {
+	Store *servers.Store
+	Ports *ports.Pool
+	// Version is the agent's.
+	Version string
+}
+
+// Launch creates a server in one write: with its defaults, which admission does
+// not apply for the agent, with its ports, and past the states that wait for them.
+func (l *Launcher) Launch(ctx context.Context, server *agonesv1.GameServer) (*agonesv1.GameServer, error) {
+	gs := server.DeepCopy()
+	gs.Default()
+	metav1.SetMetaDataAnnotation(&gs.ObjectMeta, agonesv1.AnnotationSDKVersion, l.Version)
+	// A server whose ports cannot be drawn is created without, and then fails with the reason.
+	if draw, err := l.Ports.Assign(gs.Spec.Ports); err == nil {
+		defer draw.Release()
+		gs.Spec.Ports, gs.Status.State = draw.Ports, agonesv1.StateStarting
+	}
+	return l.Store.Create(ctx, gs)
 }

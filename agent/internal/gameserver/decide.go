@@ -10,6 +10,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/nodes"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
+	"github.com/regatta-dev/regatta/agent/internal/scaling"
 )
 
 // legacyFinalizer is on servers that an old Agones made.
@@ -87,9 +88,7 @@ func (p *plan) due(at, now time.Time) bool {
 	if !now.Before(at) {
 		return true
 	}
-	if p.recheckAt.IsZero() || at.Before(p.recheckAt) {
-		p.recheckAt = at
-	}
+	p.recheckAt = scaling.Earliest(p.recheckAt, at)
 	return false
 }
 

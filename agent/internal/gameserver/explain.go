@@ -42,15 +42,12 @@ func (p *plan) explain(s snapshot) {
 // explainRunning says when a server that is left alone has lost its node, and unsays it.
 func (p *plan) explainRunning(s snapshot) {
 	kept := p.want.Status.State.InUse() || !s.replaceableElsewhere()
-	switch {
-	case kept && s.server.Status.NodeName != "" && s.pod.Spec.NodeName != "" && nodes.Lost(s.node):
-		p.want.SetReason(agonesv1.Reason{
-			Cause:  agonesv1.CauseNodeLost,
-			Detail: "node " + s.pod.Spec.NodeName + " is gone or not Ready; the server is kept for as long as its Pod",
-		})
-	default:
-		p.want.SetReason(agonesv1.Reason{})
+	var why agonesv1.Reason
+	if kept && s.server.Status.NodeName != "" && s.pod.Spec.NodeName != "" && nodes.Lost(s.node) {
+		why.Cause = agonesv1.CauseNodeLost
+		why.Detail = "node " + s.pod.Spec.NodeName + " is gone or not Ready; the server is kept for as long as its Pod"
 	}
+	p.want.SetReason(why)
 }
 
 // obstacle returns what the scheduler or the kubelet says is wrong with a Pod.

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/nodes"
 )
 
 // annotationReadyContainer is left by an Agones that lets a game restart until it is
@@ -86,7 +87,7 @@ func podEnd(s snapshot) (end, bool) {
 		return unhealthy(event, agonesv1.CauseCrashed, describeExit(gameStatus(s.pod).Name, exit))
 	case exit != nil && s.set == nil && restarts(s.pod, exit):
 		// Shutdown would delete a world that the kubelet brings back. Nor may the server stay
-		// Ready: the new run's first Ready would put a match that began meanwhile back on offer.
+		// Ready: the new run's first Ready would put a match that began meanwhile up for allocation again.
 		return unhealthy(podIssue, agonesv1.CauseCrashed, describeExit(gameStatus(s.pod).Name, exit))
 	default:
 		return end{clean: true, event: "Pod is in Succeeded state"}, true
@@ -196,4 +197,86 @@ func (p *plan) deadlineEnd(s snapshot) (end, bool) {
 		detail += " (" + waited.String() + ")"
 	}
 	return unhealthy("Start deadline exceeded", agonesv1.CauseStartDeadlineExceeded, detail)
+}
+
+// lostNodeGrace is how long a node may be not Ready before its idle servers are
+// given up. It rides out a kubelet's restart; allocation avoids the node at once.
+const lostNodeGrace = 10 * time.Second
+
+// blackoutGrace replaces lostNodeGrace while no node at all is Ready. That is how
+// healthy nodes look after an outage of the API server, until they report again.
+const blackoutGrace = 2 * time.Minute
+
+// retire gives up a server with no match whose node is lost or being drained, if its
+// set will replace it elsewhere. Any other may be a world that players join directly.
+func (p *plan) retire(s snapshot) (end, bool) {
+	if !s.replaceableElsewhere() {
+		return end{}, false
+	}
+	// Until the server has been seen on its node, a missing node may just be a new one.
+	// The cached Pod may also be older than the server, and not yet bound.
+	if s.pod == nil || s.pod.Spec.NodeName == "" || s.node == nil && s.server.Status.NodeName == "" {
+		return end{}, false
+	}
+	name := s.pod.Spec.NodeName
+	if since, lost := nodes.LostSince(s.node); lost && p.due(giveUpAt(since, s), s.now) {
+		return unhealthy("Node is lost", agonesv1.CauseNodeLost, "node "+name+" is gone or not Ready")
+	}
+	// The Pod's tolerations include those that admission adds, as it would to a replacement.
+	if drain, draining := s.drainTaints.Drain(s.node); draining && !drain.ToleratedBy(s.pod.Spec.Tolerations) {
+		why := agonesv1.Reason{Cause: agonesv1.CauseNodeCordoned, Detail: "node " + name + " " + drain.Sign}
+		return end{clean: true, why: why, event: "Node is cordoned"}, true
+	}
+	return end{}, false
+}
+
+func (s snapshot) replaceableElsewhere() bool {
+	return s.set != nil && s.set.Spec.Template.Spec.Template.Spec.NodeName == ""
+}
+
+// giveUpAt returns when to give up on a lost node. In a blackout it returns no more
+// than a grace ahead, because the return of another node wakes none of this one's servers.
+func giveUpAt(lostSince time.Time, s snapshot) time.Time {
+	from := cmp.Or(s.othersReadySince, s.now)
+	delay := min(max(from.Sub(lostSince), 0), blackoutGrace-lostNodeGrace)
+	return lostSince.Add(delay + lostNodeGrace)
+}
+
+// PodStage is what a Pod means for players who are about to be sent to it. The server's
+// state does not tell: a match stays Allocated for as long as its game takes to stop.
+type PodStage int
+
+// The stages of a Pod.
+const (
+	// PodPending has no disruption budget yet, although its game may be Ready.
+	PodPending PodStage = iota + 1
+	// PodRunning can take players.
+	PodRunning
+	// PodInterrupted cannot now, and may again: its game awaits a restart, or it is marked for eviction.
+	PodInterrupted
+	// PodStopping never will again.
+	PodStopping
+)
+
+// StageOf returns the stage of a game Pod.
+func StageOf(pod *corev1.Pod) PodStage {
+	game := gameStatus(pod)
+	exit := game.State.Terminated
+	switch {
+	case pod.DeletionTimestamp != nil, finished(pod), exit != nil && !restarts(pod, exit):
+		return PodStopping
+	case exit != nil, game.State.Waiting != nil && game.LastTerminationState.Terminated != nil,
+		slices.ContainsFunc(pod.Status.Conditions, isDisruption):
+		return PodInterrupted
+	case pod.Status.Phase == corev1.PodPending:
+		return PodPending
+	default:
+		return PodRunning
+	}
+}
+
+// isDisruption matches the mark that a Pod gets just before it is evicted or preempted.
+// Kubernetes takes it off again if the deletion does not follow.
+func isDisruption(c corev1.PodCondition) bool {
+	return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue
 }

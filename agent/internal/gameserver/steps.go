@@ -93,7 +93,7 @@ func (r *reconciler) createPod(ctx context.Context, s snapshot) (retryAt time.Ti
 			outcome = nil
 		}
 	}
-	notes := r.memory.of(s.server)
+	notes := r.notesOn(s.server)
 	notes.podCreated = outcome == nil
 	if notes.podCreated {
 		notes.cacheDueAt = time.Now().Add(cacheRecheck)
@@ -105,7 +105,7 @@ func (r *reconciler) createPod(ctx context.Context, s snapshot) (retryAt time.Ti
 
 // movePorts gives a server that no node has ports for other ports, and so another Pod.
 func (r *reconciler) movePorts(ctx context.Context, s snapshot) error {
-	notes, given := r.memory.of(s.server), defaultedPorts(s.server)
+	notes, given := r.notesOn(s.server), defaultedPorts(s.server)
 	if ports.Pending(given) {
 		return r.discardPod(ctx, s) // with no Pod, the server is given ports afresh
 	}
@@ -130,14 +130,14 @@ func (r *reconciler) discardPod(ctx context.Context, s snapshot) error {
 	if err := r.deletePod(ctx, s.pod, client.Preconditions{UID: &s.pod.UID, ResourceVersion: &s.pod.ResourceVersion}); err != nil {
 		return err
 	}
-	notes := r.memory.of(s.server)
+	notes := r.notesOn(s.server)
 	notes.podCreated, notes.discardedPod = false, s.pod.UID
 	return nil
 }
 
 // stopPod deletes the Pod of a deleted server, once, however long the cache takes to show that.
 func (r *reconciler) stopPod(ctx context.Context, s snapshot) error {
-	notes := r.memory.of(s.server)
+	notes := r.notesOn(s.server)
 	if notes.stoppedPod == s.pod.UID {
 		return nil
 	}

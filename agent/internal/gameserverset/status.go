@@ -58,7 +58,7 @@ func (p *pass) failure(states agonesv1.StateCounts) control.Condition {
 func commonestObstacle(servers []*agonesv1.GameServer) (why agonesv1.Reason, count int) {
 	blocked := map[string][]*agonesv1.GameServer{}
 	for _, gs := range servers {
-		if cause := gs.Reason().Cause; isObstacle(cause) && !gs.Terminating() {
+		if cause := gs.Reason().Cause; slices.Contains(obstacles, cause) && !gs.Terminating() {
 			blocked[cause] = append(blocked[cause], gs)
 		}
 	}
@@ -71,13 +71,8 @@ func commonestObstacle(servers []*agonesv1.GameServer) (why agonesv1.Reason, cou
 	return why, count
 }
 
-// isObstacle tells a cause that someone may have to remove from an ordinary wait.
-func isObstacle(cause string) bool {
-	switch cause {
-	case agonesv1.CauseQuotaExceeded, agonesv1.CausePodNotCreated, agonesv1.CausePodRefused,
-		agonesv1.CauseUnschedulable, agonesv1.CauseImagePullFailed, agonesv1.CauseContainerBlocked:
-		return true
-	default:
-		return false
-	}
+// obstacles are the causes that someone may have to remove, unlike an ordinary wait.
+var obstacles = []string{
+	agonesv1.CauseQuotaExceeded, agonesv1.CausePodNotCreated, agonesv1.CausePodRefused,
+	agonesv1.CauseUnschedulable, agonesv1.CauseImagePullFailed, agonesv1.CauseContainerBlocked,
 }

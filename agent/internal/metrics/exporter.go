@@ -26,6 +26,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/census"
 	"github.com/regatta-dev/regatta/agent/internal/informer"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -96,7 +97,7 @@ func NewExporter(ctx context.Context, opts Options) (*Exporter, error) {
 	e.learnName(ctx)
 
 	fleets := opts.Meters.Fleets
-	opts.Store.Subscribe(func(old, latest *agonesv1.GameServer) { fleets.observe(old, latest, e.synced()) })
+	opts.Store.Subscribe(func(old, latest *agonesv1.GameServer) { fleets.observe(old, latest, opts.Store.HasSynced()) })
 	_, err := informer.Follow(ctx, opts.Cache, &agonesv1.Fleet{}, func(old, latest *agonesv1.Fleet) {
 		if old == nil || latest == nil {
 			fleets.declare(client.ObjectKeyFromObject(cmp.Or(old, latest)), latest != nil)
@@ -107,20 +108,15 @@ func NewExporter(ctx context.Context, opts Options) (*Exporter, error) {
 
 // Start does the periodic work until ctx ends.
 func (e *Exporter) Start(ctx context.Context) error {
-	tick := time.Tick(sampleInterval)
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick:
-			e.learnName(ctx)
-			if e.opts.Leading() {
-				for _, load := range e.read(ctx).loads {
-					e.perNode.Observe(float64(load))
-				}
+	for wait.Sleep(ctx, sampleInterval) {
+		e.learnName(ctx)
+		if e.opts.Leading() {
+			for _, load := range e.read(ctx).loads {
+				e.perNode.Observe(float64(load))
 			}
 		}
 	}
+	return nil
 }
 
 // NeedLeaderElection is false: a follower has metrics too.
@@ -143,7 +139,7 @@ func (e *Exporter) gather() ([]*dto.MetricFamily, error) {
 		present.gauges("regatta_agent_certificate_expiry_timestamp_seconds", "When the certificate for the API server and sidecars expires.").
 			WithLabelValues().Set(float64(serving.Leaf.NotAfter.Unix()))
 	}
-	meters.Queues.failing.WithLabelValues("gameserver-cache").Set(oneIf(!e.synced()))
+	meters.Queues.failing.WithLabelValues("gameserver-cache").Set(oneIf(!e.opts.Store.HasSynced()))
 
 	from := prometheus.Gatherers{present, meters.own, ctrlmetrics.Registry}
 	if leading {
@@ -186,15 +182,6 @@ func (e *Exporter) learnName(ctx context.Context) {
 		return
 	}
 	e.cluster.Store(&name)
-}
-
-func (e *Exporter) synced() bool {
-	select {
-	case <-e.opts.Store.Synced():
-		return true
-	default:
-		return false
-	}
 }
 
 // registry makes metrics and registers them.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
 
@@ -35,14 +37,7 @@ func (o RemovalOrder) Overflowing(servers []*agonesv1.GameServer, replicas int32
 	return unmarked[:max(0, len(unmarked)-int(replicas))]
 }
 
-func includes(have, want map[string]string) bool {
-	for key, value := range want {
-		if got, ok := have[key]; !ok || got != value {
-			return false
-		}
-	}
-	return true
-}
+func includes(have, want labels.Set) bool { return labels.ValidatedSetSelector(want).Matches(have) }
 
 type candidate struct {
 	*agonesv1.GameServer

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 )
@@ -162,10 +163,7 @@ func (r Rollout) lessUnavailable(n int32) int32 {
 func (r Rollout) rolling() bool { return r.Strategy.Type != appsv1.RecreateDeploymentStrategyType }
 
 func (r Rollout) limits() agonesv1.RollingUpdate {
-	if r.Strategy.RollingUpdate == nil {
-		return agonesv1.RollingUpdate{}
-	}
-	return *r.Strategy.RollingUpdate
+	return ptr.Deref(r.Strategy.RollingUpdate, agonesv1.RollingUpdate{})
 }
 
 // scaled resolves a limit that is a number, or a percentage of total.

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -41,6 +40,16 @@ func New(cfg *rest.Config) (*Store, error) {
 
 // Synced is closed once the store has read every server.
 func (s *Store) Synced() <-chan struct{} { return s.synced }
+
+// HasSynced reports whether Synced is closed.
+func (s *Store) HasSynced() bool {
+	select {
+	case <-s.synced:
+		return true
+	default:
+		return false
+	}
+}
 
 // Get returns the named server.
 func (s *Store) Get(key types.NamespacedName) (*agonesv1.GameServer, bool) {
@@ -74,11 +83,4 @@ func (s *Store) Subscribe(notify func(old, latest *agonesv1.GameServer)) {
 // Key returns the namespace and name of a server.
 func Key(gs *agonesv1.GameServer) types.NamespacedName {
 	return types.NamespacedName{Namespace: gs.Namespace, Name: gs.Name}
-}
-
-func ownerOf(gs *agonesv1.GameServer) (types.UID, bool) {
-	if owner := metav1.GetControllerOfNoCopy(gs); owner != nil {
-		return owner.UID, true
-	}
-	return "", false
 }

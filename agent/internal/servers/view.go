@@ -1,6 +1,7 @@
 package servers
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -101,11 +102,11 @@ func (v *view) putIfNewer(gs *agonesv1.GameServer) {
 		v.disown(old)
 	}
 	v.byKey[key] = gs
-	if owner, ok := ownerOf(gs); ok {
-		if v.byOwner[owner] == nil {
-			v.byOwner[owner] = map[types.NamespacedName]*agonesv1.GameServer{}
+	if owner := metav1.GetControllerOfNoCopy(gs); owner != nil {
+		if v.byOwner[owner.UID] == nil {
+			v.byOwner[owner.UID] = map[types.NamespacedName]*agonesv1.GameServer{}
 		}
-		v.byOwner[owner][key] = gs
+		v.byOwner[owner.UID][key] = gs
 	}
 	v.notify(old, gs)
 }
@@ -117,10 +118,10 @@ func (v *view) remove(gs *agonesv1.GameServer) {
 }
 
 func (v *view) disown(gs *agonesv1.GameServer) {
-	if owner, ok := ownerOf(gs); ok {
-		delete(v.byOwner[owner], Key(gs))
-		if len(v.byOwner[owner]) == 0 {
-			delete(v.byOwner, owner)
+	if owner := metav1.GetControllerOfNoCopy(gs); owner != nil {
+		delete(v.byOwner[owner.UID], Key(gs))
+		if len(v.byOwner[owner.UID]) == 0 {
+			delete(v.byOwner, owner.UID)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package servers
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"time"
 
@@ -85,10 +84,7 @@ func (f *feed) Delete(obj any) error { return f.event(obj, f.store.deleted) }
 func (*feed) Resync() error          { return nil }
 
 func (f *feed) event(obj any, apply func(*agonesv1.GameServer)) error {
-	gs, ok := obj.(*agonesv1.GameServer)
-	if !ok {
-		return fmt.Errorf("the watch of GameServers delivered a %T", obj)
-	}
+	gs := obj.(*agonesv1.GameServer) // the reflector has checked
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
 	apply(gs)
@@ -99,11 +95,7 @@ func (f *feed) event(obj any, apply func(*agonesv1.GameServer)) error {
 func (f *feed) Replace(objects []any, version string) error {
 	all := make([]*agonesv1.GameServer, len(objects))
 	for i, obj := range objects {
-		gs, ok := obj.(*agonesv1.GameServer)
-		if !ok {
-			return fmt.Errorf("the list of GameServers held a %T", obj)
-		}
-		all[i] = gs
+		all[i] = obj.(*agonesv1.GameServer)
 	}
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()

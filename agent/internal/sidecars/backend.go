@@ -149,12 +149,6 @@ func (b *Backend) followPods(ctx context.Context) error {
 	if _, err := b.Pods.GetInformer(ctx, &corev1.Node{}); err != nil {
 		return err
 	}
-	_, err := informer.Follow(ctx, b.Pods, &corev1.Pod{}, func(old, latest *corev1.Pod) {
-		if latest == nil {
-			b.inboxes.podRemoved(old)
-		} else {
-			b.inboxes.podChanged(latest)
-		}
-	})
+	_, err := informer.Follow(ctx, b.Pods, &corev1.Pod{}, b.inboxes.podChanged)
 	return err
 }

@@ -1,6 +1,7 @@
 package sidecars
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -110,23 +111,18 @@ func (in *inboxes) serverChanged(old, latest *agonesv1.GameServer) {
 	}
 }
 
-func (in *inboxes) podChanged(pod *corev1.Pod) {
-	in.eachInboxOf(pod, func(box *inbox) {
-		box.pod = pod
-		box.wake.Notify()
-	})
-}
-
-func (in *inboxes) podRemoved(pod *corev1.Pod) {
-	in.eachInboxOf(pod, func(box *inbox) { box.end(errGone("Pod", box.who.name)) })
-}
-
-func (in *inboxes) eachInboxOf(pod *corev1.Pod, visit func(*inbox)) {
+func (in *inboxes) podChanged(old, latest *corev1.Pod) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	pod := cmp.Or(latest, old)
 	for _, box := range in.byServer[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] {
-		if box.who.pod == pod.UID {
-			visit(box)
+		switch {
+		case box.who.pod != pod.UID:
+		case latest == nil:
+			box.end(errGone("Pod", box.who.name))
+		default:
+			box.pod = latest
+			box.wake.Notify()
 		}
 	}
 }

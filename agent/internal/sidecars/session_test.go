@@ -24,7 +24,7 @@ func TestOnlyAFirstWriteWaitsForThePodsIPsAndNotForLong(t *testing.T) {
 				s := &session{Backend: &Backend{inboxes: newInboxes()}, server: serverIn(tc.state), pod: &corev1.Pod{}}
 				s.server.Status.Address, s.inbox = "", s.inboxes.join(identity{}, nil)
 				report := time.AfterFunc(tc.reported, func() {
-					s.inboxes.podChanged(&corev1.Pod{Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: "192.0.2.7"}}}})
+					s.inboxes.podChanged(nil, &corev1.Pod{Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: "192.0.2.7"}}}})
 				})
 				defer report.Stop()
 				began := time.Now()

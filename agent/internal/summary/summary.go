@@ -3,6 +3,7 @@
 package summary
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -42,16 +43,15 @@ type failure struct {
 // Register serves the summaries on mux.
 func Register(mux *http.ServeMux, fleets *fleetview.Reader) {
 	mux.HandleFunc("GET /v1/namespaces/{namespace}/fleets/{name}/summary", func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case <-fleets.Servers.Synced():
-			serve(w, r, fleets)
-		default:
-			reply(w, http.StatusServiceUnavailable, failure{"the agent has not read the cluster's servers yet"})
-		}
+		serve(w, r, fleets)
 	})
 }
 
 func serve(w http.ResponseWriter, r *http.Request, fleets *fleetview.Reader) {
+	if !fleets.Servers.HasSynced() {
+		reply(w, http.StatusServiceUnavailable, failure{"the agent has not read the cluster's servers yet"})
+		return
+	}
 	key := types.NamespacedName{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
 	view, err := fleets.View(r.Context(), key)
 	var autoscalers []autoscalingv1.FleetAutoscaler
@@ -77,10 +77,7 @@ func describe(autoscalers []autoscalingv1.FleetAutoscaler) *autoscaler {
 	if len(autoscalers) == 0 {
 		return nil
 	}
-	a := fleetview.InCharge(autoscalers)
-	if a == nil {
-		a = &autoscalers[0]
-	}
+	a := cmp.Or(fleetview.InCharge(autoscalers), &autoscalers[0])
 	described := &autoscaler{Name: a.Name, Policy: a.Status.LastAppliedPolicy, AbleToScale: a.Status.AbleToScale, ScalingLimited: a.Status.ScalingLimited}
 	if buffer := a.Status.Buffer; buffer != nil {
 		described.MinReplicas, described.MaxReplicas, described.BufferSize = &buffer.MinReplicas, &buffer.MaxReplicas, &buffer.BufferSize

@@ -3,7 +3,7 @@
 // the agent waits for it: a cluster without its hub works on.
 //
 // A Link (link.go) runs one session (session.go) after another. A session performs the
-// hub's calls (calls.go), and sends what has changed (report.go) in the Fleets (fleets.go).
+// hub's calls (package hubcall), and sends what has changed (report.go) in the Fleets (fleets.go).
 package uplink
 
 import (
@@ -116,7 +116,7 @@ func (l *Link) Start(ctx context.Context) error {
 			wait.Sleep(ctx, pauses.NextBackOff())
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // the end of ctx is no failure
 }
 
 // awaitParts holds back the first snapshot until it would be whole: the hub
