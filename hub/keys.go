@@ -17,6 +17,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/rotation"
 	"github.com/regatta-dev/regatta/internal/textfile"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 // replicas must share them, and they must outlive every one.
 func keyFiles() []string { return []string{pki.CertFile, pki.KeyFile, adminTokenFile, gossip.KeyFile} }
 
-// prepareKeys makes the keyFiles that dataDir lacks, as Run does, and checks the rest.
+// prepareKeys makes the keyFiles that dataDir lacks, as run does, and checks the rest.
 func prepareKeys(dataDir string) error {
 	_, err := loadKeys(config{DataDir: dataDir})
 	return err
@@ -103,12 +104,7 @@ func (k *keys) follow(ctx context.Context, log *slog.Logger) {
 		"the callers' roots": k.callerRoots.Reload, "the agents' roots": k.agentRoots.Reload,
 	}
 	complaints := map[string]string{}
-	for tick := time.Tick(keysInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
+	for wait.Sleep(ctx, keysInterval) {
 		for what, reload := range files {
 			switch changed, err := reload(); {
 			case changed:
@@ -125,7 +121,7 @@ func (k *keys) follow(ctx context.Context, log *slog.Logger) {
 // announceAuthority tells a rotation which CAs this replica has loaded.
 func (p *parts) announceAuthority(ctx context.Context) {
 	host, _ := os.Hostname() // the name is only for people
-	(&rotation.Announcer{Store: p.store, Authority: p.keys.authority, Replica: cmp.Or(p.cfg.ReplicaName, host), Log: p.log}).Run(ctx)
+	rotation.Announce(ctx, p.store, p.keys.authority, cmp.Or(p.cfg.ReplicaName, host), p.log)
 }
 
 func loadAdminToken(path string) (*textfile.Followed[string], error) {

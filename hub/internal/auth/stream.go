@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // recheck is how often the credential of a stream that sends nothing is checked.
@@ -50,12 +52,8 @@ func (g *Guard) whileValid(ctx context.Context, stream grpc.ServerStream, handle
 	var refusal error
 	watching.Go(func() {
 		defer cancel()
-		for tick := time.Tick(recheck); refusal == nil; refusal = check() {
-			select {
-			case <-tick:
-			case <-ctx.Done():
-				return
-			}
+		for refusal == nil && wait.Sleep(ctx, recheck) {
+			refusal = check()
 		}
 	})
 	err := handle(&guardedStream{admittedStream{ServerStream: stream, ctx: ctx}, check})

@@ -195,18 +195,11 @@ func batches(steps []step) [][]step {
 		if len(s.ops) == 0 {
 			continue
 		}
-		if last := all[len(all)-1]; len(last) == batchSteps || (len(last) > 0 && size+s.size() > batchBytes) {
+		if last := all[len(all)-1]; len(last) == batchSteps || (len(last) > 0 && size+store.SizeOf(s.ops) > batchBytes) {
 			all, size = append(all, nil), 0
 		}
 		all[len(all)-1] = append(all[len(all)-1], s)
-		size += s.size()
+		size += store.SizeOf(s.ops)
 	}
 	return all
-}
-
-func (s step) size() (size int) {
-	for _, op := range s.ops {
-		size += len(op.KeyBytes()) + len(op.ValueBytes())
-	}
-	return size
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
 	"github.com/regatta-dev/regatta/internal/metrics"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // ending is where and how a request ended.
@@ -50,13 +51,8 @@ func (a *Allocations) TookBack(cluster string) { a.takeBacks.Count(cluster) }
 
 // Run keeps memory bounded on a hub that nobody scrapes, until ctx ends.
 func (a *Allocations) Run(ctx context.Context) {
-	for tick := time.Tick(time.Minute); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			a.prune()
-		}
+	for wait.Sleep(ctx, time.Minute) {
+		a.prune()
 	}
 }
 

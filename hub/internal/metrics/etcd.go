@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/internal/metrics"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 const probeInterval = 2 * time.Second
@@ -24,12 +25,7 @@ func NewEtcd(probe func(context.Context) error) *Etcd {
 
 // Run probes until ctx ends.
 func (e *Etcd) Run(ctx context.Context) {
-	for tick := time.Tick(probeInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
+	for wait.Sleep(ctx, probeInterval) {
 		started := time.Now()
 		e.down.Store(e.probe(ctx) != nil)
 		e.took.Observe(time.Since(started).Seconds())

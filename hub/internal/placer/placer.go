@@ -11,7 +11,6 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/client/v3/concurrency"
 
 	"github.com/regatta-dev/regatta/hub/internal/placement"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
@@ -52,7 +51,7 @@ func (p *Placer) Elected() bool { return p.elected.Load() }
 // Run stands for election, and places while elected, until ctx ends.
 func (p *Placer) Run(ctx context.Context) {
 	for {
-		err := p.serveTerm(ctx)
+		err := p.Etcd.WithLease(ctx, leaseSeconds, p.serveTerm)
 		if !wait.Sleep(ctx, tick) {
 			return
 		}
@@ -62,21 +61,8 @@ func (p *Placer) Run(ctx context.Context) {
 	}
 }
 
-func (p *Placer) serveTerm(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	session, err := concurrency.NewSession(p.Etcd.Client, concurrency.WithTTL(leaseSeconds), concurrency.WithContext(ctx))
-	if err != nil {
-		return fmt.Errorf("take a lease: %w", err)
-	}
-	defer p.resign(ctx, session)
-	go func() {
-		<-session.Done() // also closed once ctx ends
-		cancel()
-	}()
-
-	key := fmt.Sprintf("%s/%x", electionPrefix, session.Lease())
-	fence, err := p.campaign(ctx, key, session.Lease())
+func (p *Placer) serveTerm(ctx context.Context, lease clientv3.LeaseID) error {
+	fence, err := p.campaign(ctx, fmt.Sprintf("%s/%x", electionPrefix, lease), lease)
 	if err != nil {
 		return err
 	}
@@ -103,14 +89,6 @@ func (p *Placer) campaign(ctx context.Context, key string, lease clientv3.LeaseI
 		}
 		wait.Sleep(ctx, rest)
 	}
-}
-
-// resign lets the next placer start at once, if etcd answers soon.
-func (p *Placer) resign(ctx context.Context, session *concurrency.Session) {
-	session.Orphan()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_, _ = p.Etcd.Client.Revoke(ctx, session.Lease()) // else the lease runs out
 }
 
 // Unheard returns the replicas that hold a lease in etcd, and whose views this one

@@ -17,6 +17,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/policies"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/internal/wait"
 )
 
 // folderPoll is how often the folder is read. Polling also sees the swapped
@@ -50,15 +51,9 @@ type reading struct {
 
 // Run follows the folder until ctx ends.
 func (f *Folder) Run(ctx context.Context) {
-	poll := time.NewTicker(folderPoll)
-	defer poll.Stop()
-	for last := (*reading)(nil); ; {
+	last := f.step(ctx, nil)
+	for wait.Sleep(ctx, folderPoll) {
 		last = f.step(ctx, last)
-		select {
-		case <-poll.C:
-		case <-ctx.Done():
-			return
-		}
 	}
 }
 

@@ -82,13 +82,13 @@ func (s *Snapshot) batches(decided placement.Records[placement.Placement]) (all 
 		}
 		conditions := append(s.asSeen(fleetKey, s.Fleets[key] != nil), s.asSeen(placementKey, s.Placements[key] != nil)...)
 
-		if last == nil || len(last.keys) == opsPerGroup || last.bytes+sizeOf(writes) > maxWriteBytes {
+		if last == nil || len(last.keys) == opsPerGroup || last.bytes+store.SizeOf(writes) > maxWriteBytes {
 			last = &batch{}
 			all = append(all, last)
 		}
 		last.keys = append(last.keys, key)
 		last.saves = append(last.saves, clientv3.OpTxn(conditions, writes, nil))
-		last.bytes += sizeOf(writes)
+		last.bytes += store.SizeOf(writes)
 		last.endsFleet = last.endsFleet || decided[key] == nil
 	}
 	return all

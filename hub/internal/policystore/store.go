@@ -93,13 +93,17 @@ func (s *Store) Update(ctx context.Context, change func(draft *Snapshot) error) 
 		if len(ops) == 0 {
 			return nil
 		}
-		if sizeOf(ops) > maxWriteBytes || len(ops) > maxOps {
+		if store.SizeOf(ops) > maxWriteBytes || len(ops) > maxOps {
 			return status.Error(codes.InvalidArgument, "the change is too large for one etcd transaction; make it in parts")
 		}
-		done, err := s.commit(ctx, []clientv3.Cmp{before.unchanged()}, append(grouped(ops), bumpVersion()))
+		unchanged := []clientv3.Cmp{store.Unchanged(Prefix+VersionKey, before.version)}
+		revision, err := s.etcd.Commit(ctx, unchanged, append(grouped(ops), bumpVersion())...)
+		if revision != 0 {
+			err = s.Await(ctx, revision)
+		}
 		if err != nil {
 			return store.Unavailable("the change may or may not have been stored, and is safe to repeat", err)
-		} else if done {
+		} else if revision != 0 {
 			return nil
 		}
 	}
@@ -124,17 +128,6 @@ func (s *Store) latest(ctx context.Context) (*Snapshot, error) {
 	return s.Snapshot(), nil
 }
 
-// commit returns once the snapshot shows the writes.
-func (s *Store) commit(ctx context.Context, conditions []clientv3.Cmp, ops []clientv3.Op) (bool, error) {
-	revision, err := s.etcd.Commit(ctx, conditions, ops...)
-	if revision == 0 {
-		return false, err
-	}
-	return true, s.Await(ctx, revision)
-}
-
-func (s *Snapshot) unchanged() clientv3.Cmp { return store.Unchanged(Prefix+VersionKey, s.version) }
-
 func bumpVersion() clientv3.Op { return clientv3.OpPut(Prefix+VersionKey, "") }
 
 // grouped nests operations, so that one transaction holds more than 128.
@@ -143,11 +136,4 @@ func grouped(ops []clientv3.Op) (groups []clientv3.Op) {
 		groups = append(groups, clientv3.OpTxn(nil, group, nil))
 	}
 	return groups
-}
-
-func sizeOf(ops []clientv3.Op) (size int) {
-	for _, op := range ops {
-		size += len(op.KeyBytes()) + len(op.ValueBytes())
-	}
-	return size
 }

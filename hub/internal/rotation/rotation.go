@@ -14,7 +14,6 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/client/v3/concurrency"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/regatta-dev/regatta/hub/internal/pki"
@@ -45,51 +44,28 @@ func announcementOf(replica string, authority *pki.Authority) announcement {
 	return announcement{Replica: replica, Signer: pki.Pin(signer), Expires: signer.NotAfter, Trusted: authority.Pins()}
 }
 
-// Announcer keeps in etcd which CAs this replica has loaded.
-type Announcer struct {
-	Store     *store.Store
-	Authority *textfile.Followed[pki.Authority]
-	Replica   string
-	Log       *slog.Logger
-}
-
-// Run announces until ctx ends.
-func (a *Announcer) Run(ctx context.Context) {
+// Announce keeps in etcd which CAs the named replica has loaded, until ctx ends.
+func Announce(ctx context.Context, etcd *store.Store, authority *textfile.Followed[pki.Authority], replica string, log *slog.Logger) {
+	announce := func(ctx context.Context, lease clientv3.LeaseID) error {
+		var announced *pki.Authority
+		for ctx.Err() == nil {
+			if loaded := authority.Get(); loaded != announced {
+				key, value := fmt.Sprintf("%s%x", prefix, lease), store.Encode(announcementOf(replica, loaded))
+				if _, err := etcd.Client.Put(ctx, key, value, clientv3.WithLease(lease)); err != nil {
+					return fmt.Errorf("store the CA's pins: %w", err)
+				}
+				announced = loaded
+			}
+			wait.Sleep(ctx, interval)
+		}
+		return errors.New("the lease ended")
+	}
 	for {
-		err := a.whileLeased(ctx)
+		err := etcd.WithLease(ctx, leaseSeconds, announce)
 		if !wait.Sleep(ctx, interval) {
 			return
 		}
-		a.Log.Debug("announcing this replica's CA afresh", "error", err)
-	}
-}
-
-func (a *Announcer) whileLeased(ctx context.Context) error {
-	session, err := concurrency.NewSession(a.Store.Client, concurrency.WithTTL(leaseSeconds), concurrency.WithContext(ctx))
-	if err != nil {
-		return fmt.Errorf("take a lease: %w", err)
-	}
-	defer func() {
-		session.Orphan()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_, _ = a.Store.Client.Revoke(ctx, session.Lease()) // else the lease runs out
-	}()
-	var announced *pki.Authority
-	for tick := time.Tick(interval); ; {
-		if authority := a.Authority.Get(); authority != announced {
-			key := fmt.Sprintf("%s%x", prefix, session.Lease())
-			value := store.Encode(announcementOf(a.Replica, authority))
-			if _, err := a.Store.Client.Put(ctx, key, value, clientv3.WithLease(session.Lease())); err != nil {
-				return fmt.Errorf("store the CA's pins: %w", err)
-			}
-			announced = authority
-		}
-		select {
-		case <-session.Done(): // also closed once ctx ends
-			return errors.New("the lease ended")
-		case <-tick:
-		}
+		log.Debug("announcing this replica's CA afresh", "error", err)
 	}
 }
 

@@ -4,10 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/concurrency"
 )
 
 const (
@@ -86,4 +89,34 @@ func valueIn(reply *clientv3.GetResponse) string {
 		return ""
 	}
 	return string(reply.Kvs[0].Value)
+}
+
+// SizeOf returns the bytes of the keys and values in ops, which count toward etcd's limit on a request.
+func SizeOf(ops []clientv3.Op) (size int) {
+	for _, op := range ops {
+		size += len(op.KeyBytes()) + len(op.ValueBytes())
+	}
+	return size
+}
+
+// WithLease calls use with a lease that is kept alive, and a context that also ends when that is lost.
+// Afterwards it revokes the lease, so that its keys go at once if etcd answers soon.
+func (s *Store) WithLease(ctx context.Context, seconds int, use func(context.Context, clientv3.LeaseID) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	session, err := concurrency.NewSession(s.Client, concurrency.WithTTL(seconds), concurrency.WithContext(ctx))
+	if err != nil {
+		return fmt.Errorf("take a lease: %w", err)
+	}
+	go func() {
+		<-session.Done() // also closed once ctx ends
+		cancel()
+	}()
+	err = use(ctx, session.Lease())
+
+	session.Orphan()
+	revoking, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer stop()
+	_, _ = s.Client.Revoke(revoking, session.Lease()) // else the lease runs out
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/regatta-dev/regatta/hub/internal/store"
+	"github.com/regatta-dev/regatta/internal/wait"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -73,14 +74,7 @@ func (a *Archive) recall(entry store.Entry) error {
 
 // Run writes until ctx ends.
 func (a *Archive) Run(ctx context.Context) {
-	tick := time.NewTicker(archiveInterval)
-	defer tick.Stop()
-	for failing := false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
+	for failing := false; wait.Sleep(ctx, archiveInterval); {
 		err := a.flush(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			a.log.Warn("the view is not being stored", "error", err)
