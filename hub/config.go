@@ -105,30 +105,34 @@ func defaultConfig() config {
 	}
 }
 
+// problems collects all that is wrong with a config, so that one start reports it all.
+type problems []error
+
+func (p *problems) require(ok bool, format string, args ...any) {
+	if !ok {
+		*p = append(*p, fmt.Errorf(format, args...))
+	}
+}
+
 func (c *config) validate() error {
-	var errs []error
-	require := func(ok bool, format string, args ...any) {
-		if !ok {
-			errs = append(errs, fmt.Errorf(format, args...))
-		}
-	}
+	var p problems
 	atLeast := func(flag string, value, least time.Duration) {
-		require(value >= least, "--%s is %s, and must be at least %s", flag, value, least)
+		p.require(value >= least, "--%s is %s, and must be at least %s", flag, value, least)
 	}
-	require(c.Listen != "", "--listen must not be empty")
-	require(c.HTTPListen != "" || !c.Pprof, "--pprof needs --http-listen")
-	require(c.DataDir != "", "--data-dir must not be empty")
+	p.require(c.Listen != "", "--listen must not be empty")
+	p.require(c.HTTPListen != "" || !c.Pprof, "--pprof needs --http-listen")
+	p.require(c.DataDir != "", "--data-dir must not be empty")
 	for _, name := range c.TLSNames {
-		require(net.ParseIP(name) != nil || (name != "" && !strings.ContainsAny(name, ":/ ")),
+		p.require(net.ParseIP(name) != nil || (name != "" && !strings.ContainsAny(name, ":/ ")),
 			"--tls-names has %q: give a host name or an IP address, with no scheme, port or space", name)
 	}
-	require((c.TLSCertFile == "") == (c.TLSKeyFile == ""), "--tls-cert-file and --tls-key-file go together")
-	require(c.PolicyDir != "" || !c.PolicyPrune, "--policy-prune needs --policy-dir")
-	require(len(c.EtcdEndpoints) > 0 || c.EtcdCAFile+c.EtcdCertFile+c.EtcdKeyFile == "", "the --etcd-…-file flags need --etcd-endpoints")
-	require((c.EtcdCertFile == "") == (c.EtcdKeyFile == ""), "--etcd-cert-file and --etcd-key-file go together")
+	p.require((c.TLSCertFile == "") == (c.TLSKeyFile == ""), "--tls-cert-file and --tls-key-file go together")
+	p.require(c.PolicyDir != "" || !c.PolicyPrune, "--policy-prune needs --policy-dir")
+	p.require(len(c.EtcdEndpoints) > 0 || c.EtcdCAFile+c.EtcdCertFile+c.EtcdKeyFile == "", "the --etcd-…-file flags need --etcd-endpoints")
+	p.require((c.EtcdCertFile == "") == (c.EtcdKeyFile == ""), "--etcd-cert-file and --etcd-key-file go together")
 	atLeast("etcd-timeout", c.EtcdTimeout, 100*time.Millisecond)
-	require(c.EtcdHistory == 0 || c.EtcdHistory >= time.Second, "--etcd-history is %s, and must be 0 or at least 1s", c.EtcdHistory)
-	require(c.EtcdQuotaBytes >= 1<<20, "--etcd-quota-bytes is %d, and must be at least %d", c.EtcdQuotaBytes, 1<<20)
+	p.require(c.EtcdHistory == 0 || c.EtcdHistory >= time.Second, "--etcd-history is %s, and must be 0 or at least 1s", c.EtcdHistory)
+	p.require(c.EtcdQuotaBytes >= 1<<20, "--etcd-quota-bytes is %d, and must be at least %d", c.EtcdQuotaBytes, 1<<20)
 	atLeast("agent-certificate-lifetime", c.AgentCertificateLifetime, 3*time.Second)
 	// An idle agent speaks once a second, and a busy one five times.
 	atLeast("silent-after", c.SilentAfter, 1500*time.Millisecond)
@@ -136,36 +140,29 @@ func (c *config) validate() error {
 	atLeast("handover-grace", c.HandoverGrace, 0)
 	atLeast("request-id-retention", c.RequestIDRetention, time.Second)
 	atLeast("retry-grace", c.RetryGrace, 100*time.Millisecond)
-	require(min(c.MaxRequests, c.MaxWaiting, c.MaxClusterRequests) >= 2,
+	p.require(min(c.MaxRequests, c.MaxWaiting, c.MaxClusterRequests) >= 2,
 		"--max-requests, --max-waiting and --max-cluster-requests must each be at least 2")
-	return errors.Join(append(errs, c.validateReplica(), c.validatePlaintext())...)
+	c.validateReplica(&p)
+	c.validatePlaintext(&p)
+	return errors.Join(p...)
 }
 
 func (c *config) replicated() bool { return c.GossipListen != "" }
 
-func (c *config) validateReplica() error {
+func (c *config) validateReplica(p *problems) {
 	if !c.replicated() {
-		if len(c.Peers) > 0 || c.GossipAdvertise+c.Advertise != "" {
-			return errors.New("--peers, --advertise and --gossip-advertise need --gossip-listen")
-		}
-		return nil
+		p.require(len(c.Peers) == 0 && c.GossipAdvertise+c.Advertise == "", "--peers, --advertise and --gossip-advertise need --gossip-listen")
+		return
 	}
-	var errs []error
-	if len(c.EtcdEndpoints) == 0 {
-		errs = append(errs, errors.New("--gossip-listen needs --etcd-endpoints: replicas cannot share an embedded etcd"))
-	}
-	if len(c.ReplicaName) > maxReplicaName {
-		errs = append(errs, fmt.Errorf("--replica-name has more than %d characters", maxReplicaName))
-	}
-	if _, _, err := net.SplitHostPort(c.GossipListen); err != nil {
-		errs = append(errs, fmt.Errorf("--gossip-listen is %q, and must be HOST:PORT or :PORT", c.GossipListen))
-	}
+	p.require(len(c.EtcdEndpoints) > 0, "--gossip-listen needs --etcd-endpoints: replicas cannot share an embedded etcd")
+	p.require(len(c.ReplicaName) <= maxReplicaName, "--replica-name has more than %d characters", maxReplicaName)
+	_, _, err := net.SplitHostPort(c.GossipListen)
+	p.require(err == nil, "--gossip-listen is %q, and must be HOST:PORT or :PORT", c.GossipListen)
 	reachable := func(flag, address string) {
 		host, port, err := net.SplitHostPort(address)
 		number, _ := strconv.ParseUint(port, 10, 32)
-		if err != nil || host == "" || net.ParseIP(host).IsUnspecified() || number < 1 || number > math.MaxUint16 {
-			errs = append(errs, fmt.Errorf("--%s has %q: give the HOST:PORT at which other machines reach a replica", flag, address))
-		}
+		p.require(err == nil && host != "" && !net.ParseIP(host).IsUnspecified() && number >= 1 && number <= math.MaxUint16,
+			"--%s has %q: give the HOST:PORT at which other machines reach a replica", flag, address)
 	}
 	for _, peer := range c.Peers {
 		reachable("peers", peer)
@@ -176,23 +173,17 @@ func (c *config) validateReplica() error {
 	if c.Advertise != "" {
 		reachable("advertise", c.Advertise)
 	}
-	return errors.Join(errs...)
 }
 
 // validatePlaintext refuses what would cross a network in the clear unasked.
-func (c *config) validatePlaintext() error {
-	var errs []error
-	if c.HTTPListen != "" && !isLoopback(c.HTTPListen) && !c.AllowPlaintextHTTP {
-		errs = append(errs, fmt.Errorf("--http-listen is %q, where anyone who reaches it can read the metrics, with no TLS or token: "+
-			"give a loopback address, or --allow-plaintext-http", c.HTTPListen))
-	}
+func (c *config) validatePlaintext(p *problems) {
+	p.require(c.HTTPListen == "" || isLoopback(c.HTTPListen) || c.AllowPlaintextHTTP,
+		"--http-listen is %q, where anyone who reaches it can read the metrics, with no TLS or token: "+
+			"give a loopback address, or --allow-plaintext-http", c.HTTPListen)
 	for _, endpoint := range c.EtcdEndpoints {
-		if c.reachesInTheClear(endpoint) && !c.AllowPlaintextEtcd {
-			errs = append(errs, fmt.Errorf("--etcd-endpoints has %q, which is reached without TLS: use https://, or give --allow-plaintext-etcd",
-				endpoint))
-		}
+		p.require(!c.reachesInTheClear(endpoint) || c.AllowPlaintextEtcd,
+			"--etcd-endpoints has %q, which is reached without TLS: use https://, or give --allow-plaintext-etcd", endpoint)
 	}
-	return errors.Join(errs...)
 }
 
 // reachesInTheClear follows etcd's client, for which the scheme wins over the certificates.

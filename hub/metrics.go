@@ -1,9 +1,8 @@
 package hub
 
 import (
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	hubmetrics "github.com/regatta-dev/regatta/hub/internal/metrics"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
@@ -14,7 +13,11 @@ import (
 // metrics returns what /metrics and /federate show.
 func (p *parts) metrics() *metrics.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(p.collectors()...)
+	registry.MustRegister(
+		p.router.DecisionTimes(),
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	return metrics.NewHandler(
 		func(page *metrics.Page) { hubmetrics.World(page, placer.Observe(p.policies, p.view)) },
 		p.allocations.Write,
@@ -22,6 +25,7 @@ func (p *parts) metrics() *metrics.Handler {
 		p.writeStore,
 		p.writeReplica,
 		p.writePeers,
+		p.writeExpiries,
 		metrics.Gathered(registry),
 	)
 }
@@ -42,6 +46,14 @@ func (p *parts) writeStore(page *metrics.Page) {
 		Help: "1 from when etcd was found to have lost its data until a restore or an apply.",
 	})
 	page.Flag(!p.policies.Snapshot().Emptied.IsZero())
+	keys, bytes := p.store.EmbeddedPuts()
+	page.Counter(metrics.Family{
+		Name: "regatta_embedded_etcd_puts_total",
+		Help: "Keys that the embedded etcd has written. 0 with an external etcd.",
+	})
+	page.Sample(keys)
+	page.Counter(metrics.Family{Name: "regatta_embedded_etcd_put_bytes_total", Help: "The size of those keys and their values."})
+	page.Sample(bytes)
 }
 
 func (p *parts) writeReplica(page *metrics.Page) {
@@ -59,16 +71,13 @@ func (p *parts) writeReplica(page *metrics.Page) {
 }
 
 func (p *parts) writePeers(page *metrics.Page) {
-	inStep := map[bool]float64{}
-	for _, peer := range p.peers.Status() {
-		inStep[peer.InStep]++
-	}
+	inStep, others := p.peers.Conns()
 	page.Gauge(metrics.Family{
 		Name: "regatta_peers",
 		Help: "The other hub replicas, by whether their views arrive here.", Labels: []string{"in_step"},
 	})
-	page.Sample(inStep[true], "true")
-	page.Sample(inStep[false], "false")
+	page.Sample(float64(len(inStep)), "true")
+	page.Sample(float64(others-len(inStep)), "false")
 	page.Gauge(metrics.Family{
 		Name: "regatta_gossip_health_score",
 		Help: "0 while this replica's gossip probes are answered in time; it rises as they are not.",
@@ -76,27 +85,25 @@ func (p *parts) writePeers(page *metrics.Page) {
 	page.Sample(float64(p.peers.GossipHealth()))
 }
 
-// expiries exports when each certificate ends.
-func (p *parts) expiries() prometheus.Collector {
-	own := prometheus.NewDesc("regatta_certificate_expiry_timestamp_seconds",
-		"When the CA that signs, and the serving certificate, expire.", []string{"certificate"}, nil)
-	clusters := prometheus.NewDesc("regatta_cluster_certificate_expiry_timestamp_seconds",
-		"When the last certificate that a cluster has shown expires.", []string{"clustername"}, nil)
-	return prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
-		export := func(desc *prometheus.Desc, label string, at time.Time) {
-			metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(at.Unix()), label)
-		}
-		ca := p.keys.authority.Get().Signer().NotAfter
-		export(own, "ca", ca)
-		if given := p.keys.given.Get(); given != nil {
-			export(own, "serving", given.Leaf.NotAfter)
-		} else {
-			export(own, "serving", ca)
-		}
-		for name, cert := range p.registry.Certificates() {
-			if !cert.Expires.IsZero() {
-				export(clusters, name, cert.Expires)
-			}
-		}
+func (p *parts) writeExpiries(page *metrics.Page) {
+	ca := p.keys.authority.Get().Signer()
+	serving := ca // the hub's own certificate lasts as long
+	if given := p.keys.given.Get(); given != nil {
+		serving = given.Leaf
+	}
+	page.Gauge(metrics.Family{
+		Name: "regatta_certificate_expiry_timestamp_seconds",
+		Help: "When the CA that signs, and the serving certificate, expire.", Labels: []string{"certificate"},
 	})
+	page.Sample(float64(ca.NotAfter.Unix()), "ca")
+	page.Sample(float64(serving.NotAfter.Unix()), "serving")
+	page.Gauge(metrics.Family{
+		Name: "regatta_cluster_certificate_expiry_timestamp_seconds",
+		Help: "When the last certificate that a cluster has shown expires.", Labels: []string{"clustername"},
+	})
+	for name, cert := range p.registry.Certificates() {
+		if !cert.Expires.IsZero() {
+			page.Sample(float64(cert.Expires.Unix()), name)
+		}
+	}
 }

@@ -7,14 +7,19 @@ import (
 	"math/rand/v2"
 	"net"
 	"path/filepath"
+	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/activity"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/backup"
 	"github.com/regatta-dev/regatta/hub/internal/dispatch"
+	"github.com/regatta-dev/regatta/hub/internal/gossip"
 	"github.com/regatta-dev/regatta/hub/internal/idstore"
 	"github.com/regatta-dev/regatta/hub/internal/links"
 	"github.com/regatta-dev/regatta/hub/internal/metrics"
+	"github.com/regatta-dev/regatta/hub/internal/peers"
+	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/policyapi"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
 	"github.com/regatta-dev/regatta/hub/internal/store"
@@ -40,13 +45,20 @@ type parts struct {
 	allocations *metrics.Allocations
 	activity    activity.Recorder
 	etcdHealth  *metrics.Etcd
-	placing
-	replica
+	placer      *placer.Placer
+	folder      *policyapi.Folder // nil without a policy folder
+
+	// caughtUp is closed once the view holds what the other replicas' views do.
+	caughtUp chan struct{}
+	// address is where the other replicas reach this one. A lone hub has none, and no gossip or peers.
+	address string
+	gossip  *gossip.Group
+	peers   *peers.Peers
 }
 
 // loadParts reads the data folder and etcd, for a hub that serves at api. The caller closes the parts.
 func loadParts(ctx context.Context, cfg config, api net.Addr, tracer *tracing.Tracer, log *slog.Logger) (*parts, error) {
-	p := &parts{cfg: cfg, log: log, view: view.New()}
+	p := &parts{cfg: cfg, log: log, view: view.New(), caughtUp: make(chan struct{})}
 	var err error
 	if p.keys, err = loadKeys(cfg); err != nil {
 		return nil, err
@@ -72,14 +84,14 @@ func loadParts(ctx context.Context, cfg config, api net.Addr, tracer *tracing.Tr
 		p.store.Close()
 		return nil, err
 	}
-	p.caughtUp = make(chan struct{})
 	p.addPlacement()
 	p.allocations, p.etcdHealth = metrics.NewAllocations(p.view), metrics.NewEtcd(p.store.Ping)
 	p.router = dispatch.New(dispatch.Options{
 		View: p.view, Links: p.links, Policies: p.policies.Snapshot, CaughtUp: p.caughtUp, Tracer: tracer,
 		IDs: idstore.New(p.store, cfg.RequestIDRetention), IDRetention: cfg.RequestIDRetention, RetryGrace: cfg.RetryGrace,
 		Limits:         dispatch.Limits{Active: cfg.MaxRequests, Waiting: cfg.MaxWaiting, PerCluster: cfg.MaxClusterRequests},
-		AttemptTimeout: cfg.AttemptTimeout, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64, Observer: charted{p.allocations, &p.activity}, Log: log,
+		AttemptTimeout: cfg.AttemptTimeout, HandoverGrace: cfg.HandoverGrace, Random: rand.Float64,
+		Observer: charted{p.allocations, &p.activity}, Log: log,
 	})
 	return p, nil
 }
@@ -106,4 +118,28 @@ func (p *parts) readStore(ctx context.Context) (err error) {
 	}
 	p.policies, err = policystore.Load(ctx, p.store, p.log)
 	return err
+}
+
+func (p *parts) addPlacement() {
+	p.placer = &placer.Placer{
+		Etcd: p.store, Policies: p.policies, View: p.view, Enrolled: p.registry.Enrolled,
+		Replica: p.address, Hears: p.peers.Hears, Log: p.log,
+	}
+	if p.cfg.PolicyDir != "" {
+		p.folder = &policyapi.Folder{
+			Path: p.cfg.PolicyDir, Prune: p.cfg.PolicyPrune, Policies: p.policies, View: p.view, Elected: p.placer.Elected, Log: p.log,
+		}
+	}
+}
+
+// charted is an observer that also feeds the page's charts.
+type charted struct {
+	dispatch.Observer
+
+	recorder *activity.Recorder
+}
+
+func (c charted) Allocated(cluster string, fleet view.Key, result string, took time.Duration) {
+	c.Observer.Allocated(cluster, fleet, result, took)
+	c.recorder.Record(time.Now(), activity.Request{Namespace: fleet.Namespace, Result: result, Took: took})
 }

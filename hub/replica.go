@@ -23,16 +23,6 @@ const (
 	drainTimeout = 5 * time.Second
 )
 
-// replica is the parts that make a hub one of several. A lone hub has only caughtUp.
-type replica struct {
-	// address is where the others reach this one.
-	address string
-	gossip  *gossip.Group
-	peers   *peers.Peers
-	// caughtUp is closed once the view holds what the other replicas' views do.
-	caughtUp chan struct{}
-}
-
 // joinReplicas starts gossip for a hub that serves at api.
 func (p *parts) joinReplicas(ctx context.Context, api net.Addr) error {
 	if !p.cfg.replicated() {
@@ -59,12 +49,6 @@ func (p *parts) joinReplicas(ctx context.Context, api net.Addr) error {
 	p.log.Info("looking for other replicas",
 		"replica", name, "gossipAddress", self.Gossip, "listenAddress", api.String(), "replicaAddress", self.API)
 	return nil
-}
-
-func (p *parts) followPeers(ctx context.Context) {
-	if p.peers != nil {
-		p.peers.Run(ctx)
-	}
 }
 
 // catchUp waits for the views of the replicas that gossip finds, and of any more

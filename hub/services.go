@@ -2,37 +2,44 @@ package hub
 
 import (
 	"context"
+	"net/http"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-
+	"github.com/regatta-dev/regatta/hub/internal/activity"
 	"github.com/regatta-dev/regatta/hub/internal/api"
+	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
+	"github.com/regatta-dev/regatta/hub/internal/policyapi"
 	"github.com/regatta-dev/regatta/hub/internal/server"
+	"github.com/regatta-dev/regatta/hub/internal/web"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	webv1 "github.com/regatta-dev/regatta/proto/regatta/web/v1"
 )
 
 // services lists the APIs. Their watches end with ctx.
 func (p *parts) services(ctx context.Context) []server.Service {
 	uplink := &api.Uplink{Registry: p.registry, Links: p.links, Router: p.router, Namespaces: p.cfg.AgentNamespaces, Log: p.log}
+	policies := &policyapi.Service{Policies: p.policies, View: p.view, RemoveCluster: p.registry.Remove, Folder: p.folder, Log: p.log}
+	charts := &activity.Hub{Own: &p.activity, Peers: p.peers.Conns}
+	page := &web.Overview{View: p.view, Policies: p.policies, Activity: charts, PolicyAPI: policies, Stopping: ctx.Done()}
 	return []server.Service{
 		uplink.Service(),
 		api.Allocator(p.router),
 		api.AgonesAllocator(p.router),
 		api.Views(p.view, p.policies, ctx.Done()),
 		api.Tokens(p.tokens, p.registry, p.log),
-		p.policyService(),
+		{Desc: &hubv1.PolicyService_ServiceDesc, Impl: policies, REST: hubv1.RegisterPolicyServiceHandler, Roles: policyapi.Roles()},
 		api.Authority(p.keys.authority, p.registry, p.store),
 		api.Backups(p.backups, p.keys.authority, p.log),
 		api.Status(p.store, p.policies),
 		p.peers.Service(p.registry.Revoked),
-		p.pageService(ctx.Done()),
-		p.talliesService(),
+		{Desc: &webv1.Overview_ServiceDesc, Impl: page, REST: webv1.RegisterOverviewHandler, Roles: map[string]auth.Role{"Watch": auth.View}},
+		{Desc: &webv1.Tallies_ServiceDesc, Impl: charts, Roles: map[string]auth.Role{"Read": auth.Peer}},
 	}
 }
 
 // loops lists what runs in the background, each until its context ends.
 func (p *parts) loops() []func(context.Context) {
-	return []func(context.Context){
+	loops := []func(context.Context){
 		func(ctx context.Context) { p.keys.follow(ctx, p.log) },
 		p.announceAuthority,
 		p.tokens.Run,
@@ -42,20 +49,22 @@ func (p *parts) loops() []func(context.Context) {
 		p.router.Run,
 		p.allocations.Run,
 		p.etcdHealth.Run,
-		p.followFolder,
-		p.followPeers,
 		p.onceCaughtUp(p.placer.Run),
 		(&placer.Dispatcher{Policies: p.policies, View: p.view, Links: p.links, Elected: p.placer.Elected, Log: p.log}).Run,
 	}
+	if p.folder != nil {
+		loops = append(loops, p.folder.Run)
+	}
+	if p.peers != nil {
+		loops = append(loops, p.peers.Run)
+	}
+	return loops
 }
 
-// collectors lists the metrics that client_golang keeps.
-func (p *parts) collectors() []prometheus.Collector {
-	return []prometheus.Collector{
-		p.store.EmbeddedPuts(),
-		p.router.DecisionTimes(),
-		p.expiries(),
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+// servePage puts the page in front of the REST routes, and on the plain port too.
+func servePage(plain *http.ServeMux) func(rest http.Handler) http.Handler {
+	return func(rest http.Handler) http.Handler {
+		web.AddToPlainPort(plain, rest)
+		return web.Before(rest)
 	}
 }

@@ -18,8 +18,8 @@ type Hub struct {
 	webv1.UnimplementedTalliesServer
 
 	Own *Recorder
-	// Peers returns how many other replicas there are, and a connection to each that can be reached.
-	Peers func() (int, []*grpc.ClientConn)
+	// Peers returns a connection to each replica that can be reached, and the number of other replicas in all.
+	Peers func() (reachable []*grpc.ClientConn, others int)
 }
 
 // Read answers another replica.
@@ -31,7 +31,7 @@ func (h *Hub) Read(_ context.Context, request *webv1.ReadRequest) (*webv1.ReadRe
 func (h *Hub) Chart(ctx context.Context, namespaces []string) *webv1.Activity {
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
-	others, peers := h.Peers()
+	peers, others := h.Peers()
 	answers := make(chan Steps, len(peers))
 	var calls sync.WaitGroup
 	for _, conn := range peers {
@@ -50,6 +50,6 @@ func (h *Hub) Chart(ctx context.Context, namespaces []string) *webv1.Activity {
 		counted++
 	}
 	chart := all.Chart(time.Now())
-	chart.Replicas, chart.ReplicasCounted = int32(max(others, len(peers))+1), counted
+	chart.Replicas, chart.ReplicasCounted = int32(others+1), counted
 	return chart
 }

@@ -30,10 +30,6 @@ type answeredQueues struct {
 	byCluster map[string][]*uplinkv1.Name
 }
 
-func newAnsweredQueues() *answeredQueues {
-	return &answeredQueues{byCluster: map[string][]*uplinkv1.Name{}}
-}
-
 // add returns how many are queued now.
 func (q *answeredQueues) add(cluster string, attempts ...*uplinkv1.Name) int {
 	if len(attempts) == 0 {

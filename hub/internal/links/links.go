@@ -65,7 +65,8 @@ type Links struct {
 // New returns Links with no streams. If they are Replicated, they take relays
 // at once, and agents only after Admit.
 func New(opts Options) *Links {
-	return &Links{opts: opts, answered: newAnsweredQueues(), admitting: !opts.Replicated, links: map[string]*link{}}
+	answered := &answeredQueues{byCluster: map[string][]*uplinkv1.Name{}}
+	return &Links{opts: opts, answered: answered, admitting: !opts.Replicated, links: map[string]*link{}}
 }
 
 // Call sends a call, whose id and deadline it sets from ctx, and waits for the

@@ -4,7 +4,6 @@
 package peers
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"log/slog"
@@ -42,13 +41,6 @@ type Peers struct {
 	mu sync.Mutex
 	// peers is by the address of their API, which a restart may keep.
 	peers map[string]*peer
-}
-
-// Status is what is known of another replica.
-type Status struct {
-	Name, Address string
-	// InStep says that it answers, and that every cluster that is connected to it is up here too.
-	InStep bool
 }
 
 // New returns Peers that know nobody until they Run.
@@ -104,25 +96,16 @@ func (p *Peers) HasSuccessor() bool {
 	return p.some(func(other *peer) bool { return p.inStep(other) && other.admitting && !other.failing })
 }
 
-// Status returns the other replicas, by name.
-func (p *Peers) Status() []Status {
-	var all []Status
+// Conns returns a connection to each replica that is in step, any of which may be closed
+// at any time, and the number of other replicas in all.
+func (p *Peers) Conns() (inStep []*grpc.ClientConn, others int) {
 	p.each(func(other *peer) {
-		all = append(all, Status{Name: other.name, Address: other.address, InStep: p.inStep(other)})
-	})
-	slices.SortFunc(all, func(a, b Status) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Address, b.Address)) })
-	return all
-}
-
-// Conns returns a connection to each replica that is in step. Any may be closed at any time.
-func (p *Peers) Conns() []*grpc.ClientConn {
-	var conns []*grpc.ClientConn
-	p.each(func(other *peer) {
+		others++
 		if p.inStep(other) {
-			conns = append(conns, other.conn)
+			inStep = append(inStep, other.conn)
 		}
 	})
-	return conns
+	return inStep, others
 }
 
 // GossipHealth is 0 while this replica's probes are answered in time, and rises as they are not.
@@ -133,6 +116,7 @@ func (p *Peers) GossipHealth() int {
 	return p.opts.Gossip.Health()
 }
 
+// inStep reports whether a replica answers, and every cluster that is connected to it is up here too.
 func (p *Peers) inStep(other *peer) bool {
 	return !other.stepped.IsZero() && time.Since(other.stepped) < p.opts.SilentAfter
 }

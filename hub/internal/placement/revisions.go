@@ -2,10 +2,12 @@ package placement
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 
 	"github.com/regatta-dev/regatta/hub/internal/view"
+	"github.com/regatta-dev/regatta/policies"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -128,12 +130,8 @@ func (d *decision) dropUnused() {
 	for _, a := range d.next.Clusters {
 		used[a.Order.Spec], used[a.Order.Timetable] = true, true
 	}
-	dropUnless(used, d.next.Specs)
-	dropUnless(used, d.next.Timetables)
-}
-
-func dropUnless[V any](used map[string]bool, m map[string]V) {
-	maps.DeleteFunc(m, func(key string, _ V) bool { return !used[key] })
+	maps.DeleteFunc(d.next.Specs, func(hash string, _ json.RawMessage) bool { return !used[hash] })
+	maps.DeleteFunc(d.next.Timetables, func(hash string, _ []policies.Schedule) bool { return !used[hash] })
 }
 
 // Due returns the assignment that a cluster should be sent, given the revision that it reports, or nil.

@@ -87,7 +87,7 @@ func (w World) GlobalFleets() []view.Key {
 	}
 	for _, cluster := range w.Clusters {
 		for key, placement := range cluster.Placements {
-			if cluster.Up && placement.GetRevision() != "" && !placement.GetReleased() {
+			if cluster.Up && reportedRevision(placement) != "" {
 				keys[key] = true
 			}
 		}

@@ -89,20 +89,20 @@ func (e *edit) note(i id, result string) {
 
 func (e *edit) apply(set policies.Set, by author) {
 	for _, cluster := range set.Clusters {
-		i := clusterID(cluster.Metadata.Name)
-		record, result := revise(e.Policies.Clusters[i.Key], cluster, by)
-		e.Policies.Clusters[i.Key] = record
-		e.note(i, result)
+		applyTo(e, e.Policies.Clusters, clusterID(cluster.Metadata.Name), cluster, by)
 	}
 	for _, fleet := range set.GlobalFleets {
 		e.applyFleet(fleet, by)
 	}
 	for _, route := range set.Routes {
-		i := routeID(keyOf(route.Metadata))
-		record, result := revise(e.Policies.Routes[i.Key], route, by)
-		e.Policies.Routes[i.Key] = record
-		e.note(i, result)
+		applyTo(e, e.Policies.Routes, routeID(keyOf(route.Metadata)), route, by)
 	}
+}
+
+func applyTo[T any](e *edit, table placement.Records[placement.Applied[T]], i id, policy *T, by author) {
+	record, result := revise(table[i.Key], policy, by)
+	table[i.Key] = record
+	e.note(i, result)
 }
 
 // revise returns what to store for a policy, which is old itself if nothing changes.

@@ -153,10 +153,11 @@ func (f *Folder) report(err error) {
 }
 
 // Broken reports whether the folder's latest content could not be applied.
-func (f *Folder) Broken() bool { return f.problemFor(auth.Caller{}) != "" }
+func (f *Folder) Broken() bool { return f.Problem(auth.Caller{}) != "" }
 
-// problemFor keeps the details, which quote the files, from callers who may not see them all.
-func (f *Folder) problemFor(caller auth.Caller) string {
+// Problem says why the folder is not being applied, or returns "", as a nil Folder does.
+// It keeps the details, which quote the files, from callers who may not see them all.
+func (f *Folder) Problem(caller auth.Caller) string {
 	if f == nil {
 		return ""
 	}

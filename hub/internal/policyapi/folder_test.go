@@ -103,10 +103,10 @@ func TestABrokenFileKeepsTheLastGoodPolicies(t *testing.T) {
 	f.write("b.yaml", strings.Replace(fleetText("lobby", "v1"), "buffer", "bufer", 1))
 	f.poll(3)
 	f.expect("arena:v1 lobby:v1")
-	if problem := f.problemFor(auth.Caller{Role: auth.Admin, Namespaces: []string{auth.Everywhere}}); !f.Broken() || !strings.Contains(problem, "b.yaml:") {
+	if problem := f.Problem(auth.Caller{Role: auth.Admin, Namespaces: []string{auth.Everywhere}}); !f.Broken() || !strings.Contains(problem, "b.yaml:") {
 		t.Errorf("an admin is told %q", problem)
 	}
-	if problem := f.problemFor(auth.Caller{Role: auth.View, Namespaces: []string{"team"}}); problem == "" || strings.Contains(problem, "b.yaml") {
+	if problem := f.Problem(auth.Caller{Role: auth.View, Namespaces: []string{"team"}}); problem == "" || strings.Contains(problem, "b.yaml") {
 		t.Errorf("a viewer of one namespace is told %q", problem)
 	}
 

@@ -24,7 +24,7 @@ func (s *Service) ListGlobalFleets(ctx context.Context, req *hubv1.ListGlobalFle
 	if err != nil {
 		return nil, err
 	}
-	reply := &hubv1.ListGlobalFleetsResponse{FolderError: s.Folder.problemFor(auth.CallerOf(ctx))}
+	reply := &hubv1.ListGlobalFleetsResponse{FolderError: s.Folder.Problem(auth.CallerOf(ctx))}
 	for _, key := range keys {
 		report := placement.Describe(w, key)
 		if fleet, ok := w.Policies.Fleets[key]; ok {
@@ -123,6 +123,3 @@ func (s *Service) Reports() []*hubv1.GlobalFleet {
 	}
 	return reports
 }
-
-// FolderProblem says why the policy folder is not being applied, as far as the caller may know.
-func (s *Service) FolderProblem(caller auth.Caller) string { return s.Folder.problemFor(caller) }

@@ -23,45 +23,40 @@ const (
 	maxReportObjects = maxMessage / 16
 )
 
-// limits are those of each kind of request.
-type limits struct{ allocation, policy, report, restore, other bounds.Limits }
-
-func newLimits() *limits {
-	fleets := bounds.Field{Items: view.MaxFleets}
-	return &limits{
-		allocation: alloc.WireLimits(),
-		policy:     bounds.Limits{Bytes: maxPolicyRequest, Items: maxItems, Objects: 2 * maxItems},
-		report: bounds.Limits{
-			Bytes: maxMessage, Items: maxReportObjects, Objects: maxReportObjects,
-			Fields: bounds.Fields{"fleets": fleets, "placements": fleets},
-		},
-		restore: bounds.Limits{Bytes: maxMessage, Items: maxItems},
-		other:   bounds.Limits{Bytes: maxOtherRequest, Items: maxItems, Objects: maxItems},
+// The limits of each kind of request.
+var (
+	allocationLimits = alloc.WireLimits()
+	policyLimits     = bounds.Limits{Bytes: maxPolicyRequest, Items: maxItems, Objects: 2 * maxItems}
+	reportLimits     = bounds.Limits{
+		Bytes: maxMessage, Items: maxReportObjects, Objects: maxReportObjects,
+		Fields: bounds.Fields{"fleets": {Items: view.MaxFleets}, "placements": {Items: view.MaxFleets}},
 	}
-}
+	restoreLimits = bounds.Limits{Bytes: maxMessage, Items: maxItems}
+	otherLimits   = bounds.Limits{Bytes: maxOtherRequest, Items: maxItems, Objects: maxItems}
+)
 
-func (l *limits) ofMethod(method string) bounds.Limits {
+func limitsOfMethod(method string) bounds.Limits {
 	switch method {
 	case hubv1.Allocator_Allocate_FullMethodName, hubv1.Allocator_Explain_FullMethodName,
 		allocationpb.AllocationService_Allocate_FullMethodName, uplinkv1.Uplink_Allocate_FullMethodName:
-		return l.allocation
+		return allocationLimits
 	case hubv1.PolicyService_Apply_FullMethodName, hubv1.PolicyService_Plan_FullMethodName, hubv1.PolicyService_Delete_FullMethodName:
-		return l.policy
+		return policyLimits
 	case uplinkv1.Uplink_Connect_FullMethodName, peerv1.Peer_Relay_FullMethodName:
-		return l.report
+		return reportLimits
 	case hubv1.Backups_Restore_FullMethodName:
-		return l.restore
+		return restoreLimits
 	}
-	return l.other
+	return otherLimits
 }
 
-// ofPath gives a path that it does not know the strictest limits, however the gateway may read it.
-func (l *limits) ofPath(path string) bounds.Limits {
+// limitsOfPath gives a path that it does not know the strictest limits, however the gateway may read it.
+func limitsOfPath(path string) bounds.Limits {
 	switch {
 	case strings.HasPrefix(path, "/v1/policies:"):
-		return l.policy
+		return policyLimits
 	case path == "/v1/clusters:control", path == "/v1/tokens":
-		return l.other
+		return otherLimits
 	}
-	return l.allocation
+	return allocationLimits
 }

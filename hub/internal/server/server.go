@@ -62,7 +62,6 @@ type Server struct {
 	grpc   *grpc.Server
 	health *health.Server
 	guard  *auth.Guard
-	limits *limits
 }
 
 // New fails if any method has no role.
@@ -76,7 +75,7 @@ func New(opts Options) (*Server, error) {
 		"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":      auth.View,
 		"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": auth.View,
 	}
-	s := &Server{opts: opts, guard: guard, limits: newLimits(), health: health.NewServer(), grpc: grpc.NewServer(
+	s := &Server{opts: opts, guard: guard, health: health.NewServer(), grpc: grpc.NewServer(
 		grpc.Creds(handshaken{}),
 		grpc.InTapHandle(guard.Tap),
 		grpc.UnaryInterceptor(guard.Unary),
@@ -93,7 +92,7 @@ func New(opts Options) (*Server, error) {
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 	for _, service := range opts.Services {
-		s.grpc.RegisterService(bounds.Service(service.Desc, s.limits.ofMethod), service.Impl)
+		s.grpc.RegisterService(bounds.Service(service.Desc, limitsOfMethod), service.Impl)
 		s.health.SetServingStatus(service.Desc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 		for method, role := range service.Roles {
 			guard.Roles["/"+service.Desc.ServiceName+"/"+method] = role
@@ -120,7 +119,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer conn.Close()
-	rest = boundBodies(s.opts.Page(rest), s.knows, s.limits, bodyTimeout)
+	rest = boundBodies(s.opts.Page(rest), s.knows, bodyTimeout)
 	web := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {

@@ -62,7 +62,7 @@ func (s *Server) serveGRPC(w http.ResponseWriter, r *http.Request) {
 
 // boundBodies reads a REST request's body within its limits, and in time. That of an
 // unauthenticated client is not read at all: its call goes on without one, to be refused.
-func boundBodies(next http.Handler, knows func(*http.Request) bool, limits *limits, timeout time.Duration) http.Handler {
+func boundBodies(next http.Handler, knows func(*http.Request) bool, timeout time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength == 0 {
 			next.ServeHTTP(w, r)
@@ -76,7 +76,7 @@ func boundBodies(next http.Handler, knows func(*http.Request) bool, limits *limi
 			next.ServeHTTP(w, r)
 			return
 		}
-		if limits.ofPath(r.URL.Path).Admit(w, r) {
+		if limitsOfPath(r.URL.Path).Admit(w, r) {
 			_ = control.SetReadDeadline(time.Time{})
 			next.ServeHTTP(w, r)
 		}

@@ -13,7 +13,7 @@ import (
 func TestABodyThatNeverArrivesIsGivenUpOn(t *testing.T) {
 	for known, want := range map[bool]int{true: http.StatusRequestTimeout, false: http.StatusUnauthorized} {
 		refusing := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
-		server := httptest.NewServer(boundBodies(refusing, func(*http.Request) bool { return known }, newLimits(), 50*time.Millisecond))
+		server := httptest.NewServer(boundBodies(refusing, func(*http.Request) bool { return known }, 50*time.Millisecond))
 		t.Cleanup(server.Close)
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
 		if err != nil {

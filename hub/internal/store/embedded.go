@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
@@ -136,4 +137,20 @@ func lockDir(dir string) (*fileutil.LockedFile, error) {
 		return nil, fmt.Errorf("lock the embedded etcd's folder: %w", err)
 	}
 	return lock, nil
+}
+
+// EmbeddedPuts returns how many keys the embedded etcd has written, and their size with their values.
+// It reads etcd's own metrics, which have no port to be scraped on. Both are 0 with an external etcd.
+func (s *Store) EmbeddedPuts() (keys, bytes float64) {
+	if s.embedded == nil {
+		return 0, 0
+	}
+	sums := map[string]float64{}
+	families, _ := prometheus.DefaultGatherer.Gather() // an error is about some other family
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			sums[family.GetName()] += metric.GetCounter().GetValue() + metric.GetGauge().GetValue()
+		}
+	}
+	return sums["etcd_mvcc_put_total"], sums["etcd_debugging_mvcc_total_put_size_in_bytes"]
 }

@@ -54,7 +54,7 @@ func (o *Overview) Watch(_ *webv1.WatchRequest, stream grpc.ServerStreamingServe
 		began := time.Now()
 		frame := page.next(world{now: began, clusters: o.View.Snapshot(), policies: o.Policies.Snapshot(), fleets: fleets})
 		frame.Activity = chart
-		frame.FolderError = o.PolicyAPI.FolderProblem(page.caller)
+		frame.FolderError = o.PolicyAPI.Folder.Problem(page.caller)
 		pause := pauseAfter(time.Since(began))
 		if err := stream.Send(frame); err != nil {
 			return err
