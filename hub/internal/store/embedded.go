@@ -97,7 +97,7 @@ func (e *embedded) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Field) 
 			cause = fmt.Errorf("%w: %w", cause, err)
 		}
 	}
-	e.log.Error("the embedded etcd has failed: the hub goes on from memory, and exits to be restarted once its disk has room",
+	e.log.Error("the embedded etcd has failed: the hub goes on from memory, and exits to be restarted once its disk has space",
 		"dir", e.disk.dir, "error", cause)
 	e.fail(cause)
 	select {}

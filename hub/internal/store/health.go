@@ -16,7 +16,7 @@ import (
 const (
 	// verdictTime lets a call outlast Config.AwayAfter, until a lone member is found away.
 	verdictTime = 2 * time.Second
-	// inspectInterval is how often etcd is asked whether it has room.
+	// inspectInterval is how often etcd is asked whether it is full.
 	inspectInterval = 2 * time.Second
 )
 
@@ -25,7 +25,7 @@ var ErrAway = errors.New("etcd is away")
 
 var errCutOff = errors.New("this hub replica cannot reach etcd, though others may")
 
-// IsFull reports whether etcd refused a write for lack of room. It may have stored it all the same.
+// IsFull reports whether etcd refused a write for lack of space. It may have stored it all the same.
 func IsFull(err error) bool { return errors.Is(err, rpctypes.ErrNoSpace) }
 
 // Health is what is known of etcd.
@@ -150,7 +150,7 @@ func (h *health) logChange(was State) {
 	switch h.state {
 	case Up:
 		if was == Full {
-			h.log.Info("etcd has room again")
+			h.log.Info("etcd has space again")
 		} else {
 			h.log.Info("etcd is back: request ids are stored again")
 		}
@@ -195,7 +195,7 @@ func (h *health) setExcused(excused bool) { h.note(func(time.Time) { h.known.exc
 
 func (h *health) setFull(full bool) { h.note(func(time.Time) { h.known.full = full }) }
 
-// inspect finds out whether etcd has room, and how many members. What etcd does
+// inspect finds out whether etcd is full, and how many members it has. What etcd does
 // not answer, or does not allow this client to ask, stays as it was.
 func (s *Store) inspect(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)

@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/storage"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -22,8 +28,8 @@ const (
 	tendInterval = 2 * time.Second
 	// reclaimTimeout bounds a compaction and the defragmentation after it.
 	reclaimTimeout = time.Minute
-	// roomyPercent is how much of its quota a full etcd's data must be under before it takes writes again.
-	roomyPercent = 90
+	// resumePercent is how much of its quota a full etcd's data must be under before it takes writes again.
+	resumePercent = 90
 )
 
 // admit intercepts the embedded etcd's calls. etcd does not survive a write that
@@ -56,7 +62,7 @@ func (e *embedded) tend(ctx context.Context, client *clientv3.Client, h *health)
 			return
 		}
 	}
-	for !e.disk.hasRoomToStart() {
+	for !e.disk.hasSpaceToStart() {
 		if !wait.Sleep(ctx, tendInterval) {
 			return
 		}
@@ -83,11 +89,11 @@ func (e *embedded) reclaim(ctx context.Context, client *clientv3.Client, h *heal
 	// The database counts a page as free only some commits after its last use.
 	e.etcd.Server.Backend().ForceCommit()
 	switch used := e.etcd.Server.Backend().SizeInUse(); {
-	case used > now.DbSizeQuota*roomyPercent/100:
+	case used > now.DbSizeQuota*resumePercent/100:
 		return fmt.Errorf("its data takes %d bytes of a quota of %d: wait for request ids to expire, or raise --etcd-quota-bytes",
 			used, now.DbSizeQuota)
 	case !e.disk.hasFree(used + minFreeBytes):
-		return fmt.Errorf("its disk has no room for a defragmented copy of %d bytes", used)
+		return fmt.Errorf("its disk has no space for a defragmented copy of %d bytes", used)
 	}
 	h.setExcused(true) // it answers nothing meanwhile
 	defer h.setExcused(false)
@@ -99,4 +105,66 @@ func (e *embedded) reclaim(ctx context.Context, client *clientv3.Client, h *heal
 		return fmt.Errorf("lift its alarm: %w", err)
 	}
 	return nil
+}
+
+const (
+	// minFreeBytes is left for the writes that etcd has already accepted, and for its own.
+	minFreeBytes = 8 << 20
+	// growthBytes is set aside beyond the end of the database.
+	growthBytes = 4 << 20
+	// ballastBytes is set aside for a start on a full disk.
+	ballastBytes = 4 << 20
+	// startBytes is a file of etcd's log, with some to spare.
+	startBytes  = 80 << 20
+	ballastFile = "ballast"
+)
+
+// disk is the file system that holds the embedded etcd.
+type disk struct {
+	dir  string
+	log  *slog.Logger
+	full atomic.Bool // when it was last looked at
+}
+
+// hasFree also holds for a file system that does not report its free space.
+func (d *disk) hasFree(bytes int64) bool {
+	free, err := freeBytes(d.dir)
+	return err != nil || free >= uint64(max(bytes, 0))
+}
+
+func (d *disk) isFull() bool {
+	full := !d.hasFree(minFreeBytes)
+	if wasFull := d.full.Swap(full); full && !wasFull {
+		d.log.Error("the embedded etcd's disk is full: no space left on device", "dir", d.dir)
+	}
+	return full
+}
+
+func (d *disk) releaseBallast() { _ = os.Remove(filepath.Join(d.dir, ballastFile)) } // there may be none
+
+// reserve sets aside the ballast, and the next pages of a database that has the
+// given size. Its file is sparse, so even a commit of deletes can need the disk.
+// What fails is tried again at the next call.
+func (d *disk) reserve(databaseBytes int64) {
+	if !d.hasFree(ballastBytes + growthBytes + minFreeBytes) {
+		return
+	}
+	_ = allocate(datadir.ToBackendFileName(d.dir), databaseBytes+growthBytes)
+	_ = allocate(filepath.Join(d.dir, ballastFile), ballastBytes)
+}
+
+// hasSpaceToStart makes a real file, since free space tells nothing of quotas and limits.
+func (d *disk) hasSpaceToStart() bool {
+	path := filepath.Join(d.dir, "trial")
+	defer os.Remove(path)
+	return d.hasFree(startBytes) && allocate(path, startBytes) == nil && os.Truncate(path, startBytes) == nil
+}
+
+// allocate gives a file disk blocks, and leaves its length and contents alone.
+func allocate(path string, bytes int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fileutil.Preallocate(file, bytes, false), file.Close())
 }
