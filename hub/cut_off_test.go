@@ -12,7 +12,11 @@ import (
 func (h *testHub) awaitEtcd(state string, ready int) {
 	h.t.Helper()
 	eventually(h.t, "etcd to be "+state, func() bool { return h.status().GetEtcd() == state })
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(h.t.Context(), http.MethodGet, "http://"+h.httpAddress+"/ready", nil))))
+	request := must(http.NewRequestWithContext(h.t.Context(), http.MethodGet, "http://"+h.httpAddress+"/ready", nil))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		h.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	if response.StatusCode != ready {
 		h.t.Errorf("while etcd is %s, /ready answers %s, want %d", state, response.Status, ready)

@@ -37,7 +37,8 @@ func (q *answeredQueues) add(cluster string, attempts ...*uplinkv1.Name) int {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	queue := append(q.byCluster[cluster], attempts...)
+	queue := q.byCluster[cluster]
+	queue = append(queue, attempts...)
 	q.byCluster[cluster] = queue[max(0, len(queue)-maxAnswered):]
 	return len(q.byCluster[cluster])
 }
