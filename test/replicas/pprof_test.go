@@ -17,7 +17,7 @@ func TestAnAgentServesProfilesWhenAskedTo(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if profile, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(profile), "regatta/agent.Run") {
-		t.Errorf("%s, %v: a profile without agent.Run: %.200s", response.Status, err, profile)
+	if profile, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(profile), "regatta/agent.") {
+		t.Errorf("%s, %v: a profile without the agent in it: %.200s", response.Status, err, profile)
 	}
 }

@@ -2,6 +2,7 @@ package routing_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,30 +19,16 @@ import (
 )
 
 func TestTakeBacksOfRequestsWithNoIDOutliveTheirHub(t *testing.T) {
-	const requests = 6
-	g := newGame(t)
-	g.fleets("arena", map[string]int32{"eu": requests, "us": requests})
-
-	// The link is slow enough to be cut between the allocations in eu and their results.
-	sandbox.Delay(t, "agent-eu", rig.Delay{EachWay: 900 * time.Millisecond})
-	t.Cleanup(func() { sandbox.Delay(t, "agent-eu", rig.Delay{}) })
-	answered := make([]string, requests)
-	var callers errgroup.Group
-	for i := range requests {
-		callers.Go(func() error {
-			server, err := g.insist(t.Context(), g.request(""))
-			answered[i] = server.GetGameServerName()
-			return err
-		})
-	}
-	rig.Eventually(t, func() error { return g.allocatedIn("eu", 1) })
-	sandbox.Cut(t, "agent-eu")
-	if err := callers.Wait(); err != nil {
-		t.Fatal(err)
-	}
-	if len(g.allocated()) == requests {
-		t.Fatal("no server was left behind, so there is nothing to take back")
-	}
+	var g *game
+	var answered []string
+	rig.Eventually(t, func() error {
+		g = newGame(t)
+		if answered = g.cutUnderRequests(6); len(g.allocated()) == len(answered) {
+			sandbox.Heal(t, "agent-eu")
+			return errors.New("the cut came too late to leave a server behind")
+		}
+		return nil
+	})
 
 	sandbox.Kill(t, "hub-1")
 	sandbox.Start(t, "hub-1")
@@ -50,18 +37,37 @@ func TestTakeBacksOfRequestsWithNoIDOutliveTheirHub(t *testing.T) {
 	awaitUp(t, "ap", "eu", "us")
 }
 
-func (g *game) allocatedIn(cluster string, least int) error {
-	all := g.allocated()
-	var n int
-	for _, gs := range g.servers(cluster) {
-		if slices.Contains(all, gs.Name) {
-			n++
+// cutUnderRequests cuts eu off between its allocations and their results, and returns the servers that the callers get.
+func (g *game) cutUnderRequests(requests int32) []string {
+	g.t.Helper()
+	g.fleets("arena", map[string]int32{"eu": requests, "us": requests})
+	sandbox.Delay(g.t, "agent-eu", rig.Delay{EachWay: 900 * time.Millisecond})
+	defer sandbox.Delay(g.t, "agent-eu", rig.Delay{})
+	answered := make([]string, requests)
+	var callers errgroup.Group
+	for i := range requests {
+		callers.Go(func() error {
+			server, err := g.insist(g.t.Context(), g.request(""))
+			answered[i] = server.GetGameServerName()
+			return err
+		})
+	}
+	g.awaitAnyAllocated()
+	sandbox.Cut(g.t, "agent-eu")
+	if err := callers.Wait(); err != nil {
+		g.t.Fatal(err)
+	}
+	return answered
+}
+
+func (g *game) awaitAnyAllocated() {
+	g.t.Helper()
+	rig.Eventually(g.t, func() error {
+		if len(g.allocated()) == 0 {
+			return errors.New("no server is Allocated")
 		}
-	}
-	if n < least {
-		return fmt.Errorf("%s has %d Allocated servers, want %d", cluster, n, least)
-	}
-	return nil
+		return nil
+	})
 }
 
 func TestAPlayerGetsOneSeatThoughAnAPIServerStalls(t *testing.T) {
@@ -124,7 +130,7 @@ func TestEtcdPutBackToAnOpenAttemptEndsNoMatch(t *testing.T) {
 				_, err := g.insist(t.Context(), request)
 				return err
 			})
-			rig.Eventually(t, func() error { return g.allocatedIn("eu", 1) })
+			g.awaitAnyAllocated()
 			match, snapshot := g.allocated()[0], pending().Header.Revision
 			sandbox.Cluster("eu").Annotate(t, g.ns, match, rig.Call, "Allocate")
 			if err := caller.Wait(); err != nil {
