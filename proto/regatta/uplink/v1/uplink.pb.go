@@ -1213,7 +1213,8 @@ func (*Call_TakeBack) Descriptor() ([]byte, []int) {
 
 // TakeBackIfUnanswered is TakeBack from a hub whose etcd may have been rolled
 // back. The agent obeys only if this same leader allocated the attempt and
-// has not been told that it was answered. Otherwise it answers ENDED.
+// has not been told that it was answered. Otherwise it changes nothing, and
+// answers ALLOCATED if the match goes on, or else ENDED.
 type Call_TakeBackIfUnanswered struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
