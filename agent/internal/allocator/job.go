@@ -41,6 +41,7 @@ type job struct {
 
 	// Guarded by Allocator.mu.
 	phase    jobPhase
+	earlier  *record                          // the key's record when the job began: none, or one that has expired
 	server   *server                          // set in jobClaimed and jobWriting
 	selector *allocationv1.GameServerSelector // the one that matched the server
 	// waiting is its place in the wait queue, which it keeps until its allocation is stored.
@@ -74,6 +75,7 @@ func (a *Allocator) runJob(ctx context.Context, c *call, key string) (*job, erro
 	j := &job{call: c, key: key, ctx: ctx, done: make(chan struct{})}
 	j.deadline, _ = ctx.Deadline()
 	a.mu.Lock()
+	j.earlier = a.records[key]
 	a.keyLocks[key].holders++
 	a.assign(j)
 	a.mu.Unlock()
@@ -154,6 +156,13 @@ func (a *Allocator) claim(j *job) {
 		fleet := fairnessKey{choice.Server.Namespace, choice.Server.Labels[agonesv1.LabelFleet]}
 		a.writers.Go(func() { a.runWriter(leading, s, fleet) })
 	}
+}
+
+// overtaken reports whether the job's key has got a server by other means, which is
+// a write of an earlier leader that has landed late. It needs the lock.
+func (a *Allocator) overtaken(j *job) bool {
+	rec := a.records[j.key]
+	return rec != nil && rec != j.earlier
 }
 
 // finish ends a job that is in no server's queue or batch. With no error, its result is set.

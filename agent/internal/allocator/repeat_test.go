@@ -237,3 +237,20 @@ func TestARequestIsNotGivenAServerThatWentDuringItsWrite(t *testing.T) {
 		c.send(anyServer()).gets("gs-02")
 	})
 }
+
+func TestADeadLeadersLateWriteIsNotMadeAgainByItsSuccessor(t *testing.T) {
+	simulate(t, 1, Options{}, func(t *testing.T, c *cluster) {
+		c.send(join("ann")).gets("gs-00")
+		second := request(`{selectors: [{gameServerState: Allocated}], counters: {rooms: {action: Increment, amount: 1}}}`)
+		second.ID = "bob"
+		c.SetFault(allocatortest.Slow(time.Second))
+		c.send(second)
+		time.Sleep(time.Second / 2)
+		c.restart()
+
+		c.send(second).gets("gs-00")
+		if rooms := c.Get("gs-00").Status.Counters["rooms"].Count; rooms != 1 {
+			t.Errorf("the request was applied %d times", rooms)
+		}
+	})
+}

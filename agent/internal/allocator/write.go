@@ -80,7 +80,7 @@ func (a *Allocator) nextBatch(s *server) *batch {
 	for len(s.queue) > 0 && b.hasRoomFor(s.queue[0]) {
 		j := s.queue[0]
 		s.queue = s.queue[1:]
-		if j.expired(b.at) == nil && b.accepts(j) {
+		if j.expired(b.at) == nil && !a.overtaken(j) && b.accepts(j) {
 			b.add(j)
 			j.phase = jobWriting
 		} else {
@@ -104,9 +104,12 @@ func (a *Allocator) nextBatch(s *server) *batch {
 func (a *Allocator) reassign(s *server, jobs []*job) {
 	a.reproject(s)
 	for _, j := range jobs {
-		if err := j.expired(time.Now()); err != nil {
+		switch err := j.expired(time.Now()); {
+		case a.overtaken(j):
+			a.finish(j, nil) // with no result, its call answers as a repeat does
+		case err != nil:
 			a.finish(j, err)
-		} else {
+		default:
 			j.setbacks++
 			a.assign(j)
 		}
