@@ -41,7 +41,6 @@ type job struct {
 
 	// Guarded by Allocator.mu.
 	phase    jobPhase
-	earlier  *record                          // the key's record when the job began: none, or one that has expired
 	server   *server                          // set in jobClaimed and jobWriting
 	selector *allocationv1.GameServerSelector // the one that matched the server
 	// waiting is its place in the wait queue, which it keeps until its allocation is stored.
@@ -75,7 +74,6 @@ func (a *Allocator) runJob(ctx context.Context, c *call, key string) (*job, erro
 	j := &job{call: c, key: key, ctx: ctx, done: make(chan struct{})}
 	j.deadline, _ = ctx.Deadline()
 	a.mu.Lock()
-	j.earlier = a.records[key]
 	a.keyLocks[key].holders++
 	a.assign(j)
 	a.mu.Unlock()
@@ -159,10 +157,11 @@ func (a *Allocator) claim(j *job) {
 }
 
 // overtaken reports whether the job's key has got a server by other means, which is
-// a write of an earlier leader that has landed late. It needs the lock.
+// a write of an earlier leader that has landed late. A job begins only for a key
+// with no record within the id window. It needs the lock.
 func (a *Allocator) overtaken(j *job) bool {
 	rec := a.records[j.key]
-	return rec != nil && rec != j.earlier
+	return rec != nil && !rec.at.Before(time.Now().Add(-a.opts.IDWindow))
 }
 
 // finish ends a job that is in no server's queue or batch. With no error, its result is set.
