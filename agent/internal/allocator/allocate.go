@@ -8,7 +8,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
@@ -131,7 +131,7 @@ func (a *Allocator) answer(ctx context.Context, key string, written *agonesv1.Ga
 			rec.takeBackAt = time.Time{} // the repeat has come
 			a.review(rec.server)
 		}
-		rec, err := a.await(ctx, key, func(rec *record) bool { return mayAnswer(rec.state, &rec.server.history, time.Now()) })
+		rec, err := a.await(ctx, key, func(rec *record) bool { return mayAnswer(rec.state, &rec.server.ledger, time.Now()) })
 		if err != nil {
 			return nil, err
 		}
@@ -157,8 +157,8 @@ func (a *Allocator) AwaitConfirmation(ctx context.Context, k alloc.Key) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	_, err := a.await(ctx, key, func(rec *record) bool {
-		h := &rec.server.history
-		return h.ConfirmBy.IsZero() || h.Opener().Key != key
+		l := &rec.server.ledger
+		return l.ConfirmBy.IsZero() || l.Opener().Key != key
 	})
 	if alloc.ReasonOf(err) == alloc.ReasonOutcomeUnknown && ctx.Err() != nil {
 		return ctx.Err()
@@ -222,7 +222,7 @@ func statusOf(gs *agonesv1.GameServer, err error) (allocationv1.GameServerAlloca
 	}
 	annotations := maps.Clone(gs.Annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return key == history.Annotation || strings.HasPrefix(key, sidecarBookkeeping)
+		return key == ledger.Annotation || strings.HasPrefix(key, sidecarBookkeeping)
 	})
 	return allocationv1.GameServerAllocationStatus{
 		State:          allocationv1.Allocated,

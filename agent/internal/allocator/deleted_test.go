@@ -15,7 +15,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/tombstones"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
@@ -154,10 +154,10 @@ func TestTheIDsOfManyDeletionsShareAFewWrites(t *testing.T) {
 	simulate(t, servers, Options{}, func(t *testing.T, c *cluster) {
 		var keys []string
 		for _, gs := range c.Servers() {
-			h := history.History{Write: "w"}
+			h := ledger.Ledger{Write: "w"}
 			for range idsEach {
 				keys = append(keys, fmt.Sprint("key-", len(keys)))
-				h.Entries = append(h.Entries, history.Entry{Role: history.RoleJoined, Key: keys[len(keys)-1], At: time.Now(), CallersID: true})
+				h.Entries = append(h.Entries, ledger.Entry{Role: ledger.RoleJoined, Key: keys[len(keys)-1], At: time.Now(), CallersID: true})
 			}
 			c.Edit(gs.Name, h.Put)
 			c.Edit(gs.Name, nil)

@@ -16,7 +16,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/tombstones"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/internal/alloc"
@@ -89,7 +89,7 @@ func (c *cluster) start() {
 }
 
 func sdkAllocate(gs *agonesv1.GameServer) {
-	history.NoteSDKAllocate(gs)
+	ledger.NoteSDKAllocate(gs)
 	gs.MarkAllocated(time.Now())
 }
 

@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/internal/wait"
 )
 
@@ -91,10 +91,10 @@ func (a *Allocator) takeBackLeftover(ctx context.Context, left leftover) error {
 		return err
 	}
 	// Only the proof is passed to the rule: a deadline for confirming is the leader's to judge.
-	h := history.Of(gs)
-	h.ConfirmBy = time.Time{}
-	next, _ := decide(&snapshot{allocated: inMatch(gs), history: &h, opener: record{state: recordRevoked, origin: originNone}})
-	if h.Opener().Key != left.key || next != stepTakeBackUnanswered {
+	l := ledger.Of(gs)
+	l.ConfirmBy = time.Time{}
+	next, _ := decide(&snapshot{allocated: inMatch(gs), ledger: &l, opener: record{state: recordRevoked, origin: originNone}})
+	if l.Opener().Key != left.key || next != stepTakeBackUnanswered {
 		return nil
 	}
 	return a.writeReclaim(ctx, gs, takenBack(gs, detailUnanswered))

@@ -85,7 +85,7 @@ func (a *Allocator) nextStep(s *server) (next step, recheckAt time.Time) {
 	}
 	_, outside := s.stored.DevAddress()
 	now := snapshot{
-		allocated: inMatch(s.stored), history: &s.history, hasSidecar: !outside, flushed: a.flushed[s.uid],
+		allocated: inMatch(s.stored), ledger: &s.ledger, hasSidecar: !outside, flushed: a.flushed[s.uid],
 		opener: record{state: recordEnded}, termBegan: a.term.began, now: time.Now(), grace: a.opts.RetryGrace,
 	}
 	if rec := a.openerOf(s); rec != nil {
@@ -96,7 +96,7 @@ func (a *Allocator) nextStep(s *server) (next step, recheckAt time.Time) {
 
 // openerOf returns the record of the request that opened the server's match, or nil. It needs the lock.
 func (a *Allocator) openerOf(s *server) *record {
-	if rec := a.records[s.history.Opener().Key]; rec != nil && rec.server == s {
+	if rec := a.records[s.ledger.Opener().Key]; rec != nil && rec.server == s {
 		return rec
 	}
 	return nil
@@ -154,7 +154,7 @@ func (a *Allocator) planReclaim(uid types.UID) (seen, want *agonesv1.GameServer)
 	if s == nil || a.term.leading.Err() != nil {
 		return nil, nil
 	}
-	h := s.history
+	l := s.ledger
 	switch next, _ := a.nextStep(s); next {
 	case stepNone:
 		a.review(s)
@@ -168,15 +168,15 @@ func (a *Allocator) planReclaim(uid types.UID) (seen, want *agonesv1.GameServer)
 	case stepTakeBackUnconfirmed:
 		return s.stored, takenBack(s.stored, detailUnconfirmed)
 	case stepSeal:
-		h.Sealed = true
+		l.Sealed = true
 	case stepStoreProof:
-		h.TakeBackAt = a.openerOf(s).takeBackAt
+		l.TakeBackAt = a.openerOf(s).takeBackAt
 	case stepUnseal:
-		h.Unseal()
+		l.Unseal()
 	case stepCloseMatch:
-		h.Close()
+		l.Close()
 	}
-	return s.stored, withHistory(s.stored, &h)
+	return s.stored, withLedger(s.stored, &l)
 }
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
@@ -223,8 +223,8 @@ func TestARepeatUnsealsItsServerBeforeItIsAnswered(t *testing.T) {
 		c.SetFault(nil)
 		repeat.cancel()
 		c.send(r).gets("gs-00")
-		if h := history.Of(c.Get("gs-00")); h.Sealed || !h.ConfirmBy.Equal(deadline) {
-			t.Errorf("the reply came with the history %+v, want no seal, and the claim deadline as it was", h)
+		if h := ledger.Of(c.Get("gs-00")); h.Sealed || !h.ConfirmBy.Equal(deadline) {
+			t.Errorf("the reply came with the ledger %+v, want no seal, and the claim deadline as it was", h)
 		}
 		c.restart()
 		time.Sleep(time.Hour / 2)
@@ -242,8 +242,8 @@ func TestASealThatLandsAfterAnotherLeadersAnswerEndsNoMatch(t *testing.T) {
 		c.restart()
 		time.Sleep(time.Hour)
 		c.wantStates(allocated)
-		if h := history.Of(c.Get("gs-00")); h.Sealed || c.Writes() != 3 {
-			t.Errorf("after %d writes the history is %+v; want the allocation, the late seal and its removal", c.Writes(), h)
+		if h := ledger.Of(c.Get("gs-00")); h.Sealed || c.Writes() != 3 {
+			t.Errorf("after %d writes the ledger is %+v; want the allocation, the late seal and its removal", c.Writes(), h)
 		}
 	})
 }

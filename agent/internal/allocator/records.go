@@ -7,10 +7,10 @@ import (
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 )
 
-// A record is what became of a key. Records are read from the servers' histories,
+// A record is what became of a key. Records are read from the servers' ledgers,
 // and outlast a deleted server until the id window ends. Allocator.mu guards them.
 type record struct {
 	state  recordState // see takeback.go
@@ -29,21 +29,21 @@ func (r *record) expired(cutoff time.Time) bool {
 	return r.at.Before(cutoff) && r.state != recordUnreplied && r.state != recordRevoked
 }
 
-// recordOf returns what an entry in the history of s says by itself, or nil if it says nothing.
-func recordOf(s *server, e history.Entry, playing bool) *record {
-	h := &s.history
+// recordOf returns what an entry in the ledger of s says by itself, or nil if it says nothing.
+func recordOf(s *server, e ledger.Entry, playing bool) *record {
+	l := &s.ledger
 	rec := &record{server: s, digest: e.Digest, at: e.At}
 	switch {
-	case !playing && e.Role == history.RoleOpened && h.ReplyHeld:
+	case !playing && e.Role == ledger.RoleOpened && l.ReplyHeld:
 		return nil // it was told of no server, and may have another
-	case !playing, e.Role == history.RoleEnded:
+	case !playing, e.Role == ledger.RoleEnded:
 		rec.state = recordEnded
-	case h.Shared, e.Role != history.RoleOpened:
+	case l.Shared, e.Role != ledger.RoleOpened:
 		rec.state = recordKept
-	case !h.TakeBackAt.IsZero():
+	case !l.TakeBackAt.IsZero():
 		rec.state = recordUnreplied
 		rec.origin = originCluster
-		rec.takeBackAt = h.TakeBackAt
+		rec.takeBackAt = l.TakeBackAt
 	default:
 		rec.state = recordInherited
 	}
@@ -51,7 +51,7 @@ func recordOf(s *server, e history.Entry, playing bool) *record {
 }
 
 // merge returns the record that a key has from now on, given the one that it had, which
-// may be nil, and the one just read from a history. It may change and return either.
+// may be nil, and the one just read from a ledger. It may change and return either.
 func merge(known, read *record) *record {
 	switch {
 	case known == nil:
@@ -79,14 +79,14 @@ func merge(known, read *record) *record {
 	return known
 }
 
-// updateRecords reads the history of the server's next stored form, which is nil if it is gone. It needs the lock.
+// updateRecords reads the ledger of the server's next stored form, which is nil if it is gone. It needs the lock.
 func (a *Allocator) updateRecords(s *server, latest *agonesv1.GameServer) {
-	previous := s.history
-	changed := latest != nil && (s.stored == nil || !history.Same(s.stored, latest))
+	previous := s.ledger
+	changed := latest != nil && (s.stored == nil || !ledger.Same(s.stored, latest))
 	if changed {
-		s.history = history.Of(latest)
+		s.ledger = ledger.Of(latest)
 	}
-	if opener := previous.Opener().Key; inMatch(s.stored) && (!inMatch(latest) || opener != s.history.Opener().Key) {
+	if opener := previous.Opener().Key; inMatch(s.stored) && (!inMatch(latest) || opener != s.ledger.Opener().Key) {
 		for _, rec := range s.records {
 			rec.apply(eventMatchEnded)
 		}
@@ -99,13 +99,13 @@ func (a *Allocator) updateRecords(s *server, latest *agonesv1.GameServer) {
 		a.readRecords(s, inMatch(latest))
 	}
 	if latest == nil {
-		s.history.Entries = nil // ended records keep s in memory
+		s.ledger.Entries = nil // ended records keep s in memory
 	}
 }
 
 // readRecords needs the lock.
 func (a *Allocator) readRecords(s *server, playing bool) {
-	for _, e := range s.history.Entries {
+	for _, e := range s.ledger.Entries {
 		read := recordOf(s, e, playing)
 		if read == nil {
 			continue
@@ -138,11 +138,11 @@ func (a *Allocator) forgetBefore(cutoff time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	maps.DeleteFunc(a.records, func(key string, rec *record) bool {
-		opener := rec.state.live() && rec.server.history.Opener().Key == key
+		opener := rec.state.live() && rec.server.ledger.Opener().Key == key
 		return rec.at.Before(cutoff) && !opener
 	})
 	for _, s := range a.servers {
-		opener := a.records[s.history.Opener().Key]
+		opener := a.records[s.ledger.Opener().Key]
 		s.records = slices.DeleteFunc(s.records, func(rec *record) bool { return rec.at.Before(cutoff) && rec != opener })
 	}
 }

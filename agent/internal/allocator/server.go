@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/internal/wait"
 )
 
@@ -18,9 +18,9 @@ type server struct {
 	uid  types.UID
 
 	stored  *agonesv1.GameServer // nil once it is gone
-	history history.History      // of stored
+	ledger  ledger.Ledger        // of stored
 	changes wait.Broadcast       // of stored, or of the state of one of its records
-	// records are the live ones of its present match, which may be more than its history has room for.
+	// records are the live ones of its present match, which may be more than its ledger has room for.
 	records []*record
 	// expectsPod makes a missing Pod a loss. Until then, it may just be newer than the cache.
 	expectsPod bool
@@ -29,7 +29,7 @@ type server struct {
 	batch  *batch // set in writerWriting and writerStuck
 	queue  []*job // the claims that follow the batch, in order
 
-	// projected is stored as the claims will leave it, and projectedHeld likewise history.ReplyHeld.
+	// projected is stored as the claims will leave it, and projectedHeld likewise ledger.ReplyHeld.
 	projected     *agonesv1.GameServer
 	projectedHeld bool
 }
@@ -75,7 +75,7 @@ func (a *Allocator) update(s *server, latest *agonesv1.GameServer) {
 // reproject works out the server's projection anew, and offers it to those who wait.
 func (a *Allocator) reproject(s *server) {
 	s.projected = s.stored
-	s.projectedHeld = s.history.ReplyHeld && inMatch(s.stored)
+	s.projectedHeld = s.ledger.ReplyHeld && inMatch(s.stored)
 	if s.stored == nil {
 		a.index.Remove(s.uid)
 		return
@@ -106,7 +106,7 @@ func (s *server) project(j *job) {
 }
 
 // batchLanded reports whether the store shows the write that is under way.
-func (s *server) batchLanded() bool { return s.batch != nil && s.history.Write == s.batch.token }
+func (s *server) batchLanded() bool { return s.batch != nil && s.ledger.Write == s.batch.token }
 
 func inMatch(gs *agonesv1.GameServer) bool {
 	return gs != nil && gs.Status.State == agonesv1.StateAllocated && gs.DeletionTimestamp == nil

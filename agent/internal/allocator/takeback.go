@@ -3,7 +3,7 @@ package allocator
 import (
 	"time"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
@@ -117,16 +117,16 @@ func (r *record) awaitRepeat(until time.Time) {
 }
 
 // mayAnswer reports whether a reply may name the server of a live record.
-func mayAnswer(state recordState, h *history.History, now time.Time) bool {
+func mayAnswer(state recordState, l *ledger.Ledger, now time.Time) bool {
 	// Past the deadline for confirming, a Shutdown may be on its way with no seal.
-	overdue := !h.ConfirmBy.IsZero() && !h.Shared && !now.Before(h.ConfirmBy)
-	return state != recordRevoked && !h.Sealed && !h.ReplyHeld && !overdue
+	overdue := !l.ConfirmBy.IsZero() && !l.Shared && !now.Before(l.ConfirmBy)
+	return state != recordRevoked && !l.Sealed && !l.ReplyHeld && !overdue
 }
 
 // A snapshot is all that the rule reads of one server that has not failed or begun to shut down.
 type snapshot struct {
 	allocated bool
-	history   *history.History
+	ledger    *ledger.Ledger
 	// opener is the record of the request that opened the match. With no record, its state is recordEnded.
 	opener record
 	// hasSidecar is false for a server outside the cluster. flushed says that no call of the game is on its way.
@@ -152,24 +152,24 @@ const (
 
 // decide returns the next step. With none, it returns when time alone could bring one, or zero for never.
 func decide(s *snapshot) (next step, recheckAt time.Time) {
-	h := s.history
+	l := s.ledger
 	switch {
-	case !s.allocated && (h.Sealed || !h.ConfirmBy.IsZero()):
+	case !s.allocated && (l.Sealed || !l.ConfirmBy.IsZero()):
 		// A client can start the next match by writing the state itself, which would leave these in force against it.
 		return stepCloseMatch, time.Time{}
-	case !s.allocated, h.Shared, h.Opener().Key == "":
+	case !s.allocated, l.Shared, l.Opener().Key == "":
 		return stepNone, time.Time{}
 	}
 	next, recheckAt = decideOnProof(s)
-	if h.ConfirmBy.IsZero() {
+	if l.ConfirmBy.IsZero() {
 		return next, recheckAt
 	}
 	due := confirmationDue(s)
 	if !s.now.Before(due) {
 		return stepTakeBackUnconfirmed, time.Time{}
 	}
-	if s.now.Before(h.ConfirmBy) {
-		due = h.ConfirmBy // a sidecar that is cut off now may be back by then, and get no grace
+	if s.now.Before(l.ConfirmBy) {
+		due = l.ConfirmBy // a sidecar that is cut off now may be back by then, and get no grace
 	}
 	if next == stepNone && (recheckAt.IsZero() || due.Before(recheckAt)) {
 		recheckAt = due
@@ -179,22 +179,22 @@ func decide(s *snapshot) (next step, recheckAt time.Time) {
 
 // decideOnProof is the part of decide that rests on no caller's having been given the server.
 func decideOnProof(s *snapshot) (next step, recheckAt time.Time) {
-	h, rec := s.history, &s.opener
+	l, rec := s.ledger, &s.opener
 	awaitsRepeat := rec.state == recordUnreplied && !rec.takeBackAt.IsZero()
 	switch {
-	case rec.state == recordRevoked && (h.Sealed || rec.origin == originNone):
+	case rec.state == recordRevoked && (l.Sealed || rec.origin == originNone):
 		return stepTakeBackUnanswered, time.Time{}
 	case rec.state == recordRevoked:
 		return stepSeal, time.Time{}
-	case !awaitsRepeat && h.Sealed:
+	case !awaitsRepeat && l.Sealed:
 		return stepUnseal, time.Time{}
 	case !awaitsRepeat:
 		return stepNone, time.Time{}
 	case !s.now.Before(rec.takeBackAt):
 		return stepRevoke, time.Time{}
-	case rec.origin == originCluster && !h.Sealed:
+	case rec.origin == originCluster && !l.Sealed:
 		return stepSeal, time.Time{}
-	case rec.origin == originCluster && h.TakeBackAt.UnixMilli() != rec.takeBackAt.UnixMilli():
+	case rec.origin == originCluster && l.TakeBackAt.UnixMilli() != rec.takeBackAt.UnixMilli():
 		return stepStoreProof, time.Time{}
 	default:
 		return stepNone, rec.takeBackAt
@@ -205,14 +205,14 @@ func decideOnProof(s *snapshot) (next step, recheckAt time.Time) {
 // may be on it whose game could not be heard, for want of an agent or of a link to its sidecar.
 // Such a game gets the grace period to confirm.
 func confirmationDue(s *snapshot) time.Time {
-	due := s.history.ConfirmBy
-	if !s.hasSidecar || s.history.ReplyHeld {
+	due := s.ledger.ConfirmBy
+	if !s.hasSidecar || s.ledger.ReplyHeld {
 		return due
 	}
 	if !s.flushed {
 		due = due.Add(s.grace)
 	}
-	if heardBy := s.termBegan.Add(s.grace); s.history.Opener().At.Before(s.termBegan) && heardBy.After(due) {
+	if heardBy := s.termBegan.Add(s.grace); s.ledger.Opener().At.Before(s.termBegan) && heardBy.After(due) {
 		return heardBy
 	}
 	return due

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 )
 
 func TestEveryTransitionOfARecord(t *testing.T) {
@@ -35,12 +35,12 @@ func TestEveryTransitionOfARecord(t *testing.T) {
 func second(n int64) time.Time { return time.Unix(n, 0) }
 
 func TestDecide(t *testing.T) {
-	type h = history.History
+	type h = ledger.Ledger
 	waits := func(from origin, until int64) record {
 		return record{state: recordUnreplied, origin: from, takeBackAt: second(until)}
 	}
 	for name, tc := range map[string]struct {
-		history              h
+		ledger               h
 		opener               record
 		ready, unheard, last bool // the match is over; the sidecar is not flushed; the last leader opened it
 		want                 step
@@ -50,48 +50,48 @@ func TestDecide(t *testing.T) {
 		"so is one that is about to be":           {opener: record{state: recordUnreplied, origin: originCluster}},
 
 		"an id that gave up is sealed": {opener: waits(originCluster, 110), want: stepSeal},
-		"then its proof is stored":     {history: h{Sealed: true}, opener: waits(originCluster, 110), want: stepStoreProof},
+		"then its proof is stored":     {ledger: h{Sealed: true}, opener: waits(originCluster, 110), want: stepStoreProof},
 		"then it waits for a repeat": {
-			history: h{Sealed: true, TakeBackAt: second(110)}, opener: waits(originCluster, 110), recheckAt: second(110),
+			ledger: h{Sealed: true, TakeBackAt: second(110)}, opener: waits(originCluster, 110), recheckAt: second(110),
 		},
 		"an attempt waits with no write":       {opener: waits(originHub, 110), recheckAt: second(110)},
 		"with no repeat in time it is revoked": {opener: waits(originHub, 100), want: stepRevoke},
 		"a revoked server is sealed first":     {opener: record{state: recordRevoked}, want: stepSeal},
 		"and then taken back": {
-			history: h{Sealed: true}, opener: record{state: recordRevoked}, want: stepTakeBackUnanswered,
+			ledger: h{Sealed: true}, opener: record{state: recordRevoked}, want: stepTakeBackUnanswered,
 		},
 		"a request with no id needs no seal": {
 			opener: record{state: recordRevoked, origin: originNone}, want: stepTakeBackUnanswered,
 		},
 		"a repeat has the seal removed": {
-			history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordUnreplied}, want: stepUnseal,
+			ledger: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordUnreplied}, want: stepUnseal,
 		},
 		"a seal that proves nothing is removed": {
-			history: h{Sealed: true}, opener: record{state: recordInherited}, want: stepUnseal,
+			ledger: h{Sealed: true}, opener: record{state: recordInherited}, want: stepUnseal,
 		},
 		"so is one on a server that was answered": {
-			history: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordKept}, want: stepUnseal,
+			ledger: h{Sealed: true, TakeBackAt: second(99)}, opener: record{state: recordKept}, want: stepUnseal,
 		},
 		"a shared match is never taken back": {
-			history: h{Shared: true, ConfirmBy: second(1)}, opener: record{state: recordRevoked},
+			ledger: h{Shared: true, ConfirmBy: second(1)}, opener: record{state: recordRevoked},
 		},
 
-		"a game has until its deadline": {history: h{ConfirmBy: second(105)}, unheard: true, recheckAt: second(105)},
+		"a game has until its deadline": {ledger: h{ConfirmBy: second(105)}, unheard: true, recheckAt: second(105)},
 		"the earlier of two times is kept": {
-			history: h{ConfirmBy: second(120)}, opener: waits(originHub, 110), recheckAt: second(110),
+			ledger: h{ConfirmBy: second(120)}, opener: waits(originHub, 110), recheckAt: second(110),
 		},
 		"a silent game is taken back": {
-			history: h{ConfirmBy: second(100)}, opener: record{state: recordKept}, want: stepTakeBackUnconfirmed,
+			ledger: h{ConfirmBy: second(100)}, opener: record{state: recordKept}, want: stepTakeBackUnconfirmed,
 		},
-		"one that is cut off gets longer": {history: h{ConfirmBy: second(100)}, unheard: true, recheckAt: second(130)},
-		"so does one that had no agent":   {history: h{ConfirmBy: second(50)}, last: true, recheckAt: second(120)},
+		"one that is cut off gets longer": {ledger: h{ConfirmBy: second(100)}, unheard: true, recheckAt: second(130)},
+		"so does one that had no agent":   {ledger: h{ConfirmBy: second(50)}, last: true, recheckAt: second(120)},
 		"but not if no player can know of it": {
-			history: h{ConfirmBy: second(50), ReplyHeld: true}, unheard: true, last: true, want: stepTakeBackUnconfirmed,
+			ledger: h{ConfirmBy: second(50), ReplyHeld: true}, unheard: true, last: true, want: stepTakeBackUnconfirmed,
 		},
 
-		"a deadline does not outlast its match": {history: h{ConfirmBy: second(50)}, ready: true, want: stepCloseMatch},
+		"a deadline does not outlast its match": {ledger: h{ConfirmBy: second(50)}, ready: true, want: stepCloseMatch},
 		"nor does a seal": {
-			history: h{Sealed: true}, ready: true, opener: record{state: recordEnded}, want: stepCloseMatch,
+			ledger: h{Sealed: true}, ready: true, opener: record{state: recordEnded}, want: stepCloseMatch,
 		},
 		"a Ready server is never taken back": {ready: true, opener: record{state: recordRevoked, origin: originNone}},
 	} {
@@ -100,9 +100,9 @@ func TestDecide(t *testing.T) {
 			if tc.last {
 				opened = second(10)
 			}
-			tc.history.Entries = []history.Entry{{Role: history.RoleOpened, Key: "key", At: opened}}
+			tc.ledger.Entries = []ledger.Entry{{Role: ledger.RoleOpened, Key: "key", At: opened}}
 			got, recheckAt := decide(&snapshot{
-				allocated: !tc.ready, history: &tc.history, opener: tc.opener, hasSidecar: true, flushed: !tc.unheard,
+				allocated: !tc.ready, ledger: &tc.ledger, opener: tc.opener, hasSidecar: true, flushed: !tc.unheard,
 				termBegan: second(90), now: second(100), grace: 30 * time.Second,
 			})
 			if got != tc.want || !recheckAt.Equal(tc.recheckAt) {
@@ -113,11 +113,11 @@ func TestDecide(t *testing.T) {
 }
 
 func TestRecordOf(t *testing.T) {
-	type h = history.History
-	const opened, joined, over = history.RoleOpened, history.RoleJoined, history.RoleEnded
+	type h = ledger.Ledger
+	const opened, joined, over = ledger.RoleOpened, ledger.RoleJoined, ledger.RoleEnded
 	for name, tc := range map[string]struct {
-		history h
-		role    history.Role
+		ledger  h
+		role    ledger.Role
 		playing bool
 		want    recordState
 	}{
@@ -129,11 +129,11 @@ func TestRecordOf(t *testing.T) {
 		"an earlier match is over":          {h{}, over, true, recordEnded},
 		"so is that of a server not in one": {h{}, opened, false, recordEnded},
 	} {
-		if got := recordOf(&server{history: tc.history}, history.Entry{Role: tc.role}, tc.playing); got.state != tc.want {
+		if got := recordOf(&server{ledger: tc.ledger}, ledger.Entry{Role: tc.role}, tc.playing); got.state != tc.want {
 			t.Errorf("%s: state %d, want %d", name, got.state, tc.want)
 		}
 	}
-	if got := recordOf(&server{history: h{ReplyHeld: true}}, history.Entry{Role: opened}, false); got != nil {
+	if got := recordOf(&server{ledger: h{ReplyHeld: true}}, ledger.Entry{Role: opened}, false); got != nil {
 		t.Errorf("a match that ended before its held reply leaves the record %+v, want none", got)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	"github.com/regatta-dev/regatta/internal/wait"
@@ -175,7 +175,7 @@ func (a *Allocator) probe(ctx context.Context, s *server, b *batch, superseded b
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
-	return err == nil && gs.UID == s.uid && history.Of(gs).Write == b.token, err
+	return err == nil && gs.UID == s.uid && ledger.Of(gs).Write == b.token, err
 }
 
 func (a *Allocator) announce(b *batch) {

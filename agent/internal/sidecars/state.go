@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/internal/sdkrules"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
@@ -91,7 +91,7 @@ func allocate(gs *agonesv1.GameServer, now time.Time) (event, error) {
 		return event{}, err
 	}
 	before := latestAllocation(gs)
-	history.NoteSDKAllocate(gs)
+	ledger.NoteSDKAllocate(gs)
 	gs.MarkAllocated(now)
 	gs.Annotations[annotationOwnAllocation] = gs.Annotations[agonesv1.AnnotationLastAllocated] + " " + before
 	return event{reason: string(agonesv1.StateAllocated), message: stateChanged}, nil

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 )
 
 func TestStateCalls(t *testing.T) {
@@ -150,9 +150,9 @@ func TestReadyBringsThePodsAddressInTheSameWrite(t *testing.T) {
 
 func TestAllocateConfirmsAndStamps(t *testing.T) {
 	gs := allocatedAt(noon().Add(-time.Second))
-	gs.Annotations[history.AnnotationConfirmBy] = noon().Format(time.RFC3339)
+	gs.Annotations[ledger.AnnotationConfirmBy] = noon().Format(time.RFC3339)
 	batchOf(1, allocateCall()).applyTo(gs)
-	if deadline, waiting := gs.Annotations[history.AnnotationConfirmBy]; waiting {
+	if deadline, waiting := gs.Annotations[ledger.AnnotationConfirmBy]; waiting {
 		t.Errorf("the server still waits for a confirmation by %s", deadline)
 	}
 	if got, want := gs.Annotations[agonesv1.AnnotationLastAllocated], "2030-01-01T12:00:00Z"; got != want {

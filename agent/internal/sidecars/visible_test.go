@@ -7,13 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 )
 
 func TestAGameSeesNoPrivateRecord(t *testing.T) {
 	gs := serverIn(agonesv1.StateReady)
 	batchOf(1, allocateCall(), annotationCall("map", "harbour")).applyTo(gs)
-	gs.Annotations[history.Annotation] = "hashes of request ids"
+	gs.Annotations[ledger.Annotation] = "hashes of request ids"
 	gs.Annotations[agonesv1.AnnotationTTLAfterFailed] = "1h"
 
 	want := map[string]string{
@@ -25,7 +25,7 @@ func TestAGameSeesNoPrivateRecord(t *testing.T) {
 	if diff := cmp.Diff(want, visible(gs).GetObjectMeta().GetAnnotations()); diff != "" {
 		t.Errorf("annotations (-want +got):\n%s", diff)
 	}
-	if gs.Annotations[history.Annotation] == "" {
+	if gs.Annotations[ledger.Annotation] == "" {
 		t.Error("hiding the record removed it from the shared server")
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/allocapi/hubcall"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/attempt"
@@ -120,7 +120,7 @@ func (c *cluster) observe(old, latest *agonesv1.GameServer) {
 	case agonesv1.StateAllocated:
 		c.w.after(d.between(time.Millisecond, 2*time.Second), func() { c.refill(latest.Labels[agonesv1.LabelFleet]) })
 		if d.percent(70) {
-			c.w.after(d.between(time.Millisecond, 2500*time.Millisecond), func() { c.editMatch(latest, history.NoteSDKAllocate) })
+			c.w.after(d.between(time.Millisecond, 2500*time.Millisecond), func() { c.editMatch(latest, ledger.NoteSDKAllocate) })
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/attempt"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
@@ -220,7 +220,7 @@ func (j *judge) stored(c *cluster, old, latest *agonesv1.GameServer) {
 }
 
 func (m *match) openerKey() string {
-	h := history.Of(m.opened)
+	h := ledger.Of(m.opened)
 	return h.Opener().Key
 }
 

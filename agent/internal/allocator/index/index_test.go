@@ -180,7 +180,7 @@ func (w world) change(x *Index, n *naive) {
 	}
 }
 
-func TestPickAgreesWithANaivePickerAfterAnyHistory(t *testing.T) {
+func TestPickAgreesWithANaivePickerAfterAnyLedger(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := world{rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))}
 		x := New()

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/internal/wait"
 )
 
@@ -89,11 +89,11 @@ func (s *Set) expired(allocated time.Time) bool { return time.Since(allocated) >
 // Add takes in the ids of a server that is being deleted, or is gone. It reports whether the
 // deletion should wait, which it should until they are stored, but for no more than MaxHold.
 func (s *Set) Add(gs *agonesv1.GameServer) (hold bool) {
-	h := history.Of(gs)
-	h.Close()
+	l := ledger.Of(gs)
+	l.Close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, e := range h.Entries {
+	for _, e := range l.Entries {
 		switch {
 		case !e.CallersID || s.expired(e.At) || !e.At.After(s.allocated[e.Key]):
 		case len(s.allocated) >= MaxIDs:

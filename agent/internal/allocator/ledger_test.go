@@ -13,7 +13,7 @@ import (
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
-// In each history, callers with short deadlines meet lost, late and
+// In each ledger, callers with short deadlines meet lost, late and
 // unacknowledged writes, and up to three handovers. Some repeat their ids and some have none.
 func TestGuaranteesHoldWhateverBecomesOfTheWrites(t *testing.T) {
 	const callers = 40

@@ -1,4 +1,4 @@
-package history_test
+package ledger_test
 
 import (
 	"testing"
@@ -7,23 +7,23 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 )
 
 // Agents of other releases read and write this text: never change an expected value.
 func TestEveryStoredFormIsStable(t *testing.T) {
 	at := time.UnixMilli(1_800_000_000_123)
-	for text, want := range map[string]history.History{
+	for text, want := range map[string]ledger.Ledger{
 		"1 w -":                      {Write: "w"},
-		"1 w -h o.k.d.1800000000123": {Write: "w", ReplyHeld: true, Entries: []history.Entry{{Role: history.RoleOpened, Key: "k", Digest: "d", At: at}}},
-		"1 w -hx o.k.d.+1800000000123": {Write: "w", Sealed: true, Entries: []history.Entry{
-			{Role: history.RoleOpened, Key: "k", Digest: "d", At: at, CallersID: true},
+		"1 w -h o.k.d.1800000000123": {Write: "w", ReplyHeld: true, Entries: []ledger.Entry{{Role: ledger.RoleOpened, Key: "k", Digest: "d", At: at}}},
+		"1 w -hx o.k.d.+1800000000123": {Write: "w", Sealed: true, Entries: []ledger.Entry{
+			{Role: ledger.RoleOpened, Key: "k", Digest: "d", At: at, CallersID: true},
 		}},
 		"1 w -hxw": {Write: "w", Sealed: true, ReplyHeld: true},
-		"1 w -s e.k-1.d_1.1800000000123 o.k2..1800000000123 j.k3.d3.1800000000123": {Write: "w", Shared: true, Entries: []history.Entry{
-			{Role: history.RoleEnded, Key: "k-1", Digest: "d_1", At: at},
-			{Role: history.RoleOpened, Key: "k2", At: at},
-			{Role: history.RoleJoined, Key: "k3", Digest: "d3", At: at},
+		"1 w -s e.k-1.d_1.1800000000123 o.k2..1800000000123 j.k3.d3.1800000000123": {Write: "w", Shared: true, Entries: []ledger.Entry{
+			{Role: ledger.RoleEnded, Key: "k-1", Digest: "d_1", At: at},
+			{Role: ledger.RoleOpened, Key: "k2", At: at},
+			{Role: ledger.RoleJoined, Key: "k3", Digest: "d3", At: at},
 		}},
 	} {
 		var gs agonesv1.GameServer
@@ -31,7 +31,7 @@ func TestEveryStoredFormIsStable(t *testing.T) {
 		if diff := cmp.Diff(map[string]string{"regatta.dev/allocations": text}, gs.Annotations); diff != "" {
 			t.Errorf("Put() (-want +got):\n%s", diff)
 		}
-		if diff := cmp.Diff(want, history.Of(&gs)); diff != "" {
+		if diff := cmp.Diff(want, ledger.Of(&gs)); diff != "" {
 			t.Errorf("Of(%q) (-want +got):\n%s", text, diff)
 		}
 	}
@@ -41,14 +41,14 @@ func TestEveryStoredFormIsStable(t *testing.T) {
 func TestAStoredProofReadsAsAHeldReplyAndKeepsTheRealDeadline(t *testing.T) {
 	takeBackAt, confirmBy := time.UnixMilli(1_800_000_000_000), time.UnixMilli(1_800_000_060_000)
 	for _, tc := range []struct {
-		history        history.History
+		ledger         ledger.Ledger
 		text, deadline string
 	}{
-		{history.History{}, "1 w -hxd1800000000000", "2027-01-15T08:00:00Z"},
-		{history.History{ConfirmBy: confirmBy}, "1 w -hx1800000000000", "2027-01-15T08:01:00Z"},
-		{history.History{ConfirmBy: confirmBy, ReplyHeld: true}, "1 w -hxw1800000000000", "2027-01-15T08:01:00Z"},
+		{ledger.Ledger{}, "1 w -hxd1800000000000", "2027-01-15T08:00:00Z"},
+		{ledger.Ledger{ConfirmBy: confirmBy}, "1 w -hx1800000000000", "2027-01-15T08:01:00Z"},
+		{ledger.Ledger{ConfirmBy: confirmBy, ReplyHeld: true}, "1 w -hxw1800000000000", "2027-01-15T08:01:00Z"},
 	} {
-		want := tc.history
+		want := tc.ledger
 		want.Write = "w"
 		want.Sealed = true
 		want.TakeBackAt = takeBackAt
@@ -58,7 +58,7 @@ func TestAStoredProofReadsAsAHeldReplyAndKeepsTheRealDeadline(t *testing.T) {
 		if diff := cmp.Diff(stored, gs.Annotations); diff != "" {
 			t.Errorf("Put() (-want +got):\n%s", diff)
 		}
-		if diff := cmp.Diff(want, history.Of(&gs)); diff != "" {
+		if diff := cmp.Diff(want, ledger.Of(&gs)); diff != "" {
 			t.Errorf("Of(%q) (-want +got):\n%s", tc.text, diff)
 		}
 	}

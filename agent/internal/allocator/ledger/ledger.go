@@ -1,7 +1,7 @@
-// Package history keeps, on each GameServer, a record of the requests that it
+// Package ledger keeps, on each GameServer, a record of the requests that it
 // was given to. The record travels in the write that allocates, so it cannot
 // disagree with the server's state, and it outlives the agent.
-package history
+package ledger
 
 import (
 	"slices"
@@ -13,8 +13,8 @@ import (
 // MaxEntries bounds the entries kept beside the one that opened the match.
 const MaxEntries = 256
 
-// History is the allocations of one server. A match is one unbroken stay in Allocated.
-type History struct {
+// Ledger is the allocations of one server. A match is one unbroken stay in Allocated.
+type Ledger struct {
 	// Write is unique to the latest write that allocated, or that fenced one which
 	// tried to. It tells whether a write whose reply was lost took place.
 	Write string
@@ -28,7 +28,7 @@ type History struct {
 	// A leader must first remove the seal, by a write that competes with any take-back.
 	Sealed bool
 	// TakeBackAt, unless it is zero, is proof that no reply has named the server, and
-	// says when to stop waiting for a repeat. Only a sealed history has it.
+	// says when to stop waiting for a repeat. Only a sealed ledger has it.
 	TakeBackAt time.Time
 	// Entries are oldest first. At most one has RoleOpened.
 	Entries []Entry
@@ -58,8 +58,8 @@ const (
 )
 
 // Opener returns the entry that opened the match. Its key is empty if no request did.
-func (h *History) Opener() Entry {
-	for _, e := range h.Entries {
+func (l *Ledger) Opener() Entry {
+	for _, e := range l.Entries {
 		if e.Role == RoleOpened {
 			return e
 		}
@@ -69,31 +69,31 @@ func (h *History) Opener() Entry {
 
 // Close ends the match. A request whose reply is still held was told of no
 // server, so it is forgotten and remains free to get another.
-func (h *History) Close() {
-	entries := make([]Entry, 0, len(h.Entries)+1)
-	for _, e := range h.Entries {
-		if e.Role != RoleOpened || !h.ReplyHeld {
+func (l *Ledger) Close() {
+	entries := make([]Entry, 0, len(l.Entries)+1)
+	for _, e := range l.Entries {
+		if e.Role != RoleOpened || !l.ReplyHeld {
 			e.Role = RoleEnded
 			entries = append(entries, e)
 		}
 	}
-	*h = History{Write: h.Write, Entries: entries}
+	*l = Ledger{Write: l.Write, Entries: entries}
 }
 
 // Unseal lets the opening request be answered again, and so gives up the proof that it never was.
-func (h *History) Unseal() {
-	h.Sealed = false
-	h.TakeBackAt = time.Time{}
+func (l *Ledger) Unseal() {
+	l.Sealed = false
+	l.TakeBackAt = time.Time{}
 }
 
 // Trim drops the entries from before cutoff, then the oldest of those over
 // MaxEntries. The opener stays: its server may yet have to be taken back.
-func (h *History) Trim(cutoff time.Time) {
-	excess := len(h.Entries) - MaxEntries
-	if h.Opener().Key != "" {
+func (l *Ledger) Trim(cutoff time.Time) {
+	excess := len(l.Entries) - MaxEntries
+	if l.Opener().Key != "" {
 		excess--
 	}
-	h.Entries = slices.DeleteFunc(h.Entries, func(e Entry) bool {
+	l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool {
 		drop := e.Role != RoleOpened && (excess > 0 || e.At.Before(cutoff))
 		if drop {
 			excess--
@@ -107,12 +107,12 @@ func (h *History) Trim(cutoff time.Time) {
 // nothing of who was told of the server, and so leaves a seal in place. On any
 // other it starts a match that is the game's own, which no request can claim.
 func NoteSDKAllocate(gs *agonesv1.GameServer) {
-	h := Of(gs)
+	l := Of(gs)
 	if gs.Status.State == agonesv1.StateAllocated {
-		h.ReplyHeld = false
-		h.ConfirmBy = time.Time{}
+		l.ReplyHeld = false
+		l.ConfirmBy = time.Time{}
 	} else {
-		h.Close()
+		l.Close()
 	}
-	h.Put(gs)
+	l.Put(gs)
 }

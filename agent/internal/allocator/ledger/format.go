@@ -1,4 +1,4 @@
-package history
+package ledger
 
 import (
 	"strconv"
@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// Annotation holds the history. Neither games nor callers see it.
+	// Annotation holds the ledger. Neither games nor callers see it.
 	Annotation = "regatta.dev/allocations"
-	// AnnotationConfirmBy holds History.ConfirmBy, in RFC 3339, where games and callers do see it.
+	// AnnotationConfirmBy holds Ledger.ConfirmBy, in RFC 3339, where games and callers do see it.
 	AnnotationConfirmBy = "regatta.dev/confirm-by"
 )
 
@@ -34,38 +34,38 @@ const (
 // If it rewrites the text it drops the rest, which loses a proof but ends no match.
 const version = "1"
 
-// Of returns the server's history.
-func Of(gs *agonesv1.GameServer) History {
+// Of returns the server's ledger.
+func Of(gs *agonesv1.GameServer) Ledger {
 	var confirmBy time.Time
 	if text, ok := gs.Annotations[AnnotationConfirmBy]; ok {
 		confirmBy, _ = time.Parse(time.RFC3339Nano, text) // what is no time sets no deadline
 	}
-	h, ok := parse(gs.Annotations[Annotation], confirmBy)
+	l, ok := parse(gs.Annotations[Annotation], confirmBy)
 	if !ok {
-		return History{ConfirmBy: confirmBy} // which errs on the safe side: with no opener, nothing is taken back
+		return Ledger{ConfirmBy: confirmBy} // which errs on the safe side: with no opener, nothing is taken back
 	}
-	return h
+	return l
 }
 
-// Same reports whether two versions of a server have one history, without parsing it.
+// Same reports whether two versions of a server have one ledger, without parsing it.
 func Same(a, b *agonesv1.GameServer) bool {
 	return a.Annotations[Annotation] == b.Annotations[Annotation] &&
 		a.Annotations[AnnotationConfirmBy] == b.Annotations[AnnotationConfirmBy]
 }
 
-// Put stores the history on the server.
-func (h *History) Put(gs *agonesv1.GameServer) {
-	if h.Write != "" {
-		metav1.SetMetaDataAnnotation(&gs.ObjectMeta, Annotation, h.format())
+// Put stores the ledger on the server.
+func (l *Ledger) Put(gs *agonesv1.GameServer) {
+	if l.Write != "" {
+		metav1.SetMetaDataAnnotation(&gs.ObjectMeta, Annotation, l.format())
 	}
-	h.PutDeadline(gs)
+	l.PutDeadline(gs)
 }
 
 // PutDeadline stores only AnnotationConfirmBy.
-func (h *History) PutDeadline(gs *agonesv1.GameServer) {
-	deadline := h.ConfirmBy
+func (l *Ledger) PutDeadline(gs *agonesv1.GameServer) {
+	deadline := l.ConfirmBy
 	if deadline.IsZero() {
-		deadline = h.TakeBackAt
+		deadline = l.TakeBackAt
 	}
 	if deadline.IsZero() {
 		delete(gs.Annotations, AnnotationConfirmBy)
@@ -74,22 +74,22 @@ func (h *History) PutDeadline(gs *agonesv1.GameServer) {
 	}
 }
 
-func (h *History) format() string {
-	text := []byte(version + " " + h.Write + " -")
+func (l *Ledger) format() string {
+	text := []byte(version + " " + l.Write + " -")
 	flag := func(letter byte, set bool) {
 		if set {
 			text = append(text, letter)
 		}
 	}
-	flag('h', h.ReplyHeld || h.Sealed)
-	flag('s', h.Shared)
-	flag('x', h.Sealed)
-	flag('w', h.Sealed && h.ReplyHeld)
-	if !h.TakeBackAt.IsZero() {
-		flag('d', h.ConfirmBy.IsZero())
-		text = strconv.AppendInt(text, h.TakeBackAt.UnixMilli(), 10)
+	flag('h', l.ReplyHeld || l.Sealed)
+	flag('s', l.Shared)
+	flag('x', l.Sealed)
+	flag('w', l.Sealed && l.ReplyHeld)
+	if !l.TakeBackAt.IsZero() {
+		flag('d', l.ConfirmBy.IsZero())
+		text = strconv.AppendInt(text, l.TakeBackAt.UnixMilli(), 10)
 	}
-	for _, e := range h.Entries {
+	for _, e := range l.Entries {
 		text = append(text, " "+string(e.Role)+"."+e.Key+"."+e.Digest+"."...)
 		flag('+', e.CallersID)
 		text = strconv.AppendInt(text, e.At.UnixMilli(), 10)
@@ -97,32 +97,32 @@ func (h *History) format() string {
 	return string(text)
 }
 
-func parse(text string, confirmBy time.Time) (h History, ok bool) {
+func parse(text string, confirmBy time.Time) (l Ledger, ok bool) {
 	words := strings.Fields(text)
 	if len(words) < 3 || words[0] != version {
-		return History{}, false
+		return Ledger{}, false
 	}
 	flags, seal, sealed := strings.Cut(words[2], "x")
-	h = History{Write: words[1], Shared: strings.Contains(flags, "s"), Sealed: sealed}
-	h.ReplyHeld = strings.Contains(flags, "h") && (!sealed || strings.Contains(seal, "w"))
+	l = Ledger{Write: words[1], Shared: strings.Contains(flags, "s"), Sealed: sealed}
+	l.ReplyHeld = strings.Contains(flags, "h") && (!sealed || strings.Contains(seal, "w"))
 	if !strings.Contains(seal, "d") {
-		h.ConfirmBy = confirmBy
+		l.ConfirmBy = confirmBy
 	}
 	if millis, err := strconv.ParseInt(strings.TrimLeft(seal, "wd"), 10, 64); err == nil {
-		h.TakeBackAt = time.UnixMilli(millis)
+		l.TakeBackAt = time.UnixMilli(millis)
 	}
 	for _, word := range words[3:] {
 		parts := strings.Split(word, ".")
 		if len(parts) != 4 {
-			return History{}, false
+			return Ledger{}, false
 		}
 		millis, err := strconv.ParseInt(parts[3], 10, 64)
 		if err != nil {
-			return History{}, false
+			return Ledger{}, false
 		}
-		h.Entries = append(h.Entries, Entry{
+		l.Entries = append(l.Entries, Entry{
 			Role: Role(parts[0]), Key: parts[1], Digest: parts[2], At: time.UnixMilli(millis), CallersID: parts[3][0] == '+',
 		})
 	}
-	return h, true
+	return l, true
 }

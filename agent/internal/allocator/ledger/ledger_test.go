@@ -1,4 +1,4 @@
-package history_test
+package ledger_test
 
 import (
 	"strconv"
@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/history"
+	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 )
 
 func server(state agonesv1.GameServerState, annotations map[string]string) *agonesv1.GameServer {
@@ -19,23 +19,23 @@ func server(state agonesv1.GameServerState, annotations map[string]string) *agon
 
 func TestTheStoredFormIsStable(t *testing.T) {
 	const text = "1 w -hs o.k1.d1.1000 j.k2.d2.2000"
-	want := history.History{Write: "w", ReplyHeld: true, Shared: true, Entries: []history.Entry{
-		{Role: history.RoleOpened, Key: "k1", Digest: "d1", At: time.UnixMilli(1000)},
-		{Role: history.RoleJoined, Key: "k2", Digest: "d2", At: time.UnixMilli(2000)},
+	want := ledger.Ledger{Write: "w", ReplyHeld: true, Shared: true, Entries: []ledger.Entry{
+		{Role: ledger.RoleOpened, Key: "k1", Digest: "d1", At: time.UnixMilli(1000)},
+		{Role: ledger.RoleJoined, Key: "k2", Digest: "d2", At: time.UnixMilli(2000)},
 	}}
 	var gs agonesv1.GameServer
 	want.Put(&gs)
-	if got := gs.Annotations[history.Annotation]; got != text {
+	if got := gs.Annotations[ledger.Annotation]; got != text {
 		t.Errorf("stored %q, want %q", got, text)
 	}
-	if diff := cmp.Diff(want, history.Of(&gs)); diff != "" {
+	if diff := cmp.Diff(want, ledger.Of(&gs)); diff != "" {
 		t.Errorf("Of() (-want +got):\n%s", diff)
 	}
 }
 
 func TestTextThatIsNotUnderstoodNamesNoOpener(t *testing.T) {
 	for _, text := range []string{"", "1", "2 w - o.k.d.1", "1 w - o.k.d.1 j.k", "1 w - o.k.d.soon"} {
-		if l := history.Of(server("", map[string]string{history.Annotation: text})); l.Opener().Key != "" {
+		if l := ledger.Of(server("", map[string]string{ledger.Annotation: text})); l.Opener().Key != "" {
 			t.Errorf("%q has the opener %q", text, l.Opener().Key)
 		}
 	}
@@ -52,16 +52,16 @@ func TestNoteSDKAllocate(t *testing.T) {
 		"a request that was never answered is forgotten": {agonesv1.StateReady, "1 w -h o.k.d.1", "1 w -"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			gs := server(tc.state, map[string]string{history.Annotation: tc.before, history.AnnotationConfirmBy: "2036-01-01T00:00:00Z"})
-			history.NoteSDKAllocate(gs)
-			if diff := cmp.Diff(map[string]string{history.Annotation: tc.want}, gs.Annotations); diff != "" {
+			gs := server(tc.state, map[string]string{ledger.Annotation: tc.before, ledger.AnnotationConfirmBy: "2036-01-01T00:00:00Z"})
+			ledger.NoteSDKAllocate(gs)
+			if diff := cmp.Diff(map[string]string{ledger.Annotation: tc.want}, gs.Annotations); diff != "" {
 				t.Errorf("annotations (-want +got):\n%s", diff)
 			}
 		})
 	}
-	t.Run("a server with no history gets none", func(t *testing.T) {
+	t.Run("a server with no ledger gets none", func(t *testing.T) {
 		gs := server(agonesv1.StateReady, nil)
-		if history.NoteSDKAllocate(gs); gs.Annotations != nil {
+		if ledger.NoteSDKAllocate(gs); gs.Annotations != nil {
 			t.Errorf("annotations = %v", gs.Annotations)
 		}
 	})
@@ -69,13 +69,13 @@ func TestNoteSDKAllocate(t *testing.T) {
 
 func TestTrimKeepsTheOpenerAndTheLatestEntries(t *testing.T) {
 	for name, tc := range map[string]struct{ cutoff, wantOldest int64 }{
-		"by count": {cutoff: 0, wantOldest: 300 - history.MaxEntries + 1},
+		"by count": {cutoff: 0, wantOldest: 300 - ledger.MaxEntries + 1},
 		"by age":   {cutoff: 290, wantOldest: 290},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := history.History{Entries: []history.Entry{{Role: history.RoleOpened, Key: "opener", At: time.Unix(0, 0)}}}
+			l := ledger.Ledger{Entries: []ledger.Entry{{Role: ledger.RoleOpened, Key: "opener", At: time.Unix(0, 0)}}}
 			for i := 1; i <= 300; i++ {
-				l.Entries = append(l.Entries, history.Entry{Role: history.RoleJoined, Key: strconv.Itoa(i), At: time.Unix(int64(i), 0)})
+				l.Entries = append(l.Entries, ledger.Entry{Role: ledger.RoleJoined, Key: strconv.Itoa(i), At: time.Unix(int64(i), 0)})
 			}
 			l.Trim(time.Unix(tc.cutoff, 0))
 			if l.Opener().Key != "opener" || l.Entries[1].At.Unix() != tc.wantOldest || int64(len(l.Entries)) != 302-tc.wantOldest {
