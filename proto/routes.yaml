@@ -76,6 +76,17 @@ http:
     - selector: regatta.hub.v1.Allocator.Explain
       post: /v1/explain
       body: "*"
+    - selector: regatta.hub.v1.Matches.GetMatch
+      get: /v1/matches/{id}
+    - selector: regatta.hub.v1.Matches.ListMatches
+      get: /v1/matches
+    - selector: regatta.hub.v1.Matches.EndMatch
+      post: /v1/matches/{id}:end
+      body: "*"
+    - selector: regatta.hub.v1.Matches.WatchMatches
+      get: /v1/watch/matches
+    - selector: regatta.hub.v1.Matches.ListFailures
+      get: /v1/failures
     - selector: regatta.hub.v1.Views.ListClusters
       get: /v1/clusters
     - selector: regatta.hub.v1.Views.WatchClusters

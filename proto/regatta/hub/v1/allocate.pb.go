@@ -475,7 +475,8 @@ func (x *AllocateRequest) GetLists() map[string]*ListAction {
 
 type Player struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Optional. It tells a repeat from a different request with the same id.
+	// Optional. The match can be found by it. It also tells a repeat from a
+	// different request with the same id.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Round-trip times, by the clusters' `region` label.
 	Latencies     map[string]*durationpb.Duration `protobuf:"bytes,2,rep,name=latencies,proto3" json:"latencies,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -845,10 +846,12 @@ type AllocateResponse struct {
 	Addresses []*AllocateResponse_Address `protobuf:"bytes,6,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	NodeName  string                      `protobuf:"bytes,7,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
 	// The same as cluster, under the name that Agones's replies use.
-	Source        string                               `protobuf:"bytes,8,opt,name=source,proto3" json:"source,omitempty"`
-	Metadata      *Metadata                            `protobuf:"bytes,9,opt,name=metadata,proto3" json:"metadata,omitempty"`
-	Counters      map[string]*AllocateResponse_Counter `protobuf:"bytes,10,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Lists         map[string]*AllocateResponse_List    `protobuf:"bytes,11,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Source   string                               `protobuf:"bytes,8,opt,name=source,proto3" json:"source,omitempty"`
+	Metadata *Metadata                            `protobuf:"bytes,9,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	Counters map[string]*AllocateResponse_Counter `protobuf:"bytes,10,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Lists    map[string]*AllocateResponse_List    `protobuf:"bytes,11,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The match that the request began or joined, for the service Matches.
+	MatchId       string `protobuf:"bytes,12,opt,name=match_id,json=matchId,proto3" json:"match_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -958,6 +961,13 @@ func (x *AllocateResponse) GetLists() map[string]*AllocateResponse_List {
 		return x.Lists
 	}
 	return nil
+}
+
+func (x *AllocateResponse) GetMatchId() string {
+	if x != nil {
+		return x.MatchId
+	}
+	return ""
 }
 
 type ExplainResponse struct {
@@ -1641,7 +1651,7 @@ const file_regatta_hub_v1_allocate_proto_rawDesc = "" +
 	"add_values\x18\x01 \x03(\tR\taddValues\x12#\n" +
 	"\rdelete_values\x18\x02 \x03(\tR\fdeleteValues\x12\x1f\n" +
 	"\bcapacity\x18\x03 \x01(\x03H\x00R\bcapacity\x88\x01\x01B\v\n" +
-	"\t_capacity\"\xaf\a\n" +
+	"\t_capacity\"\xca\a\n" +
 	"\x10AllocateResponse\x12(\n" +
 	"\x10game_server_name\x18\x01 \x01(\tR\x0egameServerName\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12;\n" +
@@ -1654,7 +1664,8 @@ const file_regatta_hub_v1_allocate_proto_rawDesc = "" +
 	"\bmetadata\x18\t \x01(\v2\x18.regatta.hub.v1.MetadataR\bmetadata\x12J\n" +
 	"\bcounters\x18\n" +
 	" \x03(\v2..regatta.hub.v1.AllocateResponse.CountersEntryR\bcounters\x12A\n" +
-	"\x05lists\x18\v \x03(\v2+.regatta.hub.v1.AllocateResponse.ListsEntryR\x05lists\x1a.\n" +
+	"\x05lists\x18\v \x03(\v2+.regatta.hub.v1.AllocateResponse.ListsEntryR\x05lists\x12\x19\n" +
+	"\bmatch_id\x18\f \x01(\tR\amatchId\x1a.\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x1a7\n" +

@@ -70,9 +70,14 @@ type HubStatus struct {
 	// When etcd was found to have lost its data. Unset again after a restore or an apply.
 	EtcdEmptied *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=etcd_emptied,json=etcdEmptied,proto3" json:"etcd_emptied,omitempty"`
 	// What is wrong and what to do about it, for people. Empty if all is well.
-	Problems      []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Problems []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
+	// The history of matches: "Up"; "Away" while its database fails; or "None".
+	History string `protobuf:"bytes,6,opt,name=history,proto3" json:"history,omitempty"`
+	// Its size, and the size at which its oldest records make way.
+	HistorySizeBytes int64 `protobuf:"varint,7,opt,name=history_size_bytes,json=historySizeBytes,proto3" json:"history_size_bytes,omitempty"`
+	HistoryMaxBytes  int64 `protobuf:"varint,8,opt,name=history_max_bytes,json=historyMaxBytes,proto3" json:"history_max_bytes,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *HubStatus) Reset() {
@@ -140,18 +145,42 @@ func (x *HubStatus) GetProblems() []string {
 	return nil
 }
 
+func (x *HubStatus) GetHistory() string {
+	if x != nil {
+		return x.History
+	}
+	return ""
+}
+
+func (x *HubStatus) GetHistorySizeBytes() int64 {
+	if x != nil {
+		return x.HistorySizeBytes
+	}
+	return 0
+}
+
+func (x *HubStatus) GetHistoryMaxBytes() int64 {
+	if x != nil {
+		return x.HistoryMaxBytes
+	}
+	return 0
+}
+
 var File_regatta_hub_v1_status_proto protoreflect.FileDescriptor
 
 const file_regatta_hub_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"\x1bregatta/hub/v1/status.proto\x12\x0eregatta.hub.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xcc\x01\n" +
+	"\x10GetStatusRequest\"\xc0\x02\n" +
 	"\tHubStatus\x12\x12\n" +
 	"\x04etcd\x18\x01 \x01(\tR\x04etcd\x12&\n" +
 	"\x0fetcd_size_bytes\x18\x02 \x01(\x03R\retcdSizeBytes\x12(\n" +
 	"\x10etcd_quota_bytes\x18\x03 \x01(\x03R\x0eetcdQuotaBytes\x12=\n" +
 	"\fetcd_emptied\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vetcdEmptied\x12\x1a\n" +
-	"\bproblems\x18\x05 \x03(\tR\bproblems2R\n" +
+	"\bproblems\x18\x05 \x03(\tR\bproblems\x12\x18\n" +
+	"\ahistory\x18\x06 \x01(\tR\ahistory\x12,\n" +
+	"\x12history_size_bytes\x18\a \x01(\x03R\x10historySizeBytes\x12*\n" +
+	"\x11history_max_bytes\x18\b \x01(\x03R\x0fhistoryMaxBytes2R\n" +
 	"\x06Status\x12H\n" +
 	"\tGetStatus\x12 .regatta.hub.v1.GetStatusRequest\x1a\x19.regatta.hub.v1.HubStatusB;Z9github.com/regatta-dev/regatta/proto/regatta/hub/v1;hubv1b\x06proto3"
 

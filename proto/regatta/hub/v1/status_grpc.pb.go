@@ -28,7 +28,7 @@ const (
 //
 // Status reports on the hub itself. It needs the role view.
 type StatusClient interface {
-	// GetStatus says what the answering replica knows of its etcd. It never waits for etcd.
+	// GetStatus says what the answering replica knows of its etcd and its history. It waits for neither.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*HubStatus, error)
 }
 
@@ -56,7 +56,7 @@ func (c *statusClient) GetStatus(ctx context.Context, in *GetStatusRequest, opts
 //
 // Status reports on the hub itself. It needs the role view.
 type StatusServer interface {
-	// GetStatus says what the answering replica knows of its etcd. It never waits for etcd.
+	// GetStatus says what the answering replica knows of its etcd and its history. It waits for neither.
 	GetStatus(context.Context, *GetStatusRequest) (*HubStatus, error)
 	mustEmbedUnimplementedStatusServer()
 }

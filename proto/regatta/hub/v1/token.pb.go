@@ -27,7 +27,7 @@ type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unique. Logs name the caller by it.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// view, allocate, apply or admin. Both allocate and apply include view.
+	// view, allocate, operate, apply or admin. All include view, and operate includes allocate.
 	Role string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
 	// Where the role holds; "*" is everywhere. An admin's is always "*".
 	Namespaces []string               `protobuf:"bytes,3,rep,name=namespaces,proto3" json:"namespaces,omitempty"`

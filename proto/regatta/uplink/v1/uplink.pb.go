@@ -45,6 +45,8 @@ const (
 	// The deadline came before the game's confirmation.
 	Result_UNCONFIRMED Result_Outcome = 6
 	Result_TAKEN_BACK  Result_Outcome = 7
+	// `found` holds the answer, which may be no match at all.
+	Result_FOUND Result_Outcome = 8
 )
 
 // Enum value maps for Result_Outcome.
@@ -58,6 +60,7 @@ var (
 		5: "ENDED",
 		6: "UNCONFIRMED",
 		7: "TAKEN_BACK",
+		8: "FOUND",
 	}
 	Result_Outcome_value = map[string]int32{
 		"UNKNOWN":     0,
@@ -68,6 +71,7 @@ var (
 		"ENDED":       5,
 		"UNCONFIRMED": 6,
 		"TAKEN_BACK":  7,
+		"FOUND":       8,
 	}
 )
 
@@ -741,8 +745,9 @@ type Call struct {
 	// clock skew nor a message held up on the way lets a write start late.
 	Deadline  *durationpb.Duration `protobuf:"bytes,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	Namespace string               `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// Names one try of one request in one cluster. Opaque, and never reused. A
-	// call without one is answered INVALID at once, and so times the link.
+	// Names one try of one request in one cluster. Opaque, and never reused. The
+	// calls about matches have none. Any other call without one is answered INVALID
+	// at once, and so times the link.
 	Attempt string `protobuf:"bytes,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// Types that are valid to be assigned to Action:
 	//
@@ -751,6 +756,8 @@ type Call struct {
 	//	*Call_AwaitConfirmation_
 	//	*Call_TakeBack_
 	//	*Call_TakeBackIfUnanswered_
+	//	*Call_FindMatches
+	//	*Call_EndMatch
 	Action isCall_Action `protobuf_oneof:"action"`
 	// The W3C traceparent of the hub's span, if it is traced.
 	Traceparent   string `protobuf:"bytes,9,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
@@ -868,6 +875,24 @@ func (x *Call) GetTakeBackIfUnanswered() *Call_TakeBackIfUnanswered {
 	return nil
 }
 
+func (x *Call) GetFindMatches() *FindMatches {
+	if x != nil {
+		if x, ok := x.Action.(*Call_FindMatches); ok {
+			return x.FindMatches
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetEndMatch() *EndMatch {
+	if x != nil {
+		if x, ok := x.Action.(*Call_EndMatch); ok {
+			return x.EndMatch
+		}
+	}
+	return nil
+}
+
 func (x *Call) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
@@ -899,6 +924,14 @@ type Call_TakeBackIfUnanswered_ struct {
 	TakeBackIfUnanswered *Call_TakeBackIfUnanswered `protobuf:"bytes,10,opt,name=take_back_if_unanswered,json=takeBackIfUnanswered,proto3,oneof"`
 }
 
+type Call_FindMatches struct {
+	FindMatches *FindMatches `protobuf:"bytes,11,opt,name=find_matches,json=findMatches,proto3,oneof"`
+}
+
+type Call_EndMatch struct {
+	EndMatch *EndMatch `protobuf:"bytes,12,opt,name=end_match,json=endMatch,proto3,oneof"`
+}
+
 func (*Call_Allocate_) isCall_Action() {}
 
 func (*Call_Repeat_) isCall_Action() {}
@@ -909,6 +942,10 @@ func (*Call_TakeBack_) isCall_Action() {}
 
 func (*Call_TakeBackIfUnanswered_) isCall_Action() {}
 
+func (*Call_FindMatches) isCall_Action() {}
+
+func (*Call_EndMatch) isCall_Action() {}
+
 type Result struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The Call's id.
@@ -916,7 +953,8 @@ type Result struct {
 	Outcome Result_Outcome                 `protobuf:"varint,2,opt,name=outcome,proto3,enum=regatta.uplink.v1.Result_Outcome" json:"outcome,omitempty"`
 	Server  *allocation.AllocationResponse `protobuf:"bytes,3,opt,name=server,proto3" json:"server,omitempty"`
 	// The cause of a failure, for people.
-	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Message       string        `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Found         *FoundMatches `protobuf:"bytes,5,opt,name=found,proto3" json:"found,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -977,6 +1015,13 @@ func (x *Result) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Result) GetFound() *FoundMatches {
+	if x != nil {
+		return x.Found
+	}
+	return nil
 }
 
 type Demand_Fleet struct {
@@ -1046,6 +1091,9 @@ type Call_Allocate struct {
 	// If positive, the agent takes the server back unless its game confirms
 	// within this time.
 	ClaimDeadline *durationpb.Duration `protobuf:"bytes,2,opt,name=claim_deadline,json=claimDeadline,proto3" json:"claim_deadline,omitempty"`
+	// These two go into the match's record, and have no say in the allocation.
+	RequestId     string       `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Players       []*v1.Player `protobuf:"bytes,4,rep,name=players,proto3" json:"players,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1090,6 +1138,20 @@ func (x *Call_Allocate) GetRequest() *allocation.AllocationRequest {
 func (x *Call_Allocate) GetClaimDeadline() *durationpb.Duration {
 	if x != nil {
 		return x.ClaimDeadline
+	}
+	return nil
+}
+
+func (x *Call_Allocate) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *Call_Allocate) GetPlayers() []*v1.Player {
+	if x != nil {
+		return x.Players
 	}
 	return nil
 }
@@ -1255,7 +1317,7 @@ var File_regatta_uplink_v1_uplink_proto protoreflect.FileDescriptor
 
 const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\n" +
-	"\x1eregatta/uplink/v1/uplink.proto\x12\x11regatta.uplink.v1\x1a\x1ballocation/allocation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x19regatta/hub/v1/view.proto\x1a!regatta/uplink/v1/placement.proto\"^\n" +
+	"\x1eregatta/uplink/v1/uplink.proto\x12\x11regatta.uplink.v1\x1a\x1ballocation/allocation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dregatta/hub/v1/allocate.proto\x1a\x19regatta/hub/v1/view.proto\x1a\x1fregatta/uplink/v1/matches.proto\x1a!regatta/uplink/v1/placement.proto\"^\n" +
 	"\fEnrolRequest\x12\x1d\n" +
 	"\n" +
 	"join_token\x18\x01 \x01(\tR\tjoinToken\x12/\n" +
@@ -1304,7 +1366,7 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\x05Fleet\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
-	"\awaiting\x18\x03 \x01(\x05R\awaiting\"\xfa\x05\n" +
+	"\awaiting\x18\x03 \x01(\x05R\awaiting\"\xcc\a\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x125\n" +
 	"\bdeadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bdeadline\x12\x1c\n" +
@@ -1315,22 +1377,28 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\x12await_confirmation\x18\a \x01(\v2).regatta.uplink.v1.Call.AwaitConfirmationH\x00R\x11awaitConfirmation\x12?\n" +
 	"\ttake_back\x18\b \x01(\v2 .regatta.uplink.v1.Call.TakeBackH\x00R\btakeBack\x12e\n" +
 	"\x17take_back_if_unanswered\x18\n" +
-	" \x01(\v2,.regatta.uplink.v1.Call.TakeBackIfUnansweredH\x00R\x14takeBackIfUnanswered\x12 \n" +
-	"\vtraceparent\x18\t \x01(\tR\vtraceparent\x1a\x85\x01\n" +
+	" \x01(\v2,.regatta.uplink.v1.Call.TakeBackIfUnansweredH\x00R\x14takeBackIfUnanswered\x12C\n" +
+	"\ffind_matches\x18\v \x01(\v2\x1e.regatta.uplink.v1.FindMatchesH\x00R\vfindMatches\x12:\n" +
+	"\tend_match\x18\f \x01(\v2\x1b.regatta.uplink.v1.EndMatchH\x00R\bendMatch\x12 \n" +
+	"\vtraceparent\x18\t \x01(\tR\vtraceparent\x1a\xd6\x01\n" +
 	"\bAllocate\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.allocation.AllocationRequestR\arequest\x12@\n" +
-	"\x0eclaim_deadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\rclaimDeadline\x1a\b\n" +
+	"\x0eclaim_deadline\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\rclaimDeadline\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x120\n" +
+	"\aplayers\x18\x04 \x03(\v2\x16.regatta.hub.v1.PlayerR\aplayers\x1a\b\n" +
 	"\x06Repeat\x1a\x13\n" +
 	"\x11AwaitConfirmation\x1a\n" +
 	"\n" +
 	"\bTakeBack\x1a\x16\n" +
 	"\x14TakeBackIfUnansweredB\b\n" +
-	"\x06action\"\xa8\x02\n" +
+	"\x06action\"\xeb\x02\n" +
 	"\x06Result\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12;\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2!.regatta.uplink.v1.Result.OutcomeR\aoutcome\x126\n" +
 	"\x06server\x18\x03 \x01(\v2\x1e.allocation.AllocationResponseR\x06server\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\"\x7f\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x125\n" +
+	"\x05found\x18\x05 \x01(\v2\x1f.regatta.uplink.v1.FoundMatchesR\x05found\"\x8a\x01\n" +
 	"\aOutcome\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\r\n" +
 	"\tALLOCATED\x10\x01\x12\x0f\n" +
@@ -1341,13 +1409,16 @@ const file_regatta_uplink_v1_uplink_proto_rawDesc = "" +
 	"\x05ENDED\x10\x05\x12\x0f\n" +
 	"\vUNCONFIRMED\x10\x06\x12\x0e\n" +
 	"\n" +
-	"TAKEN_BACK\x10\a2\x86\x03\n" +
+	"TAKEN_BACK\x10\a\x12\t\n" +
+	"\x05FOUND\x10\b2\xc5\x04\n" +
 	"\x06Uplink\x12G\n" +
 	"\x05Enrol\x12\x1f.regatta.uplink.v1.EnrolRequest\x1a\x1d.regatta.uplink.v1.Credential\x12G\n" +
 	"\x05Renew\x12\x1f.regatta.uplink.v1.RenewRequest\x1a\x1d.regatta.uplink.v1.Credential\x12J\n" +
 	"\x05Check\x12\x1f.regatta.uplink.v1.CheckRequest\x1a .regatta.uplink.v1.CheckResponse\x12M\n" +
 	"\aConnect\x12\x1f.regatta.uplink.v1.AgentMessage\x1a\x1d.regatta.uplink.v1.HubMessage(\x010\x01\x12O\n" +
-	"\bAllocate\x12#.regatta.uplink.v1.ForwardedRequest\x1a\x1e.allocation.AllocationResponseBAZ?github.com/regatta-dev/regatta/proto/regatta/uplink/v1;uplinkv1b\x06proto3"
+	"\bAllocate\x12#.regatta.uplink.v1.ForwardedRequest\x1a\x1e.allocation.AllocationResponse\x12_\n" +
+	"\fStoreRecords\x12&.regatta.uplink.v1.StoreRecordsRequest\x1a'.regatta.uplink.v1.StoreRecordsResponse\x12\\\n" +
+	"\vListRunning\x12%.regatta.uplink.v1.ListRunningRequest\x1a&.regatta.uplink.v1.ListRunningResponseBAZ?github.com/regatta-dev/regatta/proto/regatta/uplink/v1;uplinkv1b\x06proto3"
 
 var (
 	file_regatta_uplink_v1_uplink_proto_rawDescOnce sync.Once
@@ -1390,7 +1461,15 @@ var file_regatta_uplink_v1_uplink_proto_goTypes = []any{
 	(*PlacementStatus)(nil),               // 23: regatta.uplink.v1.PlacementStatus
 	(*v1.PingEndpoint)(nil),               // 24: regatta.hub.v1.PingEndpoint
 	(*Placement)(nil),                     // 25: regatta.uplink.v1.Placement
-	(*allocation.AllocationResponse)(nil), // 26: allocation.AllocationResponse
+	(*FindMatches)(nil),                   // 26: regatta.uplink.v1.FindMatches
+	(*EndMatch)(nil),                      // 27: regatta.uplink.v1.EndMatch
+	(*allocation.AllocationResponse)(nil), // 28: allocation.AllocationResponse
+	(*FoundMatches)(nil),                  // 29: regatta.uplink.v1.FoundMatches
+	(*v1.Player)(nil),                     // 30: regatta.hub.v1.Player
+	(*StoreRecordsRequest)(nil),           // 31: regatta.uplink.v1.StoreRecordsRequest
+	(*ListRunningRequest)(nil),            // 32: regatta.uplink.v1.ListRunningRequest
+	(*StoreRecordsResponse)(nil),          // 33: regatta.uplink.v1.StoreRecordsResponse
+	(*ListRunningResponse)(nil),           // 34: regatta.uplink.v1.ListRunningResponse
 }
 var file_regatta_uplink_v1_uplink_proto_depIdxs = []int32{
 	20, // 0: regatta.uplink.v1.ForwardedRequest.request:type_name -> allocation.AllocationRequest
@@ -1414,25 +1493,33 @@ var file_regatta_uplink_v1_uplink_proto_depIdxs = []int32{
 	17, // 18: regatta.uplink.v1.Call.await_confirmation:type_name -> regatta.uplink.v1.Call.AwaitConfirmation
 	18, // 19: regatta.uplink.v1.Call.take_back:type_name -> regatta.uplink.v1.Call.TakeBack
 	19, // 20: regatta.uplink.v1.Call.take_back_if_unanswered:type_name -> regatta.uplink.v1.Call.TakeBackIfUnanswered
-	0,  // 21: regatta.uplink.v1.Result.outcome:type_name -> regatta.uplink.v1.Result.Outcome
-	26, // 22: regatta.uplink.v1.Result.server:type_name -> allocation.AllocationResponse
-	20, // 23: regatta.uplink.v1.Call.Allocate.request:type_name -> allocation.AllocationRequest
-	21, // 24: regatta.uplink.v1.Call.Allocate.claim_deadline:type_name -> google.protobuf.Duration
-	1,  // 25: regatta.uplink.v1.Uplink.Enrol:input_type -> regatta.uplink.v1.EnrolRequest
-	2,  // 26: regatta.uplink.v1.Uplink.Renew:input_type -> regatta.uplink.v1.RenewRequest
-	3,  // 27: regatta.uplink.v1.Uplink.Check:input_type -> regatta.uplink.v1.CheckRequest
-	7,  // 28: regatta.uplink.v1.Uplink.Connect:input_type -> regatta.uplink.v1.AgentMessage
-	6,  // 29: regatta.uplink.v1.Uplink.Allocate:input_type -> regatta.uplink.v1.ForwardedRequest
-	5,  // 30: regatta.uplink.v1.Uplink.Enrol:output_type -> regatta.uplink.v1.Credential
-	5,  // 31: regatta.uplink.v1.Uplink.Renew:output_type -> regatta.uplink.v1.Credential
-	4,  // 32: regatta.uplink.v1.Uplink.Check:output_type -> regatta.uplink.v1.CheckResponse
-	10, // 33: regatta.uplink.v1.Uplink.Connect:output_type -> regatta.uplink.v1.HubMessage
-	26, // 34: regatta.uplink.v1.Uplink.Allocate:output_type -> allocation.AllocationResponse
-	30, // [30:35] is the sub-list for method output_type
-	25, // [25:30] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	26, // 21: regatta.uplink.v1.Call.find_matches:type_name -> regatta.uplink.v1.FindMatches
+	27, // 22: regatta.uplink.v1.Call.end_match:type_name -> regatta.uplink.v1.EndMatch
+	0,  // 23: regatta.uplink.v1.Result.outcome:type_name -> regatta.uplink.v1.Result.Outcome
+	28, // 24: regatta.uplink.v1.Result.server:type_name -> allocation.AllocationResponse
+	29, // 25: regatta.uplink.v1.Result.found:type_name -> regatta.uplink.v1.FoundMatches
+	20, // 26: regatta.uplink.v1.Call.Allocate.request:type_name -> allocation.AllocationRequest
+	21, // 27: regatta.uplink.v1.Call.Allocate.claim_deadline:type_name -> google.protobuf.Duration
+	30, // 28: regatta.uplink.v1.Call.Allocate.players:type_name -> regatta.hub.v1.Player
+	1,  // 29: regatta.uplink.v1.Uplink.Enrol:input_type -> regatta.uplink.v1.EnrolRequest
+	2,  // 30: regatta.uplink.v1.Uplink.Renew:input_type -> regatta.uplink.v1.RenewRequest
+	3,  // 31: regatta.uplink.v1.Uplink.Check:input_type -> regatta.uplink.v1.CheckRequest
+	7,  // 32: regatta.uplink.v1.Uplink.Connect:input_type -> regatta.uplink.v1.AgentMessage
+	6,  // 33: regatta.uplink.v1.Uplink.Allocate:input_type -> regatta.uplink.v1.ForwardedRequest
+	31, // 34: regatta.uplink.v1.Uplink.StoreRecords:input_type -> regatta.uplink.v1.StoreRecordsRequest
+	32, // 35: regatta.uplink.v1.Uplink.ListRunning:input_type -> regatta.uplink.v1.ListRunningRequest
+	5,  // 36: regatta.uplink.v1.Uplink.Enrol:output_type -> regatta.uplink.v1.Credential
+	5,  // 37: regatta.uplink.v1.Uplink.Renew:output_type -> regatta.uplink.v1.Credential
+	4,  // 38: regatta.uplink.v1.Uplink.Check:output_type -> regatta.uplink.v1.CheckResponse
+	10, // 39: regatta.uplink.v1.Uplink.Connect:output_type -> regatta.uplink.v1.HubMessage
+	28, // 40: regatta.uplink.v1.Uplink.Allocate:output_type -> allocation.AllocationResponse
+	33, // 41: regatta.uplink.v1.Uplink.StoreRecords:output_type -> regatta.uplink.v1.StoreRecordsResponse
+	34, // 42: regatta.uplink.v1.Uplink.ListRunning:output_type -> regatta.uplink.v1.ListRunningResponse
+	36, // [36:43] is the sub-list for method output_type
+	29, // [29:36] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_regatta_uplink_v1_uplink_proto_init() }
@@ -1440,6 +1527,7 @@ func file_regatta_uplink_v1_uplink_proto_init() {
 	if File_regatta_uplink_v1_uplink_proto != nil {
 		return
 	}
+	file_regatta_uplink_v1_matches_proto_init()
 	file_regatta_uplink_v1_placement_proto_init()
 	file_regatta_uplink_v1_uplink_proto_msgTypes[11].OneofWrappers = []any{
 		(*Call_Allocate_)(nil),
@@ -1447,6 +1535,8 @@ func file_regatta_uplink_v1_uplink_proto_init() {
 		(*Call_AwaitConfirmation_)(nil),
 		(*Call_TakeBack_)(nil),
 		(*Call_TakeBackIfUnanswered_)(nil),
+		(*Call_FindMatches)(nil),
+		(*Call_EndMatch)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -23,11 +23,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Uplink_Enrol_FullMethodName    = "/regatta.uplink.v1.Uplink/Enrol"
-	Uplink_Renew_FullMethodName    = "/regatta.uplink.v1.Uplink/Renew"
-	Uplink_Check_FullMethodName    = "/regatta.uplink.v1.Uplink/Check"
-	Uplink_Connect_FullMethodName  = "/regatta.uplink.v1.Uplink/Connect"
-	Uplink_Allocate_FullMethodName = "/regatta.uplink.v1.Uplink/Allocate"
+	Uplink_Enrol_FullMethodName        = "/regatta.uplink.v1.Uplink/Enrol"
+	Uplink_Renew_FullMethodName        = "/regatta.uplink.v1.Uplink/Renew"
+	Uplink_Check_FullMethodName        = "/regatta.uplink.v1.Uplink/Check"
+	Uplink_Connect_FullMethodName      = "/regatta.uplink.v1.Uplink/Connect"
+	Uplink_Allocate_FullMethodName     = "/regatta.uplink.v1.Uplink/Allocate"
+	Uplink_StoreRecords_FullMethodName = "/regatta.uplink.v1.Uplink/StoreRecords"
+	Uplink_ListRunning_FullMethodName  = "/regatta.uplink.v1.Uplink/ListRunning"
 )
 
 // UplinkClient is the client API for Uplink service.
@@ -53,6 +55,13 @@ type UplinkClient interface {
 	Connect(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AgentMessage, HubMessage], error)
 	// Allocate routes a request that was made in the caller's cluster.
 	Allocate(ctx context.Context, in *ForwardedRequest, opts ...grpc.CallOption) (*allocation.AllocationResponse, error)
+	// StoreRecords adds to the history, wholly or not at all. It is apart from the
+	// stream, so that a slow database holds up no allocation. A hub that keeps no
+	// history accepts the records, and only counts them.
+	StoreRecords(ctx context.Context, in *StoreRecordsRequest, opts ...grpc.CallOption) (*StoreRecordsResponse, error)
+	// ListRunning returns the cluster's matches that the history holds as running,
+	// so that the agent can put right what has been lost on either side.
+	ListRunning(ctx context.Context, in *ListRunningRequest, opts ...grpc.CallOption) (*ListRunningResponse, error)
 }
 
 type uplinkClient struct {
@@ -116,6 +125,26 @@ func (c *uplinkClient) Allocate(ctx context.Context, in *ForwardedRequest, opts 
 	return out, nil
 }
 
+func (c *uplinkClient) StoreRecords(ctx context.Context, in *StoreRecordsRequest, opts ...grpc.CallOption) (*StoreRecordsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StoreRecordsResponse)
+	err := c.cc.Invoke(ctx, Uplink_StoreRecords_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *uplinkClient) ListRunning(ctx context.Context, in *ListRunningRequest, opts ...grpc.CallOption) (*ListRunningResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRunningResponse)
+	err := c.cc.Invoke(ctx, Uplink_ListRunning_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // UplinkServer is the server API for Uplink service.
 // All implementations must embed UnimplementedUplinkServer
 // for forward compatibility.
@@ -139,6 +168,13 @@ type UplinkServer interface {
 	Connect(grpc.BidiStreamingServer[AgentMessage, HubMessage]) error
 	// Allocate routes a request that was made in the caller's cluster.
 	Allocate(context.Context, *ForwardedRequest) (*allocation.AllocationResponse, error)
+	// StoreRecords adds to the history, wholly or not at all. It is apart from the
+	// stream, so that a slow database holds up no allocation. A hub that keeps no
+	// history accepts the records, and only counts them.
+	StoreRecords(context.Context, *StoreRecordsRequest) (*StoreRecordsResponse, error)
+	// ListRunning returns the cluster's matches that the history holds as running,
+	// so that the agent can put right what has been lost on either side.
+	ListRunning(context.Context, *ListRunningRequest) (*ListRunningResponse, error)
 	mustEmbedUnimplementedUplinkServer()
 }
 
@@ -163,6 +199,12 @@ func (UnimplementedUplinkServer) Connect(grpc.BidiStreamingServer[AgentMessage, 
 }
 func (UnimplementedUplinkServer) Allocate(context.Context, *ForwardedRequest) (*allocation.AllocationResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Allocate not implemented")
+}
+func (UnimplementedUplinkServer) StoreRecords(context.Context, *StoreRecordsRequest) (*StoreRecordsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StoreRecords not implemented")
+}
+func (UnimplementedUplinkServer) ListRunning(context.Context, *ListRunningRequest) (*ListRunningResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRunning not implemented")
 }
 func (UnimplementedUplinkServer) mustEmbedUnimplementedUplinkServer() {}
 func (UnimplementedUplinkServer) testEmbeddedByValue()                {}
@@ -264,6 +306,42 @@ func _Uplink_Allocate_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Uplink_StoreRecords_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StoreRecordsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UplinkServer).StoreRecords(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Uplink_StoreRecords_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UplinkServer).StoreRecords(ctx, req.(*StoreRecordsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Uplink_ListRunning_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRunningRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UplinkServer).ListRunning(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Uplink_ListRunning_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UplinkServer).ListRunning(ctx, req.(*ListRunningRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Uplink_ServiceDesc is the grpc.ServiceDesc for Uplink service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -286,6 +364,14 @@ var Uplink_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Allocate",
 			Handler:    _Uplink_Allocate_Handler,
+		},
+		{
+			MethodName: "StoreRecords",
+			Handler:    _Uplink_StoreRecords_Handler,
+		},
+		{
+			MethodName: "ListRunning",
+			Handler:    _Uplink_ListRunning_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
