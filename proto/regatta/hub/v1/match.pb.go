@@ -309,7 +309,9 @@ type Match struct {
 	StartedAt       *timestamppb.Timestamp `protobuf:"bytes,22,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	EndedAt         *timestamppb.Timestamp `protobuf:"bytes,23,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
 	// Unset while the match runs.
-	End           *End `protobuf:"bytes,24,opt,name=end,proto3" json:"end,omitempty"`
+	End *End `protobuf:"bytes,24,opt,name=end,proto3" json:"end,omitempty"`
+	// The caller's role hides the private fields.
+	PrivateHidden bool `protobuf:"varint,25,opt,name=private_hidden,json=privateHidden,proto3" json:"private_hidden,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -512,6 +514,13 @@ func (x *Match) GetEnd() *End {
 	return nil
 }
 
+func (x *Match) GetPrivateHidden() bool {
+	if x != nil {
+		return x.PrivateHidden
+	}
+	return false
+}
+
 // End says why a match or a server ended.
 type End struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -522,7 +531,9 @@ type End struct {
 	ExitCode *int32 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// The last lines of a failed game's log, or its termination message. At most
 	// 4 KiB. The game wrote it, so escape it wherever it is shown.
-	LogTail       string `protobuf:"bytes,4,opt,name=log_tail,json=logTail,proto3" json:"log_tail,omitempty"`
+	LogTail string `protobuf:"bytes,4,opt,name=log_tail,json=logTail,proto3" json:"log_tail,omitempty"`
+	// There is a log tail, which the caller's role hides.
+	LogTailHidden bool `protobuf:"varint,5,opt,name=log_tail_hidden,json=logTailHidden,proto3" json:"log_tail_hidden,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -583,6 +594,13 @@ func (x *End) GetLogTail() string {
 		return x.LogTail
 	}
 	return ""
+}
+
+func (x *End) GetLogTailHidden() bool {
+	if x != nil {
+		return x.LogTailHidden
+	}
+	return false
 }
 
 // MatchFilter holds for a match when each of its set fields does.
@@ -1807,7 +1825,7 @@ var File_regatta_hub_v1_match_proto protoreflect.FileDescriptor
 
 const file_regatta_hub_v1_match_proto_rawDesc = "" +
 	"\n" +
-	"\x1aregatta/hub/v1/match.proto\x12\x0eregatta.hub.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dregatta/hub/v1/allocate.proto\"\x8c\r\n" +
+	"\x1aregatta/hub/v1/match.proto\x12\x0eregatta.hub.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dregatta/hub/v1/allocate.proto\"\xb3\r\n" +
 	"\x05Match\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -1835,7 +1853,8 @@ const file_regatta_hub_v1_match_proto_rawDesc = "" +
 	"\n" +
 	"started_at\x18\x16 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x125\n" +
 	"\bended_at\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12%\n" +
-	"\x03end\x18\x18 \x01(\v2\x13.regatta.hub.v1.EndR\x03end\x1ap\n" +
+	"\x03end\x18\x18 \x01(\v2\x13.regatta.hub.v1.EndR\x03end\x12%\n" +
+	"\x0eprivate_hidden\x18\x19 \x01(\bR\rprivateHidden\x1ap\n" +
 	"\x04Join\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12*\n" +
@@ -1867,12 +1886,13 @@ const file_regatta_hub_v1_match_proto_rawDesc = "" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\a\n" +
 	"\x03HUB\x10\x01\x12\v\n" +
 	"\aCLUSTER\x10\x02\x12\b\n" +
-	"\x04GAME\x10\x03\"\xe1\x02\n" +
+	"\x04GAME\x10\x03\"\x89\x03\n" +
 	"\x03End\x12/\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x19.regatta.hub.v1.End.CauseR\x05cause\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12 \n" +
 	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x19\n" +
-	"\blog_tail\x18\x04 \x01(\tR\alogTail\"\xc3\x01\n" +
+	"\blog_tail\x18\x04 \x01(\tR\alogTail\x12&\n" +
+	"\x0flog_tail_hidden\x18\x05 \x01(\bR\rlogTailHidden\"\xc3\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bFINISHED\x10\x01\x12\v\n" +
