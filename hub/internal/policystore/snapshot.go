@@ -128,7 +128,10 @@ func (s *Snapshot) read(entry store.Entry) error {
 	case "routes":
 		return readInto(s.Routes, key, entry)
 	case "placements":
-		return readInto(s.Placements, key, entry)
+		if err := readInto(s.Placements, key, entry); err != nil || entry.Deleted {
+			return err
+		}
+		shareRepeats(s.Placements[key])
 	}
 	return nil
 }

@@ -61,6 +61,7 @@ type View struct {
 	events      uint64
 	subscribers map[wait.Signal]struct{}
 	followers   map[*Follower]struct{}
+	labels      sharedLabels
 }
 
 // New returns a view of no clusters.
@@ -69,6 +70,7 @@ func New() *View {
 		members:     map[string]*member{},
 		subscribers: map[wait.Signal]struct{}{},
 		followers:   map[*Follower]struct{}{},
+		labels:      sharedLabels{},
 	}
 }
 
