@@ -14,7 +14,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/policies"
 )
 
-// usualClusters is as many as a hub is made for. Up to there, a decision's memory is on the stack.
+// usualClusters is as many as a hub is made for.
 const usualClusters = 512
 
 // Request is an allocation at the moment of one decision.
@@ -76,7 +76,7 @@ func ChooseWait(r Request, candidates Candidates, current *Candidate, random fun
 }
 
 func (r *Request) decide(candidates []*Candidate, judge judge, random func() float64) Decision {
-	contenders := make([]contender, 0, usualClusters)
+	contenders := make([]contender, 0, min(len(candidates), usualClusters))
 	nearestMiss := VerdictMismatched
 	for cluster := range byCluster(candidates) {
 		if c := r.contender(cluster, judge); c.verdict.usable() {
