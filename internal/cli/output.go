@@ -9,12 +9,11 @@ import (
 	"regexp"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"sigs.k8s.io/yaml"
 )
 
 // Format is the value of -o: a table for people, or JSON or YAML for programs.
@@ -70,27 +69,35 @@ func (o *Format) Render(message proto.Message, fill func(*Table)) (string, error
 	if err != nil {
 		return "", fmt.Errorf("encode the reply: %w", err)
 	}
-	if *o == FormatYAML {
-		encoded, err = yaml.JSONToYAML(encoded)
-		return string(encoded), err
-	}
-	// protojson varies its spacing on purpose, and scripts deserve better.
-	var indented bytes.Buffer
-	err = json.Indent(&indented, encoded, "", "  ")
-	return indented.String() + "\n", err
+	return o.fromJSON(encoded)
 }
 
 // PrintData writes plain data, which no API describes, as JSON or YAML.
 func PrintData[T any](w io.Writer, format Format, data T) error {
-	encoded, err := json.MarshalIndent(data, "", "  ")
-	if err == nil && format == FormatYAML {
-		encoded, err = yaml.JSONToYAML(encoded)
+	encoded, err := json.Marshal(data)
+	if err != nil {
+		return err
 	}
+	text, err := format.fromJSON(encoded)
 	if err == nil {
-		_, err = fmt.Fprintf(w, "%s\n", bytes.TrimSpace(encoded))
+		_, err = io.WriteString(w, text)
 	}
 	return err
 }
+
+func (o *Format) fromJSON(encoded []byte) (string, error) {
+	if *o == FormatYAML {
+		converted, err := toYAML(encoded)
+		return string(converted), err
+	}
+	// protojson varies its spacing on purpose, and scripts deserve better.
+	var indented bytes.Buffer
+	err := json.Indent(&indented, escape(encoded, spellInJSON), "", "  ")
+	return indented.String() + "\n", err
+}
+
+// columnGap is the least space between two cells.
+const columnGap = 3
 
 // Table is aligned text.
 type Table struct{ rows strings.Builder }
@@ -108,7 +115,7 @@ func (t *Table) Row(cells ...any) {
 
 func (t *Table) String() string {
 	var aligned, trimmed strings.Builder
-	w := tabwriter.NewWriter(&aligned, 0, 0, 3, ' ', 0)
+	w := tabwriter.NewWriter(&aligned, 0, 0, columnGap, ' ', 0)
 	fmt.Fprint(w, t.rows.String())
 	_ = w.Flush() // a Builder takes everything
 	for line := range strings.Lines(aligned.String()) {
@@ -117,14 +124,36 @@ func (t *Table) String() string {
 	return trimmed.String()
 }
 
-// Printable keeps text that came from elsewhere from steering the terminal.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
+// Feed is a table that is printed while it grows. Its columns only widen.
+type Feed struct {
+	headings []string // until they are printed
+	widths   []int
+}
+
+// NewFeed returns a table with these columns.
+func NewFeed(headings ...string) *Feed {
+	return &Feed{headings: headings, widths: make([]int, len(headings))}
+}
+
+// Add returns the text of more rows, which have a cell for each column. The first come with the headings.
+func (f *Feed) Add(rows ...[]string) string {
+	if len(rows) > 0 && f.headings != nil {
+		rows, f.headings = append([][]string{f.headings}, rows...), nil
+	}
+	for _, row := range rows {
+		for i, cell := range row {
+			f.widths[i] = max(f.widths[i], utf8.RuneCountInString(cell))
 		}
-		return unicode.ReplacementChar
-	}, text)
+	}
+	var text strings.Builder
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			fmt.Fprintf(&line, "%-*s", f.widths[i]+columnGap, Printable(cell))
+		}
+		text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
+	return text.String()
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

@@ -41,7 +41,7 @@ func Main(root *cobra.Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "regatta:", err)
+		fmt.Fprintln(os.Stderr, "regatta:", strings.Join(PrintableLines(err.Error()), "\n"))
 		if exit, ok := errors.AsType[*ExitError](err); ok {
 			os.Exit(exit.Code)
 		}

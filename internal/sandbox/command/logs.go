@@ -75,7 +75,7 @@ func (p *logPrinter) flush() error {
 	if len(p.line) == 0 {
 		return nil
 	}
-	text := cli.Printable(strings.ReplaceAll(strings.TrimRight(string(p.line), "\r\n"), "\t", "    "))
+	text := cli.PrintableLines(string(p.line))[0] // it is one line, and not empty
 	p.line = p.line[:0]
 	p.printing.Lock()
 	defer p.printing.Unlock()
