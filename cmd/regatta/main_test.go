@@ -43,6 +43,13 @@ func TestAMistakeFailsAndSaysWhatIsWrong(t *testing.T) {
 		"allocate":                           "say what to allocate",
 		"allocate --fleet a --route b":       "not both",
 		"allocate --fleet a --latency eu=20": "is not REGION=DURATION",
+		"get matches match-42":               "use --request-id",
+		"get matches --cause boom":           "must be one of FINISHED, CRASHED, ",
+		"get matches --since -1h":            "must be a positive duration",
+		"get matches --limit -1":             "--limit must not be negative",
+		"get failures --cause finished":      "must be one of CRASHED, ",
+		"match end match-42":                 "is not a match's id",
+		"match describe":                     "name one match",
 		"apply -f a.yaml b.yaml":             "give each file its own -f",
 		"token create ci":                    "give a NAME and --role",
 	} {

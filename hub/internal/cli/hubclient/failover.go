@@ -87,5 +87,5 @@ func worthRepeating(method string, request any, err error) bool {
 		return allocation.GetRequestId() != "" || hubv1.ReasonOf(err) == hubv1.Reason_OVERLOADED
 	}
 	name := path.Base(method)
-	return strings.HasPrefix(name, "List") || strings.HasPrefix(name, "Get") || name == "Plan" || name == "Explain"
+	return strings.HasPrefix(name, "List") || strings.HasPrefix(name, "Get") || name == "Plan" || name == "Explain" || name == "EndMatch"
 }

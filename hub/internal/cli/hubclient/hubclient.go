@@ -34,6 +34,7 @@ type Hub struct {
 	Allocator hubv1.AllocatorClient
 	Authority hubv1.AuthorityClient
 	Backups   hubv1.BackupsClient
+	Matches   hubv1.MatchesClient
 	Policies  hubv1.PolicyServiceClient
 	Status    hubv1.StatusClient
 	Tokens    hubv1.TokensClient
@@ -51,6 +52,7 @@ func With(cmd *cobra.Command, use func(*Hub) error) error {
 		Allocator: hubv1.NewAllocatorClient(conn),
 		Authority: hubv1.NewAuthorityClient(conn),
 		Backups:   hubv1.NewBackupsClient(conn),
+		Matches:   hubv1.NewMatchesClient(conn),
 		Policies:  hubv1.NewPolicyServiceClient(conn),
 		Status:    hubv1.NewStatusClient(conn),
 		Tokens:    hubv1.NewTokensClient(conn),
@@ -160,10 +162,4 @@ type hubError struct {
 
 func (e *hubError) GRPCStatus() *status.Status { return e.status }
 
-func (e *hubError) Error() string {
-	lines := strings.Split(e.message, "\n")
-	for i, line := range lines {
-		lines[i] = cli.Printable(line)
-	}
-	return strings.Join(lines, "\n")
-}
+func (e *hubError) Error() string { return strings.Join(cli.PrintableLines(e.message), "\n") }

@@ -22,7 +22,7 @@ import (
 type allocateFlags struct {
 	namespace, fleet, route, requestID         string
 	selector, labels, annotations              map[string]string
-	latencies                                  []string
+	players, latencies                         []string
 	wait, waited, confirmWithin, claimDeadline time.Duration
 	timeout                                    time.Duration
 	explain                                    bool
@@ -36,6 +36,7 @@ func newAllocateCommand() *cobra.Command {
 Counters, lists and priorities have no flags: use the API.`,
 		Example: `  regatta allocate --fleet arena
   regatta allocate --route ranked --request-id match-42 --latency eu=20ms,us=90ms --latency eu=35ms,us=110ms
+  regatta allocate --fleet arena --player ada --latency eu=20ms --player bo --latency eu=35ms
   regatta allocate --fleet test-build --wait 60s -o json
   regatta allocate --route ranked --latency eu=20ms,us=90ms --explain`,
 		Args: cobra.NoArgs,
@@ -47,6 +48,8 @@ Counters, lists and priorities have no flags: use the API.`,
 	flags.StringVar(&f.route, "route", "", "allocate by this AllocationRoute")
 	flags.StringToStringVarP(&f.selector, "selector", "l", nil, "labels that the server must have, as `KEY=VALUE,...`")
 	flags.StringVar(&f.requestID, "request-id", "", "an `id` of at most 256 bytes; a repeat with the same one gets the same server")
+	flags.StringArrayVar(&f.players, "player", nil,
+		"one player's `id`, by which the match can be found; repeat it for each player, in the order of --latency")
 	flags.StringArrayVar(&f.latencies, "latency", nil,
 		"one player's latencies, as `REGION=DURATION,...`; repeat it for each player")
 	flags.DurationVar(&f.wait, "wait", 0, "wait this long for capacity, at most 10m")
@@ -87,8 +90,9 @@ func (f *allocateFlags) send(cmd *cobra.Command, out *cli.Format, allocator hubv
 		return fmt.Errorf("%w%s", err, advice(hubv1.ReasonOf(err)))
 	}
 	return out.Print(cmd, server, func(t *cli.Table) {
-		t.Row("SERVER", "CLUSTER", "FLEET", "ADDRESS")
-		t.Row(server.GetGameServerName(), server.GetCluster(), cmp.Or(server.GetFleet(), "<none>"), joinAddresses(server))
+		t.Row("SERVER", "CLUSTER", "FLEET", "ADDRESS", "MATCH")
+		t.Row(server.GetGameServerName(), server.GetCluster(), cmp.Or(server.GetFleet(), "<none>"), joinAddresses(server.GetAddress(), server.GetPorts()),
+			cmp.Or(server.GetMatchId(), "-"))
 	})
 }
 
@@ -98,6 +102,8 @@ func (f *allocateFlags) request() (*hubv1.AllocateRequest, error) {
 		return nil, errors.New("say what to allocate, with --fleet, --route or --selector")
 	case f.fleet != "" && f.route != "":
 		return nil, errors.New("give --fleet or --route, not both")
+	case len(f.players) > 0 && len(f.latencies) > 0 && len(f.players) != len(f.latencies):
+		return nil, fmt.Errorf("give one --latency for each --player, or none: there are %d for %d", len(f.latencies), len(f.players))
 	case f.timeout <= 0:
 		return nil, errors.New("--timeout must be above 0")
 	}
@@ -114,6 +120,12 @@ func (f *allocateFlags) request() (*hubv1.AllocateRequest, error) {
 			return nil, fmt.Errorf("--latency %q: %w", text, err)
 		}
 		request.Players = append(request.Players, player)
+	}
+	for i, id := range f.players {
+		if i == len(request.Players) {
+			request.Players = append(request.Players, &hubv1.Player{})
+		}
+		request.Players[i].Id = id
 	}
 	return request, nil
 }
@@ -148,16 +160,16 @@ func advice(reason hubv1.Reason) string {
 	}
 }
 
-func joinAddresses(server *hubv1.AllocateResponse) string {
+func joinAddresses(host string, ports []*hubv1.AllocateResponse_Port) string {
 	var addresses []string
-	for _, port := range server.GetPorts() {
-		address := net.JoinHostPort(server.GetAddress(), strconv.Itoa(int(port.GetPort())))
-		if len(server.GetPorts()) > 1 {
+	for _, port := range ports {
+		address := net.JoinHostPort(host, strconv.Itoa(int(port.GetPort())))
+		if len(ports) > 1 {
 			address = port.GetName() + "=" + address
 		}
 		addresses = append(addresses, address)
 	}
-	return cmp.Or(strings.Join(addresses, ","), server.GetAddress())
+	return cmp.Or(strings.Join(addresses, ","), host)
 }
 
 func verdictTable(t *cli.Table, explanation *hubv1.ExplainResponse) {

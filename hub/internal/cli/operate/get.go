@@ -26,10 +26,12 @@ import (
 )
 
 func newGetCommand() *cobra.Command {
-	cmd := cli.AsGroup(&cobra.Command{Use: "get", Short: "Show fleets, clusters and policies"})
+	cmd := cli.AsGroup(&cobra.Command{Use: "get", Short: "Show fleets, clusters, matches, failures and policies"})
 	cmd.AddCommand(
 		newGetFleetsCommand(),
 		newGetClustersCommand(),
+		newGetMatchesCommand(),
+		newGetFailuresCommand(),
 		newGetGlobalFleetsCommand(),
 		newGetRoutesCommand(),
 	)

@@ -49,3 +49,23 @@ func TestAWatchedTableFitsTheScreen(t *testing.T) {
 		})
 	}
 }
+
+func TestHavingNoHistoryIsOnlyAWarning(t *testing.T) {
+	for _, tc := range []struct {
+		history, problems, warning, failure string
+	}{
+		{history: "Up"},
+		{history: "Away", problems: "history", failure: "history"},
+		{history: "None", problems: "history", warning: "Warning: history\n"},
+		{history: "None", problems: "etcd history", warning: "Warning: history\n", failure: "etcd"},
+	} {
+		var term terminal
+		var failure string
+		if err := reportProblems(term.command(), &hubv1.HubStatus{History: tc.history, Problems: strings.Fields(tc.problems)}); err != nil {
+			failure = err.Error()
+		}
+		if failure != tc.failure || term.notes.String() != tc.warning {
+			t.Errorf("%+v: it said %q and failed with %q", tc, &term.notes, failure)
+		}
+	}
+}

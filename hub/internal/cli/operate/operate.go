@@ -1,8 +1,9 @@
 // Package operate is the commands that run games through a hub: the live view,
-// allocation and policies.
+// allocation, matches and policies.
 package operate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -19,7 +20,7 @@ import (
 // Commands returns them all.
 func Commands() []*cobra.Command {
 	return hubclient.AddFlags(
-		newGetCommand(), newStatusCommand(), newAllocateCommand(),
+		newGetCommand(), newStatusCommand(), newAllocateCommand(), newMatchCommand(),
 		newApplyCommand(), newPlanCommand(), newDeleteCommand(), newRolloutCommand(), newClusterCommand(),
 	)
 }
@@ -27,10 +28,11 @@ func Commands() []*cobra.Command {
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show whether the hub's etcd is up, away or full, or has lost its data",
-		Long: `Show what the hub replica that answers knows of its etcd.
+		Short: "Show whether the hub's etcd and its history of matches are well",
+		Long: `Show what the hub replica that answers knows of its etcd, which may be up, away or
+full, or have lost its data; and of its history of matches.
 
-If anything is wrong, it says what to do, and exits with 1.`,
+If anything is wrong, it says what to do, and exits with 1. Having no history is only a warning.`,
 		Example: "  regatta status",
 		Args:    cobra.NoArgs,
 	}
@@ -40,11 +42,24 @@ If anything is wrong, it says what to do, and exits with 1.`,
 		if err != nil {
 			return err
 		}
-		if err := out.Print(cmd, status, func(t *cli.Table) { hubStatusTable(t, status) }); err != nil || len(status.GetProblems()) == 0 {
+		if err := out.Print(cmd, status, func(t *cli.Table) { hubStatusTable(t, status) }); err != nil {
 			return err
 		}
-		return errors.New(strings.Join(status.GetProblems(), " "))
+		return reportProblems(cmd, status)
 	})
+}
+
+// reportProblems only warns that a hub keeps no history, which may be its operator's choice.
+func reportProblems(cmd *cobra.Command, status *hubv1.HubStatus) error {
+	problems := status.GetProblems()
+	if last := len(problems) - 1; last >= 0 && status.GetHistory() == "None" {
+		note(cmd, "Warning: "+problems[last])
+		problems = problems[:last]
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(problems, " "))
 }
 
 func hubStatusTable(t *cli.Table, status *hubv1.HubStatus) {
@@ -58,6 +73,7 @@ func hubStatusTable(t *cli.Table, status *hubv1.HubStatus) {
 	if at := status.GetEtcdEmptied(); at != nil {
 		emptied = at.AsTime().Local().Format(time.DateTime)
 	}
-	t.Row("ETCD", "SIZE", "QUOTA", "CAME BACK EMPTY")
-	t.Row(status.GetEtcd(), size(status.GetEtcdSizeBytes()), size(status.GetEtcdQuotaBytes()), emptied)
+	t.Row("ETCD", "SIZE", "QUOTA", "CAME BACK EMPTY", "HISTORY", "HISTORY SIZE", "HISTORY CAP")
+	t.Row(status.GetEtcd(), size(status.GetEtcdSizeBytes()), size(status.GetEtcdQuotaBytes()), emptied,
+		cmp.Or(status.GetHistory(), "-"), size(status.GetHistorySizeBytes()), size(status.GetHistoryMaxBytes()))
 }
