@@ -35,7 +35,7 @@ Keep them: clusters and callers know the hub by that CA.`,
 		"`address` without TLS for /metrics, /federate, /live and /ready, which take no token, and the web page; off if empty")
 	flags.BoolVar(&cfg.Pprof, "pprof", false,
 		"serve Go's profiles under /debug/pprof/ on --http-listen, to anyone who can reach it")
-	flags.StringVar(&cfg.DataDir, "data-dir", cfg.DataDir, "`folder` for the key files and the embedded etcd")
+	flags.StringVar(&cfg.DataDir, "data-dir", cfg.DataDir, "`folder` for the key files, the embedded etcd and the embedded history")
 	flags.StringSliceVar(&cfg.TLSNames, "tls-names", nil,
 		"host `names` and IP addresses by which callers reach the hub, without ports, besides loopback and its host name")
 	flags.StringVar(&cfg.ReplicaName, "replica-name", "",
@@ -73,6 +73,15 @@ Keep them: clusters and callers know the hub by that CA.`,
 		"how much of an external etcd's history the hub keeps when it compacts, at least 1s; 0 compacts nothing")
 	flags.Int64Var(&cfg.EtcdQuotaBytes, "etcd-quota-bytes", cfg.EtcdQuotaBytes,
 		"most `bytes` that the embedded etcd's database may take, at least 1 MiB; its disk needs twice that, plus 1 GiB")
+	flags.StringVar(&cfg.HistoryURL, "history-url", "",
+		"postgres:// `URL` of the history of matches, which replicas need; PGPASSWORD may give the password (default: SQLite in --data-dir)")
+	flags.BoolVar(&cfg.AllowPlaintextHistory, "allow-plaintext-history", false,
+		"let --history-url be reached without TLS beyond loopback, which exposes players' ids and games' logs")
+	flags.DurationVar(&cfg.HistoryRetention, "history-retention", cfg.HistoryRetention,
+		"how long the history keeps an ended match or a failure, at least 1s")
+	flags.Int64Var(&cfg.HistoryMaxBytes, "history-max-bytes", cfg.HistoryMaxBytes,
+		"most `bytes` that the embedded history may take, at least 64 MiB; the oldest records make way, also when the disk is nearly full")
+	flags.BoolVar(&cfg.HistoryOmitPlayers, "history-omit-players", false, "leave players' ids, and the values of all lists, out of the history")
 	flags.DurationVar(&cfg.AgentCertificateLifetime, "agent-certificate-lifetime", cfg.AgentCertificateLifetime,
 		"lifetime of the certificates issued to clusters, which renew them by themselves; at least 3s")
 	flags.StringSliceVar(&cfg.AgentNamespaces, "agent-namespaces", cfg.AgentNamespaces,

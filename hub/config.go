@@ -5,13 +5,21 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/regatta-dev/regatta/hub/internal/history"
+	"github.com/regatta-dev/regatta/hub/internal/store"
 )
 
-// maxReplicaName keeps a replica's name and address within what gossip carries.
-const maxReplicaName = 128
+const (
+	// maxReplicaName keeps a replica's name and address within what gossip carries.
+	maxReplicaName = 128
+	// minHistoryBytes leaves the embedded history's log room for its largest transaction.
+	minHistoryBytes = 64 << 20
+)
 
 // config is a hub's settings. Start from defaultConfig.
 type config struct {
@@ -60,6 +68,15 @@ type config struct {
 	// EtcdQuotaBytes bounds the embedded etcd's database.
 	EtcdQuotaBytes int64
 
+	// HistoryURL names a PostgreSQL database. Without one, a lone hub embeds SQLite, and replicas keep no history.
+	HistoryURL            string
+	AllowPlaintextHistory bool
+	HistoryRetention      time.Duration
+	// HistoryMaxBytes bounds the embedded history's files.
+	HistoryMaxBytes int64
+	// HistoryOmitPlayers leaves players' ids out of the history.
+	HistoryOmitPlayers bool
+
 	// AgentCertificateLifetime is that of the certificates issued to clusters.
 	AgentCertificateLifetime time.Duration
 	// AgentNamespaces are those in which a cluster may allocate from the others. "*" is all.
@@ -92,6 +109,8 @@ func defaultConfig() config {
 		EtcdTimeout:              2 * time.Second,
 		EtcdHistory:              5 * time.Minute,
 		EtcdQuotaBytes:           1536 << 20, // with its copy during a defragmentation, and etcd's log, it fits in 4 GiB
+		HistoryRetention:         history.DefaultRetention,
+		HistoryMaxBytes:          history.DefaultMaxBytes,
 		AgentCertificateLifetime: 30 * 24 * time.Hour,
 		AgentNamespaces:          []string{"*"},
 		SilentAfter:              3 * time.Second,
@@ -133,6 +152,13 @@ func (c *config) validate() error {
 	atLeast("etcd-timeout", c.EtcdTimeout, 100*time.Millisecond)
 	p.require(c.EtcdHistory == 0 || c.EtcdHistory >= time.Second, "--etcd-history is %s, and must be 0 or at least 1s", c.EtcdHistory)
 	p.require(c.EtcdQuotaBytes >= 1<<20, "--etcd-quota-bytes is %d, and must be at least %d", c.EtcdQuotaBytes, 1<<20)
+	atLeast("history-retention", c.HistoryRetention, time.Second)
+	p.require(c.HistoryMaxBytes >= minHistoryBytes, "--history-max-bytes is %d, and must be at least %d", c.HistoryMaxBytes, minHistoryBytes)
+	p.require(c.HistoryURL == "" || c.HistoryMaxBytes == history.DefaultMaxBytes,
+		"--history-max-bytes is for the embedded database: with --history-url, bound the size with --history-retention")
+	if _, err := history.New(c.history()); err != nil {
+		p = append(p, err)
+	}
 	atLeast("agent-certificate-lifetime", c.AgentCertificateLifetime, 3*time.Second)
 	// An idle agent speaks once a second, and a busy one five times.
 	atLeast("silent-after", c.SilentAfter, 1500*time.Millisecond)
@@ -148,6 +174,23 @@ func (c *config) validate() error {
 }
 
 func (c *config) replicated() bool { return c.GossipListen != "" }
+
+func (c *config) etcdDir() string { return filepath.Join(c.DataDir, "etcd") }
+
+// history returns what the flags say of the history.
+func (c *config) history() history.Config {
+	cfg := history.Config{
+		URL: c.HistoryURL, AllowPlaintext: c.AllowPlaintextHistory,
+		Retention: c.HistoryRetention, MaxBytes: c.HistoryMaxBytes, HidePlayers: c.HistoryOmitPlayers,
+	}
+	if !c.replicated() {
+		cfg.Dir = filepath.Join(c.DataDir, "history")
+	}
+	if dir := c.etcdDir(); len(c.EtcdEndpoints) == 0 {
+		cfg.Spare = func() int64 { return store.SpaceNeeded(dir) }
+	}
+	return cfg
+}
 
 func (c *config) validateReplica(p *problems) {
 	if !c.replicated() {

@@ -64,6 +64,22 @@ func IsFailure(cause hubv1.End_Cause) bool {
 	}
 }
 
+// Corrects reports whether a later word on an end replaces the cause that was first given. A kubelet
+// reports an eviction only after the game has stopped, and an exit may be seen only after the silence
+// that it caused. No cause corrects one that corrects it, so the order of the words does not matter.
+func Corrects(first, later hubv1.End_Cause) bool {
+	switch first {
+	case hubv1.End_UNKNOWN:
+		return later != hubv1.End_UNKNOWN && later != hubv1.End_CAUSE_UNSPECIFIED
+	case hubv1.End_FINISHED, hubv1.End_CRASHED:
+		return later == hubv1.End_EVICTED
+	case hubv1.End_UNHEALTHY:
+		return later == hubv1.End_EVICTED || later == hubv1.End_CRASHED || later == hubv1.End_OUT_OF_MEMORY
+	default:
+		return false
+	}
+}
+
 // LatestStartFirst orders running matches, in every cluster and at the hub.
 func LatestStartFirst(a, b *hubv1.Match) int {
 	return cmp.Or(b.GetStartedAt().AsTime().Compare(a.GetStartedAt().AsTime()), cmp.Compare(b.GetId(), a.GetId()))

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/regatta-dev/regatta/hub/internal/volume"
 	"github.com/regatta-dev/regatta/internal/wait"
 )
 
@@ -119,6 +120,16 @@ const (
 	ballastFile = "ballast"
 )
 
+// SpaceNeeded returns how much of its disk the embedded etcd in dir may need at short notice:
+// a defragmented copy of its database, and a few more files of its log.
+func SpaceNeeded(dir string) int64 {
+	needed := int64(3 * startBytes)
+	if database, err := os.Stat(datadir.ToBackendFileName(dir)); err == nil {
+		needed += database.Size()
+	}
+	return needed
+}
+
 // disk is the file system that holds the embedded etcd.
 type disk struct {
 	dir  string
@@ -128,7 +139,7 @@ type disk struct {
 
 // hasFree also holds for a file system that does not report its free space.
 func (d *disk) hasFree(bytes int64) bool {
-	free, err := freeBytes(d.dir)
+	free, err := volume.Free(d.dir)
 	return err != nil || free >= uint64(max(bytes, 0))
 }
 

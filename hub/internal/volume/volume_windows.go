@@ -1,4 +1,4 @@
-package store
+package volume
 
 import "golang.org/x/sys/windows"
 

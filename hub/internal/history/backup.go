@@ -1,0 +1,127 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/regatta-dev/regatta/internal/match"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// Backup writes the ended matches, and the failures outside a match, and returns how many. It
+// reads a block at a time, so it holds no transaction open while w is slow.
+func (h *History) Backup(ctx context.Context, w io.Writer) (records int64, err error) {
+	if _, err := h.current(ctx); err != nil {
+		return 0, err
+	}
+	file, err := newBackupWriter(w, h.cfg.Now())
+	if err != nil {
+		return 0, err
+	}
+	for _, table := range []string{"matches", "failures"} {
+		for after, more := int64(0), true; more; {
+			var next block
+			if next, after, more, err = h.readBlock(ctx, table, after); err == nil && len(next.Records) > 0 {
+				err = file.write(next)
+			}
+			if err != nil {
+				return records, err
+			}
+			records += int64(len(next.Records))
+		}
+	}
+	return records, file.write(block{End: true})
+}
+
+func (h *History) readBlock(ctx context.Context, table string, after int64) (next block, last int64, more bool, err error) {
+	err = h.read(ctx, func(ctx context.Context, t tx) error {
+		var id string
+		var record []byte
+		rows, bytes := 0, 0
+		return t.each(ctx, "SELECT seq, id, record FROM "+table+" WHERE seq > ? ORDER BY seq LIMIT ?", []any{after, batchRecords},
+			[]any{&last, &id, &record}, func() error {
+				if table == "matches" {
+					next.Records = append(next.Records, backupRecord{Seq: last, Match: record})
+				} else if match.IsFailureID(id) { // the others are restored with their matches
+					next.Records = append(next.Records, backupRecord{Seq: last, Failure: record})
+				}
+				rows, bytes = rows+1, bytes+len(record)
+				if more = rows == batchRecords || bytes >= batchBytes; more {
+					return errEnough
+				}
+				return nil
+			})
+	})
+	return next, last, more, err
+}
+
+// Restored says what became of a backup's records.
+type Restored struct {
+	Created time.Time
+	// Of the Records, New were not in the history, and Expired are past its retention.
+	// Unreadable ones were damaged in the database that they were saved from.
+	Records, New, Expired, Unreadable int64
+}
+
+// Restore adds a backup's records to the history, a block at a time. It removes nothing, and is safe to
+// repeat. If it fails, the result covers the blocks before. With dryRun it only checks the file.
+func (h *History) Restore(ctx context.Context, r io.Reader, dryRun bool) (Restored, error) {
+	if _, err := h.current(ctx); err != nil {
+		return Restored{}, err
+	}
+	file, err := newBackupReader(r)
+	if err != nil {
+		return Restored{}, err
+	}
+	result := Restored{Created: file.Created}
+	for {
+		next, err := file.read()
+		if err != nil {
+			return result, err
+		}
+		items := result.sift(next.Records, h.cfg.Now().Add(-h.cfg.Retention))
+		if !dryRun {
+			stored, err := h.submit(ctx, items)
+			if err != nil {
+				return result, fmt.Errorf("restore line %d: %w", file.line-1, err)
+			}
+			result.New += int64(len(stored.Ended) + len(stored.Failures))
+		}
+		if next.End {
+			return result, nil
+		}
+	}
+}
+
+// sift counts records, and returns those to store.
+func (r *Restored) sift(records []backupRecord, expired time.Time) (items []item) {
+	for _, record := range records {
+		r.Records++
+		switch it, ok := record.item(); {
+		case !ok:
+			r.Unreadable++
+		case record.Seq <= expired.UnixNano():
+			r.Expired++
+		default:
+			items = append(items, it)
+		}
+	}
+	return items
+}
+
+func (r backupRecord) item() (it item, ok bool) {
+	it.restoredSeq = r.Seq
+	m, f := &hubv1.Match{}, &hubv1.Failure{}
+	switch {
+	case r.Match != nil && proto.Unmarshal(r.Match, m) == nil && m.GetState() == hubv1.Match_ENDED:
+		it.cluster, it.record = m.GetCluster(), &uplinkv1.Record{Kind: &uplinkv1.Record_Match{Match: m}}
+	case r.Failure != nil && proto.Unmarshal(r.Failure, f) == nil:
+		it.cluster, it.record = f.GetCluster(), &uplinkv1.Record{Kind: &uplinkv1.Record_Failure{Failure: f}}
+	}
+	return it, r.Seq > 0 && it.cluster != "" && it.cluster == plain(it.cluster) && wellFormed(it.record)
+}

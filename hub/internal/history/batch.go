@@ -1,0 +1,221 @@
+package history
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/regatta-dev/regatta/internal/match"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
+	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
+)
+
+// The kinds of event.
+const (
+	startedEvent = "started"
+	endedEvent   = "ended"
+	droppedEvent = "dropped"
+)
+
+// ref names a row. Its cluster is the one that sent the record, so no cluster can reach another's rows.
+type ref struct{ cluster, id string }
+
+// The rows, as a batch sees them.
+type (
+	runningRow struct {
+		// Of a stored row only the record is set, since it is seldom needed.
+		record []byte
+		match  *hubv1.Match
+	}
+	endedRow struct {
+		place
+		match *hubv1.Match
+	}
+	failureRow struct {
+		place
+		failure *hubv1.Failure
+	}
+	dropRow struct{ seq, dropped int64 }
+	event   struct {
+		ref
+		kind         string
+		seq, dropped int64
+	}
+)
+
+// table has the stored rows that a batch's records are about, and what the batch makes of them.
+type table[Row any] struct {
+	stored map[ref]*Row
+	// changed has nil for a row that is removed.
+	changed map[ref]*Row
+}
+
+func newTable[Row any]() table[Row] {
+	return table[Row]{stored: map[ref]*Row{}, changed: map[ref]*Row{}}
+}
+
+func (t table[Row]) get(r ref) *Row {
+	if row, ok := t.changed[r]; ok {
+		return row
+	}
+	return t.stored[r]
+}
+
+// batch decides what records change. It reads and writes nothing.
+type batch struct {
+	head        *head
+	hidePlayers bool
+	// trimmed has the time of each cluster's latest end that is gone, and taken the sequence numbers that restored records cannot have.
+	trimmed map[string]int64
+	taken   map[int64]bool
+
+	running  table[runningRow]
+	ended    table[endedRow]
+	failures table[failureRow]
+	drops    table[dropRow]
+	events   []event
+}
+
+func newBatch(at *head, hidePlayers bool) *batch {
+	return &batch{
+		head: at, hidePlayers: hidePlayers, trimmed: map[string]int64{}, taken: map[int64]bool{},
+		running: newTable[runningRow](), ended: newTable[endedRow](), failures: newTable[failureRow](), drops: newTable[dropRow](),
+	}
+}
+
+// add takes in a record that is well formed, and notes in news what is new in it.
+func (b *batch) add(it item, news *Stored) {
+	switch kind := it.record.GetKind().(type) {
+	case *uplinkv1.Record_Match:
+		if kind.Match.GetState() == hubv1.Match_RUNNING {
+			b.addStart(it.cluster, kind.Match)
+		} else {
+			b.addEnd(it, kind.Match, news)
+		}
+	case *uplinkv1.Record_Failure:
+		b.addFailure(it, kind.Failure, news)
+	case *uplinkv1.Record_Lost:
+		b.addLost(it, kind.Lost, news)
+	case *uplinkv1.Record_Dropped:
+		b.addDropped(it.cluster, kind.Dropped, news)
+	}
+}
+
+func (b *batch) announce(kind string, r ref, dropped int64) (seq int64) {
+	seq = b.head.next()
+	b.events = append(b.events, event{ref: r, kind: kind, seq: seq, dropped: dropped})
+	return seq
+}
+
+func (b *batch) now() *timestamppb.Timestamp { return timestamppb.New(time.Unix(0, b.head.now)) }
+
+func (b *batch) claim(cluster string, m *hubv1.Match) ref {
+	m.Cluster = cluster
+	if b.hidePlayers {
+		match.HidePlayers(m)
+	}
+	return ref{cluster, m.GetId()}
+}
+
+func (b *batch) addStart(cluster string, m *hubv1.Match) {
+	r := b.claim(cluster, m)
+	if b.running.get(r) == nil && b.ended.get(r) == nil {
+		asStarted(m)
+		b.running.changed[r] = &runningRow{match: m}
+		b.announce(startedEvent, r, 0)
+	}
+}
+
+func (b *batch) addEnd(it item, m *hubv1.Match, news *Stored) {
+	r := b.claim(it.cluster, m)
+	m.End, m.EndedAt = completed(m.GetEnd(), m.GetEndedAt(), b.now())
+	switch first := b.ended.get(r); {
+	case first != nil:
+		if m = amendedMatch(first.match, m); m != nil {
+			b.putEnd(b.claim(it.cluster, m), m, b.announce(endedEvent, r, 0))
+		}
+		return
+	case b.running.get(r) != nil:
+		b.running.changed[r] = nil
+		b.putEnd(r, m, b.announce(endedEvent, r, 0))
+	case it.restoredSeq != 0: // it is no news to a watch
+		b.putEnd(r, m, b.seqFor(it))
+	case b.isExpired(it.cluster, m.GetEndedAt()):
+		news.Expired++
+		return
+	default:
+		b.announce(startedEvent, r, 0)
+		b.putEnd(r, m, b.announce(endedEvent, r, 0))
+	}
+	news.Ended = append(news.Ended, m)
+}
+
+func (b *batch) putEnd(r ref, m *hubv1.Match, seq int64) {
+	at := placeOf(m.GetEndedAt(), seq)
+	b.ended.changed[r] = &endedRow{place: at, match: m}
+	if failure := failureOf(m); failure != nil {
+		b.failures.changed[r] = &failureRow{place: at, failure: failure}
+	}
+}
+
+// isExpired reports whether an end may be one that was stored, counted and trimmed. It compares
+// the cluster's clock only with itself.
+func (b *batch) isExpired(cluster string, at *timestamppb.Timestamp) bool {
+	through, ok := b.trimmed[cluster]
+	return ok && nanos(at) <= through
+}
+
+// seqFor lets a restored record keep its age, where it can.
+func (b *batch) seqFor(it item) int64 {
+	if it.restoredSeq == 0 || it.restoredSeq >= b.head.now || b.taken[it.restoredSeq] {
+		return b.head.next()
+	}
+	b.taken[it.restoredSeq] = true
+	b.head.seq = max(b.head.seq, it.restoredSeq)
+	return it.restoredSeq
+}
+
+func (b *batch) addLost(it item, lost *uplinkv1.Lost, news *Stored) {
+	row := b.running.get(ref{it.cluster, lost.GetMatchId()})
+	if row == nil {
+		return
+	}
+	m := row.match
+	if m == nil {
+		m = decodeMatch(lost.GetMatchId(), row.record)
+	}
+	message := "Its cluster no longer knows of it, and the record of its end was lost."
+	if it.abandoned {
+		message = "Its cluster was removed from the hub while it ran."
+	}
+	b.addEnd(it, asLost(m, lost.GetNoticedAt(), message), news)
+	news.Lost++
+}
+
+func (b *batch) addFailure(it item, f *hubv1.Failure, news *Stored) {
+	r := ref{it.cluster, f.GetId()}
+	f.Cluster = it.cluster
+	f.End, f.FailedAt = completed(f.GetEnd(), f.GetFailedAt(), b.now())
+	switch first := b.failures.get(r); {
+	case first != nil:
+		if f = amendedFailure(first.failure, f); f != nil {
+			b.failures.changed[r] = &failureRow{place: placeOf(f.GetFailedAt(), first.seq), failure: f}
+		}
+	case it.restoredSeq == 0 && b.isExpired(it.cluster, f.GetFailedAt()):
+		news.Expired++
+	default:
+		b.failures.changed[r] = &failureRow{place: placeOf(f.GetFailedAt(), b.seqFor(it)), failure: f}
+		news.Failures = append(news.Failures, f)
+	}
+}
+
+func (b *batch) addDropped(cluster string, dropped *uplinkv1.Dropped, news *Stored) {
+	r, more := ref{cluster, dropped.GetId()}, dropped.GetCount()
+	if before := b.drops.get(r); before != nil {
+		more -= before.dropped
+	}
+	if more > 0 {
+		b.drops.changed[r] = &dropRow{seq: b.announce(droppedEvent, r, more), dropped: dropped.GetCount()}
+		news.Dropped += more
+	}
+}
