@@ -36,6 +36,8 @@ type Status struct {
 	Storage Storage `json:"storage"`
 	// HubStorage is the first member of the hubs' etcd. Its files are good for the others too.
 	HubStorage Storage `json:"hubStorage,omitzero"`
+	// HistoryURL leads straight to the hubs' PostgreSQL, if they have one, whatever is cut.
+	HistoryURL string `json:"historyURL,omitempty"`
 	// How to call the hubs, if there are any.
 	CLIConfig string `json:"cliConfig,omitempty"`
 	CAFile    string `json:"caFile,omitempty"`

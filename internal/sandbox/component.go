@@ -36,6 +36,8 @@ type component struct {
 	name      string
 	set       string // the name for it and its fellow replicas together, if any
 	command   []string
+	env       []string // besides the supervisor's
+	launch    func(cmd *exec.Cmd, logFile string) (*proc.Group, error)
 	addresses map[string]string
 	ready     func(context.Context) error // nil if it is ready once it runs
 	end       *link.End                   // nil if it has no link to cut or slow
@@ -56,7 +58,7 @@ type component struct {
 
 // newComponent gives each {address:NAME} in the command a free address.
 func (s *supervisor) newComponent(name string, command ...string) *component {
-	c := &component{sup: s, name: name, addresses: map[string]string{}}
+	c := &component{sup: s, name: name, launch: proc.Start, addresses: map[string]string{}}
 	for _, word := range command {
 		c.command = append(c.command, addressPlaceholder.ReplaceAllStringFunc(word, func(placeholder string) string {
 			return c.claimAddress(addressPlaceholder.FindStringSubmatch(placeholder)[1])
@@ -112,10 +114,11 @@ func (c *component) spawn(ctx context.Context, after *proc.Group) (group *proc.G
 		}
 	}
 	cmd := exec.Command(c.command[0], c.command[1:]...) //nolint:noctx // it outlives the request that starts it
+	cmd.Env = append(os.Environ(), c.env...)
 	if c.command[0] != c.sup.Regatta {
-		cmd.Env = append(os.Environ(), "GOGC=200") // trades Kubernetes some memory for CPU, which is scarcer here
+		cmd.Env = append(cmd.Env, "GOGC=200") // trades Kubernetes some memory for CPU, which is scarcer here
 	}
-	if group, err = proc.Start(cmd, c.sup.logFile(c.name)); err != nil {
+	if group, err = c.launch(cmd, c.sup.logFile(c.name)); err != nil {
 		return nil, false, fmt.Errorf("start %s: %w", c.name, err)
 	}
 	if c.group != nil && !c.killed {

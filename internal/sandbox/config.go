@@ -41,6 +41,7 @@ type Config struct {
 	Clusters        []string // each NAME or NAME:REGION
 	Hubs            int
 	EtcdMembers     int    // of the hubs' etcd; 0 means 1
+	History         string // AutoHistory, EmbeddedHistory or PostgresHistory; empty is the first
 	Agents          int    // replicas in each cluster; 0 means 1
 	Nodes           string // ProcessNodes or SimulatedNodes
 	NodesPerCluster int
@@ -64,6 +65,10 @@ func (c Config) validate() error {
 		return fmt.Errorf("--etcd-members is %d: give 1 or 3", c.EtcdMembers)
 	case c.Hubs == 0 && c.EtcdMembers > 1:
 		return errors.New("--etcd-members has no hub to serve, because --hubs is 0")
+	case !slices.Contains([]string{"", AutoHistory, EmbeddedHistory, PostgresHistory}, c.History):
+		return fmt.Errorf("--history is %q: give %s, %s or %s", c.History, AutoHistory, EmbeddedHistory, PostgresHistory)
+	case c.Hubs == 0 && c.History == PostgresHistory:
+		return errors.New("--history has no hub to serve, because --hubs is 0")
 	case c.Agents < 0 || c.Agents > maxAgents:
 		return fmt.Errorf("--agents is %d: give 1 to %d", c.Agents, maxAgents)
 	case c.Nodes != ProcessNodes && c.Nodes != SimulatedNodes:

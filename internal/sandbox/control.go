@@ -64,6 +64,9 @@ func (s *supervisor) status(ctx context.Context) Status {
 		status.CLIConfig, status.CAFile, status.TokenFile = s.path(cliConfig), s.hubs.caFile(), s.hubs.tokenFile()
 		status.HubStorage = storageAt(s.hubs.etcd.members[0].addresses[apiAddress], s.hubs.etcd.client)
 		s.hubs.etcd.describeRoles(ctx, status.Components)
+		if s.hubs.history != nil {
+			status.HistoryURL = s.hubs.history.directURL()
+		}
 	}
 	for _, c := range s.clusters {
 		status.Components = append(status.Components, c.describeNodes(ctx)...)

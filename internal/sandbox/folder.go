@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/regatta-dev/regatta/internal/cli"
+	"github.com/regatta-dev/regatta/internal/sandbox/internal/postgres"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
 )
 
@@ -144,7 +145,7 @@ func (s *Sandbox) renew() error {
 // removeState leaves the logs, which explain a run after it is over, and the
 // links to programs, whose paths a shell that evaluated "env" remembers.
 func (s *Sandbox) removeState() error {
-	var errs []error
+	errs := []error{postgres.Remove(s.historyDir())}
 	for _, entry := range []string{socketFile, kubeconfig, cliConfig, dataDir} {
 		errs = append(errs, os.RemoveAll(s.path(entry)))
 	}

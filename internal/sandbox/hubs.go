@@ -10,17 +10,19 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/yaml"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/link"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/ports"
 )
 
-// hubs is the hub's replicas and their etcd.
+// hubs is the hub's replicas and their databases.
 type hubs struct {
 	sup      *supervisor
 	dir      string // the first replica's data, with the keys of all
 	etcd     *hubEtcd
+	history  *hubHistory // nil without PostgreSQL
 	replicas []*component
 	started  chan struct{} // closed when all of them first are ready
 }
@@ -36,6 +38,11 @@ func newHubs(s *supervisor) (*hubs, error) {
 		return nil, err
 	}
 	h := &hubs{sup: s, dir: s.path(dataDir, "hub"), etcd: store, started: make(chan struct{})}
+	if s.runsPostgres() {
+		if h.history, err = newHubHistory(s); err != nil {
+			return nil, fmt.Errorf("set up PostgreSQL: %w", err)
+		}
+	}
 	var addresses []string
 	for n := range s.Hubs {
 		replica := h.newReplica(n + 1)
@@ -69,11 +76,19 @@ func (h *hubs) newReplica(n int) *component {
 	}
 	replica := h.sup.newComponent(hubName(n), slices.Concat(command, h.sup.HubArgs)...)
 	replica.end, replica.ready = end, replica.checkReady
+	if h.history != nil {
+		replica.env = []string{"REGATTA_HISTORY_URL=" + h.history.urlFor(end)} // any user can read a command line
+	}
 	return replica
 }
 
 func (h *hubs) start(ctx context.Context) error {
-	if err := h.etcd.start(ctx, h.etcd.members); err != nil {
+	databases, starting := errgroup.WithContext(ctx)
+	databases.Go(func() error { return h.etcd.start(starting, h.etcd.members) })
+	if h.history != nil {
+		databases.Go(func() error { return h.history.create(starting) })
+	}
+	if err := databases.Wait(); err != nil {
 		return err
 	}
 	// The first replica makes the keys that the others read.

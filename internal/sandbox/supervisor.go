@@ -71,6 +71,9 @@ func (s *Sandbox) Supervise(ctx context.Context, log *slog.Logger) error {
 	}
 	<-sup.ctx.Done()
 	log.Info("stopping", "why", context.Cause(sup.ctx))
+	if sup.hubs != nil && sup.hubs.history != nil {
+		sup.hubs.history.shutDown(ctx)
+	}
 	for _, c := range sup.components {
 		c.kill()
 	}

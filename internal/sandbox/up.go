@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/logs"
+	"github.com/regatta-dev/regatta/internal/sandbox/internal/postgres"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/process"
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/programs"
@@ -36,6 +37,7 @@ type plan struct {
 	Config
 	Regatta    string
 	Kubernetes programs.Kubernetes
+	Postgres   string // the folder of its programs, if it is needed
 	Commands   process.Images
 }
 
@@ -70,6 +72,11 @@ func (s *Sandbox) Up(ctx context.Context, config Config, progress io.Writer) err
 	}
 	if p.Kubernetes, err = (programs.Finder{CacheDir: cache, Releases: programs.OfficialReleases, Progress: progress}).Find(ctx); err != nil {
 		return err
+	}
+	if config.runsPostgres() {
+		if p.Postgres, err = postgres.Find(ctx, cache, progress); err != nil {
+			return fmt.Errorf("%w; or do without it, with --history %s", err, EmbeddedHistory)
+		}
 	}
 	if err := errors.Join(s.sweep(ctx), s.renew()); err != nil {
 		return fmt.Errorf("clear the last run: %w", err)

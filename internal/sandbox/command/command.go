@@ -89,6 +89,8 @@ nodes run nothing, accept any image, and carry thousands of servers.`,
 	flags.IntVar(&config.Hubs, "hubs", 1, "how many hub replicas, up to 9, named hub-1...; with 0 each cluster stands alone")
 	flags.IntVar(&config.EtcdMembers, "etcd-members", 1,
 		"how many members the hub's etcd has: 1, named etcd, or 3, named etcd-1...")
+	flags.StringVar(&config.History, "history", sandbox.AutoHistory,
+		"the hubs' `database` of matches: postgres, named history; embedded, which several hubs lack; or auto, which is postgres for several")
 	flags.IntVar(&config.Agents, "agents", 1,
 		"how many agent replicas in each cluster, up to 3; several are named agent-eu-1..., behind a stand-in for their Service")
 	flags.StringVar(&config.Nodes, "nodes", sandbox.ProcessNodes, "the `kind` of node: process or simulated")

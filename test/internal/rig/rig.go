@@ -39,9 +39,11 @@ const (
 // Options describes a sandbox. The zero value is the cluster "eu", with two
 // simulated nodes and no hub.
 type Options struct {
-	Clusters        []string // each NAME or NAME:REGION
-	Hubs            int
-	EtcdMembers     int // 1, or 3: etcd-1, etcd-2 and etcd-3, which "etcd" names together
+	Clusters    []string // each NAME or NAME:REGION
+	Hubs        int
+	EtcdMembers int // 1, or 3: etcd-1, etcd-2 and etcd-3, which "etcd" names together
+	// History is sandbox.PostgresHistory for the component "history". Without it one hub has SQLite, and several have no history.
+	History         string
 	Agents          int // replicas in each cluster: with 2 they are agent-eu-1 and agent-eu-2
 	Nodes           NodeKind
 	NodesPerCluster int
@@ -60,6 +62,7 @@ func (o Options) flags() []string {
 	flags := []string{
 		"--clusters=" + strings.Join(o.Clusters, ","), "--hubs=" + strconv.Itoa(o.Hubs),
 		"--nodes=" + string(cmp.Or(o.Nodes, Simulated)), "--owner-pid=" + strconv.Itoa(os.Getpid()),
+		"--history=" + cmp.Or(o.History, sandbox.EmbeddedHistory),
 		// A loaded machine must cost the agent neither its lease nor its events.
 		"--agent-arg=--lease-duration=30s", "--agent-arg=--event-rate=1000",
 	}

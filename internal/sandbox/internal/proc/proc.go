@@ -41,6 +41,8 @@ type Group struct {
 	cmd  *exec.Cmd
 	life context.Context
 	exit Exit // set before life ends
+	// forks is set if the first process's children leave its group.
+	forks bool
 
 	mu     sync.Mutex
 	reaped bool // from then on the id may be another process's
@@ -55,7 +57,7 @@ func Start(cmd *exec.Cmd, logFile string) (*Group, error) {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = childAttributes()
+	cmd.SysProcAttr = childAttributes(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -63,6 +65,16 @@ func Start(cmd *exec.Cmd, logFile string) (*Group, error) {
 	g := &Group{cmd: cmd, life: life}
 	go g.reap(end)
 	return g, nil
+}
+
+// StartForking is Start for a server such as PostgreSQL, whose children leave its group, and which
+// on SIGTERM would wait for its clients. Freeze and Kill reach those children, and Terminate interrupts it.
+func StartForking(cmd *exec.Cmd, logFile string) (*Group, error) {
+	g, err := Start(cmd, logFile)
+	if err == nil {
+		g.forks = true
+	}
+	return g, err
 }
 
 func (g *Group) reap(end context.CancelFunc) {
@@ -91,18 +103,37 @@ func (g *Group) Wait() Exit {
 }
 
 // Terminate asks the first process to stop.
-func (g *Group) Terminate() { terminate(g.cmd.Process) }
+func (g *Group) Terminate() {
+	if g.forks {
+		_ = g.cmd.Process.Signal(os.Interrupt) // it may have gone already
+	} else {
+		terminate(g.cmd.Process)
+	}
+}
 
 // Freeze stops the first process where it is, or lets it go on.
-func (g *Group) Freeze(frozen bool) { freeze(g.cmd.Process, frozen) }
+func (g *Group) Freeze(frozen bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.forks && !g.reaped {
+		freeze(g.cmd.Process, true)
+		freezeChildren(g.PID(), frozen)
+	}
+	freeze(g.cmd.Process, frozen)
+}
 
 // Kill ends the whole group at once.
 func (g *Group) Kill() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.reaped {
-		killGroup(g.PID())
+	if g.reaped {
+		return
 	}
+	if g.forks {
+		freeze(g.cmd.Process, true)
+		killChildren(g.PID())
+	}
+	killGroup(g.PID())
 }
 
 // Socket names one end of a connection as /proc does. The zero value is open in no process.

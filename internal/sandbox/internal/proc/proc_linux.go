@@ -20,8 +20,12 @@ import (
 // Supported reports whether this system can run a sandbox.
 func Supported() error { return nil }
 
-func childAttributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+func childAttributes(given *syscall.SysProcAttr) *syscall.SysProcAttr {
+	attributes := &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if given != nil {
+		attributes.Credential = given.Credential
+	}
+	return attributes
 }
 
 // Detach makes cmd outlive this process and its terminal.

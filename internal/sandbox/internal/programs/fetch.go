@@ -23,27 +23,39 @@ const (
 	maxChecksumSize = 1 << 10
 )
 
-func (f Finder) fromConda(ctx context.Context, dir string) error {
+func findConda() (string, error) {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		if installer, err := exec.LookPath(name); err == nil {
-			return f.install(ctx, installer, dir)
+			return installer, nil
 		}
 	}
-	return errors.New("conda-forge: none of micromamba, mamba and conda is on PATH")
+	return "", errors.New("conda-forge: none of micromamba, mamba and conda is on PATH")
 }
 
-// install keeps only the four programs of the environment it makes: they need
-// nothing of it, and the rest is as large again.
-func (f Finder) install(ctx context.Context, installer, dir string) error {
+// create makes an environment that has some packages.
+func (f Finder) create(ctx context.Context, installer, prefix, what string, packages ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	fmt.Fprintf(f.Progress, "Fetching Kubernetes %s from conda-forge with %s (first run only)\n", Version, filepath.Base(installer))
-	prefix := filepath.Join(dir, "environment")
-	output, err := exec.CommandContext(ctx, installer, "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+Version, "kubernetes-client="+Version).CombinedOutput()
+	fmt.Fprintf(f.Progress, "Fetching %s from conda-forge with %s (first run only)\n", what, filepath.Base(installer))
+	args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)
+	output, err := exec.CommandContext(ctx, installer, args...).CombinedOutput()
 	if err != nil {
 		lines := strings.Split(strings.TrimSpace(string(output)), "\n")
 		return fmt.Errorf("conda-forge: %s: %w: %s", installer, err, lines[len(lines)-1])
+	}
+	return nil
+}
+
+// fromConda keeps only the four programs of the environment it makes: they need
+// nothing of it, and the rest is as large again.
+func (f Finder) fromConda(ctx context.Context, dir string) error {
+	installer, err := findConda()
+	if err != nil {
+		return err
+	}
+	prefix := filepath.Join(dir, "environment")
+	if err := f.create(ctx, installer, prefix, "Kubernetes "+Version, "kubernetes-server="+Version, "kubernetes-client="+Version); err != nil {
+		return err
 	}
 	for _, name := range kubernetesNames() {
 		if err := os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(dir, name)); err != nil {

@@ -1,5 +1,5 @@
-// Package programs finds the programs that a sandbox runs, and fetches the
-// Kubernetes ones if they are missing.
+// Package programs finds the programs that a sandbox runs, and fetches
+// Kubernetes and PostgreSQL if they are missing.
 package programs
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/regatta-dev/regatta/internal/sandbox/internal/proc"
@@ -30,7 +31,7 @@ func kubernetesNames() []string {
 	return []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"}
 }
 
-// Finder says where to look for the Kubernetes programs.
+// Finder says where to look for the programs.
 type Finder struct {
 	CacheDir string
 	Releases string // the base URL of the releases
@@ -94,7 +95,7 @@ func Beside(other, name string) (string, error) {
 
 // fill fetches into a scratch folder and renames it, so that dir is whole or absent.
 func (f Finder) fill(ctx context.Context, dir string) error {
-	lock, err := f.lock(ctx)
+	lock, err := f.lock(ctx, "Kubernetes")
 	if err != nil {
 		return err
 	}
@@ -121,11 +122,11 @@ func (f Finder) fill(ctx context.Context, dir string) error {
 	return errors.Join(failures...)
 }
 
-func (f Finder) lock(ctx context.Context) (io.Closer, error) {
+func (f Finder) lock(ctx context.Context, what string) (io.Closer, error) {
 	if err := os.MkdirAll(f.CacheDir, 0o755); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(f.CacheDir, "kubernetes.lock"), os.O_CREATE|os.O_RDWR, 0o644)
+	file, err := os.OpenFile(filepath.Join(f.CacheDir, strings.ToLower(what)+".lock"), os.O_CREATE|os.O_RDWR, 0o644)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +135,7 @@ func (f Finder) lock(ctx context.Context) (io.Closer, error) {
 			break
 		}
 		if attempt == 0 {
-			fmt.Fprintln(f.Progress, "Waiting for another sandbox to fetch Kubernetes")
+			fmt.Fprintln(f.Progress, "Waiting for another sandbox to fetch "+what)
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
