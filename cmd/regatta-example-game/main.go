@@ -1,15 +1,19 @@
 // Command regatta-example-game is the smallest useful game server. It answers
-// each UDP datagram with "ACK: " and its text, and obeys three of them:
+// each UDP datagram with "ACK: " and its text, and obeys these:
 //
 //	EXIT       end the match: call Shutdown and exit
 //	READY      end the match and offer the server again
-//	UNHEALTHY  stop the health pings, as a game that hangs would
+//	UNHEALTHY  stop the health pings
+//	HANG       stop the health pings, and ignore SIGTERM too
+//	CRASH 3    exit at once with that code, or with 1
+//	LEAK       take 256 MiB of memory, to run into a lower limit
 //
 // It listens on PORT (default 7654) at BIND_ADDRESS (default every interface).
 // With CONFIRM_ALLOCATION=true it confirms each allocation.
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -18,14 +22,19 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/regatta-dev/regatta/sidecar/sdk"
 )
 
-const pingInterval = 500 * time.Millisecond
+const (
+	pingInterval = 500 * time.Millisecond
+	leakBytes    = 256 << 20
+)
 
 func main() {
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
@@ -87,7 +96,7 @@ func (g game) play(ctx context.Context, players net.PacketConn) error {
 		if _, err := players.WriteTo([]byte("ACK: "+text), player); err != nil {
 			g.log.Warn("A player got no answer", "error", err)
 		}
-		switch strings.TrimSpace(text) {
+		switch command, argument, _ := strings.Cut(strings.TrimSpace(text), " "); command {
 		case "EXIT":
 			g.log.Info("The match is over")
 			return g.client.Shutdown(ctx)
@@ -97,9 +106,29 @@ func (g game) play(ctx context.Context, players net.PacketConn) error {
 			}
 		case "UNHEALTHY":
 			g.stopPings()
+		case "HANG":
+			g.log.Error("The game hangs on purpose")
+			signal.Ignore(syscall.SIGTERM)
+			g.stopPings()
+		case "CRASH":
+			g.crash(argument)
+		case "LEAK":
+			g.log.Warn("The game leaks on purpose", "bytes", len(leak()))
 		}
 	}
 }
+
+func (g game) crash(code string) {
+	n, err := strconv.ParseUint(code, 10, 8)
+	if err != nil {
+		n = 1
+	}
+	g.log.Error("The game crashed on purpose", "code", n)
+	os.Exit(int(n))
+}
+
+// leak writes to its memory, which counts only from then on. A second call takes no more.
+var leak = sync.OnceValue(func() []byte { return bytes.Repeat([]byte{1}, leakBytes) })
 
 func (g game) ping(ctx context.Context) {
 	for ctx.Err() == nil {

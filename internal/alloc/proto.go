@@ -1,6 +1,8 @@
 package alloc
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -8,6 +10,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // The conversions in this file share maps and slices with their arguments.
@@ -245,4 +248,16 @@ func mapValues[A, B any](in map[string]A, f func(A) B) map[string]B {
 		out[key] = f(v)
 	}
 	return out
+}
+
+// PlayersFromProto reads the players of a request.
+func PlayersFromProto(messages []*hubv1.Player) (players []Player) {
+	for _, message := range messages {
+		player := Player{ID: message.GetId(), Latencies: make(map[string]time.Duration, len(message.GetLatencies()))}
+		for region, latency := range message.GetLatencies() {
+			player.Latencies[region] = latency.AsDuration()
+		}
+		players = append(players, player)
+	}
+	return players
 }

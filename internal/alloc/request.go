@@ -51,7 +51,8 @@ type Request struct {
 	Caller string
 	// Route names an AllocationRoute, and Fleet a Fleet. With neither, the selectors alone choose.
 	Route, Fleet string
-	Players      []Player
+	// Players also go to the agent, for the match's record.
+	Players []Player
 	// Waited is how long the players waited before this request. It widens the route's latency cap.
 	Waited time.Duration
 
@@ -59,6 +60,8 @@ type Request struct {
 
 	// Attempt is the hub's name for one try of a request in this cluster.
 	Attempt string
+	// HubID is the ID that the hub was given. It is only for the match's record.
+	HubID string
 	// DryRun returns the server that would be taken, and takes none.
 	DryRun bool
 }

@@ -2,23 +2,18 @@ package allocator
 
 import (
 	"context"
-	"maps"
-	"strings"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/matchlog"
 	"github.com/regatta-dev/regatta/internal/alloc"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
-const (
-	// workTimeout bounds a request beyond the waits that it asks for.
-	workTimeout = 30 * time.Second
-	// sidecarBookkeeping starts the annotations that order a game's SDK calls.
-	sidecarBookkeeping = "regatta.dev/sdk-"
-)
+// workTimeout bounds a request beyond the waits that it asks for.
+const workTimeout = 30 * time.Second
 
 // A call is one run of Allocate. It does not change.
 type call struct {
@@ -26,6 +21,18 @@ type call struct {
 	digest    string
 	change    change
 	waitUntil time.Time
+}
+
+// forRecord returns what a match's record says of the call. An id that an agent made up means nothing to anyone.
+func (c *call) forRecord() matchlog.Request {
+	switch {
+	case c.Attempt != "":
+		return matchlog.Request{Origin: hubv1.Match_HUB, ID: c.HubID, Players: c.Players}
+	case c.Key().FromCaller():
+		return matchlog.Request{Origin: hubv1.Match_CLUSTER, ID: c.ID}
+	default:
+		return matchlog.Request{Origin: hubv1.Match_CLUSTER}
+	}
 }
 
 // Allocate returns a server that is stored as Allocated, or an error with a
@@ -220,10 +227,6 @@ func statusOf(gs *agonesv1.GameServer, err error) (allocationv1.GameServerAlloca
 	if err != nil {
 		return allocationv1.GameServerAllocationStatus{}, err
 	}
-	annotations := maps.Clone(gs.Annotations)
-	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return key == ledger.Annotation || strings.HasPrefix(key, sidecarBookkeeping)
-	})
 	return allocationv1.GameServerAllocationStatus{
 		State:          allocationv1.Allocated,
 		GameServerName: gs.Name,
@@ -232,7 +235,7 @@ func statusOf(gs *agonesv1.GameServer, err error) (allocationv1.GameServerAlloca
 		Addresses:      gs.Status.Addresses,
 		NodeName:       gs.Status.NodeName,
 		Source:         allocationv1.SourceLocal,
-		Metadata:       &allocationv1.Metadata{Labels: gs.Labels, Annotations: annotations},
+		Metadata:       &allocationv1.Metadata{Labels: gs.Labels, Annotations: gs.VisibleAnnotations()},
 		Counters:       gs.Status.Counters,
 		Lists:          gs.Status.Lists,
 	}, nil

@@ -7,6 +7,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/index"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/agent/internal/matchlog"
 )
 
 // maxBatch bounds the claims of one write. All of them must fit in the ledger.
@@ -32,6 +33,12 @@ type part struct {
 
 // newBatch starts a write that is guarded by seen, and builds on base: seen with its node's present addresses.
 func newBatch(seen, base *agonesv1.GameServer, token string, now time.Time) *batch {
+	if matchlog.Stale(base) {
+		mended := *base
+		mended.Annotations = maps.Clone(base.Annotations)
+		matchlog.Mend(&mended, matchlog.ByHand, now)
+		base = &mended
+	}
 	b := &batch{token: token, at: now, seen: seen, latest: base, ledger: ledger.Of(seen)}
 	b.ledger.Write = token
 	return b
@@ -51,6 +58,7 @@ func (b *batch) add(j *job) {
 	after, skips := j.change.apply(b.latest, b.at)
 	entry := ledger.Entry{Role: ledger.RoleJoined, Key: j.key, Digest: j.digest, At: b.at, CallersID: j.Key().FromCaller()}
 	if j.opens() {
+		matchlog.Begin(after, j.forRecord())
 		entry.Role = ledger.RoleOpened
 		b.ledger.Close()
 		b.ledger.ReplyHeld = j.holdsReply()
@@ -58,6 +66,7 @@ func (b *batch) add(j *job) {
 			b.ledger.ConfirmBy = b.at.Add(limit)
 		}
 	} else {
+		matchlog.Join(after, j.forRecord(), b.at)
 		b.ledger.Shared = true
 		b.ledger.Unseal()
 	}

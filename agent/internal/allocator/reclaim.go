@@ -11,16 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/matchlog"
 	"github.com/regatta-dev/regatta/internal/alloc"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // This file carries out the rule in takeback.go.
 
-const (
-	// reclaimWorkers is how many servers are sealed, unsealed or taken back at once.
-	reclaimWorkers  = 32
-	reasonTakenBack = "TakenBack"
-)
+// reclaimWorkers is how many servers are sealed, unsealed or taken back at once.
+const reclaimWorkers = 32
 
 // TakeBack shuts down the server of a key, for a hub that can prove that no caller was or will be given it.
 // If that is not done, either the allocation stands for good, because it shares its match with others or was
@@ -186,8 +185,9 @@ const (
 
 func takenBack(gs *agonesv1.GameServer, detail string) *agonesv1.GameServer {
 	gs = gs.DeepCopy()
+	matchlog.Stop(gs, matchlog.End{Cause: hubv1.End_TAKEN_BACK, Message: detail}, time.Now())
 	gs.MarkShutdown()
-	gs.SetReason(agonesv1.Reason{Cause: reasonTakenBack, Detail: detail})
+	gs.SetReason(agonesv1.Reason{Cause: agonesv1.CauseTakenBack, Detail: detail})
 	return gs
 }
 
@@ -199,7 +199,7 @@ func (a *Allocator) writeReclaim(ctx context.Context, seen, want *agonesv1.GameS
 	}
 	if want.Status.State == agonesv1.StateShutdown {
 		detail := want.Reason().Detail
-		a.opts.Events.Warning(stored, reasonTakenBack, "Shut down: "+detail)
+		a.opts.Events.Warning(stored, agonesv1.CauseTakenBack, matchlog.Explain("Shut down: "+detail, stored))
 		a.opts.Log.InfoContext(ctx, "took back a server", "server", seen.Namespace+"/"+seen.Name, "cause", detail)
 	}
 	return nil

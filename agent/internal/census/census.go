@@ -42,6 +42,7 @@ type group struct {
 type OnNode struct {
 	Servers          int32 // in any state
 	Ready, Allocated int32
+	Kept             int32
 }
 
 // byNode has the servers that are on no node of the cluster under "".
@@ -179,6 +180,8 @@ func (m byNode) count(gs *agonesv1.GameServer, sign int32) {
 		here.Ready += sign
 	case is(gs, agonesv1.StateAllocated):
 		here.Allocated += sign
+	case gs.Kept():
+		here.Kept += sign
 	}
 	m[node] = here
 	if here.Servers == 0 {

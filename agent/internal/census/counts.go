@@ -10,12 +10,14 @@ import (
 
 // Counts sums a group of servers. The zero value is empty.
 type Counts struct {
-	// States has a server that is being deleted as Terminating, whatever its state.
+	// States has a server that is being deleted as Terminating, whatever its state. It leaves out those that are kept.
 	States agonesv1.StateCounts
+	// Kept counts the failed servers that their sets keep for inspection.
+	Kept int32
 	// ReadyOnClosedNodes is the part of States.Ready that no request can get. Only a Census knows it.
 	ReadyOnClosedNodes int32
 
-	terminating     agonesv1.StateCounts // States.Terminating, by state
+	aside           agonesv1.StateCounts // States.Terminating and Kept, by state
 	unschedulable   map[int64]int32      // by the Unix time of their creation
 	counters, lists totalsByKey
 }
@@ -24,10 +26,15 @@ type Counts struct {
 func (c *Counts) Add(gs *agonesv1.GameServer) { c.count(gs, 1) }
 
 func (c *Counts) count(gs *agonesv1.GameServer, sign int32) {
-	if gs.DeletionTimestamp != nil {
+	switch {
+	case gs.Kept():
+		c.Kept += sign
+		*fieldOf(&c.aside, gs.Status.State) += sign
+		return
+	case gs.DeletionTimestamp != nil:
 		c.States.Terminating += sign
-		*fieldOf(&c.terminating, gs.Status.State) += sign
-	} else {
+		*fieldOf(&c.aside, gs.Status.State) += sign
+	default:
 		*fieldOf(&c.States, gs.Status.State) += sign
 	}
 	if gs.Terminating() {
@@ -93,9 +100,10 @@ func fieldOf(counts *agonesv1.StateCounts, state agonesv1.GameServerState) *int3
 func (c *Counts) Merge(other *Counts) {
 	for _, state := range agonesv1.States() {
 		*fieldOf(&c.States, state) += *fieldOf(&other.States, state)
-		*fieldOf(&c.terminating, state) += *fieldOf(&other.terminating, state)
+		*fieldOf(&c.aside, state) += *fieldOf(&other.aside, state)
 	}
 	c.States.Terminating += other.States.Terminating
+	c.Kept += other.Kept
 	c.ReadyOnClosedNodes += other.ReadyOnClosedNodes
 	for created, servers := range other.unschedulable {
 		c.addUnschedulable(created, servers)
@@ -108,9 +116,9 @@ func (c *Counts) Merge(other *Counts) {
 	}
 }
 
-// InState counts the servers whose status shows a state, those being deleted included.
+// InState counts the servers whose status shows a state, those being deleted or kept included.
 func (c *Counts) InState(state agonesv1.GameServerState) int32 {
-	return *fieldOf(&c.States, state) + *fieldOf(&c.terminating, state)
+	return *fieldOf(&c.States, state) + *fieldOf(&c.aside, state)
 }
 
 // Unschedulable counts the servers for which the cluster has no room.

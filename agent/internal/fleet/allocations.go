@@ -20,9 +20,13 @@ type move struct {
 	at          time.Time // zero if a client wrote the state itself
 }
 
-// lastMove reads the stamp that the move left on a server of a set.
+// lastMove reads the stamp that the move left on a server of a set. A stamp later than the
+// last allocation was added to a match that the agent found running, and so is no move of its own.
 func lastMove(gs *agonesv1.GameServer) move {
 	at, _ := time.Parse(time.RFC3339Nano, gs.Annotations[agonesv1.AnnotationAllocatedAt])
+	if last, _ := time.Parse(time.RFC3339Nano, gs.Annotations[agonesv1.AnnotationLastAllocated]); at.After(last) {
+		at = time.Time{}
+	}
 	return move{set: census.SetOf(gs).UID, server: gs.UID, at: at.UTC().Truncate(time.Microsecond)}
 }
 

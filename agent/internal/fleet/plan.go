@@ -57,8 +57,10 @@ func (p *plan) fulfilled() bool {
 
 // emptied reports whether the last server of an old set is gone, and it will
 // create no other, which its deletion would take along even if Allocated by then.
+// The newest old set also waits for the servers that it keeps, which may show why it was replaced.
 func (p *plan) emptied(old int) bool {
-	return p.old[old].Spec.Replicas == 0 && p.old[old].Counts.States.Total() == 0
+	set := &p.old[old]
+	return set.Spec.Replicas == 0 && set.Counts.States.Total() == 0 && (set.Counts.Kept == 0 || old < len(p.old)-1)
 }
 
 func (p *plan) inLine(set *agonesv1.GameServerSet, replicas int32) bool {

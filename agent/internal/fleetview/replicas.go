@@ -134,7 +134,7 @@ func (r *Reader) onLostNodes(ctx context.Context, view *View) census.OnNode {
 	for _, set := range view.Sets {
 		for name, here := range r.Census.NodesOf(set.UID) {
 			if name != "" && r.lost(ctx, name) {
-				lost.Servers += here.Servers
+				lost.Servers += here.Servers - here.Kept
 				lost.Allocated += here.Allocated
 			}
 		}

@@ -27,9 +27,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/census"
 	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/events"
+	"github.com/regatta-dev/regatta/agent/internal/informer"
 	"github.com/regatta-dev/regatta/agent/internal/nodes"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
@@ -42,6 +42,9 @@ const (
 	nodesToAvoid = "gameserver.avoid"
 	// cacheRecheck is how long a server waits for the cache to show its Pod.
 	cacheRecheck = 5 * time.Second
+	// A Pod leaves the cache a moment before it reaches the witnesses. These bound the wait for that.
+	witnessTimeout = time.Second
+	witnessRecheck = 20 * time.Millisecond
 	// finalizerRecheck is how often HoldFinalizer is asked again.
 	finalizerRecheck = 200 * time.Millisecond
 )
@@ -64,8 +67,9 @@ type reconciler struct {
 	Options
 	client client.Client
 	// live reads past the cache.
-	live   client.Reader
-	memory control.Memory[notes]
+	live      client.Reader
+	memory    control.Memory[notes]
+	witnesses *witnesses
 	// starting counts the servers in the state Starting.
 	starting atomic.Int32
 }
@@ -76,6 +80,11 @@ func Add(ctx context.Context, mgr control.Manager, opts Options) error {
 		return fmt.Errorf("read --drain-taints: %w", err)
 	}
 	r := &reconciler{Options: opts, client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	r.witnesses = &witnesses{server: opts.Store.Get, byServer: map[types.UID]*corev1.Pod{}}
+	opts.Store.Subscribe(r.witnesses.observeServer)
+	if _, err := informer.Follow(ctx, mgr.GetCache(), &corev1.Pod{}, r.witnesses.observePod); err != nil {
+		return fmt.Errorf("follow the ends of Pods: %w", err)
+	}
 	err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, podsByNode, func(pod client.Object) []string {
 		return []string{pod.(*corev1.Pod).Spec.NodeName}
 	})
@@ -152,119 +161,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if gs.DeletionTimestamp != nil && s.pod == nil && r.HoldFinalizer(gs) {
 		return ctrl.Result{RequeueAfter: finalizerRecheck}, nil
 	}
+	if r.awaitsWitness(s) {
+		return ctrl.Result{RequeueAfter: witnessRecheck}, nil
+	}
 	recheckAt, err := r.carryOut(ctx, s, decide(s))
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return ctrl.Result{}, nil // the change that won brings the next reconcile
 	}
 	return control.RequeueAt(recheckAt, err)
-}
-
-func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapshot, error) {
-	notes := r.notesOn(gs)
-	s := snapshot{server: gs, drainTaints: r.DrainTaints, podCreated: notes.podCreated, rush: r.starting.Load() > rushFrom, now: time.Now()}
-	if _, dev := gs.DevAddress(); dev && gs.DeletionTimestamp == nil {
-		return s, nil
-	}
-	var err error
-	if s.pod, err = r.podOf(ctx, r.client, gs); err != nil {
-		return s, err
-	}
-	if s.pod != nil {
-		notes.cacheDueAt = time.Time{}
-	} else if gs.Live() && s.now.Before(notes.cacheDueAt) {
-		return s, errCacheBehind // asking the API server would cost a read for most servers of a burst
-	}
-	// The cache may lag a new Pod. Only the API server's word fails a server or lets one go,
-	// and a Pod's leaving the cache after it was deleted is that word.
-	if s.pod == nil && notes.stoppedPod == "" && (gs.DeletionTimestamp != nil || gs.Live() && s.expectsPod()) {
-		if s.pod, err = r.podOf(ctx, r.live, gs); err != nil {
-			return s, err
-		}
-		// Acting on this Pod would make the cached one a step back in time. Only one
-		// that has lost its label, and so will never be cached, is used as it is.
-		if s.pod != nil && s.pod.Labels[agonesv1.LabelRole] == agonesv1.RoleGameServer {
-			return s, errCacheBehind
-		}
-	}
-	if s.set, err = r.setOf(ctx, gs); err != nil {
-		return s, err
-	}
-	if s.pod == nil || s.pod.Spec.NodeName == "" {
-		s.nodesToAvoid, err = r.nodesToAvoid(ctx)
-	} else {
-		err = r.readNode(ctx, &s, notes)
-	}
-	return s, err
-}
-
-// readNode fills in what a snapshot says of the node that its Pod is bound to.
-func (r *reconciler) readNode(ctx context.Context, s *snapshot, notes *notes) error {
-	var node corev1.Node
-	switch err := r.client.Get(ctx, client.ObjectKey{Name: s.pod.Spec.NodeName}, &node, client.UnsafeDisableDeepCopy); {
-	case err == nil:
-		s.node = &node
-	case !apierrors.IsNotFound(err):
-		return fmt.Errorf("read node %s: %w", s.pod.Spec.NodeName, err)
-	}
-	if _, outdated := nodes.Readdress(s.server.Status, s.node); outdated && !s.server.Status.State.Starting() {
-		notes.outdatedAt = cmp.Or(notes.outdatedAt, s.now)
-	} else {
-		notes.outdatedAt = time.Time{}
-	}
-	notes.boundAt = cmp.Or(notes.boundAt, s.now)
-	s.boundAt, s.outdatedAt = notes.boundAt, notes.outdatedAt
-	if s.node != nil && nodes.Lost(s.node) {
-		var all corev1.NodeList
-		if err := r.client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
-			return fmt.Errorf("list the nodes: %w", err)
-		}
-		s.othersReadySince = nodes.AnyReadySince(all.Items)
-	}
-	return nil
-}
-
-func (r *reconciler) nodesToAvoid(ctx context.Context) ([]string, error) {
-	var found corev1.NodeList
-	if err := r.client.List(ctx, &found, client.MatchingFields{nodesToAvoid: "true"}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("list the nodes to avoid: %w", err)
-	}
-	names := make([]string, len(found.Items))
-	for i := range found.Items {
-		names[i] = found.Items[i].Name
-	}
-	slices.Sort(names)
-	return names, nil
-}
-
-// setOf returns the set that would replace a server, or nil. One that is being
-// deleted would not, and may be about to leave the server an orphan.
-func (r *reconciler) setOf(ctx context.Context, gs *agonesv1.GameServer) (*agonesv1.GameServerSet, error) {
-	owner := census.SetOf(gs)
-	if owner == nil {
-		return nil, nil
-	}
-	var set agonesv1.GameServerSet
-	switch err := r.client.Get(ctx, client.ObjectKey{Namespace: gs.Namespace, Name: owner.Name}, &set, client.UnsafeDisableDeepCopy); {
-	case apierrors.IsNotFound(err), err == nil && (set.UID != owner.UID || set.DeletionTimestamp != nil):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("read GameServerSet %s/%s: %w", gs.Namespace, owner.Name, err)
-	default:
-		return &set, nil
-	}
-}
-
-// podOf returns the Pod that a server owns, or nil. It must not be modified.
-func (r *reconciler) podOf(ctx context.Context, from client.Reader, gs *agonesv1.GameServer) (*corev1.Pod, error) {
-	var pod corev1.Pod
-	switch err := from.Get(ctx, servers.Key(gs), &pod, client.UnsafeDisableDeepCopy); {
-	case apierrors.IsNotFound(err), err == nil && (!metav1.IsControlledBy(&pod, gs) || pod.UID == r.notesOn(gs).discardedPod):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("read Pod %s: %w", servers.Key(gs), err)
-	default:
-		return &pod, nil
-	}
 }
 
 // notes are what the controller remembers of a server, to save calls. Losing them can cost no match.
@@ -280,6 +184,8 @@ type notes struct {
 	boundAt time.Time
 	// outdatedAt is when the node's addresses began to differ from the server's; zero while they agree.
 	outdatedAt time.Time
+	// missedAt is when the Pod was first found to be gone.
+	missedAt time.Time
 	// portMoves counts the times that the server was given other ports.
 	portMoves int
 }

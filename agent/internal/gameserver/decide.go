@@ -1,6 +1,7 @@
 package gameserver
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/matchlog"
 	"github.com/regatta-dev/regatta/agent/internal/nodes"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 	"github.com/regatta-dev/regatta/agent/internal/scaling"
@@ -21,8 +23,12 @@ type snapshot struct {
 	server *agonesv1.GameServer
 	// pod is nil if the server has none.
 	pod *corev1.Pod
+	// witness, unless it is nil, is an earlier version of a Pod that has been deleted, which tells why it ended.
+	witness *corev1.Pod
 	// node is the Pod's node, or nil if it has none or the node is gone.
 	node *corev1.Node
+	// nodeLost is true if the Pod's node, or that of a Pod that is gone, is itself gone or not Ready.
+	nodeLost bool
 	// othersReadySince is since when any node has been Ready, or zero if none is.
 	// It is filled in only while node is not Ready.
 	othersReadySince time.Time
@@ -45,6 +51,14 @@ type snapshot struct {
 // expectsPod reports whether the server has had a Pod, so that a missing one is a loss.
 func (s snapshot) expectsPod() bool {
 	return s.podCreated || s.server.Status.NodeName != "" || !s.server.Status.State.Starting()
+}
+
+// author is who has written the server's state, if the agent has not.
+func (s snapshot) author() matchlog.Author {
+	if pod := cmp.Or(s.pod, s.witness); pod != nil && !HasOwnSidecar(pod) {
+		return matchlog.ByAgonesSidecar
+	}
+	return matchlog.ByHand
 }
 
 // step is something to do beyond storing the server.
@@ -95,6 +109,7 @@ func (p *plan) due(at, now time.Time) bool {
 // decide returns the next step in a server's life.
 func decide(s snapshot) plan {
 	p := plan{want: s.server.DeepCopy()}
+	matchlog.Mend(p.want, s.author(), s.now)
 	_, dev := s.server.DevAddress()
 	switch state := s.server.Status.State; {
 	case s.server.DeletionTimestamp != nil:
@@ -147,6 +162,10 @@ func (p *plan) expire(s snapshot) {
 
 // runElsewhere keeps a development server, which has no Pod.
 func (p *plan) runElsewhere(s snapshot) {
+	if end, ok := p.overtimeEnd(s); ok {
+		p.end(end, s.now)
+		return
+	}
 	if ports.Pending(s.server.Spec.Ports) && s.server.Status.Address == "" {
 		p.step = stepAssignPorts
 		return

@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +23,9 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/control"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 )
+
+// conflictRecheck is how long the cache gets to show the version of a Pod that a write lost to.
+const conflictRecheck = 200 * time.Millisecond
 
 // applyEviction tells the node autoscalers and the disruption budget what they
 // may evict, where the template has not.
@@ -47,9 +53,17 @@ func holdsDrainInVain(pod *corev1.Pod) bool {
 	return exit != nil && !restarts(pod, exit) && !finished(pod)
 }
 
-// keptForInspection reports whether a server has failed, and no set will delete it.
+// keptForInspection reports whether a server has failed, and no set is about to delete it.
 func keptForInspection(gs *agonesv1.GameServer) bool {
-	return gs != nil && gs.Status.State.Failed() && !gs.Terminating() && census.SetOf(gs) == nil
+	return gs != nil && (gs.Kept() || gs.Status.State.Failed() && !gs.Terminating() && census.SetOf(gs) == nil)
+}
+
+// windsDown reports whether a Pod is stopping by itself, because all its containers have for good.
+func windsDown(pod *corev1.Pod) bool {
+	containers := pod.Status.ContainerStatuses
+	return len(containers) > 0 && !slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
+		return c.State.Terminated == nil || restarts(pod, c.State.Terminated)
+	})
 }
 
 // reviseEviction returns a server's running Pod with the eviction settings that it should have now.
@@ -57,6 +71,12 @@ func reviseEviction(gs *agonesv1.GameServer, pod *corev1.Pod) *corev1.Pod {
 	want := pod.DeepCopy()
 	switch {
 	case pod.DeletionTimestamp != nil || finished(pod):
+	case gs.Kept():
+		// Its replacement may need its room, its ports or its quota. A Pod that has passed its
+		// deadline is stopped, keeps its logs, and holds up no drain.
+		if !windsDown(pod) {
+			want.Spec.ActiveDeadlineSeconds = new(int64(1))
+		}
 	case keptForInspection(gs) && holdsDrainInVain(pod):
 		metav1.SetMetaDataLabel(&want.ObjectMeta, agonesv1.LabelSafeToEvict, "true")
 		metav1.SetMetaDataAnnotation(&want.ObjectMeta, agonesv1.PodAnnotationSafeToEvict, "true")
@@ -102,13 +122,17 @@ func (k evictionMarker) Reconcile(ctx context.Context, request ctrl.Request) (ct
 		return ctrl.Result{}, nil
 	}
 	want := reviseEviction(gs, &pod)
-	if maps.Equal(want.Labels, pod.Labels) && maps.Equal(want.Annotations, pod.Annotations) {
+	if maps.Equal(want.Labels, pod.Labels) && maps.Equal(want.Annotations, pod.Annotations) &&
+		ptr.Equal(want.Spec.ActiveDeadlineSeconds, pod.Spec.ActiveDeadlineSeconds) {
 		return ctrl.Result{}, nil
 	}
 	// The version guards against a new Pod of the same name, and a user's edit.
-	patch := client.MergeFromWithOptions(&pod, client.MergeFromWithOptimisticLock{})
-	if err := k.client.Patch(ctx, want, patch); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+	switch err := k.client.Patch(ctx, want, client.MergeFromWithOptions(&pod, client.MergeFromWithOptimisticLock{})); {
+	case apierrors.IsConflict(err): // the change that won may be one that wakes no reconcile
+		return ctrl.Result{RequeueAfter: conflictRecheck}, nil
+	case client.IgnoreNotFound(err) != nil:
 		return ctrl.Result{}, fmt.Errorf("revise the eviction settings of Pod %s: %w", request.NamespacedName, err)
+	default:
+		return ctrl.Result{}, nil
 	}
-	return ctrl.Result{}, nil // after a conflict, the change that won brings the next reconcile
 }

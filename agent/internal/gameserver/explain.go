@@ -108,8 +108,7 @@ func afterPodCreation(gs *agonesv1.GameServer, err error, now time.Time) plan {
 	}
 	why := refusal(gs, err)
 	if why.Cause == agonesv1.CausePodRefused {
-		p.want.MarkError(why, now)
-		p.warn(err.Error())
+		p.refuse(err, now)
 		return p
 	}
 	p.enterUnlessRequested(agonesv1.StateCreating)

@@ -9,14 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/nodes"
+	"github.com/regatta-dev/regatta/agent/internal/matchlog"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
 // annotationReadyContainer is left by an Agones that lets a game restart until it is
 // Ready. It holds the ID of the container that got there.
 const annotationReadyContainer = "agones.dev/ready-container-id"
 
-// phaseGrace bounds the wait for the phase of a Pod whose game has exited cleanly.
+// phaseGrace bounds the wait for the phase of a Pod whose game has exited.
 const phaseGrace = 10 * time.Second
 
 // end is why a live server cannot go on.
@@ -24,36 +25,56 @@ type end struct {
 	// clean leads to Shutdown; otherwise the server is Unhealthy.
 	clean bool
 	why   agonesv1.Reason
-	// event is the message of the event, which programs match.
+	// event starts the message of the event, and programs match it.
 	event string
+	// record is for the match that ends, or else for the failure, if it is one.
+	record matchlog.End
 }
 
-func unhealthy(event, cause, detail string) (end, bool) {
-	return end{event: event, why: agonesv1.Reason{Cause: cause, Detail: detail}}, true
+// causing gives an end the cause for its record, whose message is the reason's.
+func (e end) causing(cause hubv1.End_Cause) end {
+	e.record = matchlog.End{Cause: cause, Message: e.why.Detail}
+	return e
+}
+
+func unhealthy(event, cause, detail string) end {
+	return end{event: event, why: agonesv1.Reason{Cause: cause, Detail: detail}}
 }
 
 func (p *plan) end(e end, now time.Time) {
+	matchlog.Stop(p.want, e.record, now)
 	if e.clean {
 		p.want.MarkShutdown()
 		p.want.SetReason(e.why)
-		p.normal(e.event)
-		return
+	} else {
+		p.want.MarkUnhealthy(e.why, now)
 	}
-	p.want.MarkUnhealthy(e.why, now)
-	p.warn(e.event)
+	if message := matchlog.Explain(e.event, p.want); e.clean && e.record.Cause != hubv1.End_TIMED_OUT {
+		p.normal(message)
+	} else {
+		p.warn(message)
+	}
+}
+
+// refuse fails a server that can have no Pod.
+func (p *plan) refuse(err error, now time.Time) {
+	matchlog.Stop(p.want, matchlog.End{Cause: hubv1.End_START_FAILED, Message: err.Error()}, now)
+	p.want.MarkError(agonesv1.Reason{Cause: agonesv1.CausePodRefused, Detail: err.Error()}, now)
+	p.warn(err.Error())
 }
 
 // findEnd looks for a reason to end a live server. One that is in use ends only
-// on proof that its game has.
+// on proof that its game has, or at the time limit that its owner has set.
 func (p *plan) findEnd(s snapshot) (end, bool) {
 	if e, ok := podEnd(s); ok {
-		return e, !e.clean || !p.awaitsPhase(s)
+		e.record = recordedEnd(s)
+		return e, !p.awaitsPhase(s, e)
 	}
 	if e, ok := migrationEnd(s); ok {
 		return e, true
 	}
 	if s.server.Status.State.InUse() {
-		return end{}, false
+		return p.overtimeEnd(s)
 	}
 	if e, ok := p.deadlineEnd(s); ok {
 		return e, true
@@ -64,31 +85,30 @@ func (p *plan) findEnd(s snapshot) (end, bool) {
 func podEnd(s snapshot) (end, bool) {
 	const podIssue = "Issue with Gameserver pod"
 	if s.pod == nil {
-		e, _ := unhealthy("Pod is missing", agonesv1.CausePodDeleted, "the Pod is gone")
-		return e, s.expectsPod()
+		return unhealthy("Pod is missing", agonesv1.CausePodDeleted, "the Pod is gone"), s.expectsPod()
 	}
 	status, exit := &s.pod.Status, gameExit(s.server, s.pod)
 	eviction := slices.IndexFunc(status.Conditions, isKubeletEviction)
 	stopped := exit != nil || finished(s.pod)
 	switch {
 	case s.pod.DeletionTimestamp != nil && (stopped || !s.server.Status.State.InUse()):
-		return unhealthy(podIssue, agonesv1.CausePodDeleted, "the Pod was deleted or evicted")
+		return unhealthy(podIssue, agonesv1.CausePodDeleted, "the Pod was deleted or evicted"), true
 	case !stopped:
 		return end{}, false
 	case status.Phase == corev1.PodFailed && (status.Reason != "" || exit == nil):
-		return unhealthy("Pod has failed", agonesv1.CausePodFailed, podFailure(status))
+		return unhealthy("Pod has failed", agonesv1.CausePodFailed, podFailure(status)), true
 	case eviction >= 0:
-		return unhealthy(podIssue, agonesv1.CausePodFailed, "Evicted "+status.Conditions[eviction].Message)
+		return unhealthy(podIssue, agonesv1.CausePodFailed, "Evicted "+status.Conditions[eviction].Message), true
 	case exit != nil && exit.ExitCode != 0:
 		event := podIssue
 		if status.Phase == corev1.PodFailed {
 			event = "Pod has failed"
 		}
-		return unhealthy(event, agonesv1.CauseCrashed, describeExit(gameStatus(s.pod).Name, exit))
+		return unhealthy(event, agonesv1.CauseCrashed, describeExit(gameStatus(s.pod).Name, exit)), true
 	case exit != nil && s.set == nil && restarts(s.pod, exit):
 		// Shutdown would delete a world that the kubelet brings back. Nor may the server stay
 		// Ready: the new run's first Ready would put a match that began meanwhile up for allocation again.
-		return unhealthy(podIssue, agonesv1.CauseCrashed, describeExit(gameStatus(s.pod).Name, exit))
+		return unhealthy(podIssue, agonesv1.CauseCrashed, describeExit(gameStatus(s.pod).Name, exit)), true
 	default:
 		return end{clean: true, event: "Pod is in Succeeded state"}, true
 	}
@@ -111,12 +131,16 @@ func isKubeletEviction(c corev1.PodCondition) bool {
 	return isDisruption(c) && c.Reason == corev1.PodReasonTerminationByKubelet
 }
 
-// awaitsPhase holds back the verdict on a clean exit while the Pod winds down. A
-// kubelet that evicts a game may report its exit first, and the eviction after.
-func (p *plan) awaitsPhase(s snapshot) bool {
+// awaitsPhase holds back the verdict on a game that exited cleanly, or on a signal, while its Pod winds
+// down. A kubelet that evicts a game may report its exit first, and the eviction after. One that kills
+// a hung game then stops its sidecar, which first hands in its own verdict.
+func (p *plan) awaitsPhase(s snapshot, e end) bool {
+	if !e.clean && e.why.Cause != agonesv1.CauseCrashed {
+		return false
+	}
 	exit := gameStatus(s.pod).State.Terminated
 	windingDown := exit != nil && s.pod.Status.Phase == corev1.PodRunning && len(s.pod.Status.ContainerStatuses) == 1
-	return windingDown && !p.due(exit.FinishedAt.Add(phaseGrace), s.now)
+	return windingDown && (e.clean || signalled(exit) && !restarts(s.pod, exit)) && !p.due(exit.FinishedAt.Add(phaseGrace), s.now)
 }
 
 // gameExit returns how the game's process ended, or nil if it has not. The Pod's
@@ -154,12 +178,20 @@ func podFailure(status *corev1.PodStatus) string {
 	if status.Reason != "" {
 		return status.Reason + " " + status.Message
 	}
-	for _, init := range status.InitContainerStatuses {
-		if exit := init.State.Terminated; exit != nil && exit.ExitCode != 0 && init.Name != agonesv1.SidecarContainer {
-			return describeExit(init.Name, exit)
-		}
+	if name, exit := failedInit(status); exit != nil {
+		return describeExit(name, exit)
 	}
 	return cmp.Or(status.Message, "the Pod failed before the game started")
+}
+
+// failedInit returns the init container that failed, and a nil exit if none did.
+func failedInit(status *corev1.PodStatus) (name string, exit *corev1.ContainerStateTerminated) {
+	for _, init := range status.InitContainerStatuses {
+		if exit := init.State.Terminated; exit != nil && exit.ExitCode != 0 && init.Name != agonesv1.SidecarContainer {
+			return init.Name, exit
+		}
+	}
+	return "", nil
 }
 
 func describeExit(container string, exit *corev1.ContainerStateTerminated) string {
@@ -176,8 +208,8 @@ func migrationEnd(s snapshot) (end, bool) {
 	if s.server.Status.State.Starting() || !migrated(s) {
 		return end{}, false
 	}
-	return unhealthy("Node migration occurred", agonesv1.CauseAddressChanged,
-		fmt.Sprintf("the Pod is on node %s, and no longer on %s", s.node.Name, s.server.Status.NodeName))
+	detail := fmt.Sprintf("the Pod is on node %s, and no longer on %s", s.node.Name, s.server.Status.NodeName)
+	return unhealthy("Node migration occurred", agonesv1.CauseAddressChanged, detail).causing(hubv1.End_NODE_LOST), true
 }
 
 func migrated(s snapshot) bool {
@@ -196,50 +228,20 @@ func (p *plan) deadlineEnd(s snapshot) (end, bool) {
 	if waited := s.server.Reason(); waited.Cause != "" {
 		detail += " (" + waited.String() + ")"
 	}
-	return unhealthy("Start deadline exceeded", agonesv1.CauseStartDeadlineExceeded, detail)
+	return unhealthy("Start deadline exceeded", agonesv1.CauseStartDeadlineExceeded, detail).causing(hubv1.End_START_FAILED), true
 }
 
-// lostNodeGrace is how long a node may be not Ready before its idle servers are
-// given up. It rides out a kubelet's restart; allocation avoids the node at once.
-const lostNodeGrace = 10 * time.Second
-
-// blackoutGrace replaces lostNodeGrace while no node at all is Ready. That is how
-// healthy nodes look after an outage of the API server, until they report again.
-const blackoutGrace = 2 * time.Minute
-
-// retire gives up a server with no match whose node is lost or being drained, if its
-// set will replace it elsewhere. Any other may be a world that players join directly.
-func (p *plan) retire(s snapshot) (end, bool) {
-	if !s.replaceableElsewhere() {
+// overtimeEnd ends a match that has outlasted its limit. The start is stored, so no restart or re-allocation moves it.
+func (p *plan) overtimeEnd(s snapshot) (end, bool) {
+	limit, _ := duration(s.server, agonesv1.AnnotationMaxMatchDuration)
+	if limit <= 0 {
 		return end{}, false
 	}
-	// Until the server has been seen on its node, a missing node may just be a new one.
-	// The cached Pod may also be older than the server, and not yet bound.
-	if s.pod == nil || s.pod.Spec.NodeName == "" || s.node == nil && s.server.Status.NodeName == "" {
+	if startedAt, running := matchlog.StartedAt(p.want); !running || !p.due(startedAt.Add(limit), s.now) {
 		return end{}, false
 	}
-	name := s.pod.Spec.NodeName
-	if since, lost := nodes.LostSince(s.node); lost && p.due(giveUpAt(since, s), s.now) {
-		return unhealthy("Node is lost", agonesv1.CauseNodeLost, "node "+name+" is gone or not Ready")
-	}
-	// The Pod's tolerations include those that admission adds, as it would to a replacement.
-	if drain, draining := s.drainTaints.Drain(s.node); draining && !drain.ToleratedBy(s.pod.Spec.Tolerations) {
-		why := agonesv1.Reason{Cause: agonesv1.CauseNodeCordoned, Detail: "node " + name + " " + drain.Sign}
-		return end{clean: true, why: why, event: "Node is cordoned"}, true
-	}
-	return end{}, false
-}
-
-func (s snapshot) replaceableElsewhere() bool {
-	return s.set != nil && s.set.Spec.Template.Spec.Template.Spec.NodeName == ""
-}
-
-// giveUpAt returns when to give up on a lost node. In a blackout it returns no more
-// than a grace ahead, because the return of another node wakes none of this one's servers.
-func giveUpAt(lostSince time.Time, s snapshot) time.Time {
-	from := cmp.Or(s.othersReadySince, s.now)
-	delay := min(max(from.Sub(lostSince), 0), blackoutGrace-lostNodeGrace)
-	return lostSince.Add(delay + lostNodeGrace)
+	why := agonesv1.Reason{Cause: agonesv1.CauseMatchTimedOut, Detail: "the match outlasted its limit of " + limit.String()}
+	return end{clean: true, why: why, event: "Match timed out"}.causing(hubv1.End_TIMED_OUT), true
 }
 
 // PodStage is what a Pod means for players who are about to be sent to it. The server's

@@ -54,8 +54,18 @@ func buildPod(server *agonesv1.GameServer, sidecar *Sidecar) *corev1.Pod {
 	applyEviction(pod, gs.Status.Eviction.Safe)
 	openPorts(pod, gs.Spec.Ports)
 	announceSDK(spec, gs.Spec.SDKServer)
+	keepLastWords(spec, gs.Spec.Container)
 	sidecar.addTo(pod, gs)
 	return pod
+}
+
+// keepLastWords has the kubelet copy the end of a failed game's log into the Pod's status.
+func keepLastWords(spec *corev1.PodSpec, game string) {
+	for i := range spec.Containers {
+		if c := &spec.Containers[i]; c.Name == game {
+			c.TerminationMessagePolicy = cmp.Or(c.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
+		}
+	}
 }
 
 func preferOtherServers(spec *corev1.PodSpec) {
@@ -121,9 +131,10 @@ func containers(spec *corev1.PodSpec) []*corev1.Container {
 // TrimPod cuts a game Pod down to what the agent reads of it, because the cache holds one for every server.
 func TrimPod(pod *corev1.Pod) {
 	pod.Spec = corev1.PodSpec{
-		NodeName:      pod.Spec.NodeName,
-		RestartPolicy: pod.Spec.RestartPolicy,
-		Tolerations:   append([]corev1.Toleration(nil), slices.DeleteFunc(pod.Spec.Tolerations, onEveryPod)...),
+		NodeName:              pod.Spec.NodeName,
+		RestartPolicy:         pod.Spec.RestartPolicy,
+		ActiveDeadlineSeconds: pod.Spec.ActiveDeadlineSeconds,
+		Tolerations:           append([]corev1.Toleration(nil), slices.DeleteFunc(pod.Spec.Tolerations, onEveryPod)...),
 	}
 	pod.Labels = only(pod.Labels, agonesv1.LabelRole, agonesv1.LabelSafeToEvict)
 	pod.Annotations = only(pod.Annotations, agonesv1.AnnotationContainer, annotationPorts, annotationCA, annotationAvoided,

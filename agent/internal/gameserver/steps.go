@@ -67,8 +67,7 @@ func (r *reconciler) store(ctx context.Context, seen *agonesv1.GameServer, p pla
 func (r *reconciler) assignPorts(ctx context.Context, s snapshot) error {
 	p := plan{want: s.server.DeepCopy()}
 	if draw, err := r.Ports.Assign(defaultedPorts(s.server)); err != nil {
-		p.want.MarkError(agonesv1.Reason{Cause: agonesv1.CausePodRefused, Detail: err.Error()}, s.now)
-		p.warn(err.Error())
+		p.refuse(err, s.now)
 	} else {
 		defer draw.Release()
 		p.want.Spec.Ports = draw.Ports

@@ -12,6 +12,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/census"
+	"github.com/regatta-dev/regatta/agent/internal/matchlog"
 	"github.com/regatta-dev/regatta/agent/internal/scaling"
 )
 
@@ -44,12 +45,13 @@ func (p *pass) shrink(ctx context.Context) error {
 // removeFailed removes a batch of the Unhealthy and Error servers.
 func (p *pass) removeFailed(ctx context.Context) error {
 	size := p.size()
-	if size.States.Failed() == 0 {
+	if size.States.Failed() == 0 && p.fleets.Census.Set(p.set.UID).Kept <= scaling.MaxKept {
 		return nil
 	}
 	owned := p.fleets.Servers.OwnedBy(p.set.UID)
 	spent, next := size.Spent(owned, p.now)
 	p.alarm.Set(next)
+	spent = slices.DeleteFunc(spent, matchlog.Stale) // their matches' causes are yet to be read from their state
 	return writeEach(spent, len(owned), func(gs *agonesv1.GameServer) error { return p.shutDown(ctx, gs) })
 }
 
@@ -147,7 +149,7 @@ func (r *reconciler) sweepGone(ctx context.Context, key types.NamespacedName) er
 // sweep deletes a batch of the servers that have no owner but the set. Each
 // delete is guarded, so it fails on a server that has been orphaned since.
 func (r *reconciler) sweep(ctx context.Context, set types.UID) (done bool, err error) {
-	if states := r.fleets.Census.Set(set).States; states.Total() == states.Terminating {
+	if counts := r.fleets.Census.Set(set); counts.States.Total()+counts.Kept == counts.States.Terminating {
 		return true, nil
 	}
 	owned := r.fleets.Servers.OwnedBy(set)

@@ -58,7 +58,7 @@ func (p *pass) failure(states agonesv1.StateCounts) control.Condition {
 func commonestObstacle(servers []*agonesv1.GameServer) (why agonesv1.Reason, count int) {
 	blocked := map[string][]*agonesv1.GameServer{}
 	for _, gs := range servers {
-		if cause := gs.Reason().Cause; slices.Contains(obstacles, cause) && !gs.Terminating() {
+		if cause := gs.Reason().Cause; slices.Contains(obstacles, cause) && !gs.Terminating() && !gs.Kept() {
 			blocked[cause] = append(blocked[cause], gs)
 		}
 	}

@@ -4,7 +4,9 @@
 package scaling
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -15,6 +17,9 @@ const Unlimited int32 = math.MaxInt32
 
 // errorGrace is how long an Error server is left for its owner to look at.
 const errorGrace = 30 * time.Second
+
+// MaxKept is how many failed servers a set keeps for inspection.
+const MaxKept = 5
 
 // Set is the size that a set asks for, and the servers it has.
 type Set struct {
@@ -55,13 +60,14 @@ func (s Set) vacant() int32 { return s.Replicas - s.States.Live() }
 
 func (s Set) idle() int32 { return s.States.Pending() + s.States.Ready }
 
-// Spent picks the failed servers to remove: every Unhealthy one, and each Error
-// one that has had its grace or has no place left. It also returns when the next
-// grace ends, or the zero time.
+// Spent picks the failed servers to remove: those that are kept, but for the latest MaxKept,
+// and of the others every Unhealthy one, and each Error one that has had its grace or has
+// no place left. It also returns when the next grace ends, or the zero time.
 func (s Set) Spent(servers []*agonesv1.GameServer, now time.Time) (spent []*agonesv1.GameServer, next time.Time) {
 	places := s.vacant()
+	spent = keptTooMany(servers)
 	for _, gs := range servers {
-		if gs.Terminating() || !gs.Status.State.Failed() {
+		if gs.Terminating() || gs.Kept() || !gs.Status.State.Failed() {
 			continue
 		}
 		graceEnds := erroredAt(gs).Add(errorGrace)
@@ -73,6 +79,14 @@ func (s Set) Spent(servers []*agonesv1.GameServer, now time.Time) (spent []*agon
 		next = Earliest(next, graceEnds)
 	}
 	return spent, next
+}
+
+func keptTooMany(servers []*agonesv1.GameServer) []*agonesv1.GameServer {
+	kept := slices.DeleteFunc(slices.Clone(servers), func(gs *agonesv1.GameServer) bool { return !gs.Kept() })
+	slices.SortFunc(kept, func(a, b *agonesv1.GameServer) int { // times in UTC sort as text
+		return cmp.Or(cmp.Compare(a.Annotations[agonesv1.AnnotationFailedAt], b.Annotations[agonesv1.AnnotationFailedAt]), cmp.Compare(a.Name, b.Name))
+	})
+	return kept[:max(0, len(kept)-MaxKept)]
 }
 
 func erroredAt(gs *agonesv1.GameServer) time.Time {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/matchlog"
 )
 
 // mutateAttempts bounds the writes of one Mutate.
@@ -28,9 +29,9 @@ func (s *Store) Create(ctx context.Context, gs *agonesv1.GameServer) (*agonesv1.
 
 // Update turns seen into want with one write, which fails with Conflict if the
 // server has changed since. It writes nothing if the two are equal. The Pod
-// template is never written.
+// template is never written, and the record of matches gives way to annotations that need its room.
 func (s *Store) Update(ctx context.Context, seen, want *agonesv1.GameServer) (*agonesv1.GameServer, error) {
-	patch, err := guardedPatch(seen, want)
+	patch, err := guardedPatch(seen, matchlog.Fit(want))
 	if err != nil {
 		return nil, fmt.Errorf("build the patch for GameServer %s: %w", Key(seen), err)
 	}

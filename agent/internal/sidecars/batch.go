@@ -89,15 +89,15 @@ func (b batch) applyTo(gs *agonesv1.GameServer) outcome {
 func (b batch) apply(gs *agonesv1.GameServer, call *sidecarv1.Call) (event, error) {
 	switch change := call.GetChange().(type) {
 	case *sidecarv1.Call_Ready:
-		return ready(gs, change.Ready, b.pod)
+		return ready(gs, change.Ready, b.pod, b.now)
 	case *sidecarv1.Call_Allocate:
 		return allocate(gs, b.now)
 	case *sidecarv1.Call_Reserve:
-		return reserve(gs, change.Reserve, b.now)
+		return reserve(gs, change.Reserve, b.pod, b.now)
 	case *sidecarv1.Call_Shutdown:
-		return shutdown(gs), nil
+		return shutdown(gs, b.pod, b.now), nil
 	case *sidecarv1.Call_Unhealthy:
-		return unhealthy(gs, b.now), nil
+		return unhealthy(gs, b.pod, b.now), nil
 	case *sidecarv1.Call_Label, *sidecarv1.Call_Annotation:
 		return event{}, setMetadata(gs, call)
 	case *sidecarv1.Call_Counter:

@@ -14,7 +14,9 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/matchlog"
 	"github.com/regatta-dev/regatta/internal/sdkrules"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
@@ -73,11 +75,12 @@ func checkRelease(call string, gs *agonesv1.GameServer, seen string) error {
 	return nil
 }
 
-func ready(gs *agonesv1.GameServer, call *sidecarv1.Ready, pod *corev1.Pod) (event, error) {
+func ready(gs *agonesv1.GameServer, call *sidecarv1.Ready, pod *corev1.Pod, now time.Time) (event, error) {
 	if err := checkRelease("Ready", gs, call.GetAllocation()); err != nil || gs.Status.State == agonesv1.StateReady {
 		return event{}, err
 	}
 	delete(gs.Annotations, annotationOwnAllocation)
+	matchlog.Release(gs, gameserver.CallEnd(pod, "Ready"), now)
 	gs.MarkReady()
 	if gs.Status.State != agonesv1.StateReady {
 		return event{reason: string(gs.Status.State), message: stateChanged}, nil
@@ -90,18 +93,23 @@ func allocate(gs *agonesv1.GameServer, now time.Time) (event, error) {
 	if err := checkLive("Allocate", gs); err != nil {
 		return event{}, err
 	}
-	before := latestAllocation(gs)
+	before, begins := latestAllocation(gs), gs.Status.State != agonesv1.StateAllocated
 	ledger.NoteSDKAllocate(gs)
+	matchlog.Mend(gs, matchlog.ByHand, now)
 	gs.MarkAllocated(now)
+	if begins {
+		matchlog.Begin(gs, matchlog.Request{Origin: hubv1.Match_GAME})
+	}
 	gs.Annotations[annotationOwnAllocation] = gs.Annotations[agonesv1.AnnotationLastAllocated] + " " + before
 	return event{reason: string(agonesv1.StateAllocated), message: stateChanged}, nil
 }
 
-func reserve(gs *agonesv1.GameServer, call *sidecarv1.Reserve, now time.Time) (event, error) {
+func reserve(gs *agonesv1.GameServer, call *sidecarv1.Reserve, pod *corev1.Pod, now time.Time) (event, error) {
 	if err := checkRelease("Reserve", gs, call.GetAllocation()); err != nil {
 		return event{}, err
 	}
 	delete(gs.Annotations, annotationOwnAllocation)
+	matchlog.Release(gs, gameserver.CallEnd(pod, "Reserve"), now)
 	if call.GetSeconds() <= 0 {
 		gs.MarkReserved(nil)
 		return event{reason: string(agonesv1.StateReserved), message: stateChanged}, nil
@@ -112,20 +120,22 @@ func reserve(gs *agonesv1.GameServer, call *sidecarv1.Reserve, now time.Time) (e
 	return event{reason: string(agonesv1.StateReserved), message: stateChanged + ", for " + duration.String()}, nil
 }
 
-func shutdown(gs *agonesv1.GameServer) event {
+func shutdown(gs *agonesv1.GameServer, pod *corev1.Pod, now time.Time) event {
 	if gs.Terminating() {
 		return event{}
 	}
+	matchlog.Stop(gs, gameserver.CallEnd(pod, "Shutdown"), now)
 	gs.MarkShutdown()
-	return event{reason: string(agonesv1.StateShutdown), message: stateChanged}
+	return event{reason: string(agonesv1.StateShutdown), message: matchlog.Explain(stateChanged, gs)}
 }
 
-func unhealthy(gs *agonesv1.GameServer, now time.Time) event {
+func unhealthy(gs *agonesv1.GameServer, pod *corev1.Pod, now time.Time) event {
 	if !gs.Live() {
 		return event{}
 	}
+	matchlog.Stop(gs, gameserver.HealthEnd(gs, pod, now), now)
 	gs.MarkUnhealthy(agonesv1.Reason{Cause: agonesv1.CauseHealthCheckFailed, Detail: "the game stopped its health pings"}, now)
-	return event{reason: string(agonesv1.StateUnhealthy), message: "Health check failure", warning: true}
+	return event{reason: string(agonesv1.StateUnhealthy), message: matchlog.Explain("Health check failure", gs), warning: true}
 }
 
 // setMetadata stores the label or annotation of a call.

@@ -1,22 +1,16 @@
 package sidecars
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	sdkpb "github.com/regatta-dev/regatta/proto/agones/sdk"
 )
 
 // visible returns what a game may see of its server.
 func visible(gs *agonesv1.GameServer) *sdkpb.GameServer {
-	annotations := maps.Clone(gs.Annotations)
-	for _, private := range []string{annotationSequence, annotationOwnAllocation, ledger.Annotation} {
-		delete(annotations, private)
-	}
 	meta := &sdkpb.GameServer_ObjectMeta{
 		Name:              gs.Name,
 		Namespace:         gs.Namespace,
@@ -24,7 +18,7 @@ func visible(gs *agonesv1.GameServer) *sdkpb.GameServer {
 		ResourceVersion:   gs.ResourceVersion,
 		Generation:        gs.Generation,
 		CreationTimestamp: gs.CreationTimestamp.Unix(),
-		Annotations:       annotations,
+		Annotations:       gs.VisibleAnnotations(),
 		Labels:            gs.Labels,
 	}
 	if gs.DeletionTimestamp != nil {

@@ -68,6 +68,18 @@ func (gs *GameServer) Terminating() bool {
 // Live reports whether the server has neither failed nor begun to terminate.
 func (gs *GameServer) Live() bool { return !gs.Terminating() && !gs.Status.State.Failed() }
 
+// Kept reports whether a server of a set has failed, and is left for inspection until its time to
+// live is over. It counts for nothing in its set. One that has lost its Pod has nothing to show.
+func (gs *GameServer) Kept() bool {
+	if !gs.Status.State.Failed() || gs.Terminating() {
+		return false
+	}
+	owner := metav1.GetControllerOfNoCopy(gs)
+	ttl, _ := time.ParseDuration(gs.Annotations[AnnotationTTLAfterFailed])
+	cause := gs.Reason().Cause
+	return owner != nil && owner.Kind == "GameServerSet" && ttl > 0 && cause != CausePodDeleted && cause != CauseNodeLost
+}
+
 // DevAddress returns the address of a server that runs outside the cluster.
 func (gs *GameServer) DevAddress() (address string, ok bool) {
 	address, ok = gs.Annotations[AnnotationDevAddress]
@@ -87,10 +99,22 @@ func (gs *GameServer) MarkReady() {
 func (gs *GameServer) MarkAllocated(now time.Time) {
 	stamp := now.UTC().Format(time.RFC3339Nano)
 	if gs.Status.State != StateAllocated {
+		stamp = gs.NextMatchStamp(now)
 		metav1.SetMetaDataAnnotation(&gs.ObjectMeta, AnnotationAllocatedAt, stamp)
 	}
 	gs.enter(StateAllocated)
 	metav1.SetMetaDataAnnotation(&gs.ObjectMeta, AnnotationLastAllocated, stamp)
+}
+
+// NextMatchStamp returns AnnotationAllocatedAt for a match that begins now. The match's
+// id is made from it, so several that begin in one write are a nanosecond apart.
+func (gs *GameServer) NextMatchStamp(now time.Time) string {
+	if text, ok := gs.Annotations[AnnotationAllocatedAt]; ok {
+		if last, err := time.Parse(time.RFC3339Nano, text); err == nil && !last.Before(now) && last.Sub(now) < time.Millisecond {
+			now = last.Add(time.Nanosecond)
+		}
+	}
+	return now.UTC().Format(time.RFC3339Nano)
 }
 
 // MarkReserved makes a live server Reserved until the given time, or without end if that is nil.
@@ -205,4 +229,10 @@ const (
 	CauseNodeCordoned = "NodeCordoned"
 	// CauseAddressChanged means that the server's Pod is on another node than the one it published.
 	CauseAddressChanged = "AddressChanged"
+	// CauseTakenBack means that no caller was given the server, or that its game did not confirm in time.
+	CauseTakenBack = "TakenBack"
+	// CauseMatchEnded means that an operator ended the match.
+	CauseMatchEnded = "MatchEnded"
+	// CauseMatchTimedOut means that the match outlasted AnnotationMaxMatchDuration.
+	CauseMatchTimedOut = "MatchTimedOut"
 )

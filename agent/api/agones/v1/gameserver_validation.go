@@ -67,6 +67,7 @@ func validateServer(annotations map[string]string, spec *GameServerSpec, root *f
 		spec.validateLists(path),
 		validateDuration(annotations, AnnotationStartDeadline, annotationsPath),
 		validateDuration(annotations, AnnotationTTLAfterFailed, annotationsPath),
+		validateDuration(annotations, AnnotationMaxMatchDuration, annotationsPath),
 	)
 }
 

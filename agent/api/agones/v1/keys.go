@@ -1,5 +1,10 @@
 package v1
 
+import (
+	"maps"
+	"strings"
+)
+
 // Labels that the agent sets.
 const (
 	// LabelFleet names the Fleet of a set or server. It is empty on a server whose set has none.
@@ -30,7 +35,39 @@ const (
 	AnnotationReason = "regatta.dev/reason"
 	// AnnotationFailedAt is the time at which a server became Unhealthy or Error, in RFC 3339.
 	AnnotationFailedAt = "regatta.dev/failed-at"
+	// AnnotationMatchID names the running match, or the one with which the server ended.
+	AnnotationMatchID = "regatta.dev/match-id"
 )
+
+// Annotations that are the agent's own bookkeeping. Neither games nor callers see them.
+const (
+	// AnnotationLedger lists the requests that a server was given to.
+	AnnotationLedger = "regatta.dev/allocations"
+	// AnnotationMatchStart describes the request that began the running match.
+	AnnotationMatchStart = "regatta.dev/match-start"
+	// AnnotationMatchJoins describes the later requests that were given the running match.
+	AnnotationMatchJoins = "regatta.dev/match-joins"
+	// AnnotationMatchEnds describes the server's last matches.
+	AnnotationMatchEnds = "regatta.dev/match-ends"
+	// AnnotationFailure describes the server's failure outside a match.
+	AnnotationFailure = "regatta.dev/failure"
+	// sdkBookkeeping starts the annotations that order a game's SDK calls.
+	sdkBookkeeping = "regatta.dev/sdk-"
+)
+
+// VisibleAnnotations returns a copy of the annotations that games and callers may see.
+func (gs *GameServer) VisibleAnnotations() map[string]string {
+	visible := maps.Clone(gs.Annotations)
+	maps.DeleteFunc(visible, func(key, _ string) bool {
+		switch key {
+		case AnnotationLedger, AnnotationMatchStart, AnnotationMatchJoins, AnnotationMatchEnds, AnnotationFailure:
+			return true
+		default:
+			return strings.HasPrefix(key, sdkBookkeeping)
+		}
+	})
+	return visible
+}
 
 // Annotations that users set on a server, or on the template of one.
 const (
@@ -40,6 +77,8 @@ const (
 	AnnotationStartDeadline = "regatta.dev/start-deadline"
 	// AnnotationTTLAfterFailed is how long an Unhealthy or Error server is kept, such as "1h".
 	AnnotationTTLAfterFailed = "regatta.dev/ttl-after-failed"
+	// AnnotationMaxMatchDuration is how long after its start a match is ended, such as "2h". 0 is no limit.
+	AnnotationMaxMatchDuration = "regatta.dev/max-match-duration"
 )
 
 const (

@@ -53,6 +53,7 @@ func (h Handler) allocate(ctx context.Context, key alloc.Key, call *uplinkv1.Cal
 		Namespace: key.Namespace, Attempt: key.Attempt,
 		Spec:          alloc.SpecFromProto(call.GetRequest()),
 		ClaimDeadline: call.GetClaimDeadline().AsDuration(),
+		HubID:         call.GetRequestId(), Players: alloc.PlayersFromProto(call.GetPlayers()),
 	}
 	if err := request.PrepareForAgent(); err != nil {
 		return failure(err)

@@ -12,7 +12,7 @@ import (
 
 const (
 	// Annotation holds the ledger. Neither games nor callers see it.
-	Annotation = "regatta.dev/allocations"
+	Annotation = agonesv1.AnnotationLedger
 	// AnnotationConfirmBy holds Ledger.ConfirmBy, in RFC 3339, where games and callers do see it.
 	AnnotationConfirmBy = "regatta.dev/confirm-by"
 )

@@ -27,10 +27,10 @@ spec:
         (variables.from in ['Unhealthy', 'Error'] ? variables.dev || variables.to in ['Unhealthy', 'Error'] : variables.from != 'Shutdown')
       messageExpression: "'status.state: a server that is ' + variables.from + ' cannot become ' + variables.to"
     - expression: >-
-        ['regatta.dev/start-deadline', 'regatta.dev/ttl-after-failed'].all(k,
+        ['regatta.dev/start-deadline', 'regatta.dev/ttl-after-failed', 'regatta.dev/max-match-duration'].all(k,
           object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k] ||
           object.metadata.?annotations[?k].orValue('0').matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'))
-      message: 'metadata.annotations: regatta.dev/start-deadline and regatta.dev/ttl-after-failed must be durations such as "90s" or "5m"'
+      message: 'metadata.annotations: regatta.dev/max-match-duration, regatta.dev/start-deadline and regatta.dev/ttl-after-failed must be durations such as "90s" or "5m"'
     - expression: >-
         ['agones.dev/dev-address'].all(k,
           object.metadata.?annotations[?k] == oldObject.metadata.?annotations[?k] ||

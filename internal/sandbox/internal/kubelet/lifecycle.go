@@ -14,11 +14,6 @@ import (
 
 // live takes the Pod from its volumes to its last container's exit.
 func (w *worker) live() {
-	if limit := w.spec.ActiveDeadlineSeconds; limit != nil {
-		defer time.AfterFunc(time.Duration(*limit)*time.Second, func() {
-			w.fail(&ReasonError{Reason: "DeadlineExceeded", Message: "The Pod was active for longer than its activeDeadlineSeconds."})
-		}).Stop()
-	}
 	resources, release := context.WithCancel(w.node.ctx)
 	if w.prepare(resources) {
 		sidecars, initialised := w.initialise()

@@ -43,8 +43,11 @@ func (r *runner) run(ctx context.Context) bool {
 		if run == nil {
 			return false
 		}
-		r.watch(ctx, run)
-		r.set(func(s *corev1.ContainerStatus) { markExited(s, run.ExitCode(), now()) })
+		exit := r.watch(ctx, run)
+		if exit.ExitCode != 0 && r.container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
+			exit.Message = terminationMessage(run.LogEnd(messageBytes))
+		}
+		r.set(func(s *corev1.ContainerStatus) { markExited(s, exit, now()) })
 		if !restarts(r.policy, run.ExitCode()) || r.stopping.Err() != nil {
 			return run.ExitCode() == 0
 		}
@@ -75,9 +78,13 @@ func (r *runner) start(ctx context.Context, n int) Container {
 	return nil
 }
 
-// watch returns when the run is over, whether it ended or was ended.
-func (r *runner) watch(ctx context.Context, run Container) {
-	defer context.AfterFunc(r.node.powered(), run.Kill)()
+// watch returns how the run ended, once it has.
+func (r *runner) watch(ctx context.Context, run Container) corev1.ContainerStateTerminated {
+	var outOfMemory <-chan struct{}
+	if r.container.Name == r.game {
+		outOfMemory = r.outOfMemory
+	}
+	spare := context.AfterFunc(r.node.powered(), run.Kill)
 	var probes sync.WaitGroup
 	defer probes.Wait()
 	probing, stopProbing := context.WithCancel(r.stopping)
@@ -88,8 +95,13 @@ func (r *runner) watch(ctx context.Context, run Container) {
 			unhealthy.Notify()
 		}
 	})
+	var reason string
 	select {
 	case <-run.Done():
+	case <-outOfMemory:
+		reason = "OOMKilled"
+		run.Kill()
+		<-run.Done()
 	case <-ctx.Done():
 		r.end(r.grace, run)
 	case <-unhealthy:
@@ -97,6 +109,10 @@ func (r *runner) watch(ctx context.Context, run Container) {
 		defer cancel()
 		r.end(grace, run)
 	}
+	if !spare() { // as containerd reports a container that a reboot took
+		return corev1.ContainerStateTerminated{ExitCode: 255, Reason: "Unknown"}
+	}
+	return corev1.ContainerStateTerminated{ExitCode: run.ExitCode(), Reason: reason}
 }
 
 // end stops a run politely, and by force once grace has ended.

@@ -21,6 +21,8 @@ const (
 	StateOff = "off"
 	// FailAnnotation on a Pod has its node fail it, with the value as the reason.
 	FailAnnotation = "sandbox.regatta.dev/fail"
+	// OOMAnnotation on a Pod, if it is "true", has its node kill the game as if for its use of memory.
+	OOMAnnotation = "sandbox.regatta.dev/oom-kill"
 )
 
 // Runtime is one kind of node.
@@ -53,6 +55,8 @@ type Container interface {
 	// Done is closed when the run is over. ExitCode is valid from then on.
 	Done() <-chan struct{}
 	ExitCode() int32
+	// LogEnd returns at least the last size bytes that a run which is over has logged.
+	LogEnd(size int) string
 }
 
 // ReasonError is a Runtime's failure with the reason that a kubelet would show for it.

@@ -1,7 +1,9 @@
 package kubelet
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -130,14 +132,26 @@ func markRunning(c *corev1.ContainerStatus, id string, n int, now metav1.Time) {
 	c.ContainerID, c.ImageID, c.RestartCount = id, "sandbox://"+c.Image, int32(n-1)
 }
 
-func markExited(c *corev1.ContainerStatus, code int32, now metav1.Time) {
-	exit := &corev1.ContainerStateTerminated{
-		ExitCode: code, Reason: "Error", ContainerID: c.ContainerID, StartedAt: c.State.Running.StartedAt, FinishedAt: now,
-	}
-	if code == 0 {
+// markExited takes the exit's code, and its reason and message if it has any.
+func markExited(c *corev1.ContainerStatus, exit corev1.ContainerStateTerminated, now metav1.Time) {
+	exit.ContainerID, exit.StartedAt, exit.FinishedAt = c.ContainerID, c.State.Running.StartedAt, now
+	if exit.ExitCode == 0 {
 		exit.Reason = "Completed"
 	}
-	enter(c, corev1.ContainerState{Terminated: exit})
+	exit.Reason = cmp.Or(exit.Reason, "Error")
+	enter(c, corev1.ContainerState{Terminated: &exit})
+}
+
+// What a kubelet copies of a log into a termination message.
+const (
+	messageLines = 80
+	messageBytes = 2048
+)
+
+func terminationMessage(log string) string {
+	lines := slices.Collect(strings.Lines(log))
+	log = strings.Join(lines[max(0, len(lines)-messageLines):], "")
+	return log[max(0, len(log)-messageBytes):]
 }
 
 func enter(c *corev1.ContainerStatus, state corev1.ContainerState) {

@@ -26,7 +26,9 @@ func runs(name string) event {
 }
 
 func exits(name string, code int32) event {
-	return func(s *podState) { markExited(s.containers[name], code, metav1.Time{}) }
+	return func(s *podState) {
+		markExited(s.containers[name], corev1.ContainerStateTerminated{ExitCode: code}, metav1.Time{})
+	}
 }
 
 func finishes(s *podState) { s.finished = true }

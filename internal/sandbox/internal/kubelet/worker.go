@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -23,10 +24,17 @@ const (
 type worker struct {
 	node    *node
 	spec    *corev1.PodSpec
+	game    string // the name of its container
 	runtime Pod
 	dirty   wait.Signal
-	// released means that the Pod's final delete has been made. Only run uses it.
-	released bool
+	// outOfMemory has the game's present run killed, or else its next.
+	outOfMemory wait.Signal
+
+	// Only run uses these.
+	released  bool // the Pod's final delete has been made
+	oomKilled bool // OOMAnnotation has been obeyed
+	began     time.Time
+	expiry    *time.Timer // of activeDeadlineSeconds
 
 	stopping context.Context // ends when the Pod is to stop
 	stop     context.CancelFunc
@@ -42,6 +50,7 @@ type worker struct {
 
 func newWorker(n *node, pod *corev1.Pod) *worker {
 	w := &worker{node: n, spec: &pod.Spec, runtime: n.runtime.NewPod(pod, n.address), dirty: wait.NewSignal(), pod: pod}
+	w.game, w.outOfMemory, w.began = GameContainer(pod), wait.NewSignal(), time.Now()
 	w.stopping, w.stop = context.WithCancel(n.ctx)
 	w.grace, w.endGrace = context.WithCancel(n.ctx)
 	w.state = newPodState(pod, n.address)
@@ -69,6 +78,10 @@ func (w *worker) run() {
 	defer lifecycle.Wait()
 	defer w.endGrace()
 	defer w.stop()
+	w.expiry = time.AfterFunc(math.MaxInt64, func() {
+		w.fail(&ReasonError{Reason: "DeadlineExceeded", Message: "The Pod was active for longer than its activeDeadlineSeconds."})
+	})
+	defer w.expiry.Stop()
 	w.obey()
 	lifecycle.Go(w.live)
 	for wait.Sleep(ctx, batchDelay) && w.node.awake.Pass(ctx) == nil {
@@ -95,6 +108,14 @@ func (w *worker) obey() (gone bool) {
 	w.mu.Unlock()
 	if reason := pod.Annotations[FailAnnotation]; reason != "" {
 		w.fail(&ReasonError{Reason: reason, Message: "The Pod has the annotation " + FailAnnotation + "."})
+	}
+	asked := pod.Annotations[OOMAnnotation] == "true"
+	if asked && !w.oomKilled {
+		w.outOfMemory.Notify()
+	}
+	w.oomKilled = asked
+	if limit := pod.Spec.ActiveDeadlineSeconds; limit != nil && w.stopping.Err() == nil { // an update may set or shorten it
+		w.expiry.Reset(time.Duration(*limit)*time.Second - time.Since(w.began))
 	}
 	switch {
 	case pod.DeletionGracePeriodSeconds != nil:

@@ -26,11 +26,34 @@ type container struct {
 	*proc.Group
 	spec    *corev1.Container
 	network *network
+	// The run's log is the part of logFile from logStart on.
+	logFile  string
+	logStart int64
 	// run returns a command that runs the container's program again, with other arguments.
 	run func(ctx context.Context, arguments []string) *exec.Cmd
 }
 
 func (c *container) ExitCode() int32 { return int32(c.Wait().Code) }
+
+func (c *container) LogEnd(size int) string {
+	file, err := os.Open(c.logFile)
+	if err != nil {
+		return "Error on reading termination message from logs: " + err.Error() // as a kubelet says
+	}
+	defer file.Close()
+	start, text := max(c.logStart, sizeOf(c.logFile)-int64(size)), make([]byte, size)
+	n, _ := file.ReadAt(text, start) // a short log ends in io.EOF
+	return string(text[:n])
+}
+
+// sizeOf is 0 for a file that is missing.
+func sizeOf(name string) int64 {
+	info, err := os.Stat(name)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
 
 func (c *container) Probe(ctx context.Context, probe *corev1.Probe) error {
 	switch {

@@ -119,11 +119,12 @@ func (p *pod) Start(ctx context.Context, spec *corev1.Container, _ int) (kubelet
 	if err := noteOmissions(spec, logFile); err != nil {
 		return nil, err
 	}
+	logStart := sizeOf(logFile)
 	group, err := proc.Start(cmd, logFile)
 	if err != nil {
 		return nil, &kubelet.ReasonError{Reason: "RunContainerError", Message: err.Error()}
 	}
-	return &container{Group: group, spec: spec, network: &p.network, run: inside}, nil
+	return &container{Group: group, spec: spec, network: &p.network, logFile: logFile, logStart: logStart, run: inside}, nil
 }
 
 func (p *pod) Close() {

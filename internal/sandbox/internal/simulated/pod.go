@@ -77,6 +77,7 @@ func (p *pod) Start(ctx context.Context, spec *corev1.Container, n int) (kubelet
 			return nil, err
 		}
 		c.healthy = func() bool { s, _ := p.current(); return !s.unhealthy }
+		c.log = func() string { s, _ := p.current(); return s.log }
 		p.playing.Go(func() { p.play(c, n) })
 	case spec.RestartPolicy == nil && slices.ContainsFunc(p.object.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == spec.Name }):
 		c.exit(0)
@@ -104,7 +105,7 @@ func (p *pod) pull(ctx context.Context, image string) error {
 
 // play is the game's nth run.
 func (p *pod) play(c *container, n int) {
-	began, ready := time.Now(), false
+	began, ready, judged := time.Now(), false, false
 	terminated, stopSince := c.terminated.Done(), time.Time{}
 	for {
 		s, changed := p.current()
@@ -122,18 +123,23 @@ func (p *pod) play(c *container, n int) {
 			c.exit(s.exitCode)
 			return
 		case untilStop <= 0:
-			c.exit(0)
+			c.exit(s.stopCode)
 			return
 		case untilReady <= 0:
 			p.call("Ready")
 			ready, untilReady = true, never
 		}
 		p.callOnce(s.call)
+		if s.unhealthy && !judged { // a sidecar hands in its verdict as it begins to fail the probe
+			judged = true
+			p.enqueue(&sidecarv1.Call{Change: &sidecarv1.Call_Unhealthy{Unhealthy: &sidecarv1.Unhealthy{}}})
+		}
 		select {
 		case <-c.Done():
 			return
 		case <-terminated:
 			terminated, stopSince = nil, time.Now()
+			p.call(s.onStop)
 		case <-changed:
 		case <-time.After(min(untilExit, untilStop, untilReady)):
 		}
@@ -153,11 +159,16 @@ func (p *pod) callOnce(text string) {
 
 func (p *pod) call(text string) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	call, err := parseCall(text, p.allocation)
-	if err != nil {
-		return // a script that does not parse is never adopted
+	p.mu.Unlock()
+	if err == nil { // or else there is no text: a script that does not parse is never adopted
+		p.enqueue(call)
 	}
+}
+
+func (p *pod) enqueue(call *sidecarv1.Call) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.sequence++
 	call.Sequence = p.sequence
 	p.queue = append(p.queue, call)
@@ -167,6 +178,7 @@ func (p *pod) call(text string) {
 // container is a run that lasts until exit is called.
 type container struct {
 	healthy    func() bool
+	log        func() string
 	terminated context.Context
 	terminate  context.CancelFunc
 	life       context.Context
@@ -176,7 +188,7 @@ type container struct {
 }
 
 func newContainer() *container {
-	c := &container{healthy: func() bool { return true }}
+	c := &container{healthy: func() bool { return true }, log: func() string { return "" }}
 	c.terminated, c.terminate = context.WithCancel(context.Background())
 	c.life, c.end = context.WithCancel(context.Background())
 	return c
@@ -191,6 +203,7 @@ func (c *container) Terminate()            { c.terminate() }
 func (c *container) Kill()                 { c.exit(killedCode) }
 func (c *container) Done() <-chan struct{} { return c.life.Done() }
 func (c *container) ExitCode() int32       { return c.code }
+func (c *container) LogEnd(int) string     { return c.log() }
 
 func (c *container) Probe(context.Context, *corev1.Probe) error {
 	if !c.healthy() {

@@ -21,9 +21,12 @@ type script struct {
 	pull       time.Duration
 	readyAfter time.Duration
 	stopAfter  time.Duration
+	stopCode   int32
+	onStop     string        // the call that SIGTERM brings
 	exitAfter  time.Duration // never, unless there is an exit code
 	exitCode   int32
 	exitRuns   int32 // how many of the first runs exit
+	log        string
 	unhealthy  bool
 	offline    bool
 	call       string // as written: any change makes the call again
@@ -53,6 +56,13 @@ func (s *script) set(name, value string) (err error) {
 		s.readyAfter, err = parseDelay(value)
 	case "stop-after":
 		s.stopAfter, err = parseDelay(value)
+	case "stop-code":
+		s.stopCode, err = parseByte(value)
+	case "on-stop":
+		s.onStop = value
+		_, err = parseCall(value, "")
+	case "log":
+		s.log = value
 	case "exit-after":
 		s.exitAfter, err = parseDelay(value)
 	case "exit":
@@ -67,6 +77,7 @@ func (s *script) set(name, value string) (err error) {
 		s.call = value
 		_, err = parseCall(value, "")
 	case "fail": // for the kubelet
+	case "oom-kill": // likewise
 	default:
 		err = errors.New("the sandbox knows no such annotation")
 	}
