@@ -60,7 +60,7 @@ func run(ctx context.Context, cfg config, log *slog.Logger) error {
 		return err
 	}
 	defer p.close()
-	api, err := server.New(server.Options{
+	api, err := server.New(ctx, server.Options{
 		TLS: p.keys.serving(cfg).Config,
 		Guard: auth.Guard{
 			Tokens: p.tokens, Clusters: p.registry, Authority: p.keys.authority, CallerRoots: p.keys.callerRoots, Log: log,

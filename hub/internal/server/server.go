@@ -62,10 +62,14 @@ type Server struct {
 	grpc   *grpc.Server
 	health *health.Server
 	guard  *auth.Guard
+	// REST goes through the gRPC server, by way of gateway and inner, so one guard covers both.
+	rest    http.Handler
+	gateway *grpc.ClientConn
+	inner   *bufconn.Listener
 }
 
-// New fails if any method has no role.
-func New(opts Options) (*Server, error) {
+// New fails if any method has no role. If it succeeds, every route is in place, and Serve must follow.
+func New(ctx context.Context, opts Options) (*Server, error) {
 	guard := &opts.Guard
 	guard.Roles = map[string]auth.Role{
 		// Probes and load balancers carry no token.
@@ -105,6 +109,12 @@ func New(opts Options) (*Server, error) {
 			}
 		}
 	}
+	s.inner = bufconn.Listen(256 << 10)
+	rest, gateway, err := newGateway(ctx, s.inner, opts.Services)
+	if err != nil {
+		return nil, err
+	}
+	s.rest, s.gateway = boundBodies(opts.Page(rest), s.knows, bodyTimeout), gateway
 	return s, nil
 }
 
@@ -112,20 +122,13 @@ func New(opts Options) (*Server, error) {
 // calls in progress finish, for a few seconds.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer listener.Close()
-	// REST goes through the gRPC server, so one guard covers both.
-	inner := bufconn.Listen(256 << 10)
-	rest, conn, err := newGateway(ctx, inner, s.opts.Services)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	rest = boundBodies(s.opts.Page(rest), s.knows, bodyTimeout)
+	defer s.gateway.Close()
 	web := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 				s.serveGRPC(w, r)
 			} else {
-				rest.ServeHTTP(w, r)
+				s.rest.ServeHTTP(w, r)
 			}
 		}),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -136,10 +139,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 	// These serve in-memory listeners, and so fail only by being stopped.
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = s.grpc.Serve(inner) })
+	serving.Go(func() { _ = s.grpc.Serve(s.inner) })
 	serving.Go(func() { _ = s.grpc.Serve(shared.GRPC()) })
 	serving.Go(func() { _ = shared.ServeWeb(web) })
-	err = shared.Run(ctx)
+	err := shared.Run(ctx)
 	s.drain(ctx, web)
 	serving.Wait()
 	return err
