@@ -21,6 +21,7 @@ type Role string
 const (
 	View     Role = "view"
 	Allocate Role = "allocate"
+	Operate  Role = "operate"
 	Apply    Role = "apply"
 	Admin    Role = "admin"
 )
@@ -73,11 +74,21 @@ func (c Caller) Require(role Role, namespace string) error {
 	return nil
 }
 
+// RequireAnywhere is Require for what the caller's own namespaces will limit.
+func (c Caller) RequireAnywhere(role Role) error {
+	if !c.holds(role) {
+		return c.lacks(role)
+	}
+	return nil
+}
+
 // holds reports whether the caller has role in any namespace.
 func (c Caller) holds(role Role) bool {
 	switch c.Role {
 	case Admin:
-		return role == View || role == Allocate || role == Apply || role == Admin
+		return role == View || role == Allocate || role == Operate || role == Apply || role == Admin
+	case Operate:
+		return role == View || role == Allocate || role == Operate
 	case Allocate, Apply:
 		return role == View || role == c.Role
 	case View:

@@ -160,10 +160,10 @@ type unfiltered struct{ slog.Handler }
 
 func (unfiltered) Enabled(context.Context, slog.Level) bool { return true }
 
-// auditIndeterminate records a change that etcd may have taken without saying so, for
-// which the handler has written no line.
+// auditIndeterminate records a change that etcd or a cluster may have taken without
+// saying so, for which the handler has written no line.
 func (g *Guard) auditIndeterminate(ctx context.Context, method string, err error) {
-	if role := g.Roles[method]; role == Apply || role == Admin {
+	if role := g.Roles[method]; role == Operate || role == Apply || role == Admin {
 		Audit(g.Log, CallerOf(ctx).Name, "a change may have been stored", "method", method, "error", err)
 	}
 }

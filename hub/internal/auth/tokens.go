@@ -211,7 +211,7 @@ func checkToken(name string, token Token) error {
 	case name == AdminName:
 		return status.Error(codes.AlreadyExists, "the name admin belongs to the token in the hub's data folder")
 	case !(Caller{Role: token.Role}).holds(View):
-		return status.Errorf(codes.InvalidArgument, "the role %.63q is not one of view, allocate, apply and admin", token.Role)
+		return status.Errorf(codes.InvalidArgument, "the role %.63q is not one of view, allocate, operate, apply and admin", token.Role)
 	case len(token.Namespaces) == 0:
 		return status.Errorf(codes.InvalidArgument, "the role %s needs namespaces, or %q for all", token.Role, Everywhere)
 	}

@@ -75,8 +75,16 @@ func (e *edit) controlRollout(key view.Key, action hubv1.ControlRolloutRequest_A
 	return nil
 }
 
-// ControlClusters cordons, uncordons, drains or removes clusters.
+// ControlClusters cordons, uncordons, drains or removes clusters. A cluster serves every
+// namespace, so the caller needs its role in all. To remove one is to revoke a credential.
 func (s *Service) ControlClusters(ctx context.Context, req *hubv1.ControlClustersRequest) (*hubv1.ControlClustersResponse, error) {
+	role := auth.Operate
+	if req.GetAction() == hubv1.ControlClustersRequest_ACTION_REMOVE {
+		role = auth.Admin
+	}
+	if err := auth.CallerOf(ctx).Require(role, auth.Everywhere); err != nil {
+		return nil, err
+	}
 	reason := req.GetReason()
 	if len(reason) > maxReasonBytes || strings.ContainsFunc(reason, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return nil, status.Errorf(codes.InvalidArgument, "the reason must be one line of at most %d bytes", maxReasonBytes)

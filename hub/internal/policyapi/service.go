@@ -37,7 +37,7 @@ func Roles() map[string]auth.Role {
 	return map[string]auth.Role{
 		"Apply": auth.Apply, "Delete": auth.Apply, "ControlRollout": auth.Apply,
 		"Plan": auth.View, "ListGlobalFleets": auth.View, "ListRoutes": auth.View,
-		"ControlClusters": auth.Admin,
+		"ControlClusters": auth.Operate,
 	}
 }
 

@@ -32,6 +32,7 @@ func newTokenCreateCommand() *cobra.Command {
 
   view      reads the live view and the policies
   allocate  also allocates servers
+  operate   also allocates, reads games' logs and ends matches; with '*', also cordons and drains
   apply     also changes policies, but does not allocate
   admin     does everything, in every namespace
 
@@ -42,7 +43,7 @@ token goes to standard error.`,
 		Args:    cobra.MaximumNArgs(1),
 	}
 	join := cmd.Flags().String("join", "", "make a join token for this `cluster`")
-	role := cmd.Flags().String("role", "", "the token's `role`: view, allocate, apply or admin")
+	role := cmd.Flags().String("role", "", "the token's `role`: view, allocate, operate, apply or admin")
 	namespaces := cmd.Flags().StringSliceP("namespace", "n", nil,
 		"`namespaces` in which the role holds; '*' is all, and admin takes none")
 	subject := cmd.Flags().String("subject", "",
@@ -51,7 +52,7 @@ token goes to standard error.`,
 		"how long the token lasts; a join token at most 7 days (default: an hour for a join token, else for ever)")
 	helm := addJoinLineFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("role",
-		cobra.FixedCompletions([]string{"view", "allocate", "apply", "admin"}, cobra.ShellCompDirectiveNoFileComp))
+		cobra.FixedCompletions([]string{"view", "allocate", "operate", "apply", "admin"}, cobra.ShellCompDirectiveNoFileComp))
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		switch forCaller := len(args) > 0 || *role+*subject != "" || len(*namespaces) > 0; {
 		case *join != "" && forCaller:

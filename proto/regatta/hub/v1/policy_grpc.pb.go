@@ -45,7 +45,8 @@ type PolicyServiceClient interface {
 	ListRoutes(ctx context.Context, in *ListRoutesRequest, opts ...grpc.CallOption) (*ListRoutesResponse, error)
 	// ControlRollout pauses, resumes or undoes a GlobalFleet's rollout.
 	ControlRollout(ctx context.Context, in *ControlRolloutRequest, opts ...grpc.CallOption) (*ControlRolloutResponse, error)
-	// ControlClusters cordons, uncordons, drains or removes clusters.
+	// ControlClusters cordons, uncordons, drains or removes clusters. It needs
+	// the role operate in every namespace, and admin to remove.
 	ControlClusters(ctx context.Context, in *ControlClustersRequest, opts ...grpc.CallOption) (*ControlClustersResponse, error)
 }
 
@@ -144,7 +145,8 @@ type PolicyServiceServer interface {
 	ListRoutes(context.Context, *ListRoutesRequest) (*ListRoutesResponse, error)
 	// ControlRollout pauses, resumes or undoes a GlobalFleet's rollout.
 	ControlRollout(context.Context, *ControlRolloutRequest) (*ControlRolloutResponse, error)
-	// ControlClusters cordons, uncordons, drains or removes clusters.
+	// ControlClusters cordons, uncordons, drains or removes clusters. It needs
+	// the role operate in every namespace, and admin to remove.
 	ControlClusters(context.Context, *ControlClustersRequest) (*ControlClustersResponse, error)
 	mustEmbedUnimplementedPolicyServiceServer()
 }
