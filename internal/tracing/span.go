@@ -77,10 +77,10 @@ func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), 
 type Allocation struct {
 	Namespace, RequestID, Attempt, Caller string
 	// Result is ALLOCATED, or the reason for Err.
-	Result              string
-	Cluster, GameServer string
-	Took                time.Duration
-	Err                 error
+	Result                     string
+	Cluster, GameServer, Match string
+	Took                       time.Duration
+	Err                        error
 }
 
 // Finish ends an allocation's span, and logs the allocation with the trace's id:
@@ -109,6 +109,7 @@ func (s Span) Finish(ctx context.Context, log *slog.Logger, a Allocation) {
 		{"regatta.result", "result", a.Result},
 		{"regatta.cluster", "cluster", a.Cluster},
 		{"regatta.game_server", "server", a.GameServer},
+		{"regatta.match_id", "matchId", a.Match},
 	} {
 		if field.value != "" {
 			s.Set(field.inSpan, field.value)

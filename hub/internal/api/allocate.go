@@ -44,7 +44,7 @@ func (a *allocator) Allocate(ctx context.Context, message *hubv1.AllocateRequest
 	if err != nil {
 		return nil, err
 	}
-	return toResponse(allocated), nil
+	return toResponse(request.Namespace, allocated), nil
 }
 
 func (a *allocator) Explain(ctx context.Context, message *hubv1.AllocateRequest) (*hubv1.ExplainResponse, error) {

@@ -8,6 +8,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
+	"github.com/regatta-dev/regatta/hub/internal/dispatch"
 	"github.com/regatta-dev/regatta/internal/alloc"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -74,10 +75,10 @@ func fromCounterAction(a *hubv1.CounterAction) allocationv1.CounterAction {
 	return action
 }
 
-func toResponse(r *allocationpb.AllocationResponse) *hubv1.AllocateResponse {
+func toResponse(namespace string, r *allocationpb.AllocationResponse) *hubv1.AllocateResponse {
 	return &hubv1.AllocateResponse{
 		GameServerName: r.GetGameServerName(), Address: r.GetAddress(), NodeName: r.GetNodeName(),
-		Cluster: r.GetSource(), Source: r.GetSource(),
+		Cluster: r.GetSource(), Source: r.GetSource(), MatchId: dispatch.MatchID(namespace, r),
 		Fleet:    r.GetMetadata().GetLabels()[agonesv1.LabelFleet],
 		Metadata: &hubv1.Metadata{Labels: r.GetMetadata().GetLabels(), Annotations: r.GetMetadata().GetAnnotations()},
 		Ports: each(r.GetPorts(), func(p *allocationpb.AllocationResponse_GameServerStatusPort) *hubv1.AllocateResponse_Port {

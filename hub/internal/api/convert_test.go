@@ -98,7 +98,7 @@ counters: {rooms: {count: 1, capacity: 2}}
 lists: {players: {values: [a], capacity: 3}}
 `
 	want := fromYAML(t, &hubv1.AllocateResponse{}, alike+"cluster: eu\nfleet: arena")
-	if diff := cmp.Diff(want, toResponse(fromYAML(t, &allocationpb.AllocationResponse{}, alike)), protocmp.Transform()); diff != "" {
+	if diff := cmp.Diff(want, toResponse("games", fromYAML(t, &allocationpb.AllocationResponse{}, alike)), protocmp.Transform()); diff != "" {
 		t.Errorf("toResponse() (-want +got):\n%s", diff)
 	}
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/regatta-dev/regatta/internal/attempt"
 	"github.com/regatta-dev/regatta/internal/attempt/driver"
 	"github.com/regatta-dev/regatta/internal/fair"
+	"github.com/regatta-dev/regatta/internal/match"
 	"github.com/regatta-dev/regatta/internal/tracing"
 	"github.com/regatta-dev/regatta/internal/wait"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
@@ -177,9 +178,20 @@ func (r *Router) Allocate(ctx context.Context, request *alloc.Request) (*allocat
 	r.opts.Observer.Allocated(server.GetSource(), r.fleetOf(request, server), result, took)
 	span.Finish(ctx, r.opts.Log, tracing.Allocation{
 		Namespace: request.Namespace, RequestID: request.ID, Caller: request.Caller,
-		Cluster: server.GetSource(), GameServer: server.GetGameServerName(), Result: result, Err: err, Took: took,
+		Cluster: server.GetSource(), GameServer: server.GetGameServerName(), Match: MatchID(request.Namespace, server),
+		Result: result, Err: err, Took: took,
 	})
 	return server, err
+}
+
+// MatchID returns the match that a request began or joined. It is worked out from the server, so it is the same for a
+// repeat, and an agent need not know of matches. It is empty for a server that was Allocated before Regatta ran it.
+func MatchID(namespace string, server *allocationpb.AllocationResponse) string {
+	allocatedAt := server.GetMetadata().GetAnnotations()[agonesv1.AnnotationAllocatedAt]
+	if allocatedAt == "" {
+		return ""
+	}
+	return match.ID(namespace, server.GetGameServerName(), allocatedAt)
 }
 
 func (r *Router) allocate(ctx context.Context, request *alloc.Request, started time.Time) (*allocationpb.AllocationResponse, error) {

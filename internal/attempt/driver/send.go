@@ -9,6 +9,7 @@ import (
 	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/attempt"
 	"github.com/regatta-dev/regatta/internal/tracing"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -72,7 +73,9 @@ func callFor(send attempt.Send, request *alloc.Request) *uplinkv1.Call {
 	call := &uplinkv1.Call{Namespace: send.Attempt.Namespace, Attempt: send.Attempt.Token}
 	switch send.Message {
 	case attempt.MessageAllocate:
-		allocate := &uplinkv1.Call_Allocate{Request: request.ProtoFor(send.Attempt.Fleet)}
+		allocate := &uplinkv1.Call_Allocate{
+			Request: request.ProtoFor(send.Attempt.Fleet), RequestId: request.ID, Players: playersToProto(request.Players),
+		}
 		// The agent times a confirmation too, so that the server is taken back even if this replica dies.
 		if claim := max(request.ClaimDeadline, request.ConfirmWithin); claim > 0 {
 			allocate.ClaimDeadline = durationpb.New(claim)
@@ -89,4 +92,16 @@ func callFor(send attempt.Send, request *alloc.Request) *uplinkv1.Call {
 		}
 	}
 	return call
+}
+
+func playersToProto(players []alloc.Player) []*hubv1.Player {
+	converted := make([]*hubv1.Player, len(players))
+	for i, player := range players {
+		latencies := make(map[string]*durationpb.Duration, len(player.Latencies))
+		for region, latency := range player.Latencies {
+			latencies[region] = durationpb.New(latency)
+		}
+		converted[i] = &hubv1.Player{Id: player.ID, Latencies: latencies}
+	}
+	return converted
 }
