@@ -79,7 +79,10 @@ func (t *hubTrial) measureSwarm(ctx context.Context) error {
 	for _, step := range []struct {
 		name string
 		work func(context.Context) error
-	}{{"placement", t.place}, {"churn", t.measureChurn}, {"routing", t.measureRouting}, {"scrape", t.measureScrape}} {
+	}{
+		{"placement", t.place}, {"churn", t.measureChurn}, {"routing", t.measureRouting},
+		{"lookups", t.measureLookups}, {"scrape", t.measureScrape},
+	} {
 		t.progress("%s", step.name)
 		stop := t.profile(ctx, step.name, map[string]func(string) ([]byte, error){
 			"hub": func(path string) ([]byte, error) { return fetch(ctx, "http://"+t.hub.HTTPAddress+path) },

@@ -2,7 +2,6 @@ package swarm
 
 import (
 	"errors"
-	"strconv"
 	"sync"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/regatta-dev/regatta/internal/wait"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -23,7 +23,8 @@ type Agent struct {
 	mu       sync.Mutex
 	err      error
 	fleets   map[fleetKey]*fleet
-	attempts *lru.Cache // of server, by attempt id
+	attempts *lru.Cache // of *server, by attempt id; nil if that has ended, or was never allocated
+	running  []*server  // oldest first
 	served   int        // numbers the servers
 	// What the hub has yet to hear.
 	unsent  []*fleet
@@ -60,8 +61,7 @@ func (a *Agent) StartMatch(namespace, name string) (allocated int32, ok bool) {
 	if f == nil || f.ready() == 0 {
 		return 0, false
 	}
-	f.allocated++
-	a.report(f)
+	a.start(f, hubv1.Match_CLUSTER)
 	a.changed.Notify()
 	return f.allocated, true
 }
@@ -131,27 +131,24 @@ func (a *Agent) news() *uplinkv1.AgentMessage {
 // keptAttempts is how many of its latest attempts an agent remembers.
 const keptAttempts = 2048
 
-// server is an attempt's. One with no fleet has ended, or was never allocated.
-type server struct {
-	fleet  *fleet
-	number int
-}
-
 // perform answers at once, since there is nothing to write and games confirm at once.
 func (a *Agent) perform(call *uplinkv1.Call) *uplinkv1.Result {
 	remembered, known := a.attempts.Get(call.GetAttempt())
-	s, _ := remembered.(server)
+	s, _ := remembered.(*server)
 	switch {
+	case call.GetFindMatches() != nil:
+		return a.find(call.GetFindMatches())
+	case call.GetEndMatch() != nil:
+		return &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID, Message: "a simulated cluster does not end matches"}
 	case call.GetAllocate() != nil && !known:
 		return a.allocate(call)
 	case call.GetTakeBack() != nil:
-		a.attempts.Add(call.GetAttempt(), server{})
-		if s.fleet != nil {
-			s.fleet.allocated--
-			a.report(s.fleet)
+		a.attempts.Add(call.GetAttempt(), nil)
+		if s != nil {
+			a.shutDown(s)
 			return &uplinkv1.Result{Outcome: uplinkv1.Result_TAKEN_BACK}
 		}
-	case s.fleet != nil:
+	case s != nil:
 		return a.describe(s)
 	}
 	return &uplinkv1.Result{Outcome: uplinkv1.Result_ENDED}
@@ -168,10 +165,8 @@ func (a *Agent) allocate(call *uplinkv1.Call) *uplinkv1.Result {
 			return &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID, Message: "a simulated cluster selects only Ready servers of a named fleet, by matchLabels"}
 		}
 		if f := a.fleets[fleetKey{call.GetNamespace(), labels[labelFleet]}]; f != nil && f.ready() > 0 && f.matches(labels) {
-			f.allocated++
-			a.report(f)
-			s := server{fleet: f, number: a.served}
-			a.served++
+			s := a.start(f, hubv1.Match_HUB)
+			s.requestID, s.players = call.GetAllocate().GetRequestId(), call.GetAllocate().GetPlayers()
 			a.attempts.Add(call.GetAttempt(), s)
 			return a.describe(s)
 		}
@@ -179,12 +174,13 @@ func (a *Agent) allocate(call *uplinkv1.Call) *uplinkv1.Result {
 	return &uplinkv1.Result{Outcome: uplinkv1.Result_NO_CAPACITY}
 }
 
-func (a *Agent) describe(s server) *uplinkv1.Result {
-	const address = "192.0.2.1"
+func (a *Agent) describe(s *server) *uplinkv1.Result {
 	return &uplinkv1.Result{Outcome: uplinkv1.Result_ALLOCATED, Server: &allocationpb.AllocationResponse{
-		GameServerName: s.fleet.name + "-" + strconv.Itoa(s.number), NodeName: a.name + "-node", Address: address,
+		GameServerName: s.name(), NodeName: a.name + "-node", Address: address,
 		Addresses: []*allocationpb.AllocationResponse_GameServerStatusAddress{{Type: "ExternalIP", Address: address}},
-		Ports:     []*allocationpb.AllocationResponse_GameServerStatusPort{{Name: "default", Port: 7000 + int32(s.number%1000)}},
-		Metadata:  &allocationpb.AllocationResponse_GameServerMetadata{Labels: map[string]string{labelFleet: s.fleet.name}},
+		Ports:     []*allocationpb.AllocationResponse_GameServerStatusPort{{Name: "default", Port: s.port()}},
+		Metadata: &allocationpb.AllocationResponse_GameServerMetadata{
+			Labels: map[string]string{labelFleet: s.fleet.name}, Annotations: map[string]string{annotationAllocatedAt: s.allocatedAt()},
+		},
 	}}
 }

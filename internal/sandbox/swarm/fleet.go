@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	labelFleet = "agones.dev/fleet"
+	labelFleet            = "agones.dev/fleet"
+	annotationAllocatedAt = "regatta.dev/allocated-at"
 	// handMadeMax is the autoscaler's maximum for the fleets that a cluster starts with.
 	handMadeMax = 10_000
 	// maxPlayers is the capacity of each server's list of players.

@@ -1,7 +1,7 @@
 // Package swarm stands in for the agents of many clusters, to put a real hub
 // under load. Each enrols with a join token and keeps a TLS stream of its own,
 // with a real agent's timing. Only the clusters are imaginary: their servers
-// are counts, and start at once.
+// start at once, and their matches never end.
 package swarm
 
 import (
