@@ -48,10 +48,16 @@ type testAgent struct {
 	mute, stall bool
 	// busy refuses every call unread.
 	busy bool
+	// matches are those that it knows, running or ended. An outdated agent knows of none.
+	matches  []*hubv1.Match
+	outdated bool
+	// endsUnknown has it say of every EndMatch that its outcome is unknown.
+	endsUnknown    bool
+	begun, lookups int
 }
 
 type testServer struct {
-	name, fleet                string
+	name, fleet, allocatedAt   string
 	request                    *uplinkv1.Call_Allocate
 	confirmed, answered, ended bool
 }
@@ -214,6 +220,8 @@ func (a *testAgent) receive(s *agentStream, message *uplinkv1.HubMessage) {
 		switch {
 		case a.busy:
 			result.Outcome = uplinkv1.Result_OVERLOADED
+		case call.GetFindMatches() != nil || call.GetEndMatch() != nil:
+			result = a.answerAboutMatches(call)
 		case call.GetAllocate() != nil && server == nil:
 			result = a.allocate(call)
 		case takesBack && server == nil:
@@ -243,6 +251,7 @@ func (a *testAgent) allocate(call *uplinkv1.Call) *uplinkv1.Result {
 				a.ready[fleet]--
 				server := &testServer{name: fmt.Sprintf("%s-%d", a.name, len(a.servers)+1), fleet: fleet, request: call.GetAllocate()}
 				a.attempts[call.GetAttempt()], a.servers = server, append(a.servers, server)
+				a.beginMatchOn(server)
 				return server.result(call)
 			}
 		}
@@ -253,7 +262,9 @@ func (a *testAgent) allocate(call *uplinkv1.Call) *uplinkv1.Result {
 func (s *testServer) result(call *uplinkv1.Call) *uplinkv1.Result {
 	return &uplinkv1.Result{Id: call.GetId(), Outcome: uplinkv1.Result_ALLOCATED, Server: &allocationpb.AllocationResponse{
 		GameServerName: s.name, Address: "192.0.2.1", Source: "local",
-		Ports:    []*allocationpb.AllocationResponse_GameServerStatusPort{{Name: "default", Port: 7001}},
-		Metadata: &allocationpb.AllocationResponse_GameServerMetadata{Labels: map[string]string{fleetLabel: s.fleet}},
+		Ports: []*allocationpb.AllocationResponse_GameServerStatusPort{{Name: "default", Port: 7001}},
+		Metadata: &allocationpb.AllocationResponse_GameServerMetadata{
+			Labels: map[string]string{fleetLabel: s.fleet}, Annotations: map[string]string{"regatta.dev/allocated-at": s.allocatedAt},
+		},
 	}}
 }

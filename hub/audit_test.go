@@ -61,6 +61,11 @@ func TestEveryChangeIsLoggedWithItsAuthor(t *testing.T) {
 		{"Enrol", "cluster enrolled", func() { must(h.enrol(joinToken, newKey())) }},
 		{"ControlClusters", "change=cordoned", func() { h.control(hubv1.ControlClustersRequest_ACTION_CORDON, "eu") }},
 		{"ControlClusters", "cluster revoked", func() { h.control(hubv1.ControlClustersRequest_ACTION_REMOVE, "eu") }},
+		{"EndMatch", "match ended", func() {
+			m := h.join("us", fleets{}).startMatch(&hubv1.Match{})
+			log.clear()
+			must(hubv1.NewMatchesClient(h.admin).EndMatch(t.Context(), &hubv1.EndMatchRequest{Id: m.GetId()}))
+		}},
 		{"Apply", "change=created", func() { h.apply(arenaPolicy) }},
 		{"Backup", "backup made", func() { backup = h.backup() }},
 		{"ControlRollout", "change=paused", func() {
@@ -81,7 +86,8 @@ func TestEveryChangeIsLoggedWithItsAuthor(t *testing.T) {
 		covered = append(covered, change.method)
 	}
 	for _, method := range h.methods() {
-		if roles := rolesOf(method); (roles == "admin" || roles == "apply admin") && !slices.Contains(covered, string(method.Name())) {
+		if roles := rolesOf(method); strings.Contains(roles, "admin") && !strings.Contains(roles, "allocate") &&
+			!slices.Contains(covered, string(method.Name())) {
 			t.Errorf("%s is not among the changes above", method.FullName())
 		}
 	}

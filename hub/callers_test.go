@@ -37,17 +37,20 @@ func (h *testHub) methods() []protoreflect.MethodDescriptor {
 
 // rolesOf returns who may call a method, or nothing if it has no row.
 func rolesOf(method protoreflect.MethodDescriptor) string {
-	const readers, everyone = "view allocate apply admin", "none forged agent peer view allocate apply admin"
+	const readers, everyone = "view allocate operate operate-all apply admin", "none forged agent peer view allocate operate operate-all apply admin"
 	for roles, methods := range map[string]string{
 		everyone: "Health.Check Health.List Health.Watch Uplink.Enrol",
 		readers: "ServerReflection.ServerReflectionInfo Authority.GetTrustBundle Status.GetStatus Allocator.Explain Overview.Watch " +
 			"Views.ListClusters Views.WatchClusters Views.ListFleets Views.WatchFleets Views.WatchCounts Views.ListPingEndpoints " +
-			"PolicyService.Plan PolicyService.ListGlobalFleets PolicyService.ListRoutes",
-		"allocate admin": "Allocator.Allocate AllocationService.Allocate",
-		"apply admin":    "PolicyService.Apply PolicyService.Delete PolicyService.ControlRollout",
+			"PolicyService.Plan PolicyService.ListGlobalFleets PolicyService.ListRoutes " +
+			"Matches.GetMatch Matches.ListMatches Matches.WatchMatches Matches.ListFailures",
+		"allocate operate operate-all admin": "Allocator.Allocate AllocationService.Allocate",
+		"operate operate-all admin":          "Matches.EndMatch",
+		"operate-all admin":                  "PolicyService.ControlClusters",
+		"apply admin":                        "PolicyService.Apply PolicyService.Delete PolicyService.ControlRollout",
 		"admin": "Tokens.CreateToken Tokens.ListTokens Tokens.RevokeToken Tokens.CreateJoinToken " +
-			"PolicyService.ControlClusters Authority.GetRotation Backups.Backup Backups.Restore",
-		"agent": "Uplink.Renew Uplink.Check Uplink.Connect Uplink.Allocate",
+			"Authority.GetRotation Backups.Backup Backups.Restore",
+		"agent": "Uplink.Renew Uplink.Check Uplink.Connect Uplink.Allocate Uplink.StoreRecords Uplink.ListRunning",
 		"peer":  "Peer.Greet Peer.Relay Tallies.Read",
 	} {
 		if slices.Contains(strings.Fields(methods), string(method.Parent().Name()+"."+method.Name())) {
@@ -93,14 +96,16 @@ func TestEveryMethodAdmitsOnlyItsRoles(t *testing.T) {
 	peer := must(grpc.NewClient(h.address, grpc.WithTransportCredentials(credentials.NewTLS(pki.PeerTLS(must(pki.Load(h.cfg.DataDir, nil)), "other")))))
 	defer peer.Close()
 	callers := map[string]*grpc.ClientConn{
-		"none":     h.dial(""),
-		"forged":   h.dial(h.newToken("forged", "admin") + "x"),
-		"agent":    h.dial("", must(h.enrol(h.joinToken("eu"), newKey()))),
-		"peer":     peer,
-		"view":     h.dial(h.newToken("view", "view", namespace)),
-		"allocate": h.dial(h.newToken("allocate", "allocate", namespace)),
-		"apply":    h.dial(h.newToken("apply", "apply", namespace)),
-		"admin":    h.dial(h.newToken("operator", "admin")),
+		"none":        h.dial(""),
+		"forged":      h.dial(h.newToken("forged", "admin") + "x"),
+		"agent":       h.dial("", must(h.enrol(h.joinToken("eu"), newKey()))),
+		"peer":        peer,
+		"view":        h.dial(h.newToken("view", "view", namespace)),
+		"allocate":    h.dial(h.newToken("allocate", "allocate", namespace)),
+		"apply":       h.dial(h.newToken("apply", "apply", namespace)),
+		"operate":     h.dial(h.newToken("operate", "operate", namespace)),
+		"operate-all": h.dial(h.newToken("operate-all", "operate", "*")),
+		"admin":       h.dial(h.newToken("operator", "admin")),
 	}
 	for _, method := range h.methods() {
 		roles := rolesOf(method)
@@ -122,7 +127,7 @@ func TestNoMethodReachesIntoAnotherNamespace(t *testing.T) {
 	h.join("eu", fleets{"arena": 3})
 	h.apply(arenaPolicy + "\n---\n" + routePolicy("ranked", "arena"))
 	h.mustAllocate(arena())
-	for _, role := range []string{"view", "allocate", "apply"} {
+	for _, role := range []string{"view", "allocate", "operate", "apply"} {
 		outsider := h.dial(h.newToken(role, role, "other"))
 		for _, method := range h.methods() {
 			if reply, named, err := callIn(t, outsider, method, namespace); named && status.Code(err) != codes.PermissionDenied {

@@ -63,9 +63,14 @@ func runHub(t *testing.T, cfg hub.Config) *testHub {
 // runHubSpied shows spy each attribute that the hub logs.
 func runHubSpied(t *testing.T, cfg hub.Config, spy func(key, value string)) *testHub {
 	t.Helper()
+	return runHubLogged(t, cfg, slog.LevelInfo, spy)
+}
+
+func runHubLogged(t *testing.T, cfg hub.Config, level slog.Level, spy func(key, value string)) *testHub {
+	t.Helper()
 	h := &testHub{t: t, cfg: cfg, roots: x509.NewCertPool()}
 	serving, ended := make(chan struct{}), make(chan error, 1)
-	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		spy(attr.Key, attr.Value.String())
 		switch attr.Key {
 		case "address":

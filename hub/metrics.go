@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/regatta-dev/regatta/hub/internal/history"
 	hubmetrics "github.com/regatta-dev/regatta/hub/internal/metrics"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/store"
@@ -21,6 +22,8 @@ func (p *parts) metrics() *metrics.Handler {
 	return metrics.NewHandler(
 		func(page *metrics.Page) { hubmetrics.World(page, placer.Observe(p.policies, p.view)) },
 		p.allocations.Write,
+		p.matches.Write,
+		p.writeHistory,
 		p.etcdHealth.Write,
 		p.writeStore,
 		p.writeReplica,
@@ -54,6 +57,24 @@ func (p *parts) writeStore(page *metrics.Page) {
 	page.Sample(keys)
 	page.Counter(metrics.Family{Name: "regatta_embedded_etcd_put_bytes_total", Help: "The size of those keys and their values."})
 	page.Sample(bytes)
+}
+
+// writeHistory gives a hub that keeps none no series, so that no alert fires for a choice.
+func (p *parts) writeHistory(page *metrics.Page) {
+	status := p.history.Status()
+	kept := status.State != history.Off
+	page.Gauge(metrics.Family{Name: "regatta_history_up", Help: "1 while the history's database can be read and written."})
+	if kept {
+		page.Flag(status.State == history.Up)
+	}
+	page.Gauge(metrics.Family{Name: "regatta_history_size_bytes", Help: "The size of the history."})
+	if kept {
+		page.Sample(float64(status.Bytes))
+	}
+	page.Gauge(metrics.Family{Name: "regatta_history_max_bytes", Help: "The size at which its oldest records make way; 0 if there is none."})
+	if kept {
+		page.Sample(float64(status.MaxBytes))
+	}
 }
 
 func (p *parts) writeReplica(page *metrics.Page) {

@@ -14,8 +14,10 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/backup"
 	"github.com/regatta-dev/regatta/hub/internal/dispatch"
 	"github.com/regatta-dev/regatta/hub/internal/gossip"
+	"github.com/regatta-dev/regatta/hub/internal/history"
 	"github.com/regatta-dev/regatta/hub/internal/idstore"
 	"github.com/regatta-dev/regatta/hub/internal/links"
+	"github.com/regatta-dev/regatta/hub/internal/matchapi"
 	"github.com/regatta-dev/regatta/hub/internal/metrics"
 	"github.com/regatta-dev/regatta/hub/internal/peers"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
@@ -43,6 +45,8 @@ type parts struct {
 	links       *links.Links
 	router      *dispatch.Router
 	allocations *metrics.Allocations
+	history     *history.History
+	matches     *metrics.Matches
 	activity    activity.Recorder
 	etcdHealth  *metrics.Etcd
 	placer      *placer.Placer
@@ -74,6 +78,10 @@ func loadParts(ctx context.Context, cfg config, api net.Addr, tracer *tracing.Tr
 	if err := p.readStore(ctx); err != nil {
 		p.store.Close()
 		return nil, fmt.Errorf("read etcd: %w", err)
+	}
+	if err := p.addHistory(); err != nil {
+		p.store.Close()
+		return nil, err
 	}
 	p.backups = &backup.Manager{Store: p.store, Tokens: p.tokens, Registry: p.registry, Policies: p.policies, Log: log}
 	p.store.OnEmptied(p.backups.Refill)
@@ -117,6 +125,15 @@ func (p *parts) readStore(ctx context.Context) (err error) {
 		return err
 	}
 	p.policies, err = policystore.Load(ctx, p.store, p.log)
+	return err
+}
+
+func (p *parts) addHistory() (err error) {
+	p.matches = metrics.NewMatches(p.view)
+	cfg := p.cfg.history()
+	cfg.Enrolled, cfg.Log = p.registry.Enrolled, p.log
+	cfg.Abandoned = func(cluster string, stored history.Stored) { matchapi.Count(p.matches, cluster, stored) }
+	p.history, err = history.New(cfg)
 	return err
 }
 

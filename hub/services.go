@@ -7,6 +7,7 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/activity"
 	"github.com/regatta-dev/regatta/hub/internal/api"
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/matchapi"
 	"github.com/regatta-dev/regatta/hub/internal/placer"
 	"github.com/regatta-dev/regatta/hub/internal/policyapi"
 	"github.com/regatta-dev/regatta/hub/internal/server"
@@ -17,7 +18,10 @@ import (
 
 // services lists the APIs. Their watches end with ctx.
 func (p *parts) services(ctx context.Context) []server.Service {
-	uplink := &api.Uplink{Registry: p.registry, Links: p.links, Router: p.router, Namespaces: p.cfg.AgentNamespaces, Log: p.log}
+	uplink := &api.Uplink{
+		Registry: p.registry, Links: p.links, Router: p.router, Records: matchapi.NewIntake(p.history, p.matches, p.log),
+		Namespaces: p.cfg.AgentNamespaces, Log: p.log,
+	}
 	policies := &policyapi.Service{Policies: p.policies, View: p.view, RemoveCluster: p.registry.Remove, Folder: p.folder, Log: p.log}
 	charts := &activity.Hub{Own: &p.activity, Peers: p.peers.Conns}
 	page := &web.Overview{View: p.view, Policies: p.policies, Activity: charts, PolicyAPI: policies, Stopping: ctx.Done()}
@@ -26,11 +30,15 @@ func (p *parts) services(ctx context.Context) []server.Service {
 		api.Allocator(p.router),
 		api.AgonesAllocator(p.router),
 		api.Views(p.view, p.policies, ctx.Done()),
+		matchapi.New(matchapi.Options{
+			View: p.view, Links: p.links, History: p.history, Patience: p.cfg.SilentAfter, QuietTimeout: p.cfg.AttemptTimeout,
+			Stopping: ctx.Done(), Log: p.log,
+		}),
 		api.Tokens(p.tokens, p.registry, p.log),
 		{Desc: &hubv1.PolicyService_ServiceDesc, Impl: policies, REST: hubv1.RegisterPolicyServiceHandler, Roles: policyapi.Roles()},
 		api.Authority(p.keys.authority, p.registry, p.store),
 		api.Backups(p.backups, p.keys.authority, p.log),
-		api.Status(p.store, p.policies),
+		api.Status(p.store, p.policies, p.history),
 		p.peers.Service(p.registry.Revoked),
 		{Desc: &webv1.Overview_ServiceDesc, Impl: page, REST: webv1.RegisterOverviewHandler, Roles: map[string]auth.Role{"Watch": auth.View}},
 		{Desc: &webv1.Tallies_ServiceDesc, Impl: charts, Roles: map[string]auth.Role{"Read": auth.Peer}},
@@ -48,6 +56,8 @@ func (p *parts) loops() []func(context.Context) {
 		p.policies.Run,
 		p.router.Run,
 		p.allocations.Run,
+		p.history.Run,
+		p.matches.Run,
 		p.etcdHealth.Run,
 		p.onceCaughtUp(p.placer.Run),
 		(&placer.Dispatcher{Policies: p.policies, View: p.view, Links: p.links, Elected: p.placer.Elected, Log: p.log}).Run,

@@ -2,19 +2,17 @@ package api
 
 import (
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/regatta-dev/regatta/internal/fair"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
-// A cluster's allowance at one replica, in bytes, over all its streams and calls.
+// A cluster's allowance at one replica, in bytes, over its streams and calls.
 const (
 	bytesPerSecond = 8 << 20
 	// burstBytes must exceed the largest message.
@@ -25,32 +23,21 @@ const (
 	callCost = 256 << 10
 )
 
-// allowances keeps one cluster's flood from taking the hub's time from the others.
-type allowances struct {
-	mu        sync.Mutex
-	byCluster map[string]*rate.Limiter
-	swept     time.Time
-}
+// Its records of matches have an allowance apart, so that a backlog of them never throttles its stream.
+// That is 4,000 ends a second of 2 KiB each, with their starts, or 2,000 calls.
+const (
+	recordBytesPerSecond = 16 << 20
+	recordBurstBytes     = 32 << 20
+	// recordCallCost is added to the size of each call, which takes a turn of the database.
+	recordCallCost = 8 << 10
+)
 
-func (a *allowances) of(cluster string, now time.Time) *rate.Limiter {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if now.Sub(a.swept) > time.Minute { // a full allowance is as good as none
-		maps.DeleteFunc(a.byCluster, func(_ string, l *rate.Limiter) bool { return l.TokensAt(now) >= burstBytes })
-		a.swept = now
-	}
-	if a.byCluster == nil {
-		a.byCluster = map[string]*rate.Limiter{}
-	}
-	if a.byCluster[cluster] == nil {
-		a.byCluster[cluster] = rate.NewLimiter(bytesPerSecond, burstBytes)
-	}
-	return a.byCluster[cluster]
-}
+// allowances keeps one cluster's flood from taking the hub's time from the others.
+type allowances = fair.Allowances[string]
 
 // spend refuses a call that the cluster cannot afford.
-func (a *allowances) spend(cluster string, cost int) error {
-	if now := time.Now(); !a.of(cluster, now).AllowN(now, cost) {
+func spend(a *allowances, cluster string, cost int) error {
+	if now := time.Now(); !a.Of(cluster, now).AllowN(now, cost) {
 		return status.Errorf(codes.Unavailable,
 			"cluster %s is sending more than the hub takes from one cluster: try again shortly", cluster)
 	}
@@ -71,7 +58,7 @@ func (s *throttledStream) Recv() (*uplinkv1.AgentMessage, error) {
 		return nil, err
 	}
 	cost := messageCost + proto.Size(message)
-	if err := s.allowances.of(s.cluster, time.Now()).WaitN(s.Context(), cost); err != nil {
+	if err := s.allowances.Of(s.cluster, time.Now()).WaitN(s.Context(), cost); err != nil {
 		return nil, fmt.Errorf("wait for the cluster's allowance: %w", err)
 	}
 	return message, nil

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/regatta-dev/regatta/internal/fair"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -27,11 +28,11 @@ func (e endless) Recv() (*uplinkv1.AgentMessage, error) { return e.message, nil 
 
 func TestAFloodIsReadNoFasterThanItsClustersAllowance(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var all allowances
+		all := fair.NewAllowances[string](bytesPerSecond, burstBytes)
 		message := &uplinkv1.AgentMessage{Fleets: []*hubv1.FleetCounts{{Name: strings.Repeat("x", 1<<20)}}}
 		read := func(cluster string, bytes int) time.Duration {
 			agent := endless{ctx: t.Context(), message: message}
-			stream := &throttledStream{Uplink_ConnectServer: agent, cluster: cluster, allowances: &all}
+			stream := &throttledStream{Uplink_ConnectServer: agent, cluster: cluster, allowances: all}
 			began := time.Now()
 			for range bytes / proto.Size(message) {
 				if _, err := stream.Recv(); err != nil {

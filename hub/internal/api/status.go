@@ -2,10 +2,12 @@ package api
 
 import (
 	"context"
+	"fmt"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/history"
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/policystore"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
@@ -25,13 +27,15 @@ const (
 		"Compact and defragment an external etcd, and disarm its alarm; give an embedded one room on its disk."
 	emptiedProblem = "etcd came back empty. Tokens, clusters, cordons and routes were written back from memory, but no GlobalFleet is placed. " +
 		"Restore a backup, or apply your policy files."
+	noHistoryProblem = "This hub keeps no history, so only running matches can be found. Give its replicas PostgreSQL, with --history-url."
+	historyProblem   = "The history of matches is unavailable: %s. Allocation goes on, and agents keep a backlog. Check the hub's log."
 )
 
 // Status returns the API that reports on the hub itself.
-func Status(etcd *store.Store, policies *policystore.Store) server.Service {
+func Status(etcd *store.Store, policies *policystore.Store, h *history.History) server.Service {
 	return server.Service{
-		Desc: &hubv1.Status_ServiceDesc, Impl: &hubStatus{etcd: etcd, policies: policies}, REST: hubv1.RegisterStatusHandler,
-		Roles: map[string]auth.Role{"GetStatus": auth.View},
+		Desc: &hubv1.Status_ServiceDesc, Impl: &hubStatus{etcd: etcd, policies: policies, history: h},
+		REST: hubv1.RegisterStatusHandler, Roles: map[string]auth.Role{"GetStatus": auth.View},
 	}
 }
 
@@ -40,6 +44,7 @@ type hubStatus struct {
 
 	etcd     *store.Store
 	policies *policystore.Store
+	history  *history.History
 }
 
 func (s *hubStatus) GetStatus(context.Context, *hubv1.GetStatusRequest) (*hubv1.HubStatus, error) {
@@ -60,7 +65,19 @@ func (s *hubStatus) GetStatus(context.Context, *hubv1.GetStatusRequest) (*hubv1.
 	if at := s.policies.Snapshot().Emptied; !at.IsZero() {
 		reply.EtcdEmptied, reply.Problems = timestamppb.New(at), append(reply.Problems, emptiedProblem)
 	}
+	addHistory(reply, s.history.Status())
 	return reply, nil
+}
+
+func addHistory(reply *hubv1.HubStatus, status history.Status) {
+	reply.History, reply.HistorySizeBytes, reply.HistoryMaxBytes = string(status.State), status.Bytes, status.MaxBytes
+	switch status.State {
+	case history.Up:
+	case history.Off:
+		reply.History, reply.Problems = "None", append(reply.Problems, noHistoryProblem)
+	case history.Away, history.Full:
+		reply.Problems = append(reply.Problems, fmt.Sprintf(historyProblem, status.Problem))
+	}
 }
 
 // Authority returns the API that reports on the CA.

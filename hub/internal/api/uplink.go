@@ -10,9 +10,11 @@ import (
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/dispatch"
 	"github.com/regatta-dev/regatta/hub/internal/links"
+	"github.com/regatta-dev/regatta/hub/internal/matchapi"
 	"github.com/regatta-dev/regatta/hub/internal/registry"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/internal/alloc"
+	"github.com/regatta-dev/regatta/internal/fair"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -24,17 +26,21 @@ type Uplink struct {
 	Registry *registry.Registry
 	Links    *links.Links
 	Router   *dispatch.Router
+	Records  *matchapi.Intake
 	// Namespaces are those in which a cluster may allocate from the others.
 	Namespaces []string
 	Log        *slog.Logger
 
-	allowances allowances
+	allowances, recordAllowances *allowances
 }
 
-// Service returns the API with its roles.
+// Service returns the API with its roles. It is called once.
 func (u *Uplink) Service() server.Service {
+	u.allowances = fair.NewAllowances[string](bytesPerSecond, burstBytes)
+	u.recordAllowances = fair.NewAllowances[string](recordBytesPerSecond, recordBurstBytes)
 	return server.Service{Desc: &uplinkv1.Uplink_ServiceDesc, Impl: u, Roles: map[string]auth.Role{
 		"Enrol": auth.Anyone, "Renew": auth.LapsedAgent, "Check": auth.Agent, "Connect": auth.Agent, "Allocate": auth.Agent,
+		"StoreRecords": auth.Agent, "ListRunning": auth.Agent,
 	}}
 }
 
@@ -45,7 +51,7 @@ func (u *Uplink) Enrol(ctx context.Context, request *uplinkv1.EnrolRequest) (*up
 
 // Renew issues a fresh certificate.
 func (u *Uplink) Renew(ctx context.Context, _ *uplinkv1.RenewRequest) (*uplinkv1.Credential, error) {
-	if err := u.allowances.spend(auth.CallerOf(ctx).Name, callCost); err != nil {
+	if err := spend(u.allowances, auth.CallerOf(ctx).Name, callCost); err != nil {
 		return nil, err
 	}
 	return u.Registry.Renew(auth.Certificate(ctx))
@@ -53,7 +59,7 @@ func (u *Uplink) Renew(ctx context.Context, _ *uplinkv1.RenewRequest) (*uplinkv1
 
 // Check notes a cluster's certificate, and says whether to renew it.
 func (u *Uplink) Check(ctx context.Context, request *uplinkv1.CheckRequest) (*uplinkv1.CheckResponse, error) {
-	if err := u.allowances.spend(auth.CallerOf(ctx).Name, callCost); err != nil {
+	if err := spend(u.allowances, auth.CallerOf(ctx).Name, callCost); err != nil {
 		return nil, err
 	}
 	renew, err := u.Registry.Check(ctx, auth.Chain(ctx), request.GetTrusted())
@@ -64,7 +70,7 @@ func (u *Uplink) Check(ctx context.Context, request *uplinkv1.CheckRequest) (*up
 func (u *Uplink) Connect(stream uplinkv1.Uplink_ConnectServer) error {
 	ctx := stream.Context()
 	cluster, cert := auth.CallerOf(ctx).Name, auth.Certificate(ctx)
-	if err := u.allowances.spend(cluster, callCost); err != nil {
+	if err := spend(u.allowances, cluster, callCost); err != nil {
 		return err
 	}
 	// Routing does not wait for etcd. If this fails, the next stream tries again.
@@ -75,13 +81,13 @@ func (u *Uplink) Connect(stream uplinkv1.Uplink_ConnectServer) error {
 			u.Log.Warn("a connected cluster is not stored", "cluster", cluster, "error", err)
 		}
 	})
-	throttled := &throttledStream{Uplink_ConnectServer: stream, cluster: cluster, allowances: &u.allowances}
+	throttled := &throttledStream{Uplink_ConnectServer: stream, cluster: cluster, allowances: u.allowances}
 	return u.Links.Serve(cluster, throttled, func() error { return u.Registry.Revoked(cert) })
 }
 
 // Allocate routes a request that was made in a cluster.
 func (u *Uplink) Allocate(ctx context.Context, forwarded *uplinkv1.ForwardedRequest) (*allocationpb.AllocationResponse, error) {
-	if err := u.allowances.spend(auth.CallerOf(ctx).Name, messageCost+proto.Size(forwarded)); err != nil {
+	if err := spend(u.allowances, auth.CallerOf(ctx).Name, messageCost+proto.Size(forwarded)); err != nil {
 		return nil, err
 	}
 	caller := auth.Caller{Name: "cluster " + auth.CallerOf(ctx).Name, Role: auth.Allocate, Namespaces: u.Namespaces}
@@ -92,4 +98,22 @@ func (u *Uplink) Allocate(ctx context.Context, forwarded *uplinkv1.ForwardedRequ
 	return u.Router.Allocate(ctx, &alloc.Request{
 		Caller: caller.Name, Namespace: message.GetNamespace(), ID: forwarded.GetRequestId(), Spec: alloc.SpecFromProto(message),
 	})
+}
+
+// StoreRecords adds a cluster's records to the history.
+func (u *Uplink) StoreRecords(ctx context.Context, request *uplinkv1.StoreRecordsRequest) (*uplinkv1.StoreRecordsResponse, error) {
+	cluster := auth.CallerOf(ctx).Name
+	if err := spend(u.recordAllowances, cluster, recordCallCost+proto.Size(request)); err != nil {
+		return nil, err
+	}
+	return &uplinkv1.StoreRecordsResponse{}, u.Records.Store(ctx, cluster, request.GetRecords())
+}
+
+// ListRunning returns the matches that the history holds as running in a cluster.
+func (u *Uplink) ListRunning(ctx context.Context, request *uplinkv1.ListRunningRequest) (*uplinkv1.ListRunningResponse, error) {
+	cluster := auth.CallerOf(ctx).Name
+	if err := spend(u.recordAllowances, cluster, callCost); err != nil {
+		return nil, err
+	}
+	return u.Records.Running(ctx, cluster, request.GetAfter())
 }

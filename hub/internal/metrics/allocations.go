@@ -94,10 +94,7 @@ func (a *Allocations) Write(p *metrics.Page) {
 func (a *Allocations) prune() (clusters map[string]*view.Cluster, requests map[ending]*metrics.Histogram) {
 	// Listed before the view is read, or a fleet that came in between would lose its first count.
 	requests = a.requests.All()
-	clusters = map[string]*view.Cluster{}
-	for _, cluster := range a.view.Snapshot() {
-		clusters[cluster.Name] = cluster
-	}
+	clusters = clustersOf(a.view)
 	for e := range requests {
 		if !e.existsIn(clusters) {
 			delete(requests, e)
@@ -115,6 +112,14 @@ func (a *Allocations) prune() (clusters map[string]*view.Cluster, requests map[e
 		}
 	}
 	return clusters, requests
+}
+
+func clustersOf(v *view.View) map[string]*view.Cluster {
+	clusters := map[string]*view.Cluster{}
+	for _, cluster := range v.Snapshot() {
+		clusters[cluster.Name] = cluster
+	}
+	return clusters
 }
 
 // existsIn reports whether the cluster and fleet that e names, if any, are still there.

@@ -29,7 +29,7 @@ func BenchmarkScrape(b *testing.B) {
 		}
 		v.Begin(cluster, snapshot, func(error) {})
 	}
-	handler := metrics.NewHandler(allocations.Write, func(p *metrics.Page) {
+	handler := metrics.NewHandler(allocations.Write, NewMatches(v).Write, func(p *metrics.Page) {
 		World(p, placement.World{Now: time.Now(), Policies: &placement.Policies{}, Clusters: v.Snapshot()})
 	})
 	for _, encoding := range []string{"identity", "gzip"} {

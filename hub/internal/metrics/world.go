@@ -1,4 +1,4 @@
-// Package metrics exports the hub's view, its policies and its allocations to Prometheus.
+// Package metrics exports the hub's view, its policies, its allocations and the ends of matches to Prometheus.
 package metrics
 
 import (

@@ -31,6 +31,8 @@ var (
 		Bytes: maxMessage, Items: maxReportObjects, Objects: maxReportObjects,
 		Fields: bounds.Fields{"fleets": {Items: view.MaxFleets}, "placements": {Items: view.MaxFleets}},
 	}
+	// A record of many players is mostly small objects. Agents send half as many bytes, so none is refused for its last record.
+	recordLimits  = bounds.Limits{Bytes: 2 << 20, Items: 1 << 18, Objects: 1 << 19, Fields: bounds.Fields{"records": {Items: 500}}}
 	restoreLimits = bounds.Limits{Bytes: maxMessage, Items: maxItems}
 	otherLimits   = bounds.Limits{Bytes: maxOtherRequest, Items: maxItems, Objects: maxItems}
 )
@@ -44,6 +46,8 @@ func limitsOfMethod(method string) bounds.Limits {
 		return policyLimits
 	case uplinkv1.Uplink_Connect_FullMethodName, peerv1.Peer_Relay_FullMethodName:
 		return reportLimits
+	case uplinkv1.Uplink_StoreRecords_FullMethodName:
+		return recordLimits
 	case hubv1.Backups_Restore_FullMethodName:
 		return restoreLimits
 	}

@@ -127,6 +127,14 @@ func (v *View) snapshotOf(m *member) *Cluster {
 	return &cluster
 }
 
+// HasFleet reports whether a cluster had a fleet when it was last heard.
+func (v *View) HasFleet(cluster string, fleet Key) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	m, ok := v.members[cluster]
+	return ok && m.Fleets[fleet] != nil
+}
+
 // Subscribe returns a channel that holds a value whenever the view has changed
 // since the last one was received.
 func (v *View) Subscribe() (changed <-chan struct{}, stop func()) {

@@ -71,7 +71,8 @@ type HubStatus struct {
 	EtcdEmptied *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=etcd_emptied,json=etcdEmptied,proto3" json:"etcd_emptied,omitempty"`
 	// What is wrong and what to do about it, for people. Empty if all is well.
 	Problems []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
-	// The history of matches: "Up"; "Away" while its database fails; or "None".
+	// The history of matches: "Up"; "Away" while its database fails; "Full" while
+	// that refuses only writes; or "None".
 	History string `protobuf:"bytes,6,opt,name=history,proto3" json:"history,omitempty"`
 	// Its size, and the size at which its oldest records make way.
 	HistorySizeBytes int64 `protobuf:"varint,7,opt,name=history_size_bytes,json=historySizeBytes,proto3" json:"history_size_bytes,omitempty"`

@@ -433,8 +433,8 @@ func (x *ListRunningResponse) GetNoHistory() bool {
 }
 
 // FindMatches asks for the cluster's running matches, the latest start first and
-// then the highest id. A filter with an id or a request id also finds the ended
-// matches that the agent still knows. It writes nothing.
+// then the highest id. A filter with an id, a request id or a player also finds the
+// ended matches that the agent still knows. It writes nothing.
 type FindMatches struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its cluster is ignored.
