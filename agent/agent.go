@@ -53,6 +53,7 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/metrics"
 	"github.com/regatta-dev/regatta/agent/internal/placement"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
+	"github.com/regatta-dev/regatta/agent/internal/segments"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	"github.com/regatta-dev/regatta/agent/internal/sidecars"
 	"github.com/regatta-dev/regatta/agent/internal/summary"
@@ -182,7 +183,7 @@ func (a *agent) addGameServers(ctx context.Context) error {
 	if err := budget.Add(a.mgr, a.store); err != nil {
 		return err
 	}
-	ended := tombstones.ConfigMaps{Client: a.direct, Namespace: a.cfg.Namespace}
+	ended := segments.ConfigMaps{Client: a.direct, Namespace: a.cfg.Namespace, Kind: tombstones.Kind()}
 	a.tombstones = tombstones.New(ended, a.cfg.Allocation.RequestIDWindow, a.log)
 	return gameserver.Add(ctx, a.mgr, gameserver.Options{
 		HoldFinalizer: a.tombstones.Add,

@@ -1,72 +1,20 @@
 package allocator
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
-	"strconv"
-	"sync"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/tombstones"
+	"github.com/regatta-dev/regatta/agent/internal/segments/segmentstest"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
-
-// segments is a tombstones.Storage in memory.
-type segments struct {
-	mu     sync.Mutex
-	stored map[int]tombstones.Segment
-	puts   int
-	down   bool
-}
-
-func (s *segments) setDown(down bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.down = down
-}
-
-func (s *segments) counts() (stored, puts int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.stored), s.puts
-}
-
-func (s *segments) List(context.Context) ([]tombstones.Segment, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.down {
-		return nil, allocatortest.ErrBroken
-	}
-	return slices.SortedFunc(maps.Values(s.stored), func(a, b tombstones.Segment) int { return a.Number - b.Number }), nil
-}
-
-func (s *segments) Put(_ context.Context, segment tombstones.Segment) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.down || s.stored[segment.Number].Version != segment.Version {
-		return "", allocatortest.ErrBroken
-	}
-	s.puts++
-	segment.Version = strconv.Itoa(s.puts)
-	s.stored[segment.Number] = segment
-	return segment.Version, nil
-}
-
-func (s *segments) Delete(_ context.Context, segment tombstones.Segment) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.stored, segment.Number)
-	return nil
-}
 
 func (c *cluster) newTombstones() *tombstones.Set {
 	return tombstones.New(&c.segments, DefaultIDWindow, slog.New(slog.DiscardHandler))
@@ -104,7 +52,7 @@ func TestTheIDsOfADeletedServerEndUnderEveryLaterLeaderUntilTheWindowDoes(t *tes
 				time.Sleep(time.Second)
 				c.send(withID("match")).gets("gs-01")
 				time.Sleep(2 * time.Minute)
-				if stored, _ := c.segments.counts(); stored != 0 {
+				if stored, _ := c.segments.Counts(); stored != 0 {
 					t.Errorf("%d segments outlast the window", stored)
 				}
 			})
@@ -122,7 +70,7 @@ func TestOnlyCallersOwnAnsweredIDsAreStoredForADeletedServer(t *testing.T) {
 				time.Sleep(time.Second)
 				took := c.remove("gs-00")
 				time.Sleep(time.Second)
-				if _, puts := c.segments.counts(); took != 0 || puts != 0 {
+				if _, puts := c.segments.Counts(); took != 0 || puts != 0 {
 					t.Errorf("the deletion waited %v and cost %d writes, want neither", took, puts)
 				}
 			})
@@ -133,17 +81,17 @@ func TestOnlyCallersOwnAnsweredIDsAreStoredForADeletedServer(t *testing.T) {
 func TestStorageThatIsDownHoldsUpADeletionBrieflyAndCatchesUpLater(t *testing.T) {
 	simulate(t, 2, Options{}, func(t *testing.T, c *cluster) {
 		c.send(withID("match")).gets("gs-00")
-		c.segments.setDown(true)
+		c.segments.Set(segmentstest.Down)
 		if took := c.remove("gs-00"); took != tombstones.MaxHold {
 			t.Errorf("the deletion waited %v, want %v", took, tombstones.MaxHold)
 		}
-		c.segments.setDown(false)
+		c.segments.Set(segmentstest.Up)
 		time.Sleep(10 * time.Second)
 
-		c.segments.setDown(true)
+		c.segments.Set(segmentstest.Down)
 		c.restart()
 		c.send(withID("another")).gets("gs-01")
-		c.segments.setDown(false)
+		c.segments.Set(segmentstest.Up)
 		time.Sleep(10 * time.Second)
 		c.send(withID("match")).fails(alloc.ReasonEnded)
 	})
@@ -168,7 +116,7 @@ func TestTheIDsOfManyDeletionsShareAFewWrites(t *testing.T) {
 		if i := slices.IndexFunc(keys, func(key string) bool { return !c.options.Tombstones.Has(key) }); i >= 0 {
 			t.Errorf("the next leader does not know %s", keys[i])
 		}
-		if stored, puts := c.segments.counts(); stored != 3 || puts != 4 {
+		if stored, puts := c.segments.Counts(); stored != 3 || puts != 4 {
 			t.Errorf("%d segments after %d writes, want 3 after 4: one at once, and one for each segment", stored, puts)
 		}
 	})

@@ -17,8 +17,8 @@ import (
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
-	"github.com/regatta-dev/regatta/agent/internal/allocator/tombstones"
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
+	"github.com/regatta-dev/regatta/agent/internal/segments/segmentstest"
 	"github.com/regatta-dev/regatta/internal/alloc"
 )
 
@@ -31,7 +31,7 @@ type cluster struct {
 	t        *testing.T
 	options  Options
 	conn     *allocatortest.Conn
-	segments segments
+	segments segmentstest.Memory
 	// stop ends the term at once, as the loss of the lease does.
 	stop func()
 	// podless names a server whose Pod the next allocator will not find.
@@ -42,7 +42,6 @@ type cluster struct {
 func simulate(t *testing.T, servers int, options Options, test func(*testing.T, *cluster)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{t: t, Cluster: &allocatortest.Cluster{}, options: options}
-		c.segments.stored = map[int]tombstones.Segment{}
 		for i := range servers {
 			c.Add(fmt.Sprintf("gs-%02d", i), "arena")
 		}

@@ -17,6 +17,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/ledger"
+	"github.com/regatta-dev/regatta/agent/internal/segments"
 	"github.com/regatta-dev/regatta/internal/wait"
 )
 
@@ -36,31 +37,18 @@ const (
 	longestPause = 5 * time.Second
 )
 
-// Segment is one stored piece of the set.
-type Segment struct {
-	Number int
-	Text   string
-	// Version guards a write. It is empty for a segment that has yet to be created.
-	Version string
-}
-
-// Storage keeps segments.
-type Storage interface {
-	// List returns them in the order of their numbers.
-	List(ctx context.Context) ([]Segment, error)
-	Put(ctx context.Context, s Segment) (version string, err error)
-	Delete(ctx context.Context, s Segment) error
-}
+// Kind names the ConfigMaps that hold the set.
+func Kind() segments.Kind { return segments.Kind{Name: "ended-ids", Key: "ids"} }
 
 // Set is the tombstones that one leader knows of. Its lock is taken last of all.
 type Set struct {
-	storage Storage
+	storage segments.Storage
 	window  time.Duration
 	log     *slog.Logger
 	added   wait.Signal
 
 	// Only Load and Run use these. After a failure the segments are stale, and must be read again.
-	segments []Segment
+	segments []segments.Segment
 	current  bool
 
 	mu        sync.Mutex
@@ -70,7 +58,7 @@ type Set struct {
 }
 
 // New returns an empty set.
-func New(storage Storage, window time.Duration, log *slog.Logger) *Set {
+func New(storage segments.Storage, window time.Duration, log *slog.Logger) *Set {
 	return &Set{
 		storage: storage, window: window, log: log, added: wait.NewSignal(),
 		allocated: map[string]time.Time{}, unstored: map[string]time.Time{},
@@ -168,14 +156,14 @@ func (s *Set) sync(ctx context.Context) error {
 }
 
 func (s *Set) load(ctx context.Context) error {
-	segments, err := s.storage.List(ctx)
+	stored, err := s.storage.List(ctx)
 	if err != nil {
 		return fmt.Errorf("list the segments: %w", err)
 	}
-	s.segments = segments
+	s.segments = stored
 	s.current = true
-	for _, segment := range segments {
-		ids := parse(segment.Text)
+	for _, segment := range stored {
+		ids := parse(segment.Data)
 		s.mu.Lock()
 		for key, at := range ids {
 			if !at.Before(s.allocated[key]) {
@@ -190,18 +178,18 @@ func (s *Set) load(ctx context.Context) error {
 
 // store appends unstored ids to the last segment, or to a new one, and reports whether it filled that.
 func (s *Set) store(ctx context.Context) (full bool, err error) {
-	earlier, last := s.segments, Segment{}
-	if n := len(earlier); n > 0 && strings.Count(earlier[n-1].Text, "\n") < segmentIDs {
+	earlier, last := s.segments, segments.Segment{}
+	if n := len(earlier); n > 0 && strings.Count(earlier[n-1].Data, "\n") < segmentIDs {
 		earlier, last = earlier[:n-1], earlier[n-1]
 	} else if n > 0 {
 		last.Number = earlier[n-1].Number + 1
 	}
-	room := segmentIDs - strings.Count(last.Text, "\n")
+	room := segmentIDs - strings.Count(last.Data, "\n")
 	ids := s.someUnstored(room)
 	if len(ids) == 0 {
 		return false, nil
 	}
-	last.Text += format(ids)
+	last.Data += format(ids)
 	if last.Version, err = s.storage.Put(ctx, last); err != nil {
 		return false, fmt.Errorf("write segment %d: %w", last.Number, err)
 	}
@@ -229,8 +217,8 @@ func (s *Set) someUnstored(limit int) map[string]time.Time {
 	return ids
 }
 
-func (s *Set) allExpired(segment Segment) bool {
-	for _, at := range parse(segment.Text) {
+func (s *Set) allExpired(segment segments.Segment) bool {
+	for _, at := range parse(segment.Data) {
 		if !s.expired(at) {
 			return false
 		}
