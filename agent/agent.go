@@ -11,13 +11,14 @@
 //  1. gameserverset's capped, the only lock that is held during a call to the API server.
 //  2. servers.Store, under which every subscriber of the store runs, the census first;
 //     and sidecars' presence, under which the allocator hears of a sidecar.
-//  3. allocator.Allocator, under which the meters and demand hear of a request.
+//  3. allocator.Allocator, under which the meters and demand hear of a request;
+//     and the index of matches, under which the backlog is filled.
 //  4. metrics.Fleets and uplink.Fleets, under which the census is read.
 //  5. All others, such as those of the census, demand, the ports, the sidecars' inboxes,
 //     placement's mailbox and the controllers' notes. Under these no other part is called,
 //     but to add to a work queue. The census and demand unlock before they call a subscriber.
 //
-// So a subscriber must not call the store, and nor may anything that holds the allocator's lock.
+// So a subscriber must not call the store, and nor may anything that holds a lock of the third kind.
 package agent
 
 import (
@@ -33,6 +34,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/admission"
 	"github.com/regatta-dev/regatta/agent/internal/allocapi"
 	"github.com/regatta-dev/regatta/agent/internal/allocator"
@@ -50,6 +52,8 @@ import (
 	"github.com/regatta-dev/regatta/agent/internal/gameserver"
 	"github.com/regatta-dev/regatta/agent/internal/gameserverset"
 	"github.com/regatta-dev/regatta/agent/internal/informer"
+	"github.com/regatta-dev/regatta/agent/internal/matches"
+	"github.com/regatta-dev/regatta/agent/internal/matches/backlog"
 	"github.com/regatta-dev/regatta/agent/internal/metrics"
 	"github.com/regatta-dev/regatta/agent/internal/placement"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
@@ -91,9 +95,11 @@ type agent struct {
 	tombstones *tombstones.Set
 	allocator  *allocator.Allocator
 	chain      *allocapi.Chain
-	link       *uplink.Link    // nil without a hub
-	hub        *uplink.Client  // likewise
-	enroller   *enrol.Enroller // likewise
+	recorder   *matches.Recorder
+	link       *uplink.Link     // nil without a hub
+	hub        *uplink.Client   // likewise
+	enroller   *enrol.Enroller  // likewise
+	backlog    *backlog.Backlog // likewise
 
 	// api is served to the API server over TLS; plain to anyone in the cluster.
 	api, plain *http.ServeMux
@@ -123,6 +129,7 @@ func (p *process) runAgent(ctx context.Context) error {
 		{"the allocator", a.addAllocator},
 		{"fleets", a.addFleets},
 		{"placement", a.addPlacement},
+		{"the record of matches", a.addRecorder},
 		{"the link to the hub", a.addUplink},
 
 		{"the allocation API", a.addAllocationAPI},
@@ -183,16 +190,25 @@ func (a *agent) addGameServers(ctx context.Context) error {
 	if err := budget.Add(a.mgr, a.store); err != nil {
 		return err
 	}
-	ended := segments.ConfigMaps{Client: a.direct, Namespace: a.cfg.Namespace, Kind: tombstones.Kind()}
-	a.tombstones = tombstones.New(ended, a.cfg.Allocation.RequestIDWindow, a.log)
+	a.tombstones = tombstones.New(a.configMaps(tombstones.Kind()), a.cfg.Allocation.RequestIDWindow, a.log)
 	return gameserver.Add(ctx, a.mgr, gameserver.Options{
-		HoldFinalizer: a.tombstones.Add,
+		HoldFinalizer: a.holdFinalizer,
 		Store:         a.store,
 		Ports:         pool,
 		Events:        a.events.Recorder("gameserver-controller"),
 		Sidecar:       sidecar,
 		DrainTaints:   a.cfg.DrainTaints,
 	})
+}
+
+func (a *agent) configMaps(kind segments.Kind) segments.Storage {
+	return segments.ConfigMaps{Client: a.direct, Namespace: a.cfg.Namespace, Kind: kind}
+}
+
+// holdFinalizer keeps a deleted server until what it alone tells of would outlive this process. The waits overlap.
+func (a *agent) holdFinalizer(gs *agonesv1.GameServer) bool {
+	forIDs := a.tombstones.Add(gs)
+	return a.recorder.Hold(gs) || forIDs
 }
 
 // refuseAgones keeps two control planes from giving out the same ports and servers.
@@ -233,6 +249,7 @@ func (a *agent) addMetrics(ctx context.Context) error {
 		Meters:      a.meters,
 		Store:       a.store,
 		Cache:       a.mgr.GetCache(),
+		Backlog:     a.backlog,
 		Leading:     func() bool { return a.allocator.Check() == nil },
 		Cluster:     a.clusterName,
 		Certificate: a.certs.Certificate,

@@ -9,9 +9,22 @@ import (
 
 	"github.com/regatta-dev/regatta/agent/internal/allocapi/hubcall"
 	"github.com/regatta-dev/regatta/agent/internal/enrol"
+	"github.com/regatta-dev/regatta/agent/internal/matches"
+	"github.com/regatta-dev/regatta/agent/internal/matches/backlog"
 	"github.com/regatta-dev/regatta/agent/internal/placement"
 	"github.com/regatta-dev/regatta/agent/internal/uplink"
 )
+
+func (a *agent) addRecorder(ctx context.Context) (err error) {
+	options := matches.Options{Store: a.store, Log: a.log}
+	if len(a.cfg.Hub.Addresses) > 0 {
+		a.hub = &uplink.Client{}
+		a.backlog = backlog.New(backlog.Size{Records: backlog.MaxRecords, Bytes: backlog.MaxBytes})
+		options.Hub, options.Backlog, options.Storage = a.hub, a.backlog, a.configMaps(backlog.Kind())
+	}
+	a.recorder, err = matches.Add(ctx, a.mgr, options)
+	return err
+}
 
 func (a *agent) addUplink(ctx context.Context) (err error) {
 	cfg := a.cfg.Hub
@@ -32,12 +45,11 @@ func (a *agent) addUplink(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	a.hub = &uplink.Client{}
 	a.link, err = uplink.New(uplink.Options{
 		Hubs: cfg.Addresses, PingEndpoints: cfg.PingEndpoints, Version: a.cfg.Version,
 		Enroller: a.enroller, Client: a.hub, Probe: a.probeAPIServer, Fleets: fleets,
-		Calls:      hubcall.Handler{Allocator: a.allocator, Timed: a.meters.Fleets.Timed(a.allocator), Tracer: a.tracer, Log: a.log},
-		Placements: a.placements, Demand: a.demand.SetRemote, Log: a.log,
+		Calls:   hubcall.Handler{Allocator: a.allocator, Timed: a.meters.Fleets.Timed(a.allocator), Tracer: a.tracer, Log: a.log},
+		Matches: a.recorder, Placements: a.placements, Demand: a.demand.SetRemote, Log: a.log,
 	})
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ import (
 )
 
 // drainTimeout bounds how long a leader that is stopping waits for the allocations under way,
-// and then how long it takes to store what only it knows of them.
+// and then how long it takes to store what only it knows of them and of ended matches.
 const drainTimeout = 2 * time.Second
 
 // splitManager keeps what only the leader runs apart from the rest, so that a replica
@@ -85,6 +85,7 @@ func (a *agent) run(ctx context.Context) error {
 		storing, cancel := context.WithTimeout(serving, drainTimeout)
 		defer cancel()
 		a.allocator.Drain(storing)
+		a.recorder.Drain(storing)
 		resign()
 	})()
 

@@ -25,6 +25,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/census"
 	"github.com/regatta-dev/regatta/agent/internal/informer"
+	"github.com/regatta-dev/regatta/agent/internal/matches/backlog"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	"github.com/regatta-dev/regatta/internal/wait"
 )
@@ -69,6 +70,8 @@ type Options struct {
 	Meters Meters
 	Store  *servers.Store
 	Cache  cache.Cache
+	// Backlog is nil without a hub.
+	Backlog *backlog.Backlog
 	// Leading reports whether this replica leads. Only then does it export the
 	// cluster's state, which would otherwise be counted twice.
 	Leading func() bool
@@ -140,6 +143,9 @@ func (e *Exporter) gather() ([]*dto.MetricFamily, error) {
 			WithLabelValues().Set(float64(serving.Leaf.NotAfter.Unix()))
 	}
 	meters.Queues.failing.WithLabelValues("gameserver-cache").Set(oneIf(!e.opts.Store.HasSynced()))
+	if e.opts.Backlog != nil {
+		setBacklog(present, e.opts.Backlog)
+	}
 
 	from := prometheus.Gatherers{present, meters.own, ctrlmetrics.Registry}
 	if leading {
@@ -150,6 +156,15 @@ func (e *Exporter) gather() ([]*dto.MetricFamily, error) {
 	families, err := from.Gather()
 	nameCluster(families, *e.cluster.Load())
 	return families, err
+}
+
+func setBacklog(r registry, b *backlog.Backlog) {
+	pending, dropped := b.Stats()
+	r.gauges("regatta_agent_backlog_records", "Ends and failures that the history has yet to acknowledge.").
+		WithLabelValues().Set(float64(pending.Records))
+	r.gauges("regatta_agent_backlog_bytes", "Their size.").WithLabelValues().Set(float64(pending.Bytes))
+	r.counters("regatta_agent_backlog_dropped_total", "Ends and failures that had no room in the backlog, or that the hub refused.").
+		WithLabelValues().Add(float64(dropped))
 }
 
 // nameCluster adds the labels that name the cluster, which may not be known until after the first count.

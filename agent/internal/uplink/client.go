@@ -5,10 +5,12 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/regatta-dev/regatta/agent/internal/enrol"
+	"github.com/regatta-dev/regatta/internal/wait"
 	allocationpb "github.com/regatta-dev/regatta/proto/allocation"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -20,8 +22,9 @@ var errNotConnected = status.Error(codes.Unavailable, "this agent is not connect
 // Client makes this cluster's calls to the hub, while a Link has a stream. Its connection is apart
 // from the stream's, which outlives the certificate that it was opened with. The zero value is not connected.
 type Client struct {
-	mu   sync.Mutex
-	conn *sharedConn
+	mu       sync.Mutex
+	conn     *sharedConn
+	replaced wait.Broadcast
 }
 
 // sharedConn is closed by the last of the Client and the calls that use it.
@@ -44,6 +47,15 @@ func (c *Client) Use(hub string, cred *enrol.Credential) {
 	c.conn = next
 	c.mu.Unlock()
 	c.release(previous)
+	c.replaced.Notify()
+}
+
+// Connected reports whether there is a connection, and returns a channel that is closed when that is replaced.
+func (c *Client) Connected() (connected bool, replaced <-chan struct{}) {
+	replaced = c.replaced.Changed()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.conn != nil, replaced
 }
 
 func (c *Client) acquire() *sharedConn {
@@ -67,24 +79,37 @@ func (c *Client) release(conn *sharedConn) {
 	}
 }
 
-// Allocate has the hub route a request. Its errors are gRPC statuses.
-func (c *Client) Allocate(ctx context.Context, request *allocationpb.AllocationRequest, requestID string) (*allocationpb.AllocationResponse, error) {
+// invoke makes one call over the present connection.
+func invoke[Request, Response any](
+	ctx context.Context, c *Client, request Request,
+	method func(uplinkv1.UplinkClient, context.Context, Request, ...grpc.CallOption) (*Response, error),
+) (*Response, error) {
 	conn := c.acquire()
 	if conn == nil {
 		return nil, errNotConnected
 	}
 	defer c.release(conn)
+	return method(uplinkv1.NewUplinkClient(conn), ctx, request)
+}
+
+// Allocate has the hub route a request. Its errors are gRPC statuses.
+func (c *Client) Allocate(ctx context.Context, request *allocationpb.AllocationRequest, requestID string) (*allocationpb.AllocationResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, allocateTimeout)
 	defer cancel()
-	return uplinkv1.NewUplinkClient(conn).Allocate(ctx, &uplinkv1.ForwardedRequest{Request: request, RequestId: requestID})
+	return invoke(ctx, c, &uplinkv1.ForwardedRequest{Request: request, RequestId: requestID}, uplinkv1.UplinkClient.Allocate)
 }
 
 // Check asks the hub whether the credential in use should be renewed.
 func (c *Client) Check(ctx context.Context, request *uplinkv1.CheckRequest) (*uplinkv1.CheckResponse, error) {
-	conn := c.acquire()
-	if conn == nil {
-		return nil, errNotConnected
-	}
-	defer c.release(conn)
-	return uplinkv1.NewUplinkClient(conn).Check(ctx, request)
+	return invoke(ctx, c, request, uplinkv1.UplinkClient.Check)
+}
+
+// StoreRecords adds to the hub's history.
+func (c *Client) StoreRecords(ctx context.Context, request *uplinkv1.StoreRecordsRequest) (*uplinkv1.StoreRecordsResponse, error) {
+	return invoke(ctx, c, request, uplinkv1.UplinkClient.StoreRecords)
+}
+
+// ListRunning returns a page of this cluster's matches that the history holds as running.
+func (c *Client) ListRunning(ctx context.Context, request *uplinkv1.ListRunningRequest) (*uplinkv1.ListRunningResponse, error) {
+	return invoke(ctx, c, request, uplinkv1.UplinkClient.ListRunning)
 }

@@ -3,7 +3,7 @@
 // the agent waits for it: a cluster without its hub works on.
 //
 // A Link (link.go) runs one session (session.go) after another. A session performs the
-// hub's calls (package hubcall), and sends what has changed (report.go) in the Fleets (fleets.go).
+// hub's calls (package hubcall, and matchcalls.go), and sends what has changed (report.go) in the Fleets (fleets.go).
 package uplink
 
 import (
@@ -58,6 +58,7 @@ type Options struct {
 
 	Fleets     *Fleets
 	Calls      hubcall.Handler
+	Matches    Matches
 	Placements Placements
 	// Demand is given the requests that wait at the hub, by Fleet.
 	Demand func(map[types.NamespacedName]int32)

@@ -41,6 +41,7 @@ type session struct {
 	working atomic.Int32
 	began   wait.Signal // a call has begun, where none was in progress
 	results chan *uplinkv1.Result
+	matches *matchCalls
 
 	// Only the sender uses these.
 	sequence uint64
@@ -50,7 +51,7 @@ type session struct {
 func newSession(l *Link, onAccept func()) *session {
 	return &session{
 		link: l, epoch: time.Now(), onAccept: onAccept,
-		began: wait.NewSignal(), results: make(chan *uplinkv1.Result, 256),
+		began: wait.NewSignal(), results: make(chan *uplinkv1.Result, 256), matches: newMatchCalls(l.opts.Matches),
 	}
 }
 
@@ -93,28 +94,7 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 	}
 	s.link.opts.Calls.NoteAnswered(message.GetAnswered())
 	for _, call := range message.GetCalls() {
-		if call.GetAttempt() == "" { // the hub is timing the link
-			s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID})
-			continue
-		}
-		if s.working.Load() >= maxCalls {
-			s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "too many calls are in progress"})
-			continue
-		}
-		done, ok := s.link.begin(call)
-		if !ok {
-			continue
-		}
-		if s.working.Add(1) == 1 {
-			s.began.Notify()
-		}
-		calls.Go(func() {
-			defer done()
-			defer s.working.Add(-1)
-			bounded, cancel := context.WithDeadline(ctx, s.epoch.Add(call.GetDeadline().AsDuration()))
-			defer cancel()
-			s.answer(ctx, call, s.link.opts.Calls.PerformTraced(bounded, call))
-		})
+		s.dispatch(ctx, call, calls)
 	}
 	for _, placement := range message.GetPlacements() {
 		s.link.opts.Placements.Receive(placement)
@@ -126,6 +106,40 @@ func (s *session) receive(ctx context.Context, message *uplinkv1.HubMessage, cal
 		}
 		s.link.opts.Demand(waiting)
 	}
+}
+
+// dispatch starts a call, or answers it at once.
+func (s *session) dispatch(ctx context.Context, call *uplinkv1.Call, calls *sync.WaitGroup) {
+	switch {
+	case isAboutMatches(call) && s.matches.admit():
+		s.start(ctx, call, calls, func(bounded context.Context) { s.matches.serve(ctx, bounded, call) })
+	case isAboutMatches(call):
+		s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "too many calls about matches are in progress"})
+	case call.GetAttempt() == "": // the hub is timing the link
+		s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_INVALID})
+	case s.working.Load() >= maxCalls:
+		s.answer(ctx, call, &uplinkv1.Result{Outcome: uplinkv1.Result_OVERLOADED, Message: "too many calls are in progress"})
+	default:
+		if done, ok := s.link.begin(call); ok {
+			s.start(ctx, call, calls, func(bounded context.Context) {
+				defer done()
+				s.answer(ctx, call, s.link.opts.Calls.PerformTraced(bounded, call))
+			})
+		}
+	}
+}
+
+// start runs work, with a context that ends at the call's deadline.
+func (s *session) start(ctx context.Context, call *uplinkv1.Call, calls *sync.WaitGroup, work func(bounded context.Context)) {
+	if s.working.Add(1) == 1 {
+		s.began.Notify()
+	}
+	calls.Go(func() {
+		defer s.working.Add(-1)
+		bounded, cancel := context.WithDeadline(ctx, s.epoch.Add(call.GetDeadline().AsDuration()))
+		defer cancel()
+		work(bounded)
+	})
 }
 
 func (s *session) answer(ctx context.Context, call *uplinkv1.Call, result *uplinkv1.Result) {
@@ -178,6 +192,8 @@ func (s *session) awaitNews(ctx context.Context) (message *uplinkv1.AgentMessage
 			return &uplinkv1.AgentMessage{}, placementsChanged
 		case first := <-s.results:
 			return &uplinkv1.AgentMessage{Results: s.gather(first)}, placementsChanged
+		case found := <-s.matches.results:
+			return &uplinkv1.AgentMessage{Results: s.gather(found)}, placementsChanged
 		case <-s.began:
 		case <-s.link.opts.Fleets.changed:
 			gap = min(gap, coalesce)

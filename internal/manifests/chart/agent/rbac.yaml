@@ -77,7 +77,7 @@ rules:
     resources: [services]
     resourceNames: [regatta-agent]
     verbs: [get]
-  # The placements that the agent holds, and the request ids of deleted servers.
+  # The placements that the agent holds, the request ids of deleted servers, and the backlog of match records.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, create, update, delete]
