@@ -85,9 +85,10 @@ func TestASilentNodeLosesItsIdleServersAndKeepsItsMatches(t *testing.T) {
 	}
 	p.awaitReady(2, onNode(p.PrivateNode(t, spare)))
 	p.awaitFleetCounts(2, 1)
-	p.await(match, agonesv1.StateAllocated)
+	id := p.await(match, agonesv1.StateAllocated).Annotations[agonesv1.AnnotationMatchID]
 
 	p.must(p.Delete(t.Context(), p.pod(match), client.GracePeriodSeconds(0)))
+	p.awaitEvent(match, "Pod is missing: NODE_LOST, match "+id)
 	p.awaitGone(match)
 	p.awaitFleetCounts(3, 0)
 }

@@ -110,7 +110,7 @@ func (c *cluster) evict(t *testing.T) {
 		t.Fatalf("evicting a match gave %v, not a refusal", err)
 	}
 	must(t, evict(willing))
-	c.await(t, willing, "Unhealthy", "PodDeleted")
+	wantEnd(t, c.await(t, willing, "Unhealthy", "PodDeleted"), `"cause":"EVICTED"`)
 	say(t, addressOf(guarded), "still there?")
 }
 

@@ -41,8 +41,10 @@ func TestTheReplyShowsTheRequestsMetadataButNoBookkeeping(t *testing.T) {
 		p.gets("gs-00")
 		const now = "2000-01-01T00:00:00Z"
 		want := &allocationv1.Metadata{
-			Labels:      map[string]string{agonesv1.LabelFleet: "arena", "mode": "duel"},
-			Annotations: map[string]string{"map": "docks", agonesv1.AnnotationLastAllocated: now, agonesv1.AnnotationAllocatedAt: now},
+			Labels: map[string]string{agonesv1.LabelFleet: "arena", "mode": "duel"},
+			Annotations: map[string]string{
+				"map": "docks", agonesv1.AnnotationLastAllocated: now, agonesv1.AnnotationAllocatedAt: now, agonesv1.AnnotationMatchID: "m-eth73mdprz054y3j",
+			},
 		}
 		if diff := cmp.Diff(want, p.status.Metadata); diff != "" {
 			t.Errorf("metadata (-want +got):\n%s", diff)

@@ -90,6 +90,23 @@ func TestSpent(t *testing.T) {
 	}
 }
 
+func TestASetKeepsOnlyItsLatestFailures(t *testing.T) {
+	failed := func(cause string, ago time.Duration) trait {
+		return func(gs *agonesv1.GameServer) {
+			gs.MarkUnhealthy(agonesv1.Reason{Cause: cause}, epoch.Add(-ago))
+			gs.Annotations[agonesv1.AnnotationTTLAfterFailed] = "1h"
+			gs.OwnerReferences = []metav1.OwnerReference{{Kind: "GameServerSet", Controller: new(true)}}
+		}
+	}
+	servers := []*agonesv1.GameServer{ready("podless", failed(agonesv1.CausePodDeleted, 0))}
+	for i, name := range strings.Fields("a b c d e f g") {
+		servers = append(servers, ready(name, failed(agonesv1.CauseCrashed, time.Duration(i)*time.Second)))
+	}
+	if spent, _ := (Set{}).Spent(servers, epoch); namesOf(spent) != "g f podless" {
+		t.Errorf("Spent = %q, want the two oldest and the one with no Pod", namesOf(spent))
+	}
+}
+
 func TestRemovalOrder(t *testing.T) {
 	type servers = []*agonesv1.GameServer
 	load := map[string]int32{"light": 1, "heavy": 3, "equal": 1}

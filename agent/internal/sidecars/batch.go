@@ -85,6 +85,12 @@ func (b batch) applyTo(gs *agonesv1.GameServer) outcome {
 	return result
 }
 
+// stopsMatch reports whether the batch ends a server in mid-match, for a cause that its Pod has yet to show.
+func (b batch) stopsMatch(gs *agonesv1.GameServer) bool {
+	return gs.Status.State == agonesv1.StateAllocated && gs.Live() && b.pod.DeletionTimestamp == nil &&
+		slices.ContainsFunc(b.calls, func(call *sidecarv1.Call) bool { return call.GetShutdown() != nil || call.GetUnhealthy() != nil })
+}
+
 // apply makes one change. An error says why the call did not take full effect.
 func (b batch) apply(gs *agonesv1.GameServer, call *sidecarv1.Call) (event, error) {
 	switch change := call.GetChange().(type) {

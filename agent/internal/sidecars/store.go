@@ -6,14 +6,19 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/servers"
 	sidecarv1 "github.com/regatta-dev/regatta/proto/regatta/sidecar/v1"
 )
 
-const storeTimeout = 20 * time.Second
+const (
+	storeTimeout   = 20 * time.Second
+	podReadTimeout = 2 * time.Second
+)
 
 // store applies a batch to a server in one write. An error means that the
 // sidecar should send the batch again; whether it was stored is then unknown.
@@ -56,6 +61,9 @@ func (b *Backend) write(ctx context.Context, server *agonesv1.GameServer, calls 
 	defer b.writes.Release(1)
 
 	name := servers.Key(server)
+	if calls.stopsMatch(server) {
+		calls.pod = b.latestPod(ctx, calls.pod)
+	}
 	apply := func(gs *agonesv1.GameServer) error {
 		calls.now = time.Now()
 		result = calls.applyTo(gs)
@@ -71,6 +79,18 @@ func (b *Backend) write(ctx context.Context, server *agonesv1.GameServer, calls 
 	}
 	stored, err = b.Store.Mutate(ctx, name, server.UID, apply)
 	return stored, result, err
+}
+
+// latestPod reads past the cache, since a game may hear of its eviction, and call, before this replica does.
+// Only the cause of the end depends on it, so the cached Pod will do if the read fails.
+func (b *Backend) latestPod(ctx context.Context, cached *corev1.Pod) *corev1.Pod {
+	ctx, cancel := context.WithTimeout(ctx, podReadTimeout)
+	defer cancel()
+	latest := &corev1.Pod{}
+	if b.Client.Get(ctx, client.ObjectKeyFromObject(cached), latest) != nil || latest.UID != cached.UID {
+		return cached
+	}
+	return latest
 }
 
 // neverStorable reports whether the API server objects to what was written, and so will again.

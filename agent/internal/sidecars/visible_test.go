@@ -20,6 +20,7 @@ func TestAGameSeesNoPrivateRecord(t *testing.T) {
 		"agones.dev/last-allocated":    "2030-01-01T12:00:00Z",
 		"agones.dev/sdk-map":           "harbour",
 		"regatta.dev/allocated-at":     "2030-01-01T12:00:00Z",
+		"regatta.dev/match-id":         "m-h6t4381xfv1t95t4",
 		"regatta.dev/ttl-after-failed": "1h",
 	}
 	if diff := cmp.Diff(want, visible(gs).GetObjectMeta().GetAnnotations()); diff != "" {

@@ -76,6 +76,10 @@ func TestGameServerValidation(t *testing.T) {
 			metadata: "annotations: {agones.dev/dev-address: laptop}", spec: `ports: [{containerPort: 1}]`,
 			want: []string{"Invalid metadata.annotations.agones.dev/dev-address", "Required spec.ports[0].hostPort", "Required spec.ports[0].portPolicy"},
 		},
+		"a limit on matches": {
+			metadata: `annotations: {regatta.dev/max-match-duration: 2 hours}`, spec: oneContainer,
+			want: []string{"Invalid metadata.annotations.regatta.dev/max-match-duration"},
+		},
 		"timers": {
 			metadata: `annotations: {regatta.dev/start-deadline: "60", regatta.dev/ttl-after-failed: -1s}`, spec: oneContainer,
 			want: []string{"Invalid metadata.annotations.regatta.dev/start-deadline", "Invalid metadata.annotations.regatta.dev/ttl-after-failed"},

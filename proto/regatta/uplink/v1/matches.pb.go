@@ -27,8 +27,8 @@ const (
 // because the certificate says which is speaking.
 //
 // Sending one twice, or late, changes nothing. An end needs no start before it.
-// A second end only fills in what the first lacked: a cause in place of UNKNOWN,
-// or the log tail and exit code.
+// A second end only fills in what the first lacked: the log tail and exit code,
+// or a cause that was not known yet, such as a kubelet's eviction.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
