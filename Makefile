@@ -79,8 +79,12 @@ test-node-sdk: build ## Run a game on Agones's own Node.js SDK (needs Node.js an
 
 .PHONY: bench
 
+# How many matches each database holds when its lookups are measured.
+STORED ?= 1000000
+
 bench: build ## Measure speed, API load and memory (BENCHFLAGS go to 'regatta bench')
 	go test -run '^$$' -bench . ./agent/internal/allocator/index ./hub/internal/dispatch ./hub/internal/placement
+	go test -run '^$$' -bench . -benchtime 1x -timeout 1h ./hub/internal/history -stored $(STORED)
 	bin/regatta bench --json-file bin/bench.json $(BENCHFLAGS)
 
 .PHONY: bench-replicas

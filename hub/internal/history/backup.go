@@ -91,6 +91,7 @@ func (h *History) Restore(ctx context.Context, r io.Reader, dryRun bool) (Restor
 				return result, fmt.Errorf("restore line %d: %w", file.line-1, err)
 			}
 			result.New += int64(len(stored.Ended) + len(stored.Failures))
+			result.Unreadable += int64(stored.Malformed)
 		}
 		if next.End {
 			return result, nil
@@ -123,5 +124,5 @@ func (r backupRecord) item() (it item, ok bool) {
 	case r.Failure != nil && proto.Unmarshal(r.Failure, f) == nil:
 		it.cluster, it.record = f.GetCluster(), &uplinkv1.Record{Kind: &uplinkv1.Record_Failure{Failure: f}}
 	}
-	return it, r.Seq > 0 && it.cluster != "" && it.cluster == plain(it.cluster) && wellFormed(it.record)
+	return it, r.Seq > 0 && it.cluster != "" && it.cluster == plain(it.cluster)
 }

@@ -5,7 +5,6 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/regatta-dev/regatta/internal/match"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -23,13 +22,13 @@ type ref struct{ cluster, id string }
 // The rows, as a batch sees them.
 type (
 	runningRow struct {
-		// Of a stored row only the record is set, since it is seldom needed.
 		record []byte
-		match  *hubv1.Match
+		match  *hubv1.Match // nil in a stored row, since it is seldom needed
 	}
 	endedRow struct {
 		place
-		match *hubv1.Match
+		record []byte
+		match  *hubv1.Match
 	}
 	failureRow struct {
 		place
@@ -83,12 +82,12 @@ func newBatch(at *head, hidePlayers bool) *batch {
 	}
 }
 
-// add takes in a record that is well formed, and notes in news what is new in it.
+// add takes in a prepared record, and notes in news what is new in it.
 func (b *batch) add(it item, news *Stored) {
 	switch kind := it.record.GetKind().(type) {
 	case *uplinkv1.Record_Match:
 		if kind.Match.GetState() == hubv1.Match_RUNNING {
-			b.addStart(it.cluster, kind.Match)
+			b.addStart(it, kind.Match)
 		} else {
 			b.addEnd(it, kind.Match, news)
 		}
@@ -107,52 +106,47 @@ func (b *batch) announce(kind string, r ref, dropped int64) (seq int64) {
 	return seq
 }
 
-func (b *batch) now() *timestamppb.Timestamp { return timestamppb.New(time.Unix(0, b.head.now)) }
-
-func (b *batch) claim(cluster string, m *hubv1.Match) ref {
-	m.Cluster = cluster
-	if b.hidePlayers {
-		match.HidePlayers(m)
-	}
-	return ref{cluster, m.GetId()}
-}
-
-func (b *batch) addStart(cluster string, m *hubv1.Match) {
-	r := b.claim(cluster, m)
-	if b.running.get(r) == nil && b.ended.get(r) == nil {
-		asStarted(m)
-		b.running.changed[r] = &runningRow{match: m}
+func (b *batch) addStart(it item, m *hubv1.Match) {
+	if r := (ref{it.cluster, m.GetId()}); b.running.get(r) == nil && b.ended.get(r) == nil {
+		b.running.changed[r] = &runningRow{record: it.encoded, match: m}
 		b.announce(startedEvent, r, 0)
 	}
 }
 
 func (b *batch) addEnd(it item, m *hubv1.Match, news *Stored) {
-	r := b.claim(it.cluster, m)
-	m.End, m.EndedAt = completed(m.GetEnd(), m.GetEndedAt(), b.now())
+	r := ref{it.cluster, m.GetId()}
 	switch first := b.ended.get(r); {
 	case first != nil:
 		if m = amendedMatch(first.match, m); m != nil {
-			b.putEnd(b.claim(it.cluster, m), m, b.announce(endedEvent, r, 0))
+			b.putEnd(b.ownRecord(it.cluster, m), b.announce(endedEvent, r, 0))
 		}
 		return
 	case b.running.get(r) != nil:
 		b.running.changed[r] = nil
-		b.putEnd(r, m, b.announce(endedEvent, r, 0))
+		b.putEnd(it, b.announce(endedEvent, r, 0))
 	case it.restoredSeq != 0: // it is no news to a watch
-		b.putEnd(r, m, b.seqFor(it))
+		b.putEnd(it, b.seqFor(it))
 	case b.isExpired(it.cluster, m.GetEndedAt()):
 		news.Expired++
 		return
 	default:
 		b.announce(startedEvent, r, 0)
-		b.putEnd(r, m, b.announce(endedEvent, r, 0))
+		b.putEnd(it, b.announce(endedEvent, r, 0))
 	}
 	news.Ended = append(news.Ended, m)
 }
 
-func (b *batch) putEnd(r ref, m *hubv1.Match, seq int64) {
-	at := placeOf(m.GetEndedAt(), seq)
-	b.ended.changed[r] = &endedRow{place: at, match: m}
+// ownRecord prepares an end that the batch has made of a stored match, which may be from before players were left out.
+func (b *batch) ownRecord(cluster string, m *hubv1.Match) item {
+	it := item{cluster: cluster, record: &uplinkv1.Record{Kind: &uplinkv1.Record_Match{Match: m}}}
+	it.prepare(b.hidePlayers, timestamppb.New(time.Unix(0, b.head.now)))
+	return it
+}
+
+func (b *batch) putEnd(it item, seq int64) {
+	m := it.record.GetMatch()
+	r, at := ref{it.cluster, m.GetId()}, placeOf(m.GetEndedAt(), seq)
+	b.ended.changed[r] = &endedRow{place: at, record: it.encoded, match: m}
 	if failure := failureOf(m); failure != nil {
 		b.failures.changed[r] = &failureRow{place: at, failure: failure}
 	}
@@ -188,14 +182,13 @@ func (b *batch) addLost(it item, lost *uplinkv1.Lost, news *Stored) {
 	if it.abandoned {
 		message = "Its cluster was removed from the hub while it ran."
 	}
-	b.addEnd(it, asLost(m, lost.GetNoticedAt(), message), news)
+	m = asLost(m, lost.GetNoticedAt(), message)
+	b.addEnd(b.ownRecord(it.cluster, m), m, news)
 	news.Lost++
 }
 
 func (b *batch) addFailure(it item, f *hubv1.Failure, news *Stored) {
 	r := ref{it.cluster, f.GetId()}
-	f.Cluster = it.cluster
-	f.End, f.FailedAt = completed(f.GetEnd(), f.GetFailedAt(), b.now())
 	switch first := b.failures.get(r); {
 	case first != nil:
 		if f = amendedFailure(first.failure, f); f != nil {

@@ -41,7 +41,7 @@ func exitCode(end *hubv1.End) any {
 	return int64(end.GetExitCode())
 }
 
-// encode is for messages that have been found encodable, or were decoded.
+// encode is for messages that are made of prepared or stored ones, which cannot fail.
 func encode(m proto.Message) []byte {
 	record, _ := proto.Marshal(m)
 	return record

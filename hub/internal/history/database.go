@@ -19,6 +19,8 @@ const (
 	maxReaders = 4
 	// maxArguments is far below what either database takes in one statement.
 	maxArguments = 4000
+	// loadValues is about where a bulk load makes up for its extra round trip.
+	loadValues = 200
 )
 
 //go:embed migrations
@@ -34,6 +36,8 @@ type dialect struct {
 	snapshot sql.IsolationLevel
 	// contains is the condition that the column record has the bytes of an argument.
 	contains string
+	// load, if set, adds many rows faster than INSERT does.
+	load func(ctx context.Context, conn *sql.Conn, table string, columns []string, rows [][]any) error
 }
 
 // database is an open SQLite or PostgreSQL.
@@ -96,7 +100,7 @@ func (d *database) transact(ctx context.Context, pool *sql.DB, options *sql.TxOp
 	if err != nil {
 		return fmt.Errorf("begin: %w", err)
 	}
-	t := tx{dialect: d.dialect, sql: begun}
+	t := tx{dialect: d.dialect, conn: conn, sql: begun}
 	if d.begin != "" {
 		err = t.exec(ctx, d.begin)
 	}
@@ -114,7 +118,8 @@ func (d *database) transact(ctx context.Context, pool *sql.DB, options *sql.TxOp
 type tx struct {
 	dialect
 
-	sql *sql.Tx
+	conn *sql.Conn
+	sql  *sql.Tx
 }
 
 func (t tx) spell(statement string) string {
@@ -172,12 +177,16 @@ func column[T any](ctx context.Context, t tx, statement string, args ...any) (va
 	return values, err
 }
 
-// insert adds rows with as few statements as it can. A table is given as "name (column, column)".
-func (t tx) insert(ctx context.Context, table string, values []any, onConflict string) error {
-	width := strings.Count(table, ",") + 1
+// insert adds rows, whose values follow each other, with as few statements as it can.
+func (t tx) insert(ctx context.Context, table, columns string, values []any, onConflict string) error {
+	names := strings.Split(columns, ", ")
+	width := len(names)
+	if t.load != nil && onConflict == "" && len(values) >= loadValues {
+		return failed("COPY "+table, t.load(ctx, t.conn, table, names, slices.Collect(slices.Chunk(values, width))))
+	}
 	for part := range slices.Chunk(values, maxArguments/width*width) {
 		rows := strings.Repeat(","+marks(width), len(part)/width)[1:]
-		if err := t.exec(ctx, "INSERT INTO "+table+" VALUES "+rows+" "+onConflict, part...); err != nil {
+		if err := t.exec(ctx, "INSERT INTO "+table+" ("+columns+") VALUES "+rows+" "+onConflict, part...); err != nil {
 			return err
 		}
 	}

@@ -144,10 +144,10 @@ func saveSpans(ctx context.Context, t tx, changed spans) error {
 			}
 		}
 	}
-	return t.insert(ctx, "spans (since, latest, size)", values, "ON CONFLICT (since) DO UPDATE SET latest = excluded.latest, size = excluded.size")
+	return t.insert(ctx, "spans", "since, latest, size", values, "ON CONFLICT (since) DO UPDATE SET latest = excluded.latest, size = excluded.size")
 }
 
-func index(ctx context.Context, t tx, matches []indexed) error {
+func index(ctx context.Context, t tx, matches []indexed, onConflict string) error {
 	all, err := loadSpans(ctx, t, matches)
 	if err != nil {
 		return err
@@ -161,7 +161,7 @@ func index(ctx context.Context, t tx, matches []indexed) error {
 			values = append(values, in.since, int64(key), m.at, m.seq)
 		}
 	}
-	if err := t.insert(ctx, "match_keys (span, hash, ended_at, seq)", values, "ON CONFLICT DO NOTHING"); err != nil {
+	if err := t.insert(ctx, "match_keys", "span, hash, ended_at, seq", values, onConflict); err != nil {
 		return err
 	}
 	return saveSpans(ctx, t, slices.Compact(changed))

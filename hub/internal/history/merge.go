@@ -15,14 +15,49 @@ const (
 	maxDropped = 1 << 40
 )
 
-// wellFormed reports whether a record can be stored.
-func wellFormed(record *uplinkv1.Record) bool {
-	switch kind := record.GetKind().(type) {
+// item is a record, and the cluster that it is from.
+type item struct {
+	cluster string
+	record  *uplinkv1.Record
+	// encoded is the record's match or failure, once it has been prepared.
+	encoded []byte
+	// restoredSeq is the sequence number that the record had in a backup, if it is from one.
+	restoredSeq int64
+	// abandoned marks the hub's own record of a lost match, whose cluster has been removed.
+	abandoned bool
+}
+
+// prepare puts a record in the form in which it is stored, and reports whether it can be. Encoding
+// is slow, so callers do this before they queue for the writer. It fails for text that is not UTF-8.
+func (it *item) prepare(hidePlayers bool, now *timestamppb.Timestamp) bool {
+	var err error
+	switch kind := it.record.GetKind().(type) {
 	case *uplinkv1.Record_Match:
-		state := kind.Match.GetState()
-		return match.IsID(kind.Match.GetId()) && (state == hubv1.Match_RUNNING || state == hubv1.Match_ENDED) && encodable(kind.Match)
+		m := kind.Match
+		switch {
+		case !match.IsID(m.GetId()):
+			return false
+		case m.GetState() == hubv1.Match_RUNNING:
+			asStarted(m)
+		case m.GetState() == hubv1.Match_ENDED:
+			m.End, m.EndedAt = completed(m.GetEnd(), m.GetEndedAt(), now)
+		default:
+			return false
+		}
+		if m.Cluster = it.cluster; hidePlayers {
+			match.HidePlayers(m)
+		}
+		it.encoded, err = proto.Marshal(m)
+		return err == nil
 	case *uplinkv1.Record_Failure:
-		return match.IsFailureID(kind.Failure.GetId()) && encodable(kind.Failure)
+		f := kind.Failure
+		if !match.IsFailureID(f.GetId()) {
+			return false
+		}
+		f.Cluster = it.cluster
+		f.End, f.FailedAt = completed(f.GetEnd(), f.GetFailedAt(), now)
+		it.encoded, err = proto.Marshal(f)
+		return err == nil
 	case *uplinkv1.Record_Lost:
 		return match.IsID(kind.Lost.GetMatchId())
 	case *uplinkv1.Record_Dropped:
@@ -31,12 +66,6 @@ func wellFormed(record *uplinkv1.Record) bool {
 	default:
 		return false
 	}
-}
-
-// encodable is false for text that is not UTF-8.
-func encodable(m proto.Message) bool {
-	_, err := proto.Marshal(m)
-	return err == nil
 }
 
 // completed gives an end the cause and the time that it may lack.

@@ -35,8 +35,7 @@ const postgresBegin = `SELECT set_config('idle_in_transaction_session_timeout', 
 
 // parsePostgres never repeats the URL in an error, since it may hold a password.
 func parsePostgres(cfg Config) (*pgx.ConnConfig, error) {
-	if u, err := url.Parse(cfg.URL); err != nil || !strings.HasPrefix(cfg.URL, "postgres://") && !strings.HasPrefix(cfg.URL, "postgresql://") ||
-		strings.Contains(u.Path+u.Fragment, "@") {
+	if !isPostgresURL(cfg.URL) {
 		return nil, errors.New("--history-url must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
 	}
 	config, err := pgx.ParseConfig(cfg.URL)
@@ -58,6 +57,24 @@ func parsePostgres(cfg Config) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
+// isPostgresURL is false if part of a password would be read as a host or a database, whose names are logged.
+func isPostgresURL(text string) bool {
+	scheme, rest, _ := strings.Cut(text, "://")
+	if scheme != "postgres" && scheme != "postgresql" {
+		return false
+	}
+	credentials, target, found := strings.Cut(rest, "@")
+	if !found {
+		return true
+	}
+	if path := strings.IndexByte(credentials, '/'); path >= 0 { // then the @ must be in a parameter's value
+		return strings.Contains(credentials[path:], "?") && strings.Contains(credentials[path:], "=")
+	}
+	target, _, _ = strings.Cut(target, "?")
+	_, err := url.PathUnescape(credentials)
+	return err == nil && !strings.Contains(target, "@")
+}
+
 func isLocal(host string) bool {
 	return strings.HasPrefix(host, "/") || host == "localhost" || net.ParseIP(host).IsLoopback()
 }
@@ -73,9 +90,9 @@ func openPostgres(ctx context.Context, cfg Config) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := newDatabase(
-		dialect{numbered: true, begin: postgresBegin, snapshot: sql.LevelRepeatableRead, contains: "position(?::bytea IN record) > 0"},
-		func() *sql.DB { return stdlib.OpenDB(*config) })
+	db := newDatabase(dialect{
+		numbered: true, begin: postgresBegin, snapshot: sql.LevelRepeatableRead, contains: "position(?::bytea IN record) > 0", load: copyRows,
+	}, func() *sql.DB { return stdlib.OpenDB(*config) })
 	ctx, cancel := context.WithTimeout(ctx, migrateTimeout)
 	defer cancel()
 	if err := db.migrate(ctx, goose.DialectPostgres, "postgres", goose.WithSessionLocker(hastyLocker{locker})); err != nil {
@@ -83,6 +100,13 @@ func openPostgres(ctx context.Context, cfg Config) (*database, error) {
 		return nil, err
 	}
 	return db, nil
+}
+
+func copyRows(ctx context.Context, conn *sql.Conn, table string, columns []string, rows [][]any) error {
+	return conn.Raw(func(driver any) error {
+		_, err := driver.(*stdlib.Conn).Conn().CopyFrom(ctx, pgx.Identifier{table}, columns, pgx.CopyFromRows(rows))
+		return err
+	})
 }
 
 // hastyLocker gives the release of the migration's lock a deadline, so that a hung database cannot keep the hub from stopping.

@@ -118,7 +118,7 @@ func replace[Row any](ctx context.Context, t tx, name, columns string, rows tabl
 	for _, r := range slices.SortedFunc(maps.Keys(rows.changed), func(a, b ref) int { return cmp.Compare(seq(rows.changed[a]), seq(rows.changed[b])) }) {
 		all = append(append(all, seq(rows.changed[r]), r.cluster, r.id), values(rows.changed[r])...)
 	}
-	return t.insert(ctx, name+" (seq, cluster, id, "+columns+")", all, "")
+	return t.insert(ctx, name, "seq, cluster, id, "+columns, all, "")
 }
 
 const serverColumns = "namespace, fleet, build, game_server_name, node_name"
@@ -142,7 +142,7 @@ func (b *batch) saveRunning(ctx context.Context, t tx) error {
 	for r, row := range b.running.changed {
 		if row != nil {
 			m := row.match
-			started = append(append(started, r.cluster, r.id), serverValues(m, plain(m.GetRequestId()), nanos(m.GetStartedAt()), encode(m))...)
+			started = append(append(started, r.cluster, r.id), serverValues(m, plain(m.GetRequestId()), nanos(m.GetStartedAt()), row.record)...)
 		} else if b.running.stored[r] != nil {
 			over[r.cluster] = append(over[r.cluster], r.id)
 		}
@@ -154,7 +154,7 @@ func (b *batch) saveRunning(ctx context.Context, t tx) error {
 			}
 		}
 	}
-	return t.insert(ctx, "running_matches (cluster, id, "+serverColumns+", request_id, started_at, record)", started, "")
+	return t.insert(ctx, "running_matches", "cluster, id, "+serverColumns+", request_id, started_at, record", started, "")
 }
 
 func (b *batch) saveEnded(ctx context.Context, t tx) error {
@@ -169,7 +169,7 @@ func (b *batch) saveEnded(ctx context.Context, t tx) error {
 		func(row *endedRow) int64 { return row.seq },
 		func(row *endedRow) []any {
 			m := row.match
-			return serverValues(m, plain(m.GetRequestId()), nanos(m.GetStartedAt()), row.at, m.GetEnd().GetCause().String(), exitCode(m.GetEnd()), encode(m))
+			return serverValues(m, plain(m.GetRequestId()), nanos(m.GetStartedAt()), row.at, m.GetEnd().GetCause().String(), exitCode(m.GetEnd()), row.record)
 		})
 	if err != nil {
 		return err
@@ -178,7 +178,11 @@ func (b *batch) saveEnded(ctx context.Context, t tx) error {
 	for _, row := range b.ended.changed {
 		added = append(added, indexOf(row))
 	}
-	return index(ctx, t, added)
+	var onConflict string
+	if len(b.taken) > 0 { // a restored match meets its old keys if it was deleted by hand
+		onConflict = "ON CONFLICT DO NOTHING"
+	}
+	return index(ctx, t, added, onConflict)
 }
 
 func (b *batch) saveFailures(ctx context.Context, t tx) error {
@@ -200,5 +204,5 @@ func (b *batch) saveEvents(ctx context.Context, t tx) error {
 	for _, e := range b.events {
 		values = append(values, e.seq, e.kind, e.cluster, e.id, e.dropped)
 	}
-	return t.insert(ctx, "events (seq, kind, cluster, id, dropped)", values, "")
+	return t.insert(ctx, "events", "seq, kind, cluster, id, dropped", values, "")
 }

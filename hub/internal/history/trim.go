@@ -113,6 +113,6 @@ func forget(ctx context.Context, t tx, cut int64) error {
 	for cluster, through := range latest {
 		values = append(values, cluster, through)
 	}
-	return t.insert(ctx, "trimmed (cluster, through)", values,
+	return t.insert(ctx, "trimmed", "cluster, through", values,
 		"ON CONFLICT (cluster) DO UPDATE SET through = excluded.through WHERE excluded.through > trimmed.through")
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
@@ -41,16 +41,6 @@ type Stored struct {
 	Expired, Malformed int
 }
 
-// item is a record, and the cluster that it is from.
-type item struct {
-	cluster string
-	record  *uplinkv1.Record
-	// restoredSeq is the sequence number that the record had in a backup, if it is from one.
-	restoredSeq int64
-	// abandoned marks the hub's own record of a lost match, whose cluster has been removed.
-	abandoned bool
-}
-
 // job is one call's records. Its results are set before done is closed.
 type job struct {
 	items  []item
@@ -77,8 +67,8 @@ func (h *History) submit(ctx context.Context, items []item) (Stored, error) {
 	}
 	j := &job{done: make(chan struct{})}
 	for _, it := range items {
-		if wellFormed(it.record) {
-			j.items, j.bytes = append(j.items, it), j.bytes+proto.Size(it.record)
+		if it.prepare(h.cfg.HidePlayers, timestamppb.New(h.cfg.Now())) {
+			j.items, j.bytes = append(j.items, it), j.bytes+len(it.encoded)
 		} else {
 			j.stored.Malformed++
 		}
