@@ -40,7 +40,22 @@ etcd:
   # Allows http:// endpoints.
   allowPlaintext: false
 
-# The embedded etcd's volume. An uninstall leaves it.
+# The history of matches. With the embedded etcd it is SQLite, on the volume below, unless you name a
+# PostgreSQL database. With etcd.endpoints there is none until you do.
+history:
+  # A Secret whose key `url` is postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full.
+  urlSecret: ""
+  # A Secret whose ca.crt signs the database's certificate, if no public CA does.
+  caSecret: ""
+  # Allows a URL without TLS.
+  allowPlaintext: false
+  retention: 720h
+  # The cap on SQLite's files, in MiB. Null means 1024. They also shrink when etcd needs the volume.
+  maxMiB: null
+  # Leaves players' ids out.
+  omitPlayers: false
+
+# The volume of the embedded etcd and history. An uninstall leaves it, and an upgrade cannot change its size.
 persistence:
   size: 4Gi
   # Null means the cluster's default class.

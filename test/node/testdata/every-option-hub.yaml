@@ -21,3 +21,4 @@ extraVolumeMounts: [{name: scratch, mountPath: /tmp}]
 networkPolicy: {enabled: true, apiFrom: [{ipBlock: {cidr: 192.0.2.0/24}}]}
 serviceMonitor: {enabled: true, labels: {release: prometheus}}
 prometheusRule: {enabled: true, labels: {release: prometheus}}
+history: {urlSecret: history, caSecret: history-ca, allowPlaintext: true, retention: 168h, omitPlayers: true}

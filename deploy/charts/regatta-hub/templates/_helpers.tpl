@@ -72,7 +72,8 @@ volumeMounts:
 {{/* The Secrets that are given, as a map from a folder of /etc/regatta to the Secret's name. */}}
 {{- define "hub.secrets" -}}
 {{- $tls := .Values.tlsSecret | default (ternary "regatta-hub-tls" "" .Values.certManager.enabled) }}
-{{- range $folder, $secret := dict "etcd" .Values.etcd.tlsSecret "tls" $tls "callers" .Values.callerRootsSecret "agents" .Values.agentRootsSecret }}
+{{- $history := (.Values.history | default dict).caSecret }}
+{{- range $folder, $secret := dict "etcd" .Values.etcd.tlsSecret "history" $history "tls" $tls "callers" .Values.callerRootsSecret "agents" .Values.agentRootsSecret }}
 {{- if $secret }}
 {{ $folder }}: {{ quote $secret }}
 {{- end }}

@@ -1,10 +1,14 @@
 {{- $etcd := .Values.etcd }}
+{{- /* An upgrade with --reuse-values from a release without a history has none of its values. */}}
+{{- $history := .Values.history | default dict }}
 {{- $secrets := include "hub.secrets" . | fromYaml }}
 {{- $delay := include "hub.shutdownDelay" . | int }}
 {{- if and (gt (int .Values.replicas) 1) (not $etcd.endpoints) }}{{ fail "more than one replica needs etcd.endpoints" }}{{ end }}
 {{- if and (or $etcd.tlsSecret $etcd.allowPlaintext) (not $etcd.endpoints) }}{{ fail "etcd.tlsSecret or etcd.allowPlaintext needs etcd.endpoints" }}{{ end }}
 {{- if and (contains "http://" (join "," $etcd.endpoints)) (not $etcd.allowPlaintext) }}{{ fail "etcd.endpoints with http:// need etcd.allowPlaintext" }}{{ end }}
 {{- if and .Values.policies.prune (not .Values.policies.configMap) }}{{ fail "policies.prune needs policies.configMap" }}{{ end }}
+{{- if and (or $history.caSecret $history.allowPlaintext) (not $history.urlSecret) }}{{ fail "history.caSecret or history.allowPlaintext needs history.urlSecret" }}{{ end }}
+{{- if and $history.maxMiB (or $history.urlSecret $etcd.endpoints) }}{{ fail "history.maxMiB is for the embedded history, which history.urlSecret and etcd.endpoints turn off" }}{{ end }}
 {{- $service := printf "regatta-hub.%s" .Release.Namespace }}
 {{- $names := concat .Values.hosts (list "regatta-hub" $service (print $service ".svc") (print $service ".svc.cluster.local")) }}
 apiVersion: apps/v1
@@ -78,6 +82,18 @@ spec:
             {{- if $etcd.allowPlaintext }}
             - --allow-plaintext-etcd
             {{- end }}
+            {{- with $history.retention }}
+            - --history-retention={{ . }}
+            {{- end }}
+            {{- with $history.maxMiB }}
+            - --history-max-bytes={{ mul . 1048576 }}
+            {{- end }}
+            {{- if $history.omitPlayers }}
+            - --history-omit-players
+            {{- end }}
+            {{- if $history.allowPlaintext }}
+            - --allow-plaintext-history
+            {{- end }}
             {{- if $secrets.tls }}
             - --tls-cert-file=/etc/regatta/tls/tls.crt
             - --tls-key-file=/etc/regatta/tls/tls.key
@@ -105,6 +121,12 @@ spec:
             {{- end }}
             {{- with .Values.image.tag }}
             - {name: REGATTA_IMAGE_TAG, value: {{ quote . }}}
+            {{- end }}
+            {{- with $history.urlSecret }}
+            - {name: REGATTA_HISTORY_URL, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}}
+            {{- end }}
+            {{- if $secrets.history }}
+            - {name: PGSSLROOTCERT, value: /etc/regatta/history/ca.crt}
             {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
