@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
-	"path/filepath"
 	"time"
 
 	"github.com/regatta-dev/regatta/hub/internal/activity"
@@ -70,7 +69,7 @@ func loadParts(ctx context.Context, cfg config, api net.Addr, tracer *tracing.Tr
 	p.store, err = store.Open(ctx, store.Config{
 		Endpoints: cfg.EtcdEndpoints, CAFile: cfg.EtcdCAFile, CertFile: cfg.EtcdCertFile, KeyFile: cfg.EtcdKeyFile,
 		History: cfg.EtcdHistory, AwayAfter: cfg.EtcdTimeout, Replicated: cfg.replicated(),
-		Dir: filepath.Join(cfg.DataDir, "etcd"), Quota: cfg.EtcdQuotaBytes,
+		Dir: cfg.etcdDir(), Quota: cfg.EtcdQuotaBytes,
 	}, log)
 	if err != nil {
 		return nil, err

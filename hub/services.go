@@ -37,7 +37,7 @@ func (p *parts) services(ctx context.Context) []server.Service {
 		api.Tokens(p.tokens, p.registry, p.log),
 		{Desc: &hubv1.PolicyService_ServiceDesc, Impl: policies, REST: hubv1.RegisterPolicyServiceHandler, Roles: policyapi.Roles()},
 		api.Authority(p.keys.authority, p.registry, p.store),
-		api.Backups(p.backups, p.keys.authority, p.log),
+		api.Backups(p.backups, p.history, p.keys.authority, p.log),
 		api.Status(p.store, p.policies, p.history),
 		p.peers.Service(p.registry.Revoked),
 		{Desc: &webv1.Overview_ServiceDesc, Impl: page, REST: webv1.RegisterOverviewHandler, Roles: map[string]auth.Role{"Watch": auth.View}},

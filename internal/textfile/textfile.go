@@ -5,6 +5,7 @@ package textfile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -43,7 +44,7 @@ func ReadOrCreate(path string, create func() ([]byte, error)) ([]byte, error) {
 		return nil, fmt.Errorf("write %s: %w", path, err)
 	}
 	// A link, unlike a rename, never replaces the file of a process that won the race.
-	if err := write(path, content, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := write(path, writing(content), os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	return Read(path)
@@ -51,25 +52,34 @@ func ReadOrCreate(path string, create func() ([]byte, error)) ([]byte, error) {
 
 // Replace writes an owner-only file, whole or not at all. It follows a symbolic
 // link, and refuses to replace anything but a regular file.
-func Replace(path string, content []byte) error {
+func Replace(path string, content []byte) error { return ReplaceWith(path, writing(content)) }
+
+// ReplaceWith is Replace for content that need not fit in memory. If fill fails, the file stays as it was.
+func ReplaceWith(path string, fill func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", path)
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	return write(path, content, os.Rename)
+	return write(path, fill, os.Rename)
 }
 
-// write syncs content to a draft beside path, and then has publish give it that name.
-func write(path string, content []byte, publish func(draft, path string) error) error {
+func writing(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
+}
+
+// write fills and syncs a draft beside path, and then has publish give it that name.
+func write(path string, fill func(io.Writer) error, publish func(draft, path string) error) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), ".draft-")
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
+	if err = errors.Join(fill(draft), draft.Sync(), draft.Close()); err == nil {
 		err = publish(draft.Name(), path)
 	}
 	if err != nil {

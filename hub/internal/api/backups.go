@@ -15,6 +15,7 @@ import (
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
 	"github.com/regatta-dev/regatta/hub/internal/backup"
+	"github.com/regatta-dev/regatta/hub/internal/history"
 	"github.com/regatta-dev/regatta/hub/internal/pki"
 	"github.com/regatta-dev/regatta/hub/internal/server"
 	"github.com/regatta-dev/regatta/internal/textfile"
@@ -28,10 +29,10 @@ const (
 )
 
 // Backups returns the API that makes and restores backups.
-func Backups(manager *backup.Manager, a *textfile.Followed[pki.Authority], log *slog.Logger) server.Service {
+func Backups(manager *backup.Manager, h *history.History, a *textfile.Followed[pki.Authority], log *slog.Logger) server.Service {
 	return server.Service{
-		Desc: &hubv1.Backups_ServiceDesc, Impl: &backups{manager: manager, authority: a, log: log},
-		Roles: map[string]auth.Role{"Backup": auth.Admin, "Restore": auth.Admin},
+		Desc: &hubv1.Backups_ServiceDesc, Impl: &backups{manager: manager, history: h, authority: a, log: log},
+		Roles: map[string]auth.Role{"Backup": auth.Admin, "Restore": auth.Admin, "BackupHistory": auth.Admin, "RestoreHistory": auth.Admin},
 	}
 }
 
@@ -39,6 +40,7 @@ type backups struct {
 	hubv1.UnimplementedBackupsServer
 
 	manager   *backup.Manager
+	history   *history.History
 	authority *textfile.Followed[pki.Authority]
 	log       *slog.Logger
 }

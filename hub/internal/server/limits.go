@@ -48,7 +48,7 @@ func limitsOfMethod(method string) bounds.Limits {
 		return reportLimits
 	case uplinkv1.Uplink_StoreRecords_FullMethodName:
 		return recordLimits
-	case hubv1.Backups_Restore_FullMethodName:
+	case hubv1.Backups_Restore_FullMethodName, hubv1.Backups_RestoreHistory_FullMethodName:
 		return restoreLimits
 	}
 	return otherLimits

@@ -1,7 +1,8 @@
 package admin
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
+	"github.com/regatta-dev/regatta/hub/internal/history"
 	"github.com/regatta-dev/regatta/internal/cli"
 	"github.com/regatta-dev/regatta/internal/textfile"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -20,7 +23,9 @@ import (
 
 const (
 	backupTimeout = 5 * time.Minute
-	pieceBytes    = 1 << 20
+	// historyTimeout allows for a history of any size. The hub bounds each of its own steps.
+	historyTimeout = 24 * time.Hour
+	pieceBytes     = 1 << 20
 )
 
 func newBackupCommand() *cobra.Command {
@@ -30,23 +35,36 @@ func newBackupCommand() *cobra.Command {
 		Long: `Save the hub's policies, placements, cordons, clusters and token hashes, as they are at one
 moment, to a file that only you can read. An existing FILE is replaced once the new one is whole.
 
-The hub's key files (ca.crt, ca.key, admin.token, gossip.key) are not in it. Keep those too.`,
-		Example: "  regatta backup hub.backup",
+The hub's key files (ca.crt, ca.key, admin.token, gossip.key) are not in it. Keep those too.
+
+The history of matches is large, and holds players' ids and games' logs, so it has a file of its own.`,
+		Example: "  regatta backup hub.backup\n  regatta backup --history history.backup",
 		Args:    cobra.ExactArgs(1),
 	}
+	ofHistory := cmd.Flags().Bool("history", false, "save the history of ended matches and failures, and nothing else")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		content, err := withBackups(cmd, download)
-		if err != nil {
-			return err
+		call, timeout, lacks := hubv1.BackupsClient.Backup, backupTimeout, "The hub's key files are not in it. Nor is the history of matches, which --history saves."
+		if *ofHistory {
+			call, timeout, lacks = hubv1.BackupsClient.BackupHistory, historyTimeout, "It holds only the history of matches."
+		}
+		var failure error // the hub's, which needs no word about the file
+		fetch := func(w io.Writer) error {
+			failure = withBackups(cmd, timeout, func(ctx context.Context, hub hubv1.BackupsClient) error {
+				stream, err := call(hub, ctx, &hubv1.BackupRequest{})
+				if err != nil {
+					return err
+				}
+				return download(stream, w)
+			})
+			return failure
 		}
 		if args[0] == "-" {
-			_, err = cmd.OutOrStdout().Write(content)
-			return err
+			return fetch(cmd.OutOrStdout())
 		}
-		if err := textfile.Replace(args[0], content); err != nil {
-			return fmt.Errorf("save the backup: %w", err)
+		if err := textfile.ReplaceWith(args[0], fetch); err != nil {
+			return cmp.Or(failure, fmt.Errorf("save the backup: %w", err))
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Saved %s. The hub's key files are not in it.\n", cli.Printable(args[0]))
+		fmt.Fprintf(cmd.OutOrStdout(), "Saved %s. %s\n", cli.Printable(args[0]), lacks)
 		return nil
 	}
 	return cmd
@@ -60,7 +78,10 @@ func newRestoreCommand() *cobra.Command {
 
 Nothing in a cluster is removed or rolled back: a GlobalFleet that has changed since the
 backup reads Diverged until you apply it again. Policies made since the backup stay, and
-so does every revocation that the hub still knows of.`,
+so does every revocation that the hub still knows of.
+
+A file from 'regatta backup --history' is checked and restored a part at a time. It only adds
+matches and failures, and is safe to repeat.`,
 		Example: "  regatta restore hub.backup --dry-run\n  regatta restore hub.backup",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -76,21 +97,55 @@ so does every revocation that the hub still knows of.`,
 			defer file.Close()
 			source = file
 		}
-		report, err := withBackups(cmd, func(ctx context.Context, hub hubv1.BackupsClient) (*hubv1.RestoreResponse, error) {
-			return upload(ctx, hub, source, *dryRun)
-		})
-		if err != nil {
+		r := restore{cmd: cmd, source: bufio.NewReader(source), dryRun: *dryRun, out: out}
+		put := r.state
+		if start, _ := r.source.Peek(r.source.Size()); history.IsBackup(start) { // a short file is the hub's to judge
+			put = r.history
+		}
+		if err := put(); err != nil {
 			return fmt.Errorf("restore %s: %w", cli.Printable(args[0]), err)
 		}
-		adviseOnRestore(cmd.ErrOrStderr(), report, *dryRun)
-		return out.Print(cmd, report, func(t *cli.Table) {
-			t.Row("KIND", "NAME", "RESULT")
-			for _, c := range report.GetChanges() {
-				t.Row(c.GetKind(), path.Join(c.GetNamespace(), c.GetName()), c.GetResult())
-			}
-		})
+		return nil
 	}
 	return cmd
+}
+
+// restore puts back one of the two kinds of backup.
+type restore struct {
+	cmd    *cobra.Command
+	source *bufio.Reader
+	dryRun bool
+	out    *cli.Format
+}
+
+func (r restore) state() error {
+	report, err := upload(r, backupTimeout, hubv1.BackupsClient.Restore)
+	if err != nil {
+		return err
+	}
+	adviseOnRestore(r.cmd.ErrOrStderr(), report, r.dryRun)
+	return r.out.Print(r.cmd, report, func(t *cli.Table) {
+		t.Row("KIND", "NAME", "RESULT")
+		for _, c := range report.GetChanges() {
+			t.Row(c.GetKind(), path.Join(c.GetNamespace(), c.GetName()), c.GetResult())
+		}
+	})
+}
+
+func (r restore) history() error {
+	report, err := upload(r, historyTimeout, hubv1.BackupsClient.RestoreHistory)
+	if err != nil {
+		return err
+	}
+	outcome := "Restored the history's backup of %s.\n"
+	if r.dryRun {
+		outcome = "The history's backup of %s is sound. Nothing was changed.\n"
+	}
+	fmt.Fprintf(r.cmd.ErrOrStderr(), outcome, report.GetCreated().AsTime().Format(time.RFC3339))
+	return r.out.Print(r.cmd, report, func(t *cli.Table) {
+		t.Row("RECORDS", "RESTORED", "EXPIRED", "UNREADABLE")
+		t.Row(report.GetRecords(), report.GetRestored(), report.GetExpired(), report.GetUnreadable())
+	})
 }
 
 func adviseOnRestore(w io.Writer, report *hubv1.RestoreResponse, dryRun bool) {
@@ -112,51 +167,49 @@ func adviseOnRestore(w io.Writer, report *hubv1.RestoreResponse, dryRun bool) {
 }
 
 // withBackups makes one streaming call. Its errors read as plainly as a unary call's.
-func withBackups[T any](cmd *cobra.Command, call func(context.Context, hubv1.BackupsClient) (T, error)) (result T, err error) {
-	err = hubclient.With(cmd, func(hub *hubclient.Hub) error {
+func withBackups(cmd *cobra.Command, timeout time.Duration, call func(context.Context, hubv1.BackupsClient) error) error {
+	return hubclient.With(cmd, func(hub *hubclient.Hub) error {
 		// A unary call finds a replica that answers, or says why there is none.
 		if _, err := hub.Authority.GetTrustBundle(cmd.Context(), &hubv1.GetTrustBundleRequest{}); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), backupTimeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 		defer cancel()
-		result, err = call(ctx, hub.Backups)
-		return hubclient.PlainError(err)
+		return hubclient.PlainError(call(ctx, hub.Backups))
 	})
-	return result, err
 }
 
-func download(ctx context.Context, hub hubv1.BackupsClient) ([]byte, error) {
-	stream, err := hub.Backup(ctx, &hubv1.BackupRequest{})
-	var content bytes.Buffer
-	for err == nil {
-		var piece *hubv1.BackupResponse
-		piece, err = stream.Recv()
-		content.Write(piece.GetData())
-	}
-	if !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	return content.Bytes(), nil
-}
-
-func upload(ctx context.Context, hub hubv1.BackupsClient, source io.Reader, dryRun bool) (*hubv1.RestoreResponse, error) {
-	stream, err := hub.Restore(ctx)
-	if err != nil {
-		return nil, err
-	}
+func download(stream grpc.ServerStreamingClient[hubv1.BackupResponse], to io.Writer) error {
 	for {
-		piece, err := io.ReadAll(io.LimitReader(source, pieceBytes))
-		if err != nil {
-			return nil, err
-		}
-		if len(piece) == 0 {
-			return stream.CloseAndRecv()
-		}
-		if err := stream.Send(&hubv1.RestoreRequest{Data: piece, DryRun: dryRun}); errors.Is(err, io.EOF) {
-			return stream.CloseAndRecv() // the hub has answered early, and the answer has the cause
+		piece, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
+		}
+		if _, err := to.Write(piece.GetData()); err != nil {
+			return fmt.Errorf("save the backup: %w", err)
 		}
 	}
+}
+
+// restoreCall is a method of the hub's client.
+type restoreCall[Report any] func(hubv1.BackupsClient, context.Context, ...grpc.CallOption) (grpc.ClientStreamingClient[hubv1.RestoreRequest, Report], error)
+
+func upload[Report any](r restore, timeout time.Duration, call restoreCall[Report]) (report *Report, err error) {
+	err = withBackups(r.cmd, timeout, func(ctx context.Context, hub hubv1.BackupsClient) error {
+		stream, err := call(hub, ctx)
+		for err == nil {
+			var piece []byte
+			if piece, err = io.ReadAll(io.LimitReader(r.source, pieceBytes)); err != nil || len(piece) == 0 {
+				break
+			}
+			err = stream.Send(&hubv1.RestoreRequest{Data: piece, DryRun: r.dryRun})
+		}
+		if err == nil || errors.Is(err, io.EOF) { // the latter if the hub has answered early, and the answer has the cause
+			report, err = stream.CloseAndRecv()
+		}
+		return err
+	})
+	return report, err
 }

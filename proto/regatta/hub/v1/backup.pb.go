@@ -106,6 +106,7 @@ type RestoreRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
 	// Report what would change, and change nothing. Set in any piece, it holds for all.
+	// RestoreHistory needs it in the first, and then only checks the file.
 	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -221,6 +222,87 @@ func (x *RestoreResponse) GetOtherAuthority() bool {
 	return false
 }
 
+type RestoreHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the backup was begun.
+	Created *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=created,proto3" json:"created,omitempty"`
+	// The ended matches and failures in the file.
+	Records int64 `protobuf:"varint,2,opt,name=records,proto3" json:"records,omitempty"`
+	// Of those, the ones that the history lacked. 0 in a dry run.
+	Restored int64 `protobuf:"varint,3,opt,name=restored,proto3" json:"restored,omitempty"`
+	// Left out because they are past the history's retention.
+	Expired int64 `protobuf:"varint,4,opt,name=expired,proto3" json:"expired,omitempty"`
+	// Left out because they were damaged in the database that they came from.
+	Unreadable    int64 `protobuf:"varint,5,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreHistoryResponse) Reset() {
+	*x = RestoreHistoryResponse{}
+	mi := &file_regatta_hub_v1_backup_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreHistoryResponse) ProtoMessage() {}
+
+func (x *RestoreHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_regatta_hub_v1_backup_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreHistoryResponse.ProtoReflect.Descriptor instead.
+func (*RestoreHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_regatta_hub_v1_backup_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RestoreHistoryResponse) GetCreated() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Created
+	}
+	return nil
+}
+
+func (x *RestoreHistoryResponse) GetRecords() int64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
+}
+
+func (x *RestoreHistoryResponse) GetRestored() int64 {
+	if x != nil {
+		return x.Restored
+	}
+	return 0
+}
+
+func (x *RestoreHistoryResponse) GetExpired() int64 {
+	if x != nil {
+		return x.Expired
+	}
+	return 0
+}
+
+func (x *RestoreHistoryResponse) GetUnreadable() int64 {
+	if x != nil {
+		return x.Unreadable
+	}
+	return 0
+}
+
 var File_regatta_hub_v1_backup_proto protoreflect.FileDescriptor
 
 const file_regatta_hub_v1_backup_proto_rawDesc = "" +
@@ -235,10 +317,20 @@ const file_regatta_hub_v1_backup_proto_rawDesc = "" +
 	"\x0fRestoreResponse\x124\n" +
 	"\acreated\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x126\n" +
 	"\achanges\x18\x02 \x03(\v2\x1c.regatta.hub.v1.PolicyChangeR\achanges\x12'\n" +
-	"\x0fother_authority\x18\x03 \x01(\bR\x0eotherAuthority2\xa2\x01\n" +
+	"\x0fother_authority\x18\x03 \x01(\bR\x0eotherAuthority\"\xbe\x01\n" +
+	"\x16RestoreHistoryResponse\x124\n" +
+	"\acreated\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x18\n" +
+	"\arecords\x18\x02 \x01(\x03R\arecords\x12\x1a\n" +
+	"\brestored\x18\x03 \x01(\x03R\brestored\x12\x18\n" +
+	"\aexpired\x18\x04 \x01(\x03R\aexpired\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\x05 \x01(\x03R\n" +
+	"unreadable2\xd0\x02\n" +
 	"\aBackups\x12I\n" +
 	"\x06Backup\x12\x1d.regatta.hub.v1.BackupRequest\x1a\x1e.regatta.hub.v1.BackupResponse0\x01\x12L\n" +
-	"\aRestore\x12\x1e.regatta.hub.v1.RestoreRequest\x1a\x1f.regatta.hub.v1.RestoreResponse(\x01B;Z9github.com/regatta-dev/regatta/proto/regatta/hub/v1;hubv1b\x06proto3"
+	"\aRestore\x12\x1e.regatta.hub.v1.RestoreRequest\x1a\x1f.regatta.hub.v1.RestoreResponse(\x01\x12P\n" +
+	"\rBackupHistory\x12\x1d.regatta.hub.v1.BackupRequest\x1a\x1e.regatta.hub.v1.BackupResponse0\x01\x12Z\n" +
+	"\x0eRestoreHistory\x12\x1e.regatta.hub.v1.RestoreRequest\x1a&.regatta.hub.v1.RestoreHistoryResponse(\x01B;Z9github.com/regatta-dev/regatta/proto/regatta/hub/v1;hubv1b\x06proto3"
 
 var (
 	file_regatta_hub_v1_backup_proto_rawDescOnce sync.Once
@@ -252,27 +344,33 @@ func file_regatta_hub_v1_backup_proto_rawDescGZIP() []byte {
 	return file_regatta_hub_v1_backup_proto_rawDescData
 }
 
-var file_regatta_hub_v1_backup_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_regatta_hub_v1_backup_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_regatta_hub_v1_backup_proto_goTypes = []any{
-	(*BackupRequest)(nil),         // 0: regatta.hub.v1.BackupRequest
-	(*BackupResponse)(nil),        // 1: regatta.hub.v1.BackupResponse
-	(*RestoreRequest)(nil),        // 2: regatta.hub.v1.RestoreRequest
-	(*RestoreResponse)(nil),       // 3: regatta.hub.v1.RestoreResponse
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*PolicyChange)(nil),          // 5: regatta.hub.v1.PolicyChange
+	(*BackupRequest)(nil),          // 0: regatta.hub.v1.BackupRequest
+	(*BackupResponse)(nil),         // 1: regatta.hub.v1.BackupResponse
+	(*RestoreRequest)(nil),         // 2: regatta.hub.v1.RestoreRequest
+	(*RestoreResponse)(nil),        // 3: regatta.hub.v1.RestoreResponse
+	(*RestoreHistoryResponse)(nil), // 4: regatta.hub.v1.RestoreHistoryResponse
+	(*timestamppb.Timestamp)(nil),  // 5: google.protobuf.Timestamp
+	(*PolicyChange)(nil),           // 6: regatta.hub.v1.PolicyChange
 }
 var file_regatta_hub_v1_backup_proto_depIdxs = []int32{
-	4, // 0: regatta.hub.v1.RestoreResponse.created:type_name -> google.protobuf.Timestamp
-	5, // 1: regatta.hub.v1.RestoreResponse.changes:type_name -> regatta.hub.v1.PolicyChange
-	0, // 2: regatta.hub.v1.Backups.Backup:input_type -> regatta.hub.v1.BackupRequest
-	2, // 3: regatta.hub.v1.Backups.Restore:input_type -> regatta.hub.v1.RestoreRequest
-	1, // 4: regatta.hub.v1.Backups.Backup:output_type -> regatta.hub.v1.BackupResponse
-	3, // 5: regatta.hub.v1.Backups.Restore:output_type -> regatta.hub.v1.RestoreResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	5, // 0: regatta.hub.v1.RestoreResponse.created:type_name -> google.protobuf.Timestamp
+	6, // 1: regatta.hub.v1.RestoreResponse.changes:type_name -> regatta.hub.v1.PolicyChange
+	5, // 2: regatta.hub.v1.RestoreHistoryResponse.created:type_name -> google.protobuf.Timestamp
+	0, // 3: regatta.hub.v1.Backups.Backup:input_type -> regatta.hub.v1.BackupRequest
+	2, // 4: regatta.hub.v1.Backups.Restore:input_type -> regatta.hub.v1.RestoreRequest
+	0, // 5: regatta.hub.v1.Backups.BackupHistory:input_type -> regatta.hub.v1.BackupRequest
+	2, // 6: regatta.hub.v1.Backups.RestoreHistory:input_type -> regatta.hub.v1.RestoreRequest
+	1, // 7: regatta.hub.v1.Backups.Backup:output_type -> regatta.hub.v1.BackupResponse
+	3, // 8: regatta.hub.v1.Backups.Restore:output_type -> regatta.hub.v1.RestoreResponse
+	1, // 9: regatta.hub.v1.Backups.BackupHistory:output_type -> regatta.hub.v1.BackupResponse
+	4, // 10: regatta.hub.v1.Backups.RestoreHistory:output_type -> regatta.hub.v1.RestoreHistoryResponse
+	7, // [7:11] is the sub-list for method output_type
+	3, // [3:7] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_regatta_hub_v1_backup_proto_init() }
@@ -287,7 +385,7 @@ func file_regatta_hub_v1_backup_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_regatta_hub_v1_backup_proto_rawDesc), len(file_regatta_hub_v1_backup_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

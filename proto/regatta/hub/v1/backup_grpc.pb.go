@@ -19,22 +19,29 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Backups_Backup_FullMethodName  = "/regatta.hub.v1.Backups/Backup"
-	Backups_Restore_FullMethodName = "/regatta.hub.v1.Backups/Restore"
+	Backups_Backup_FullMethodName         = "/regatta.hub.v1.Backups/Backup"
+	Backups_Restore_FullMethodName        = "/regatta.hub.v1.Backups/Restore"
+	Backups_BackupHistory_FullMethodName  = "/regatta.hub.v1.Backups/BackupHistory"
+	Backups_RestoreHistory_FullMethodName = "/regatta.hub.v1.Backups/RestoreHistory"
 )
 
 // BackupsClient is the client API for Backups service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Backups copies out, and puts back, what the hub keeps in etcd. It needs the
-// role admin, and is served as gRPC only.
+// Backups copies out, and puts back, what the hub keeps in etcd, and its history.
+// It needs the role admin, and is served as gRPC only.
 type BackupsClient interface {
 	// Backup returns a backup file, in pieces.
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
 	// Restore takes a backup file, in pieces, and checks the whole of it before
 	// it changes anything. It deletes no policy, and is safe to repeat.
 	Restore(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreResponse], error)
+	// BackupHistory returns a file of the ended matches and the failures, in pieces.
+	BackupHistory(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
+	// RestoreHistory adds such a file's records to the history as they come, each
+	// once its checksum has matched. It removes nothing, and is safe to repeat.
+	RestoreHistory(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreHistoryResponse], error)
 }
 
 type backupsClient struct {
@@ -77,18 +84,55 @@ func (c *backupsClient) Restore(ctx context.Context, opts ...grpc.CallOption) (g
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Backups_RestoreClient = grpc.ClientStreamingClient[RestoreRequest, RestoreResponse]
 
+func (c *backupsClient) BackupHistory(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Backups_ServiceDesc.Streams[2], Backups_BackupHistory_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BackupRequest, BackupResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Backups_BackupHistoryClient = grpc.ServerStreamingClient[BackupResponse]
+
+func (c *backupsClient) RestoreHistory(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreHistoryResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Backups_ServiceDesc.Streams[3], Backups_RestoreHistory_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RestoreRequest, RestoreHistoryResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Backups_RestoreHistoryClient = grpc.ClientStreamingClient[RestoreRequest, RestoreHistoryResponse]
+
 // BackupsServer is the server API for Backups service.
 // All implementations must embed UnimplementedBackupsServer
 // for forward compatibility.
 //
-// Backups copies out, and puts back, what the hub keeps in etcd. It needs the
-// role admin, and is served as gRPC only.
+// Backups copies out, and puts back, what the hub keeps in etcd, and its history.
+// It needs the role admin, and is served as gRPC only.
 type BackupsServer interface {
 	// Backup returns a backup file, in pieces.
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
 	// Restore takes a backup file, in pieces, and checks the whole of it before
 	// it changes anything. It deletes no policy, and is safe to repeat.
 	Restore(grpc.ClientStreamingServer[RestoreRequest, RestoreResponse]) error
+	// BackupHistory returns a file of the ended matches and the failures, in pieces.
+	BackupHistory(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
+	// RestoreHistory adds such a file's records to the history as they come, each
+	// once its checksum has matched. It removes nothing, and is safe to repeat.
+	RestoreHistory(grpc.ClientStreamingServer[RestoreRequest, RestoreHistoryResponse]) error
 	mustEmbedUnimplementedBackupsServer()
 }
 
@@ -104,6 +148,12 @@ func (UnimplementedBackupsServer) Backup(*BackupRequest, grpc.ServerStreamingSer
 }
 func (UnimplementedBackupsServer) Restore(grpc.ClientStreamingServer[RestoreRequest, RestoreResponse]) error {
 	return status.Error(codes.Unimplemented, "method Restore not implemented")
+}
+func (UnimplementedBackupsServer) BackupHistory(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error {
+	return status.Error(codes.Unimplemented, "method BackupHistory not implemented")
+}
+func (UnimplementedBackupsServer) RestoreHistory(grpc.ClientStreamingServer[RestoreRequest, RestoreHistoryResponse]) error {
+	return status.Error(codes.Unimplemented, "method RestoreHistory not implemented")
 }
 func (UnimplementedBackupsServer) mustEmbedUnimplementedBackupsServer() {}
 func (UnimplementedBackupsServer) testEmbeddedByValue()                 {}
@@ -144,6 +194,24 @@ func _Backups_Restore_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Backups_RestoreServer = grpc.ClientStreamingServer[RestoreRequest, RestoreResponse]
 
+func _Backups_BackupHistory_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BackupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(BackupsServer).BackupHistory(m, &grpc.GenericServerStream[BackupRequest, BackupResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Backups_BackupHistoryServer = grpc.ServerStreamingServer[BackupResponse]
+
+func _Backups_RestoreHistory_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(BackupsServer).RestoreHistory(&grpc.GenericServerStream[RestoreRequest, RestoreHistoryResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Backups_RestoreHistoryServer = grpc.ClientStreamingServer[RestoreRequest, RestoreHistoryResponse]
+
 // Backups_ServiceDesc is the grpc.ServiceDesc for Backups service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -160,6 +228,16 @@ var Backups_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Restore",
 			Handler:       _Backups_Restore_Handler,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "BackupHistory",
+			Handler:       _Backups_BackupHistory_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "RestoreHistory",
+			Handler:       _Backups_RestoreHistory_Handler,
 			ClientStreams: true,
 		},
 	},
