@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/regatta-dev/regatta/hub"
+	"github.com/regatta-dev/regatta/internal/sandbox/postgrestest"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
@@ -57,6 +59,29 @@ func TestAWatchResumesFromItsCursor(t *testing.T) {
 		t.Errorf("it resumes with %v and %v, want the end of %s and a gap of 3", ended, gap, m.GetId())
 	}
 	wantCode(t, endOf(h.watchMatches(h.admin, &hubv1.WatchMatchesRequest{Cursor: "made up"})), codes.InvalidArgument)
+}
+
+func TestReplicasShareAHistoryInPostgreSQL(t *testing.T) {
+	t.Parallel()
+	url := postgrestest.URL(t)
+	s := newReplicaSet(t, func(cfg *hub.Config) { cfg.HistoryURL = url })
+	a, b := s.add(), s.add()
+	eu := a.join("eu", fleets{"arena": 1})
+	awaitEU(1, b)
+	eventually(t, "the history", func() bool { return a.status().GetHistory() == "Up" && b.status().GetHistory() == "Up" })
+	cursor := must(a.watchMatches(a.admin, &hubv1.WatchMatchesRequest{}).Recv()).GetCursor()
+	watch := b.watchMatches(b.admin, &hubv1.WatchMatchesRequest{Cursor: cursor})
+
+	id := b.mustAllocate(withID(arena(), "lobby-7")).GetMatchId()
+	ended := eu.finish(a, id, crash())
+	eu.mustStore(b, recordOf(ended))
+	if start, end := nextEvent(watch), nextEvent(watch); start.GetStarted().GetId() != id || end.GetEnded().GetId() != id {
+		t.Errorf("the other replica's watch has %v and %v, want the start and end of %s", start, end, id)
+	}
+	b.wantMatches(&hubv1.MatchFilter{RequestId: "lobby-7"}, nil, id)
+	const crashes = `regatta_matches_ended_total{clustername="eu",fleet_name="arena",namespace="games",cause="CRASHED"} `
+	a.awaitMetric(crashes + "1")
+	b.awaitMetric(crashes + "0")
 }
 
 func TestAClustersRecordsAreStoredAndCountedOnce(t *testing.T) {

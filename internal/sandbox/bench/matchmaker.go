@@ -131,7 +131,26 @@ func (m *matchmaker) release(ctx context.Context) error {
 		return fmt.Errorf("make a server Ready again: %w", released.err)
 	}
 	m.given = nil
+	if err := m.awaitMended(ctx); err != nil {
+		return err
+	}
 	return m.awaitHub(ctx)
+}
+
+// awaitMended keeps out of the next round the write with which the agent ends a match whose state was changed by hand.
+func (m *matchmaker) awaitMended(ctx context.Context) error {
+	return await(ctx, stepTimeout, func() error {
+		ready, err := m.trial.stored(ctx, m.fleet, agonesv1.StateReady)
+		if err != nil {
+			return err
+		}
+		for i := range ready {
+			if id := ready[i].Annotations[agonesv1.AnnotationMatchID]; id != "" {
+				return fmt.Errorf("server %s is Ready, and still has match %s", ready[i].Name, id)
+			}
+		}
+		return nil
+	})
 }
 
 // audit fails unless every reply named a server of its own, which is stored as Allocated.
