@@ -123,6 +123,7 @@ func (v *View) merge(m *member, message *uplinkv1.AgentMessage) {
 	for _, name := range message.GetRemovedFleets() {
 		m.bytes -= proto.Size(m.Fleets[keyOf(name)])
 		delete(m.Fleets, keyOf(name))
+		delete(v.labels, keyOf(name)) // if other clusters have the fleet, the next report brings them back
 		v.markWhole(m)
 	}
 	for _, fleet := range message.GetFleets() {
