@@ -61,7 +61,8 @@ type Service struct {
 	opts             Options
 	pacer            pacer
 	lookups, watches *fair.Quota[string]
-	warnings         rate.Sometimes
+	// warnings keeps a cluster from flooding the log.
+	warnings rate.Sometimes
 }
 
 // New returns the API with its roles.
@@ -125,9 +126,4 @@ func historyStatus(err error) error {
 	default:
 		return status.Errorf(codes.Unavailable, "%v: its database did not answer in time", history.ErrUnavailable)
 	}
-}
-
-// warn logs what a cluster can cause at will, and so not every time.
-func (s *Service) warn(message string, args ...any) {
-	s.warnings.Do(func() { s.opts.Log.Warn(message, args...) })
 }

@@ -148,7 +148,9 @@ func (s *survey) askOne(ctx context.Context, cluster string, f match.Filter, que
 		if err == nil {
 			return answer{cluster: cluster, found: result.GetFound()}
 		}
-		s.service.warn("a cluster's answer about matches was ignored", "cluster", cluster, "error", err)
+		s.service.warnings.Do(func() {
+			opts.Log.Warn("a cluster's answer about matches was ignored", "cluster", cluster, "error", err)
+		})
 	}
 	return answer{cluster: cluster, absence: silent}
 }

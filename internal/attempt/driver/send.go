@@ -9,7 +9,6 @@ import (
 	"github.com/regatta-dev/regatta/internal/alloc"
 	"github.com/regatta-dev/regatta/internal/attempt"
 	"github.com/regatta-dev/regatta/internal/tracing"
-	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
 )
 
@@ -92,16 +91,4 @@ func callFor(send attempt.Send, request *alloc.Request) *uplinkv1.Call {
 		}
 	}
 	return call
-}
-
-func playersToProto(players []alloc.Player) []*hubv1.Player {
-	converted := make([]*hubv1.Player, len(players))
-	for i, player := range players {
-		latencies := make(map[string]*durationpb.Duration, len(player.Latencies))
-		for region, latency := range player.Latencies {
-			latencies[region] = durationpb.New(latency)
-		}
-		converted[i] = &hubv1.Player{Id: player.ID, Latencies: latencies}
-	}
-	return converted
 }
