@@ -153,8 +153,8 @@ func TestAKilledNodeReportsItsDeadWhenItReturns(t *testing.T) {
 		return strings.Contains(status.String(), "Type:Ready,Status:False") && status.Phase == corev1.PodRunning
 	})
 	sandbox.Start(t, node)
-	if exit := s.awaitPhase(corev1.PodFailed).ContainerStatuses[0].State.Terminated; exit.ExitCode != 137 {
-		t.Errorf("the game ended with %v, want SIGKILL's code", exit)
+	if exit := s.awaitPhase(corev1.PodFailed).ContainerStatuses[0].State.Terminated; exit.ExitCode != 255 || exit.Reason != "Unknown" {
+		t.Errorf("the game ended with %v, want what containerd reports after a reboot", exit)
 	}
 }
 

@@ -151,7 +151,7 @@ const (
 func terminationMessage(log string) string {
 	lines := slices.Collect(strings.Lines(log))
 	log = strings.Join(lines[max(0, len(lines)-messageLines):], "")
-	return log[max(0, len(log)-messageBytes):]
+	return strings.ToValidUTF8(log[max(0, len(log)-messageBytes):], "")
 }
 
 func enter(c *corev1.ContainerStatus, state corev1.ContainerState) {

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -89,6 +90,18 @@ func TestRestartsBackOffUpToABound(t *testing.T) {
 	for runs, want := range map[int]time.Duration{1: 0, 2: time.Second, 3: 2 * time.Second, 7: 30 * time.Second, 1000: 30 * time.Second} {
 		if got := restartDelay(runs); got != want {
 			t.Errorf("restartDelay(%d) = %s, want %s", runs, got, want)
+		}
+	}
+}
+
+func TestATerminationMessageIsTheEndOfTheLog(t *testing.T) {
+	for name, tc := range map[string]struct{ log, want string }{
+		"a short log":   {"a\nb", "a\nb"},
+		"many lines":    {"first\n" + strings.Repeat("x\n", 80), strings.Repeat("x\n", 80)},
+		"one long line": {"first" + strings.Repeat("x", 2048), strings.Repeat("x", 2048)},
+	} {
+		if got := terminationMessage(tc.log); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
 	}
 }
