@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
@@ -63,7 +63,7 @@ func (c *callers) work(ctx context.Context) {
 // caller is one request, and the habits of whoever makes it.
 type caller struct {
 	*run
-	history.Request
+	judge.Request
 	dice    dice
 	entries []string // where it may ask
 	waits   bool
@@ -71,7 +71,7 @@ type caller struct {
 
 func (c *callers) newCaller(name string) *caller {
 	d := newDice(*seed, name)
-	request := history.Request{Name: name, Direct: c.direct, HasID: d.percent(75), Joins: d.percent(*joinShare)}
+	request := judge.Request{Name: name, Direct: c.direct, HasID: d.percent(75), Joins: d.percent(*joinShare)}
 	entries := c.hubNames
 	if c.direct { // an id means nothing to another cluster
 		entries = []string{d.oneOf(c.clusterNames)}
@@ -89,7 +89,7 @@ func (c *caller) pursue() (answered bool) {
 		}
 	}
 	if !c.HasID {
-		return c.call(c.dice.oneOf(c.entries), timeout) == history.Allocated
+		return c.call(c.dice.oneOf(c.entries), timeout) == judge.Allocated
 	}
 	var twin sync.WaitGroup
 	defer twin.Wait()
@@ -100,8 +100,8 @@ func (c *caller) pursue() (answered bool) {
 	givesUp := c.dice.percent(25)
 	for began := time.Now(); time.Since(began) < rig.Timeout; timeout = min(max(2*timeout, usualTimeout), longestTimeout) {
 		outcome := c.call(c.dice.oneOf(c.entries), timeout)
-		if outcome.Final() || givesUp && (outcome == history.Undecided || outcome == history.Busy) {
-			return outcome == history.Allocated
+		if outcome.Final() || givesUp && (outcome == judge.Undecided || outcome == judge.Busy) {
+			return outcome == judge.Allocated
 		}
 		if !sleep(c.t.Context(), c.dice.between(20*time.Millisecond, min(timeout/4, time.Second)+50*time.Millisecond)) {
 			break
@@ -120,12 +120,12 @@ func (c *caller) repeat(ctx context.Context) {
 	}
 }
 
-func (c *caller) call(via string, timeout time.Duration) history.Outcome {
+func (c *caller) call(via string, timeout time.Duration) judge.Outcome {
 	send := c.askHub
 	if c.Direct {
 		send = c.askCluster
 	}
-	call := history.Call{Request: c.Request, Via: via, Timeout: timeout}
+	call := judge.Call{Request: c.Request, Via: via, Timeout: timeout}
 	call.From = c.now()
 	ctx, cancel := context.WithTimeout(c.t.Context(), timeout)
 	defer cancel()
@@ -134,7 +134,7 @@ func (c *caller) call(via string, timeout time.Duration) history.Outcome {
 		call.Error = err.Error()
 	}
 	call.To = c.now()
-	if c.addCall(call); call.Outcome == history.Allocated {
+	if c.addCall(call); call.Outcome == judge.Allocated {
 		c.games.play(call.Match, c.Joins)
 	}
 	return call.Outcome

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 )
 
 const (
@@ -115,10 +115,10 @@ func (e *editor) settle() {
 }
 
 // conclude applies the last policies, which have no minimum, so that they ask for an exact number of Ready servers.
-func (e *editor) conclude() []history.Wanted {
+func (e *editor) conclude() []judge.Wanted {
 	e.pool = 0
 	e.settle()
-	return []history.Wanted{{Fleet: arena, Build: e.build, Ready: e.buffer}, {Fleet: lobby, Build: e.build, Ready: lobbyBuffer}}
+	return []judge.Wanted{{Fleet: arena, Build: e.build, Ready: e.buffer}, {Fleet: lobby, Build: e.build, Ready: lobbyBuffer}}
 }
 
 func (e *editor) policy(fleet string, buffer, minimum int) string {
@@ -134,7 +134,7 @@ func (e *editor) apply() bool {
 	for _, cluster := range e.clusterNames {
 		fmt.Fprintf(&text, "---\n{apiVersion: regatta.dev/v1, kind: Cluster, metadata: {name: %s, labels: {region: %[1]s}}}\n", cluster)
 	}
-	edit := history.Edit{What: fmt.Sprintf("build %d is applied with a buffer of %d", e.build, e.buffer), Builds: map[string]int{arena: e.build, lobby: e.build}}
+	edit := judge.Edit{What: fmt.Sprintf("build %d is applied with a buffer of %d", e.build, e.buffer), Builds: map[string]int{arena: e.build, lobby: e.build}}
 	return e.send(edit, func(ctx context.Context, hub hubv1.PolicyServiceClient) (changes, error) {
 		return hub.Apply(ctx, &hubv1.ApplyRequest{Files: []*hubv1.PolicyFile{{Text: text.String()}}})
 	})
@@ -142,13 +142,13 @@ func (e *editor) apply() bool {
 
 func (e *editor) deleteLobby() {
 	text := e.policy(lobby, lobbyBuffer, 0)
-	e.send(history.Edit{What: "the lobby is deleted", Deletes: lobby}, func(ctx context.Context, hub hubv1.PolicyServiceClient) (changes, error) {
+	e.send(judge.Edit{What: "the lobby is deleted", Deletes: lobby}, func(ctx context.Context, hub hubv1.PolicyServiceClient) (changes, error) {
 		return hub.Delete(ctx, &hubv1.DeleteRequest{Files: []*hubv1.PolicyFile{{Text: text}}})
 	})
 }
 
 func (e *editor) control(action hubv1.ControlClustersRequest_Action, clusters ...string) bool {
-	return e.send(history.Edit{What: fmt.Sprint(action, " ", clusters)}, func(ctx context.Context, hub hubv1.PolicyServiceClient) (changes, error) {
+	return e.send(judge.Edit{What: fmt.Sprint(action, " ", clusters)}, func(ctx context.Context, hub hubv1.PolicyServiceClient) (changes, error) {
 		return hub.ControlClusters(ctx, &hubv1.ControlClustersRequest{Action: action, Names: clusters})
 	})
 }
@@ -156,7 +156,7 @@ func (e *editor) control(action hubv1.ControlClustersRequest_Action, clusters ..
 type changes interface{ GetChanges() []*hubv1.PolicyChange }
 
 // send tries an edit once, and reports whether it was accepted.
-func (e *editor) send(edit history.Edit, call func(context.Context, hubv1.PolicyServiceClient) (changes, error)) bool {
+func (e *editor) send(edit judge.Edit, call func(context.Context, hubv1.PolicyServiceClient) (changes, error)) bool {
 	timeout := usualTimeout
 	if e.settling {
 		timeout = longestTimeout

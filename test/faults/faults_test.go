@@ -1,5 +1,5 @@
 // Package faults_test runs three hubs on three members of etcd, and a near and a far
-// cluster, under load while it breaks their parts, and has package history judge what happened.
+// cluster, under load while it breaks their parts, and has package judge check what happened.
 package faults_test
 
 import (
@@ -21,7 +21,7 @@ import (
 	"k8s.io/klog/v2"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
@@ -31,7 +31,7 @@ var (
 	minAllocations = flag.Int("allocations", 0, "the least number of requests that get a server")
 	rate           = flag.Int("rate", 12, "new requests a second")
 	joinShare      = flag.Int("joins", 25, "the percentage of requests that may join a running match, which costs far less than to start one")
-	historyFile    = flag.String("history", "", "a file to save the history in, even if the run passes")
+	transcriptFile = flag.String("transcript", "", "a file to save the transcript in, even if the run passes")
 	lease          = flag.Duration("lease", 30*time.Second, "of the agents; only a short one lets a fault depose a leader, but so can a loaded machine")
 )
 
@@ -103,7 +103,7 @@ func startRun(t *testing.T) *run {
 	}
 	r.past.EtcdMembers = etcdMembers
 	r.hubNames, r.clusterNames = r.past.Hubs, r.past.Clusters
-	t.Cleanup(r.saveHistory)
+	t.Cleanup(r.saveTranscript)
 	watchers := newCrew(t)
 	r.watchStorage(watchers)
 	r.nodes = r.exposeNodes()
@@ -120,14 +120,14 @@ func (r *run) logProgress(ctx context.Context) {
 }
 
 // judge waits for what time can mend, and then reports all that is left.
-func (r *run) judge(wanted []history.Wanted) {
-	var h *history.History
-	var report history.Report
+func (r *run) judge(wanted []judge.Wanted) {
+	var transcript *judge.Transcript
+	var report judge.Report
 	r.patiently(func() bool {
 		views := r.views()
-		h = r.fullHistory()
-		h.Wanted, h.Views = wanted, views
-		report = history.Check(h)
+		transcript = r.fullTranscript()
+		transcript.Wanted, transcript.Views = wanted, views
+		report = judge.Check(transcript)
 		return !anyPending(report.Breaches)
 	})
 	r.checkNoExits()
@@ -138,47 +138,47 @@ func (r *run) judge(wanted []history.Wanted) {
 	}
 	r.t.Logf("seed %d, after %s:\n%s", *seed, r.now().Round(time.Second), report.Summary())
 	if len(report.Breaches) > 0 {
-		r.t.Errorf("with -seed %d:\n%s", *seed, history.Explain(h, report.Breaches))
+		r.t.Errorf("with -seed %d:\n%s", *seed, judge.Explain(transcript, report.Breaches))
 	}
 }
 
-func (r *run) saveHistory() {
-	file := *historyFile
+func (r *run) saveTranscript() {
+	file := *transcriptFile
 	if file == "" && r.t.Failed() {
-		file = filepath.Join(r.box.Dir, "logs", "history.json")
+		file = filepath.Join(r.box.Dir, "logs", "transcript.json")
 	}
 	if file == "" {
 		return
 	}
-	data, err := json.Marshal(r.fullHistory())
+	data, err := json.Marshal(r.fullTranscript())
 	r.must(err)
 	r.must(os.WriteFile(file, data, 0o600))
-	r.t.Logf("the history is in %s; its time 0 was %s", file, r.began.UTC().Format(time.RFC3339Nano))
+	r.t.Logf("the transcript is in %s; its time 0 was %s", file, r.began.UTC().Format(time.RFC3339Nano))
 }
 
-func (r *run) fullHistory() *history.History {
-	h := r.snapshot()
-	h.Faults = slices.Concat(h.Faults, r.etcdOutages(), r.lostLeases())
-	return h
+func (r *run) fullTranscript() *judge.Transcript {
+	transcript := r.snapshot()
+	transcript.Faults = slices.Concat(transcript.Faults, r.etcdOutages(), r.lostLeases())
+	return transcript
 }
 
-func anyPending(breaches []history.Breach) bool {
-	return slices.ContainsFunc(breaches, func(b history.Breach) bool { return b.Pending })
+func anyPending(breaches []judge.Breach) bool {
+	return slices.ContainsFunc(breaches, func(b judge.Breach) bool { return b.Pending })
 }
 
 // views leaves out a hub that does not answer, which the checker then holds against it.
-func (r *run) views() []history.View {
-	var views []history.View
+func (r *run) views() []judge.View {
+	var views []judge.View
 	for _, hub := range r.hubNames {
 		reply, err := ask(r, hubv1.NewViewsClient(r.hubs[hub]).ListFleets, &hubv1.ListFleetsRequest{Namespace: namespace})
 		if err != nil {
 			continue
 		}
-		view := history.View{Hub: hub, Counts: map[history.Place]history.Counts{}}
+		view := judge.View{Hub: hub, Counts: map[judge.Place]judge.Counts{}}
 		for _, fleet := range reply.GetFleets() {
 			for _, there := range fleet.GetClusters() {
 				if there.GetUp() {
-					view.Counts[history.PlaceOf(there.GetCluster(), fleet.GetName())] = countsOf(there.GetFleet().GetCounts())
+					view.Counts[judge.PlaceOf(there.GetCluster(), fleet.GetName())] = countsOf(there.GetFleet().GetCounts())
 				}
 			}
 		}
@@ -187,10 +187,10 @@ func (r *run) views() []history.View {
 	return views
 }
 
-func countsOf(c *hubv1.Counts) history.Counts {
+func countsOf(c *hubv1.Counts) judge.Counts {
 	other := c.GetPortAllocation() + c.GetCreating() + c.GetStarting() + c.GetScheduled() + c.GetRequestReady() +
 		c.GetReserved() + c.GetUnhealthy() + c.GetError() + c.GetShutdown()
-	return history.Counts{Ready: int(c.GetReady()), Allocated: int(c.GetAllocated()), Other: int(other)}
+	return judge.Counts{Ready: int(c.GetReady()), Allocated: int(c.GetAllocated()), Other: int(other)}
 }
 
 // patiently reports whether done came true in time.
@@ -210,7 +210,7 @@ func (r *run) must(err error) {
 	}
 }
 
-// ask makes one call that is not part of the history.
+// ask makes one call that is not part of the transcript.
 func ask[Request, Reply any](r *run, method func(context.Context, Request, ...grpc.CallOption) (Reply, error), request Request) (Reply, error) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), longestTimeout)
 	defer cancel()

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
@@ -28,7 +28,7 @@ type games struct {
 	players *crew
 	hurry   context.Context // ends when matches are to be cut short
 	finish  func()
-	started sync.Map // of history.MatchID
+	started sync.Map // of judge.MatchKey
 	played  atomic.Int64
 }
 
@@ -46,7 +46,7 @@ func newGames(r *run) *games {
 	return g
 }
 
-func (g *games) play(match history.MatchID, shared bool) {
+func (g *games) play(match judge.MatchKey, shared bool) {
 	if _, playing := g.started.LoadOrStore(match, true); playing {
 		return
 	}
@@ -57,17 +57,17 @@ func (g *games) play(match history.MatchID, shared bool) {
 			sleep(g.hurry, fillingTime)
 		}
 		sleep(g.hurry, lengthOfMatch(d))
-		state, call := history.Ready, "Ready"
+		state, call := judge.Ready, "Ready"
 		switch {
 		case shared, d.percent(10):
-			state, call = history.Shutdown, "Shutdown"
+			state, call = judge.Shutdown, "Shutdown"
 		case d.percent(3):
-			state, call = history.Reserved, "Reserve 2s"
+			state, call = judge.Reserved, "Reserve 2s"
 		}
 		// Only Shutdown is ever repeated: a second Ready could end the server's next match.
 		for try := 1; ctx.Err() == nil && !g.isOver(match); try++ {
-			g.end(ctx, history.Ending{Match: match, At: g.now(), State: state}, fmt.Sprintf("%s #%d.%d", call, n, try))
-			state, call = history.Shutdown, "Shutdown"
+			g.end(ctx, judge.Ending{Match: match, At: g.now(), State: state}, fmt.Sprintf("%s #%d.%d", call, n, try))
+			state, call = judge.Shutdown, "Shutdown"
 		}
 	})
 }
@@ -85,7 +85,7 @@ func lengthOfMatch(d dice) time.Duration {
 }
 
 // end has the simulated game make a call, and gives that some time to take effect.
-func (g *games) end(ctx context.Context, ending history.Ending, call string) {
+func (g *games) end(ctx context.Context, ending judge.Ending, call string) {
 	record(g.recorder, &g.past.Endings, ending)
 	ctx, cancel := context.WithTimeout(ctx, g.pace.stretch(endingTime))
 	defer cancel()

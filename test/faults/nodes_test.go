@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
@@ -19,14 +19,14 @@ type nodeFault struct {
 	addresses func([]corev1.NodeAddress) []corev1.NodeAddress // what becomes of them
 }
 
-var nodeFaults = map[history.FaultKind]nodeFault{
-	history.Disrupt:   {taint: "karpenter.sh/disrupted"},
-	history.ScaleDown: {taint: "ToBeDeletedByClusterAutoscaler"},
-	history.NewAddress: {addresses: func(all []corev1.NodeAddress) []corev1.NodeAddress {
+var nodeFaults = map[judge.FaultKind]nodeFault{
+	judge.Disrupt:   {taint: "karpenter.sh/disrupted"},
+	judge.ScaleDown: {taint: "ToBeDeletedByClusterAutoscaler"},
+	judge.NewAddress: {addresses: func(all []corev1.NodeAddress) []corev1.NodeAddress {
 		return append(withoutExternalIP(all), corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: "198.51.100.1"})
 	}},
-	history.NoExternalIP: {addresses: withoutExternalIP},
-	history.NoAddress:    {addresses: func([]corev1.NodeAddress) []corev1.NodeAddress { return nil }},
+	judge.NoExternalIP: {addresses: withoutExternalIP},
+	judge.NoAddress:    {addresses: func([]corev1.NodeAddress) []corev1.NodeAddress { return nil }},
 }
 
 func withoutExternalIP(all []corev1.NodeAddress) []corev1.NodeAddress {
@@ -57,7 +57,7 @@ func (r *run) exposeNodes() map[string][]node {
 }
 
 // inflictOnNode picks the cluster's node that has the most matches, since they are packed.
-func (r *run) inflictOnNode(kind history.FaultKind, cluster string) (cure func()) {
+func (r *run) inflictOnNode(kind judge.FaultKind, cluster string) (cure func()) {
 	matches := r.matchesByNode()
 	n := slices.MaxFunc(r.nodes[cluster], func(a, b node) int { return matches[a.name] - matches[b.name] })
 	set := func(ctx context.Context, ill bool) error {
@@ -70,7 +70,7 @@ func (r *run) inflictOnNode(kind history.FaultKind, cluster string) (cure func()
 			return n.setAddresses(ctx, n.addresses)
 		}
 	}
-	fault := history.Fault{Kind: kind, Component: n.name, Span: history.Span{From: r.now()}}
+	fault := judge.Fault{Kind: kind, Component: n.name, Span: judge.Span{From: r.now()}}
 	r.persist(fmt.Sprint("inflict ", kind, " on ", n.name), func(ctx context.Context) error { return set(ctx, true) })
 	return func() {
 		r.persist(fmt.Sprint("undo ", kind, " on ", n.name), func(ctx context.Context) error { return set(ctx, false) })

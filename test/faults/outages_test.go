@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
@@ -23,16 +23,16 @@ func (r *run) outages() {
 	r.insistOn("backup", backup)
 	r.edits.settle()
 
-	startEtcd := r.inflict(history.Wipe, history.Etcd)
+	startEtcd := r.inflict(judge.Wipe, judge.Etcd)
 	r.withoutEtcd()
 
 	var startHubs []func()
 	for _, hub := range r.hubNames {
-		startHubs = append(startHubs, r.inflict(history.Kill, hub))
+		startHubs = append(startHubs, r.inflict(judge.Kill, hub))
 	}
-	r.endure(r.episode(history.WithoutHubs), nil)
+	r.endure(r.episode(judge.WithoutHubs), nil)
 
-	forgotten := r.episode(history.Forgotten)
+	forgotten := r.episode(judge.Forgotten)
 	startEtcd()
 	var starting sync.WaitGroup
 	for _, start := range startHubs {
@@ -41,7 +41,7 @@ func (r *run) outages() {
 	starting.Wait()
 	r.endure(forgotten, func(hub string) bool { return r.arenaAt(hub).GetState() == diverged })
 
-	restored := r.episode(history.Forgotten)
+	restored := r.episode(judge.Forgotten)
 	r.insistOn("restore", backup)
 	r.endure(restored, func(hub string) bool {
 		fleet := r.arenaAt(hub)
@@ -51,7 +51,7 @@ func (r *run) outages() {
 }
 
 func (r *run) withoutEtcd() {
-	episode := r.episode(history.WithoutEtcd)
+	episode := r.episode(judge.WithoutEtcd)
 	r.edits.buffer++
 	r.edits.apply()
 	r.endure(episode, func(hub string) bool {
@@ -63,12 +63,12 @@ func (r *run) insistOn(command ...string) {
 	rig.Eventually(r.t, func() error { _, err := r.box.TryCLI(r.t, command...); return err })
 }
 
-func (r *run) episode(kind history.EpisodeKind) history.Episode {
-	return history.Episode{Kind: kind, Span: history.Span{From: r.now()}}
+func (r *run) episode(kind judge.EpisodeKind) judge.Episode {
+	return judge.Episode{Kind: kind, Span: judge.Span{From: r.now()}}
 }
 
 // endure lets an outage last until all that is promised for it has been seen, or patience ends.
-func (r *run) endure(episode history.Episode, admits func(hub string) bool) {
+func (r *run) endure(episode judge.Episode, admits func(hub string) bool) {
 	r.patiently(func() bool {
 		for _, hub := range r.hubNames {
 			if admits != nil && !slices.Contains(episode.Admitted, hub) && admits(hub) {
@@ -76,7 +76,7 @@ func (r *run) endure(episode history.Episode, admits func(hub string) bool) {
 			}
 		}
 		episode.To = r.now()
-		return !anyPending(history.CheckEpisode(r.snapshot(), episode))
+		return !anyPending(judge.CheckEpisode(r.snapshot(), episode))
 	})
 	record(r.recorder, &r.past.Episodes, episode)
 }

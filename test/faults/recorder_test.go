@@ -4,32 +4,32 @@ import (
 	"sync"
 	"time"
 
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 )
 
-// recorder keeps the history as it is made.
+// recorder keeps the transcript as it is made.
 type recorder struct {
 	began                  time.Time // with no monotonic reading, so that it compares with other processes' stamps
 	hubNames, clusterNames []string
 
 	mu         sync.Mutex
-	past       history.History // only ever appended to
-	servers    map[history.Server]history.Version
-	placements map[history.Place]history.Placement
+	past       judge.Transcript // only ever appended to
+	servers    map[judge.Server]judge.Version
+	placements map[judge.Place]judge.Placement
 	answered   map[string]bool // the requests that have been given a server
 }
 
 func newRecorder() *recorder {
 	return &recorder{
 		began:   time.Now().Round(0),
-		servers: map[history.Server]history.Version{}, placements: map[history.Place]history.Placement{}, answered: map[string]bool{},
+		servers: map[judge.Server]judge.Version{}, placements: map[judge.Place]judge.Placement{}, answered: map[string]bool{},
 	}
 }
 
-func (r *recorder) now() history.Moment { return time.Since(r.began) }
+func (r *recorder) now() judge.Moment { return time.Since(r.began) }
 
 // momentOf reads one of the agent's stamps. A missing one is 0.
-func (r *recorder) momentOf(stamp string) history.Moment {
+func (r *recorder) momentOf(stamp string) judge.Moment {
 	at, err := time.Parse(time.RFC3339Nano, stamp)
 	if err != nil {
 		return 0
@@ -43,16 +43,16 @@ func record[T any](r *recorder, list *[]T, entry T) {
 	*list = append(*list, entry)
 }
 
-func (r *recorder) snapshot() *history.History {
+func (r *recorder) snapshot() *judge.Transcript {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return new(r.past)
 }
 
-func (r *recorder) addCall(call history.Call) {
+func (r *recorder) addCall(call judge.Call) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.past.Calls = append(r.past.Calls, call); call.Outcome == history.Allocated {
+	if r.past.Calls = append(r.past.Calls, call); call.Outcome == judge.Allocated {
 		r.answered[call.Name] = true
 	}
 }
@@ -63,7 +63,7 @@ func (r *recorder) allocations() int {
 	return len(r.answered)
 }
 
-func (r *recorder) addVersion(v history.Version) {
+func (r *recorder) addVersion(v judge.Version) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.past.Versions, r.servers[v.Server] = append(r.past.Versions, v), v
@@ -73,7 +73,7 @@ func (r *recorder) ready() (n int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, v := range r.servers {
-		if v.State == history.Ready {
+		if v.State == judge.Ready {
 			n++
 		}
 	}
@@ -85,7 +85,7 @@ func (r *recorder) matchesByNode() map[string]int {
 	defer r.mu.Unlock()
 	matches := map[string]int{}
 	for _, v := range r.servers {
-		if v.State == history.Playing {
+		if v.State == judge.Playing {
 			matches[v.Node]++
 		}
 	}
@@ -93,18 +93,18 @@ func (r *recorder) matchesByNode() map[string]int {
 }
 
 // isOver reports whether a match is known to have ended.
-func (r *recorder) isOver(match history.MatchID) bool {
+func (r *recorder) isOver(match judge.MatchKey) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	v := r.servers[match.Server]
-	return v.Began > match.Began || v.Began == match.Began && v.State != history.Playing
+	return v.Began > match.Began || v.Began == match.Began && v.State != judge.Playing
 }
 
 // changePlacement records what edit makes of a place, if that is news.
-func (r *recorder) changePlacement(cluster, fleet string, edit func(*history.Placement)) {
+func (r *recorder) changePlacement(cluster, fleet string, edit func(*judge.Placement)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	place := history.PlaceOf(cluster, fleet)
+	place := judge.PlaceOf(cluster, fleet)
 	p := r.placements[place]
 	if edit(&p); p != r.placements[place] {
 		p.Cluster, p.Fleet, p.Seen = cluster, fleet, r.now()
@@ -112,8 +112,8 @@ func (r *recorder) changePlacement(cluster, fleet string, edit func(*history.Pla
 	}
 }
 
-func (r *recorder) placement(cluster, fleet string) history.Placement {
+func (r *recorder) placement(cluster, fleet string) judge.Placement {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.placements[history.PlaceOf(cluster, fleet)]
+	return r.placements[judge.PlaceOf(cluster, fleet)]
 }

@@ -19,7 +19,7 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	allocationv1 "github.com/regatta-dev/regatta/agent/api/allocation/v1"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 )
 
 // How a request leaves its name on a server.
@@ -31,31 +31,31 @@ const (
 
 const waitForCapacity = time.Second
 
-func (c *caller) askHub(ctx context.Context, hub string) (history.MatchID, history.Outcome, error) {
+func (c *caller) askHub(ctx context.Context, hub string) (judge.MatchKey, judge.Outcome, error) {
 	var reached peer.Peer
 	reply, err := hubv1.NewAllocatorClient(c.hubs[hub]).Allocate(ctx, c.hubRequest(), grpc.Peer(&reached))
 	switch hubv1.ReasonOf(err) {
 	case hubv1.Reason_REASON_UNSPECIFIED:
 	case hubv1.Reason_NO_CAPACITY, hubv1.Reason_CLUSTERS_SILENT:
-		return history.MatchID{}, history.Refused, err
+		return judge.MatchKey{}, judge.Refused, err
 	case hubv1.Reason_ALLOCATION_ENDED:
-		return history.MatchID{}, history.Ended, err
+		return judge.MatchKey{}, judge.Ended, err
 	case hubv1.Reason_OVERLOADED:
-		return history.MatchID{}, history.Busy, err
+		return judge.MatchKey{}, judge.Busy, err
 	case hubv1.Reason_OUTCOME_UNKNOWN:
-		return history.MatchID{}, history.Undecided, err
+		return judge.MatchKey{}, judge.Undecided, err
 	default:
-		return history.MatchID{}, history.Invalid, err
+		return judge.MatchKey{}, judge.Invalid, err
 	}
 	switch code := status.Code(err); {
 	case err == nil:
-		return c.matchOf(reply.GetCluster(), reply.GetGameServerName(), reply.GetMetadata().GetAnnotations()), history.Allocated, nil
+		return c.matchOf(reply.GetCluster(), reply.GetGameServerName(), reply.GetMetadata().GetAnnotations()), judge.Allocated, nil
 	case code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.Canceled:
-		return history.MatchID{}, history.Invalid, err
+		return judge.MatchKey{}, judge.Invalid, err
 	case reached.Addr == nil:
-		return history.MatchID{}, history.Unsent, err
+		return judge.MatchKey{}, judge.Unsent, err
 	default:
-		return history.MatchID{}, history.Lost, err
+		return judge.MatchKey{}, judge.Lost, err
 	}
 }
 
@@ -78,49 +78,49 @@ func (c *caller) hubRequest() *hubv1.AllocateRequest {
 	return request
 }
 
-func (c *caller) askCluster(ctx context.Context, cluster string) (history.MatchID, history.Outcome, error) {
+func (c *caller) askCluster(ctx context.Context, cluster string) (judge.MatchKey, judge.Outcome, error) {
 	body, err := json.Marshal(c.clusterRequest())
 	if err != nil {
-		return history.MatchID{}, history.Invalid, err
+		return judge.MatchKey{}, judge.Invalid, err
 	}
 	// A typed client would send it again by itself after some failures.
 	body, err = c.box.Cluster(cluster).Clientset.Discovery().RESTClient().Post().MaxRetries(0).
 		AbsPath("/apis/allocation.agones.dev/v1/namespaces", namespace, "gameserverallocations").
 		SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Raw()
 	if err != nil {
-		return history.MatchID{}, outcomeInCluster(err), err
+		return judge.MatchKey{}, outcomeInCluster(err), err
 	}
 	var reply allocationv1.GameServerAllocation
 	if err := json.Unmarshal(body, &reply); err != nil {
-		return history.MatchID{}, history.Invalid, err
+		return judge.MatchKey{}, judge.Invalid, err
 	}
 	switch reply.Status.State {
 	case allocationv1.Allocated:
-		return c.matchOf(cluster, reply.Status.GameServerName, reply.Status.Metadata.Annotations), history.Allocated, nil
+		return c.matchOf(cluster, reply.Status.GameServerName, reply.Status.Metadata.Annotations), judge.Allocated, nil
 	case allocationv1.UnAllocated:
-		return history.MatchID{}, history.Refused, nil
+		return judge.MatchKey{}, judge.Refused, nil
 	default:
-		return history.MatchID{}, history.Busy, errors.New(string(reply.Status.State))
+		return judge.MatchKey{}, judge.Busy, errors.New(string(reply.Status.State))
 	}
 }
 
 // outcomeInCluster takes a 503 or a 504 for a lost reply, since the API server makes those up too.
-func outcomeInCluster(err error) history.Outcome {
+func outcomeInCluster(err error) judge.Outcome {
 	var code int32
 	if failure, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		code = failure.Status().Code
 	}
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return history.Unsent
+		return judge.Unsent
 	case code == http.StatusGone:
-		return history.Ended
+		return judge.Ended
 	case code == http.StatusTooManyRequests:
-		return history.Busy
+		return judge.Busy
 	case code == http.StatusConflict, code == http.StatusUnprocessableEntity:
-		return history.Invalid
+		return judge.Invalid
 	default:
-		return history.Lost
+		return judge.Lost
 	}
 }
 
@@ -148,6 +148,6 @@ func (c *caller) clusterRequest() *allocationv1.GameServerAllocation {
 	return request
 }
 
-func (c *caller) matchOf(cluster, server string, annotations map[string]string) history.MatchID {
-	return history.MatchID{Server: history.Server{Cluster: cluster, Name: server}, Began: c.momentOf(annotations[agonesv1.AnnotationAllocatedAt])}
+func (c *caller) matchOf(cluster, server string, annotations map[string]string) judge.MatchKey {
+	return judge.MatchKey{Server: judge.Server{Cluster: cluster, Name: server}, Began: c.momentOf(annotations[agonesv1.AnnotationAllocatedAt])}
 }

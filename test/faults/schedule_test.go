@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/regatta-dev/regatta/internal/sandbox"
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
@@ -26,7 +26,7 @@ const nodeIn = "a node in "
 // step is one fault of a schedule.
 type step struct {
 	after, lasts time.Duration
-	kind         history.FaultKind
+	kind         judge.FaultKind
 	component    string
 }
 
@@ -37,7 +37,7 @@ type schedule struct {
 	drawn []step
 }
 
-type weights map[history.FaultKind]int
+type weights map[judge.FaultKind]int
 
 // newSchedule weights the faults. Killing an API server is rare because its restart is so costly.
 func newSchedule(seed uint64, hubs, clusters []string) *schedule {
@@ -47,17 +47,17 @@ func newSchedule(seed uint64, hubs, clusters []string) *schedule {
 			s.urn = append(s.urn, slices.Repeat([]step{{kind: kind, component: component}}, w[kind])...)
 		}
 	}
-	add(history.Etcd, weights{history.Kill: 2, history.Pause: 2, history.Cut: 2, history.Wipe: 1})
+	add(judge.Etcd, weights{judge.Kill: 2, judge.Pause: 2, judge.Cut: 2, judge.Wipe: 1})
 	for n := range etcdMembers {
-		add(etcdMember(n), weights{history.Kill: 2, history.Stop: 1, history.Pause: 2, history.Cut: 2, history.Wipe: 1})
+		add(etcdMember(n), weights{judge.Kill: 2, judge.Stop: 1, judge.Pause: 2, judge.Cut: 2, judge.Wipe: 1})
 	}
 	for _, hub := range hubs {
-		add(hub, weights{history.Kill: 3, history.Stop: 1, history.Pause: 3, history.Cut: 3})
+		add(hub, weights{judge.Kill: 3, judge.Stop: 1, judge.Pause: 3, judge.Cut: 3})
 	}
 	for _, cluster := range clusters {
-		add("apiserver-"+cluster, weights{history.Kill: 1, history.Pause: 3})
+		add("apiserver-"+cluster, weights{judge.Kill: 1, judge.Pause: 3})
 		for n := range agents {
-			add(agentName(cluster, n), weights{history.Kill: 2, history.Stop: 1, history.Pause: 2, history.Cut: 2})
+			add(agentName(cluster, n), weights{judge.Kill: 2, judge.Stop: 1, judge.Pause: 2, judge.Cut: 2})
 		}
 		for _, kind := range slices.Sorted(maps.Keys(nodeFaults)) {
 			add(nodeIn+cluster, weights{kind: 1})
@@ -68,7 +68,7 @@ func newSchedule(seed uint64, hubs, clusters []string) *schedule {
 
 func agentName(cluster string, n int) string { return fmt.Sprint("agent-", cluster, "-", n+1) }
 
-func etcdMember(n int) string { return fmt.Sprint(history.Etcd, "-", n+1) }
+func etcdMember(n int) string { return fmt.Sprint(judge.Etcd, "-", n+1) }
 
 // next draws without replacement, so that a long run meets every fault.
 func (s *schedule) next() step {
@@ -140,7 +140,7 @@ func (r *run) open() {
 	}
 	for n := range etcdMembers {
 		time.Sleep(between)
-		r.suffer([]history.FaultKind{history.Pause, history.Cut}[n%2], etcdMember(n), lasts)
+		r.suffer([]judge.FaultKind{judge.Pause, judge.Cut}[n%2], etcdMember(n), lasts)
 	}
 }
 
@@ -175,7 +175,7 @@ func (r *run) follow(schedule *schedule, goOn func(done int) bool) (done int) {
 
 // partsOf keeps a fault of all etcd apart from those of its members, whose cures would undo it.
 func partsOf(component string) []string {
-	if component != history.Etcd {
+	if component != judge.Etcd {
 		return []string{component}
 	}
 	members := make([]string, etcdMembers)
@@ -186,23 +186,23 @@ func partsOf(component string) []string {
 }
 
 // suffer inflicts a fault, and cures it in time.
-func (r *run) suffer(kind history.FaultKind, component string, lasts time.Duration) {
+func (r *run) suffer(kind judge.FaultKind, component string, lasts time.Duration) {
 	cure := r.inflict(kind, component)
 	sleep(r.t.Context(), lasts)
 	cure()
 }
 
 // inflict returns the cure, which also records the fault.
-func (r *run) inflict(kind history.FaultKind, component string) (cure func()) {
+func (r *run) inflict(kind judge.FaultKind, component string) (cure func()) {
 	if cluster, ok := strings.CutPrefix(component, nodeIn); ok {
 		return r.inflictOnNode(kind, cluster)
 	}
-	fault := history.Fault{Kind: kind, Component: component, Span: history.Span{From: r.now()}}
+	fault := judge.Fault{Kind: kind, Component: component, Span: judge.Span{From: r.now()}}
 	remedy := sandbox.Start
 	switch kind {
-	case history.Pause:
+	case judge.Pause:
 		remedy = sandbox.Resume
-	case history.Cut:
+	case judge.Cut:
 		remedy = sandbox.Heal
 	}
 	if err := r.box.Control().Inflict(r.t.Context(), sandbox.Fault(kind), component); err != nil {

@@ -15,7 +15,7 @@ import (
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	autoscalingv1 "github.com/regatta-dev/regatta/agent/api/autoscaling/v1"
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 )
 
 // watchStorage follows the clusters' own etcd. A watch through an API server
@@ -41,7 +41,7 @@ func (r *run) watchStorage(watchers *crew) {
 			watchers.start(func(ctx context.Context) {
 				err := follow(ctx, etcd, prefix, func(name string, object []byte) error { return stored(cluster, name, object) })
 				if ctx.Err() == nil {
-					r.t.Errorf("the history of %s has a gap: %v", prefix, err)
+					r.t.Errorf("the transcript of %s has a gap: %v", prefix, err)
 				}
 			})
 		}
@@ -64,9 +64,9 @@ func follow(ctx context.Context, etcd *clientv3.Client, prefix string, stored fu
 }
 
 func (r *run) storedServer(cluster, name string, object []byte) error {
-	v := history.Version{Server: history.Server{Cluster: cluster, Name: name}, Seen: r.now(), State: history.Deleted}
+	v := judge.Version{Server: judge.Server{Cluster: cluster, Name: name}, Seen: r.now(), State: judge.Deleted}
 	if len(object) == 0 {
-		v.Began = history.Forever // so every match of it is over
+		v.Began = judge.Forever // so every match of it is over
 		r.addVersion(v)
 		return nil
 	}
@@ -78,7 +78,7 @@ func (r *run) storedServer(cluster, name string, object []byte) error {
 		return err
 	}
 	if gs.DeletionTimestamp == nil {
-		v.State = history.State(gs.Status.State)
+		v.State = judge.State(gs.Status.State)
 	}
 	v.Fleet, v.Build, v.Reason = gs.Labels[agonesv1.LabelFleet], buildOf(gs.Labels), gs.Annotations[agonesv1.AnnotationReason]
 	v.Began, v.Written = r.momentOf(gs.Annotations[agonesv1.AnnotationAllocatedAt]), r.momentOf(gs.Annotations[agonesv1.AnnotationLastAllocated])
@@ -95,7 +95,7 @@ func (r *run) storedFleet(cluster, name string, object []byte) error {
 			return err
 		}
 	}
-	r.changePlacement(cluster, name, func(p *history.Placement) {
+	r.changePlacement(cluster, name, func(p *judge.Placement) {
 		if p.Deleted = len(object) == 0 || fleet.DeletionTimestamp != nil; !p.Deleted {
 			p.Build = buildOf(fleet.Spec.Template.Labels)
 		}
@@ -110,7 +110,7 @@ func (r *run) storedAutoscaler(cluster, name string, object []byte) error {
 			return err
 		}
 	}
-	r.changePlacement(cluster, name, func(p *history.Placement) {
+	r.changePlacement(cluster, name, func(p *judge.Placement) {
 		p.Bounds = ""
 		if b := autoscaler.Spec.Policy.Buffer; b != nil {
 			p.Bounds = fmt.Sprintf("buffer %s, from %d to %d", b.BufferSize.String(), b.MinReplicas, b.MaxReplicas)

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/regatta-dev/regatta/test/internal/history"
+	"github.com/regatta-dev/regatta/test/internal/judge"
 )
 
 // logged yields the time and the message of each line of a component's log.
-func (r *run) logged(component string) iter.Seq2[history.Moment, string] {
-	return func(yield func(history.Moment, string) bool) {
+func (r *run) logged(component string) iter.Seq2[judge.Moment, string] {
+	return func(yield func(judge.Moment, string) bool) {
 		for text := range strings.Lines(r.box.Logs(r.t, component)) {
 			var line struct{ Time, Msg string }
 			if json.Unmarshal([]byte(text), &line) == nil && !yield(r.momentOf(line.Time), line.Msg) {
@@ -22,14 +22,14 @@ func (r *run) logged(component string) iter.Seq2[history.Moment, string] {
 }
 
 // lostLeases reads from the agents' logs when each lost its lease, and with it what a leader remembers.
-func (r *run) lostLeases() []history.Fault {
-	var losses []history.Fault
+func (r *run) lostLeases() []judge.Fault {
+	var losses []judge.Fault
 	for _, cluster := range r.clusterNames {
 		for n := range agents {
 			agent := agentName(cluster, n)
 			for at, message := range r.logged(agent) {
 				if strings.HasPrefix(message, "lost the leader's lease") {
-					losses = append(losses, history.Fault{Kind: history.LostLease, Component: agent, Span: history.Span{From: at - time.Second, To: at + time.Second}})
+					losses = append(losses, judge.Fault{Kind: judge.LostLease, Component: agent, Span: judge.Span{From: at - time.Second, To: at + time.Second}})
 				}
 			}
 		}
@@ -39,15 +39,15 @@ func (r *run) lostLeases() []history.Fault {
 
 // etcdOutages reads from the hubs' logs when each kept request ids in memory.
 // Their metric says so too, but a scrape could miss a short spell.
-func (r *run) etcdOutages() []history.Fault {
-	var outages []history.Fault
+func (r *run) etcdOutages() []judge.Fault {
+	var outages []judge.Fault
 	for _, hub := range r.hubNames {
 		away := false
 		for at, message := range r.logged(hub) {
 			switch {
 			case !away && strings.HasPrefix(message, "etcd is away"):
 				away = true
-				outages = append(outages, history.Fault{Kind: history.EtcdAway, Component: hub, Span: history.Span{From: at, To: history.Forever}})
+				outages = append(outages, judge.Fault{Kind: judge.EtcdAway, Component: hub, Span: judge.Span{From: at, To: judge.Forever}})
 			case away && (strings.HasPrefix(message, "etcd is back") || message == "hub is serving"):
 				away, outages[len(outages)-1].To = false, at
 			}

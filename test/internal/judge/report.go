@@ -1,4 +1,4 @@
-package history
+package judge
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 // Guarantee is numbered as in docs/reference/guarantees.md.
 type Guarantee int
 
-// The guarantees that a history can break.
+// The guarantees that a transcript can break.
 const (
 	OneMatch Guarantee = iota + 1
 	OneAnswer
@@ -40,7 +40,7 @@ type Breach struct {
 	Pending bool
 }
 
-// Report is the verdict on a history.
+// Report is the verdict on a transcript.
 type Report struct {
 	Breaches []Breach
 	Excused  map[Limit]int
@@ -129,7 +129,7 @@ func breakdown[K ~string](counts map[K]int, separator string) string {
 }
 
 // Explain gives the shortest evidence of each kind of breach, with the faults of its time.
-func Explain(h *History, breaches []Breach) string {
+func Explain(run *Transcript, breaches []Breach) string {
 	shortest, counts := map[string]Breach{}, map[string]int{}
 	for _, b := range breaches {
 		kind := fmt.Sprint(b.Guarantee, ": ", b.What)
@@ -140,7 +140,7 @@ func Explain(h *History, breaches []Breach) string {
 	var text strings.Builder
 	for _, kind := range slices.Sorted(maps.Keys(shortest)) {
 		fmt.Fprintf(&text, "%s (%d in all)\n", kind, counts[kind])
-		for _, fact := range withFaults(h, shortest[kind].Evidence) {
+		for _, fact := range withFaults(run, shortest[kind].Evidence) {
 			fmt.Fprintf(&text, "  %s  %s\n", seconds(fact.At), fact.Text)
 		}
 	}
@@ -148,9 +148,9 @@ func Explain(h *History, breaches []Breach) string {
 }
 
 // withFaults adds the faults that held, or had only just ended, at the time of some fact.
-func withFaults(h *History, facts []Fact) []Fact {
+func withFaults(run *Transcript, facts []Fact) []Fact {
 	all := slices.Clone(facts)
-	for _, f := range h.Faults {
+	for _, f := range run.Faults {
 		if slices.ContainsFunc(facts, func(fact Fact) bool { return f.overlaps(Span{fact.At - logLag, fact.At + logLag}) }) {
 			all = append(all, f.fact())
 		}

@@ -1,17 +1,17 @@
-package history
+package judge
 
 import (
 	"cmp"
 	"slices"
 )
 
-// checker is a history, indexed, and the report that is being made of it.
+// checker is a transcript, indexed, and the report that is being made of it.
 type checker struct {
-	*History
+	*Transcript
 	calls   map[string][]Call // by request, in the order of their starts
 	servers map[Server][]Version
 	endings map[Server][]Ending
-	matches map[MatchID]*match
+	matches map[MatchKey]*match
 	ordered []*match
 	// matchesOf holds, by request, the matches that bear its name.
 	matchesOf map[string][]*match
@@ -20,7 +20,7 @@ type checker struct {
 
 // match is one stay of a server in Allocated.
 type match struct {
-	MatchID
+	MatchKey
 	before Version   // the zero value if it was created Allocated
 	writes []Version // at least one
 	after  *Version  // nil while it goes on
@@ -30,10 +30,10 @@ type match struct {
 }
 
 // Check finds every breach of guarantees 1 to 7, and whether the run converged.
-func Check(h *History) Report {
+func Check(run *Transcript) Report {
 	c := &checker{
-		History: h, calls: map[string][]Call{}, servers: map[Server][]Version{}, endings: map[Server][]Ending{},
-		matches: map[MatchID]*match{}, matchesOf: map[string][]*match{},
+		Transcript: run, calls: map[string][]Call{}, servers: map[Server][]Version{}, endings: map[Server][]Ending{},
+		matches: map[MatchKey]*match{}, matchesOf: map[string][]*match{},
 	}
 	c.index()
 	c.count()
@@ -42,8 +42,8 @@ func Check(h *History) Report {
 	c.checkNothingStranded()
 	c.checkLiveGames()
 	c.checkPlacements()
-	for _, episode := range h.Episodes {
-		c.report.Breaches = append(c.report.Breaches, CheckEpisode(h, episode)...)
+	for _, episode := range run.Episodes {
+		c.report.Breaches = append(c.report.Breaches, CheckEpisode(run, episode)...)
 	}
 	c.checkConvergence()
 	return c.report
@@ -70,16 +70,16 @@ func (c *checker) addVersion(v Version) {
 		previous = versions[len(versions)-1]
 	}
 	c.servers[v.Server] = append(c.servers[v.Server], v)
-	id := MatchID{v.Server, v.Began}
+	id := MatchKey{v.Server, v.Began}
 	if previous.State == Playing && (v.State != Playing || v.Began != previous.Began) {
-		c.matches[MatchID{v.Server, previous.Began}].after = &v
+		c.matches[MatchKey{v.Server, previous.Began}].after = &v
 	}
 	if v.State != Playing {
 		return
 	}
 	m := c.matches[id]
 	if m == nil {
-		m = &match{MatchID: id, before: previous, members: map[string]Version{}}
+		m = &match{MatchKey: id, before: previous, members: map[string]Version{}}
 		c.matches[id], c.ordered = m, append(c.ordered, m)
 	}
 	m.writes = append(m.writes, v)
@@ -107,7 +107,7 @@ func (c *checker) request(name string) Request {
 
 // endingsOf returns the calls by which a game could have ended a match. A
 // Shutdown is final, so it counts even if it was meant for an earlier one.
-func (c *checker) endingsOf(id MatchID) []Ending {
+func (c *checker) endingsOf(id MatchKey) []Ending {
 	return slices.DeleteFunc(slices.Clone(c.endings[id.Server]), func(e Ending) bool { return e.Match != id && e.State != Shutdown })
 }
 

@@ -1,11 +1,11 @@
-package history
+package judge
 
 import "slices"
 
 // CheckEpisode checks what guarantees 5, 6 and 7 promise for the length of an
 // outage. A run keeps the outage up for as long as a breach is Pending.
-func CheckEpisode(h *History, e Episode) []Breach {
-	c := &checker{History: h}
+func CheckEpisode(run *Transcript, e Episode) []Breach {
+	c := &checker{Transcript: run}
 	switch e.Kind {
 	case WithoutHubs:
 		c.checkStandAlone(e)
@@ -14,7 +14,7 @@ func CheckEpisode(h *History, e Episode) []Breach {
 		c.checkUnchanged(e)
 	case WithoutEtcd:
 		c.checkCarriesOn(e, OutlivesEtcd, "that request ids are not durable")
-		if !slices.ContainsFunc(h.Edits, func(edit Edit) bool { return e.covers(edit.Span) }) {
+		if !slices.ContainsFunc(run.Edits, func(edit Edit) bool { return e.covers(edit.Span) }) {
 			c.pending(OutlivesEtcd, "no policy change was tried", e.fact())
 		}
 	}

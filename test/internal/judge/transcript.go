@@ -1,6 +1,6 @@
-// Package history judges a record of a run under faults against the guarantees
+// Package judge holds the transcript of a run under faults against the guarantees
 // in docs/reference/guarantees.md. It does no I/O, and knows nothing of how they are kept.
-package history
+package judge
 
 import (
 	"strings"
@@ -20,8 +20,8 @@ func (s Span) overlaps(other Span) bool { return s.From <= other.To && other.Fro
 func (s Span) covers(other Span) bool   { return s.From <= other.From && other.To <= s.To }
 func (s Span) has(at Moment) bool       { return s.From <= at && at <= s.To }
 
-// History is all that a run did and saw.
-type History struct {
+// Transcript is all that a run did and saw.
+type Transcript struct {
 	Hubs, Clusters []string
 	EtcdMembers    int
 
@@ -59,7 +59,7 @@ type Call struct {
 	Via     string // a hub or, if Direct, a cluster
 	Timeout time.Duration
 	Outcome Outcome
-	Match   MatchID // if Allocated
+	Match   MatchKey // if Allocated
 	Error   string
 }
 
@@ -86,8 +86,8 @@ type Server struct{ Cluster, Name string }
 
 func (s Server) String() string { return s.Cluster + "/" + s.Name }
 
-// MatchID names one unbroken stay of a server in Allocated.
-type MatchID struct {
+// MatchKey names one unbroken stay of a server in Allocated.
+type MatchKey struct {
 	Server
 	Began Moment // by the agent's stamp
 }
@@ -122,7 +122,7 @@ type Version struct {
 
 // Ending is a game's SDK call that ends its match.
 type Ending struct {
-	Match MatchID
+	Match MatchKey
 	At    Moment // no later than the call
 	State State  // that it asks for
 }

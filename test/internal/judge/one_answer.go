@@ -1,4 +1,4 @@
-package history
+package judge
 
 import (
 	"maps"
@@ -37,7 +37,7 @@ func (c *checker) checkOneAnswer() {
 
 // answer is what an id stands for. The zero value is no server yet.
 type answer struct {
-	match MatchID
+	match MatchKey
 	over  bool
 }
 
@@ -63,7 +63,7 @@ var idModel = porcupine.Model{
 
 func (c *checker) linearizable(calls []Call) bool {
 	var operations []porcupine.Operation
-	given := map[MatchID]bool{}
+	given := map[MatchKey]bool{}
 	for _, call := range calls {
 		if !call.Outcome.Final() || call.Outcome == Invalid {
 			continue

@@ -1,4 +1,4 @@
-package history
+package judge
 
 import (
 	"slices"
@@ -19,7 +19,7 @@ func (c *checker) checkLiveGames() {
 			c.report.TakenBack++
 		case strings.HasPrefix(after.Reason, takenBack):
 			c.breach(LiveGames, "a match that a caller has was taken back", append(factsOf(m.told), m.last().fact(), after.fact())...)
-		case !asksFor(c.endingsOf(m.MatchID), *after):
+		case !asksFor(c.endingsOf(m.MatchKey), *after):
 			c.breach(LiveGames, "a match ended, and not by its game", append(factsOf(m.told), m.last().fact(), after.fact())...)
 		}
 	}

@@ -1,4 +1,4 @@
-package history
+package judge
 
 import (
 	"maps"
@@ -40,7 +40,7 @@ func (c *checker) overBeforeReply(m *match, calls []Call) bool {
 			replied = min(replied, call.To)
 		}
 	}
-	return replied < Forever && slices.ContainsFunc(c.endingsOf(m.MatchID), func(e Ending) bool { return e.At <= replied })
+	return replied < Forever && slices.ContainsFunc(c.endingsOf(m.MatchKey), func(e Ending) bool { return e.At <= replied })
 }
 
 // reach is when a call's writes may start. A timeout counts from when the request
