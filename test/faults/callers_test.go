@@ -129,13 +129,13 @@ func (c *caller) call(via string, timeout time.Duration) judge.Outcome {
 	call.From = c.now()
 	ctx, cancel := context.WithTimeout(c.t.Context(), timeout)
 	defer cancel()
-	var err error
-	if call.Match, call.Outcome, err = send(ctx, via); err != nil {
+	match, outcome, err := send(ctx, via)
+	if err != nil {
 		call.Error = err.Error()
 	}
-	call.To = c.now()
+	call.To, call.Outcome, call.Match, call.MatchID = c.now(), outcome, match.MatchKey, match.id
 	if c.addCall(call); call.Outcome == judge.Allocated {
-		c.games.play(call.Match, c.Joins)
+		c.games.play(match, c.Joins)
 	}
 	return call.Outcome
 }

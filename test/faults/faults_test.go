@@ -1,5 +1,5 @@
-// Package faults_test runs three hubs on three members of etcd, and a near and a far
-// cluster, under load while it breaks their parts, and has package judge check what happened.
+// Package faults_test runs three hubs on PostgreSQL and three members of etcd, and a near and
+// a far cluster, under load while it breaks their parts, and has package judge check what happened.
 package faults_test
 
 import (
@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"k8s.io/klog/v2"
 
+	"github.com/regatta-dev/regatta/internal/sandbox"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	"github.com/regatta-dev/regatta/test/internal/judge"
 	"github.com/regatta-dev/regatta/test/internal/rig"
@@ -58,6 +59,8 @@ type run struct {
 	pace  *pace
 	games *games
 	edits *editor
+	// judged is nil until the verdict.
+	judged *judge.Transcript
 }
 
 func TestTheGuaranteesHoldUnderFaults(t *testing.T) {
@@ -84,7 +87,7 @@ func TestTheGuaranteesHoldUnderFaults(t *testing.T) {
 func startRun(t *testing.T) *run {
 	klog.SetLogger(logr.Discard()) // client-go would log each call that a fault breaks
 	box := rig.Start(t, rig.Options{
-		Clusters: []string{near, far}, Hubs: hubs, EtcdMembers: etcdMembers, Agents: agents,
+		Clusters: []string{near, far}, Hubs: hubs, EtcdMembers: etcdMembers, Agents: agents, History: sandbox.PostgresHistory,
 		AgentArgs: []string{"--lease-duration=" + lease.String(), "--event-rate=1", "--retry-grace=5s"},
 		HubArgs:   []string{"--retry-grace=3s"},
 	})
@@ -106,6 +109,7 @@ func startRun(t *testing.T) *run {
 	t.Cleanup(r.saveTranscript)
 	watchers := newCrew(t)
 	r.watchStorage(watchers)
+	r.watchMatches(watchers)
 	r.nodes = r.exposeNodes()
 	r.pace = newPace(watchers, box.Clusters())
 	r.games, r.edits = newGames(r), newEditor(r)
@@ -124,21 +128,41 @@ func (r *run) judge(wanted []judge.Wanted) {
 	var transcript *judge.Transcript
 	var report judge.Report
 	r.patiently(func() bool {
-		views := r.views()
+		views, history := r.views(), r.history()
 		transcript = r.fullTranscript()
-		transcript.Wanted, transcript.Views = wanted, views
+		transcript.Wanted, transcript.Views, transcript.History = wanted, views, history
 		report = judge.Check(transcript)
 		return !anyPending(report.Breaches)
 	})
+	r.judged = transcript
 	r.checkNoExits()
+	r.checkReach(report)
+	if report.Gaps > 0 {
+		r.t.Errorf("the watch has %d gaps, for %d dropped records, though neither a backlog nor the history was near its limit", report.Gaps, report.Dropped)
+	}
+	r.t.Logf("seed %d, after %s:\n%s", *seed, r.now().Round(time.Second), report.Summary())
+	if len(report.Breaches) > 0 {
+		r.t.Errorf("with -seed %d:\n%s", *seed, judge.Explain(transcript, report.Breaches))
+	}
+}
+
+// checkReach fails a run that has kept its promises only because it never met them.
+func (r *run) checkReach(report judge.Report) {
 	for _, cluster := range r.clusterNames {
 		if report.Routed[cluster] == 0 {
 			r.t.Errorf("no hub gave a caller a server in %s", cluster)
 		}
 	}
-	r.t.Logf("seed %d, after %s:\n%s", *seed, r.now().Round(time.Second), report.Summary())
-	if len(report.Breaches) > 0 {
-		r.t.Errorf("with -seed %d:\n%s", *seed, judge.Explain(transcript, report.Breaches))
+	for _, cause := range []judge.Cause{judge.Finished, judge.Crashed, judge.OutOfMemory, judge.Evicted, judge.Operator} {
+		if report.Causes[cause] == 0 {
+			r.t.Errorf("no match ended with %s", cause)
+		}
+	}
+	if report.Late == 0 {
+		r.t.Error("no EndMatch was answered while a later match ran on its server")
+	}
+	if report.Resumed == 0 {
+		r.t.Error("the watch never went on at another replica")
 	}
 }
 
@@ -150,7 +174,10 @@ func (r *run) saveTranscript() {
 	if file == "" {
 		return
 	}
-	data, err := json.Marshal(r.fullTranscript())
+	if r.judged == nil {
+		r.judged = r.fullTranscript()
+	}
+	data, err := json.Marshal(r.judged)
 	r.must(err)
 	r.must(os.WriteFile(file, data, 0o600))
 	r.t.Logf("the transcript is in %s; its time 0 was %s", file, r.began.UTC().Format(time.RFC3339Nano))

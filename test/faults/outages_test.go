@@ -13,8 +13,8 @@ import (
 
 const diverged = "Diverged"
 
-// outages scripts what guarantees 5 to 7 are about, under the same load. First etcd goes,
-// and then every hub. They return to an empty etcd, into which an old backup is then restored.
+// outages scripts what guarantees 5 to 7 are about, under the same load. First the database hangs for a
+// while. Then etcd goes, and then every hub. They return to an empty etcd, into which an old backup is then restored.
 func (r *run) outages() {
 	r.edits.mu.Lock()
 	defer r.edits.mu.Unlock()
@@ -22,6 +22,10 @@ func (r *run) outages() {
 	r.patiently(r.edits.apply)
 	r.insistOn("backup", backup)
 	r.edits.settle()
+
+	resume := r.inflict(judge.Pause, judge.Database)
+	r.endure(r.episode(judge.WithoutHistory), nil)
+	resume()
 
 	startEtcd := r.inflict(judge.Wipe, judge.Etcd)
 	r.withoutEtcd()

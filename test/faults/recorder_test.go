@@ -100,6 +100,14 @@ func (r *recorder) isOver(match judge.MatchKey) bool {
 	return v.Began > match.Began || v.Began == match.Began && v.State != judge.Playing
 }
 
+// hasSuccessor reports whether a later match is known to run on a match's server.
+func (r *recorder) hasSuccessor(match judge.MatchKey) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	v := r.servers[match.Server]
+	return v.Began > match.Began && v.State == judge.Playing
+}
+
 // changePlacement records what edit makes of a place, if that is news.
 func (r *recorder) changePlacement(cluster, fleet string, edit func(*judge.Placement)) {
 	r.mu.Lock()

@@ -31,31 +31,37 @@ const (
 
 const waitForCapacity = time.Second
 
-func (c *caller) askHub(ctx context.Context, hub string) (judge.MatchKey, judge.Outcome, error) {
+// match is one that a caller was told of.
+type match struct {
+	judge.MatchKey
+	id string
+}
+
+func (c *caller) askHub(ctx context.Context, hub string) (match, judge.Outcome, error) {
 	var reached peer.Peer
 	reply, err := hubv1.NewAllocatorClient(c.hubs[hub]).Allocate(ctx, c.hubRequest(), grpc.Peer(&reached))
 	switch hubv1.ReasonOf(err) {
 	case hubv1.Reason_REASON_UNSPECIFIED:
 	case hubv1.Reason_NO_CAPACITY, hubv1.Reason_CLUSTERS_SILENT:
-		return judge.MatchKey{}, judge.Refused, err
+		return match{}, judge.Refused, err
 	case hubv1.Reason_ALLOCATION_ENDED:
-		return judge.MatchKey{}, judge.Ended, err
+		return match{}, judge.Ended, err
 	case hubv1.Reason_OVERLOADED:
-		return judge.MatchKey{}, judge.Busy, err
+		return match{}, judge.Busy, err
 	case hubv1.Reason_OUTCOME_UNKNOWN:
-		return judge.MatchKey{}, judge.Undecided, err
+		return match{}, judge.Undecided, err
 	default:
-		return judge.MatchKey{}, judge.Invalid, err
+		return match{}, judge.Invalid, err
 	}
 	switch code := status.Code(err); {
 	case err == nil:
-		return c.matchOf(reply.GetCluster(), reply.GetGameServerName(), reply.GetMetadata().GetAnnotations()), judge.Allocated, nil
+		return match{c.keyOf(reply.GetCluster(), reply.GetGameServerName(), reply.GetMetadata().GetAnnotations()), reply.GetMatchId()}, judge.Allocated, nil
 	case code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.Canceled:
-		return judge.MatchKey{}, judge.Invalid, err
+		return match{}, judge.Invalid, err
 	case reached.Addr == nil:
-		return judge.MatchKey{}, judge.Unsent, err
+		return match{}, judge.Unsent, err
 	default:
-		return judge.MatchKey{}, judge.Lost, err
+		return match{}, judge.Lost, err
 	}
 }
 
@@ -78,29 +84,30 @@ func (c *caller) hubRequest() *hubv1.AllocateRequest {
 	return request
 }
 
-func (c *caller) askCluster(ctx context.Context, cluster string) (judge.MatchKey, judge.Outcome, error) {
+func (c *caller) askCluster(ctx context.Context, cluster string) (match, judge.Outcome, error) {
 	body, err := json.Marshal(c.clusterRequest())
 	if err != nil {
-		return judge.MatchKey{}, judge.Invalid, err
+		return match{}, judge.Invalid, err
 	}
 	// A typed client would send it again by itself after some failures.
 	body, err = c.box.Cluster(cluster).Clientset.Discovery().RESTClient().Post().MaxRetries(0).
 		AbsPath("/apis/allocation.agones.dev/v1/namespaces", namespace, "gameserverallocations").
 		SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Raw()
 	if err != nil {
-		return judge.MatchKey{}, outcomeInCluster(err), err
+		return match{}, outcomeInCluster(err), err
 	}
 	var reply allocationv1.GameServerAllocation
 	if err := json.Unmarshal(body, &reply); err != nil {
-		return judge.MatchKey{}, judge.Invalid, err
+		return match{}, judge.Invalid, err
 	}
 	switch reply.Status.State {
 	case allocationv1.Allocated:
-		return c.matchOf(cluster, reply.Status.GameServerName, reply.Status.Metadata.Annotations), judge.Allocated, nil
+		annotations := reply.Status.Metadata.Annotations
+		return match{c.keyOf(cluster, reply.Status.GameServerName, annotations), annotations[agonesv1.AnnotationMatchID]}, judge.Allocated, nil
 	case allocationv1.UnAllocated:
-		return judge.MatchKey{}, judge.Refused, nil
+		return match{}, judge.Refused, nil
 	default:
-		return judge.MatchKey{}, judge.Busy, errors.New(string(reply.Status.State))
+		return match{}, judge.Busy, errors.New(string(reply.Status.State))
 	}
 }
 
@@ -148,6 +155,6 @@ func (c *caller) clusterRequest() *allocationv1.GameServerAllocation {
 	return request
 }
 
-func (c *caller) matchOf(cluster, server string, annotations map[string]string) judge.MatchKey {
+func (c *caller) keyOf(cluster, server string, annotations map[string]string) judge.MatchKey {
 	return judge.MatchKey{Server: judge.Server{Cluster: cluster, Name: server}, Began: c.momentOf(annotations[agonesv1.AnnotationAllocatedAt])}
 }

@@ -51,6 +51,7 @@ func newSchedule(seed uint64, hubs, clusters []string) *schedule {
 	for n := range etcdMembers {
 		add(etcdMember(n), weights{judge.Kill: 2, judge.Stop: 1, judge.Pause: 2, judge.Cut: 2, judge.Wipe: 1})
 	}
+	add(judge.Database, weights{judge.Kill: 2, judge.Pause: 2, judge.Cut: 2})
 	for _, hub := range hubs {
 		add(hub, weights{judge.Kill: 3, judge.Stop: 1, judge.Pause: 3, judge.Cut: 3})
 	}
@@ -123,7 +124,7 @@ func (r *run) disturb() {
 	}
 }
 
-// open inflicts what even the shortest run must meet: every fault of a node, and meanwhile
+// open inflicts what even the shortest run must meet: every fault of a node and of the database, and meanwhile
 // each member of etcd falling silent alone, so that the leader and each hub's own have their turn.
 func (r *run) open() {
 	const between, lasts = time.Second, 3 * time.Second
@@ -138,6 +139,12 @@ func (r *run) open() {
 			}
 		})
 	}
+	faults.Go(func() {
+		for _, kind := range []judge.FaultKind{judge.Kill, judge.Cut, judge.Pause} {
+			time.Sleep(between)
+			r.suffer(kind, judge.Database, lasts-between)
+		}
+	})
 	for n := range etcdMembers {
 		time.Sleep(between)
 		r.suffer([]judge.FaultKind{judge.Pause, judge.Cut}[n%2], etcdMember(n), lasts)

@@ -27,9 +27,11 @@ type match struct {
 	// members holds, by request, the write that brought it.
 	members map[string]Version
 	told    []Call
+	// endedBy is the EndMatch that said that it ended the match, if any did.
+	endedBy *EndCall
 }
 
-// Check finds every breach of guarantees 1 to 7, and whether the run converged.
+// Check finds every breach of guarantees 1 to 7 and of the history's promises, and whether the run converged.
 func Check(run *Transcript) Report {
 	c := &checker{
 		Transcript: run, calls: map[string][]Call{}, servers: map[Server][]Version{}, endings: map[Server][]Ending{},
@@ -45,6 +47,9 @@ func Check(run *Transcript) Report {
 	for _, episode := range run.Episodes {
 		c.report.Breaches = append(c.report.Breaches, CheckEpisode(run, episode)...)
 	}
+	c.checkEndCalls()
+	c.checkHistory()
+	c.checkWatch()
 	c.checkConvergence()
 	return c.report
 }
@@ -61,6 +66,11 @@ func (c *checker) index() {
 	}
 	for _, ending := range c.Endings {
 		c.endings[ending.Match.Server] = append(c.endings[ending.Match.Server], ending)
+	}
+	for _, call := range c.EndCalls {
+		if m := c.matches[call.Match]; m != nil && call.Outcome == EndedNow {
+			m.endedBy = &call
+		}
 	}
 }
 
@@ -105,10 +115,9 @@ func (c *checker) request(name string) Request {
 	return Request{}
 }
 
-// endingsOf returns the calls by which a game could have ended a match. A
-// Shutdown is final, so it counts even if it was meant for an earlier one.
+// endingsOf returns all that the run did which could have ended a match.
 func (c *checker) endingsOf(id MatchKey) []Ending {
-	return slices.DeleteFunc(slices.Clone(c.endings[id.Server]), func(e Ending) bool { return e.Match != id && e.State != Shutdown })
+	return slices.DeleteFunc(slices.Clone(c.endings[id.Server]), func(e Ending) bool { return e.Match != id && !e.endsAnyMatch() })
 }
 
 // firstAnswer returns the call that was first to be told of a server.

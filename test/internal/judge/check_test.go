@@ -168,6 +168,24 @@ func TestEachBreachIsCaught(t *testing.T) {
 			run.suffers(2*s, 3*s, Disrupt, "node-eu-1")
 			run.stores(2*s, "x", Shutdown)
 		},
+		"guarantee 4: a match ended, and not by its game; it failed unasked, after another had been made to": func(run *script) {
+			run.fails(2*s, run.serves(s, noID("a"), "x"), crash)
+			run.serves(3*s, noID("b"), "y")
+			run.stores(4*s, "y", Unhealthy)
+		},
+		"guarantee 4: EndMatch ended a later match": func(run *script) {
+			first := run.serves(s, noID("a"), "x")
+			run.gameEnds(2*s, first, Ready)
+			run.servesAgain(3*s, noID("b"), "x")
+			run.callsEndMatch(4*s, first, Unanswered)
+			run.stores(4*s, "x", Shutdown)
+		},
+		"guarantee 4: a Reserved server was removed; by an EndMatch for the match before": func(run *script) {
+			m := run.serves(s, noID("a"), "x")
+			run.gameEnds(2*s, m, Reserved)
+			run.callsEndMatch(3*s, m, Unanswered)
+			run.stores(3*s, "x", Shutdown)
+		},
 		"guarantee 4: a match that a caller has was taken back": func(run *script) { run.takesBack(2*s, run.serves(s, withID("a"), "x")) },
 		"guarantee 4: a Reserved server was removed": func(run *script) {
 			run.stores(s, "x", Reserved)

@@ -2,8 +2,8 @@ package judge
 
 import "slices"
 
-// CheckEpisode checks what guarantees 5, 6 and 7 promise for the length of an
-// outage. A run keeps the outage up for as long as a breach is Pending.
+// CheckEpisode checks what guarantees 5, 6 and 7 and the history promise for the length
+// of an outage. A run keeps the outage up for as long as a breach is Pending.
 func CheckEpisode(run *Transcript, e Episode) []Breach {
 	c := &checker{Transcript: run}
 	switch e.Kind {
@@ -12,6 +12,8 @@ func CheckEpisode(run *Transcript, e Episode) []Breach {
 	case Forgotten:
 		c.checkCarriesOn(e, ForgetfulHub, "that a GlobalFleet is Diverged")
 		c.checkUnchanged(e)
+	case WithoutHistory:
+		c.checkAllocates(e, TrueHistory)
 	case WithoutEtcd:
 		c.checkCarriesOn(e, OutlivesEtcd, "that request ids are not durable")
 		if !slices.ContainsFunc(run.Edits, func(edit Edit) bool { return e.covers(edit.Span) }) {
@@ -44,12 +46,18 @@ func (c *checker) checkStandAlone(e Episode) {
 
 // checkCarriesOn wants every hub to allocate, and to say what is amiss.
 func (c *checker) checkCarriesOn(e Episode, guarantee Guarantee, admission string) {
+	c.checkAllocates(e, guarantee)
+	for _, hub := range c.Hubs {
+		if !slices.Contains(e.Admitted, hub) {
+			c.pending(guarantee, hub+" did not say "+admission, e.fact())
+		}
+	}
+}
+
+func (c *checker) checkAllocates(e Episode, guarantee Guarantee) {
 	for _, hub := range c.Hubs {
 		if !c.allocates(hub, e) {
 			c.pending(guarantee, hub+" allocated nothing", e.fact())
-		}
-		if !slices.Contains(e.Admitted, hub) {
-			c.pending(guarantee, hub+" did not say "+admission, e.fact())
 		}
 	}
 }

@@ -29,7 +29,7 @@ func (call Call) fact() Fact {
 		id = "its id"
 	}
 	if call.Outcome == Allocated {
-		result = fmt.Sprintf("%s, the match of %s", call.Match.Server, seconds(call.Match.Began))
+		result = call.Match.String()
 	}
 	return Fact{call.From, fmt.Sprintf("%s asks %s with %s and %s to spare; at %s %s: %s", call.Name, call.Via, id, call.Timeout, seconds(call.To), call.Outcome, result)}
 }
@@ -59,3 +59,31 @@ func (f Fault) fact() Fact {
 }
 
 func (e Episode) fact() Fact { return Fact{e.From, fmt.Sprintf("%s, until %s", e.Kind, seconds(e.To))} }
+
+func (e Ending) fact() Fact {
+	return Fact{e.At, fmt.Sprintf("the run sets out to end %s as %s, with %s", e.Match, e.State, e.End)}
+}
+
+func (call EndCall) fact() Fact {
+	return Fact{call.From, fmt.Sprintf("EndMatch of %s at %s; at %s %s %s", call.Match, call.Via, seconds(call.To), call.Outcome, call.Error)}
+}
+
+func (e Entry) fact() Fact {
+	state := "running"
+	if e.Cause != "" {
+		state = "ended with " + e.End.String()
+	}
+	return Fact{e.Match.Began, fmt.Sprintf("the hub has %s as %s, %s, for the request %q and the joins %q", e.Match, e.ID, state, e.RequestID, e.Joins)}
+}
+
+func (e Event) fact() Fact {
+	return Fact{e.Seen, fmt.Sprintf("the watch at %s is sent that %s", e.Via, e.Entry.fact().Text)}
+}
+
+// facts are the writes that began and ended a match.
+func (m *match) facts() []Fact {
+	if m.after == nil {
+		return []Fact{m.writes[0].fact()}
+	}
+	return []Fact{m.writes[0].fact(), m.after.fact()}
+}

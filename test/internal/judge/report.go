@@ -22,13 +22,19 @@ const (
 	OutlivesEtcd
 	// Converges is the promise behind them all: when the faults stop, the policies hold and every hub sees it.
 	Converges Guarantee = 0
+	// TrueHistory is all that docs/reference/matches.md promises of the history, its watch and EndMatch.
+	TrueHistory Guarantee = -1
 )
 
 func (g Guarantee) String() string {
-	if g == Converges {
+	switch g {
+	case Converges:
 		return "convergence"
+	case TrueHistory:
+		return "the history"
+	default:
+		return fmt.Sprint("guarantee ", int(g))
 	}
-	return fmt.Sprint("guarantee ", int(g))
 }
 
 // Breach is one thing that must not have happened.
@@ -55,6 +61,17 @@ type Report struct {
 	Servers   int
 	TakenBack int
 	Edits     int // that changed something
+
+	// Causes counts the ended matches in the history. For Ambiguous of them, the run had done enough for either of two causes.
+	Causes    map[Cause]int
+	Ambiguous int
+	// Dropped counts the records that agents said they had dropped, and Gaps the gaps of any kind in the watch.
+	Dropped, Gaps int
+	// Resumed counts the times that the watch went on at another replica.
+	Resumed int
+	// EndCalls counts the calls to EndMatch. Late of them were answered, though sent while a later match ran on the server.
+	EndCalls map[EndOutcome]int
+	Late     int
 }
 
 func (c *checker) breach(g Guarantee, what string, evidence ...Fact) {
@@ -113,8 +130,11 @@ func (c *checker) count() {
 // Summary gives the figures of a run.
 func (r Report) Summary() string {
 	return fmt.Sprintf("faults: %s\nallocations: %d, of which %d took a Ready server\nthrough a hub: %s\ncalls: %s\nrepeats of answered ids: %d\n"+
-		"servers: %d, of which %d were taken back\npolicy changes: %d\nexcused: %s\nbreaches: %d",
+		"servers: %d, of which %d were taken back\npolicy changes: %d\n"+
+		"ended matches in the history: %s\nmatches with two possible causes: %d\ndropped records: %d\nthe watch: %d gaps, and resumed at another replica %d times\n"+
+		"calls to EndMatch: %s\nanswered during a later match: %d\nexcused: %s\nbreaches: %d",
 		breakdown(r.Faults, ", "), r.Allocations, r.Opened, breakdown(r.Routed, ", "), breakdown(r.Outcomes, ", "), r.Repeats, r.Servers, r.TakenBack, r.Edits,
+		breakdown(r.Causes, ", "), r.Ambiguous, r.Dropped, r.Gaps, r.Resumed, breakdown(r.EndCalls, ", "), r.Late,
 		breakdown(r.Excused, "\n    "), len(r.Breaches))
 }
 

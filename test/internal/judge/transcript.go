@@ -28,6 +28,7 @@ type Transcript struct {
 	// What was done.
 	Calls    []Call
 	Endings  []Ending
+	EndCalls []EndCall
 	Edits    []Edit
 	Faults   []Fault
 	Episodes []Episode
@@ -36,9 +37,13 @@ type Transcript struct {
 	Versions   []Version
 	Placements []Placement
 
+	// What one watch of the matches was sent, from before the first call.
+	Events []Event
+
 	// Where it came to rest, once every fault was cured.
-	Wanted []Wanted
-	Views  []View
+	Wanted  []Wanted
+	Views   []View
+	History History
 }
 
 // Request is one wish for a server. It leaves its name on any server that it gets.
@@ -60,6 +65,7 @@ type Call struct {
 	Timeout time.Duration
 	Outcome Outcome
 	Match   MatchKey // if Allocated
+	MatchID string   // likewise, as the reply gave it
 	Error   string
 }
 
@@ -92,16 +98,19 @@ type MatchKey struct {
 	Began Moment // by the agent's stamp
 }
 
+func (k MatchKey) String() string { return k.Server.String() + ", the match of " + seconds(k.Began) }
+
 // State is a GameServer's, or Deleted.
 type State string
 
 // The states that the guarantees speak of.
 const (
-	Ready    State = "Ready"
-	Playing  State = "Allocated"
-	Reserved State = "Reserved"
-	Shutdown State = "Shutdown"
-	Deleted  State = "Deleted" // from the moment that its deletion is asked for
+	Ready     State = "Ready"
+	Playing   State = "Allocated"
+	Reserved  State = "Reserved"
+	Shutdown  State = "Shutdown"
+	Unhealthy State = "Unhealthy"
+	Deleted   State = "Deleted" // from the moment that its deletion is asked for
 )
 
 // Version is a server as one write left it.
@@ -120,12 +129,17 @@ type Version struct {
 	Joins    int
 }
 
-// Ending is a game's SDK call that ends its match.
+// Ending is something that the run does to end a match: its game's SDK call, a failure, or an EndMatch.
 type Ending struct {
 	Match MatchKey
-	At    Moment // no later than the call
-	State State  // that it asks for
+	At    Moment // no later than the deed
+	State State  // that it leads to
+	// End is what the history must say, if this is what ends the match.
+	End
 }
+
+// endsAnyMatch reports whether it is a game's Shutdown, which is final even if it was meant for an earlier match.
+func (e Ending) endsAnyMatch() bool { return e.State == Shutdown && e.Cause == Finished }
 
 // Edit is one attempt to change a policy.
 type Edit struct {
@@ -178,6 +192,9 @@ const (
 // Etcd is the component of a fault that strikes all members at once. One alone is Etcd, a dash and a number.
 const Etcd = "etcd"
 
+// Database is the component that holds the history. Its faults excuse nothing.
+const Database = "history"
+
 // The consequences that are only observed, and which a loaded machine can cause unaided.
 const (
 	LostLease FaultKind = "lost lease" // an agent said that it no longer leads
@@ -206,9 +223,10 @@ type EpisodeKind string
 
 // The kinds of episode.
 const (
-	WithoutHubs EpisodeKind = "without hubs"
-	WithoutEtcd EpisodeKind = "without etcd"
-	Forgotten   EpisodeKind = "with hubs that have forgotten"
+	WithoutHubs    EpisodeKind = "without hubs"
+	WithoutEtcd    EpisodeKind = "without etcd"
+	WithoutHistory EpisodeKind = "without the history"
+	Forgotten      EpisodeKind = "with hubs that have forgotten"
 )
 
 // Wanted is the last policy of a fleet.
