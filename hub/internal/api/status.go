@@ -71,6 +71,9 @@ func (s *hubStatus) GetStatus(context.Context, *hubv1.GetStatusRequest) (*hubv1.
 
 func addHistory(reply *hubv1.HubStatus, status history.Status) {
 	reply.History, reply.HistorySizeBytes, reply.HistoryMaxBytes = string(status.State), status.Bytes, status.MaxBytes
+	if !status.Oldest.IsZero() {
+		reply.HistorySince = timestamppb.New(status.Oldest)
+	}
 	switch status.State {
 	case history.Up:
 	case history.Off:

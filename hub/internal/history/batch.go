@@ -19,14 +19,16 @@ const (
 // ref names a row. Its cluster is the one that sent the record, so no cluster can reach another's rows.
 type ref struct{ cluster, id string }
 
-// The rows, as a batch sees them.
+// The rows, as a batch sees them. A match's first is the sequence number at which its cluster first reported it.
 type (
 	runningRow struct {
+		first  int64
 		record []byte
 		match  *hubv1.Match // nil in a stored row, since it is seldom needed
 	}
 	endedRow struct {
 		place
+		first  int64
 		record []byte
 		match  *hubv1.Match
 	}
@@ -108,30 +110,30 @@ func (b *batch) announce(kind string, r ref, dropped int64) (seq int64) {
 
 func (b *batch) addStart(it item, m *hubv1.Match) {
 	if r := (ref{it.cluster, m.GetId()}); b.running.get(r) == nil && b.ended.get(r) == nil {
-		b.running.changed[r] = &runningRow{record: it.encoded, match: m}
-		b.announce(startedEvent, r, 0)
+		b.running.changed[r] = &runningRow{first: b.announce(startedEvent, r, 0), record: it.encoded, match: m}
 	}
 }
 
 func (b *batch) addEnd(it item, m *hubv1.Match, news *Stored) {
 	r := ref{it.cluster, m.GetId()}
-	switch first := b.ended.get(r); {
-	case first != nil:
-		if m = amendedMatch(first.match, m); m != nil {
-			b.putEnd(b.ownRecord(it.cluster, m), b.announce(endedEvent, r, 0))
+	switch running, over := b.running.get(r), b.ended.get(r); {
+	case over != nil:
+		if m = amendedMatch(over.match, m); m != nil {
+			b.putEnd(b.ownRecord(it.cluster, m), over.first, b.announce(endedEvent, r, 0))
 		}
 		return
-	case b.running.get(r) != nil:
+	case running != nil:
 		b.running.changed[r] = nil
-		b.putEnd(it, b.announce(endedEvent, r, 0))
+		b.putEnd(it, running.first, b.announce(endedEvent, r, 0))
 	case it.restoredSeq != 0: // it is no news to a watch
-		b.putEnd(it, b.seqFor(it))
+		seq := b.seqFor(it)
+		b.putEnd(it, seq, seq)
 	case b.isExpired(it.cluster, m.GetEndedAt()):
 		news.Expired++
 		return
 	default:
-		b.announce(startedEvent, r, 0)
-		b.putEnd(it, b.announce(endedEvent, r, 0))
+		first := b.announce(startedEvent, r, 0)
+		b.putEnd(it, first, b.announce(endedEvent, r, 0))
 	}
 	news.Ended = append(news.Ended, m)
 }
@@ -143,10 +145,10 @@ func (b *batch) ownRecord(cluster string, m *hubv1.Match) item {
 	return it
 }
 
-func (b *batch) putEnd(it item, seq int64) {
+func (b *batch) putEnd(it item, first, seq int64) {
 	m := it.record.GetMatch()
 	r, at := ref{it.cluster, m.GetId()}, placeOf(m.GetEndedAt(), seq)
-	b.ended.changed[r] = &endedRow{place: at, record: it.encoded, match: m}
+	b.ended.changed[r] = &endedRow{place: at, first: first, record: it.encoded, match: m}
 	if failure := failureOf(m); failure != nil {
 		b.failures.changed[r] = &failureRow{place: at, failure: failure}
 	}

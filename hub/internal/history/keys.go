@@ -167,7 +167,6 @@ func index(ctx context.Context, t tx, matches []indexed, onConflict string) erro
 	return saveSpans(ctx, t, slices.Compact(changed))
 }
 
-// unindex takes one match, or all that lie between two sequence numbers.
 func unindex(ctx context.Context, t tx, matches []indexed) error {
 	all, err := loadSpans(ctx, t, matches)
 	if err != nil {
@@ -181,19 +180,30 @@ func unindex(ctx context.Context, t tx, matches []indexed) error {
 		}
 	}
 	for in, matches := range bySpan {
-		var keys []int32
-		first, last := matches[0].seq, matches[0].seq
-		for _, m := range matches {
-			keys, first, last = append(keys, m.keys...), min(first, m.seq), max(last, m.seq)
-		}
-		slices.Sort(keys)
-		for part := range slices.Chunk(slices.Compact(keys), maxArguments) {
-			err := t.exec(ctx, "DELETE FROM match_keys WHERE hash IN "+marks(len(part))+" AND span = ? AND ended_at BETWEEN ? AND ? AND seq BETWEEN ? AND ?",
-				arguments(part, in.since, matches[0].at, matches[len(matches)-1].at, first, last)...)
-			if err != nil {
+		for part := range slices.Chunk(matches, trimRows) {
+			if err := deleteKeys(ctx, t, in.since, part); err != nil {
 				return err
 			}
 		}
 	}
 	return saveSpans(ctx, t, slices.Collect(maps.Keys(bySpan)))
+}
+
+// deleteKeys takes matches of one span, in the order of their ends.
+func deleteKeys(ctx context.Context, t tx, span int64, matches []indexed) error {
+	var keys []int32
+	var seqs []int64
+	for _, m := range matches {
+		keys, seqs = append(keys, m.keys...), append(seqs, m.seq)
+	}
+	slices.Sort(keys)
+	for part := range slices.Chunk(slices.Compact(keys), maxArguments) {
+		// The sum keeps the database from probing for every pair of a hash and a sequence number.
+		err := t.exec(ctx, "DELETE FROM match_keys WHERE hash IN "+marks(len(part))+" AND seq + 0 IN "+marks(len(seqs))+" AND span = ? AND ended_at BETWEEN ? AND ?",
+			arguments(part, arguments(seqs, span, matches[0].at, matches[len(matches)-1].at)...)...)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

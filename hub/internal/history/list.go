@@ -16,13 +16,12 @@ const (
 	maxSpans = 2000
 )
 
-// Get returns a match, running or ended. If two clusters have reported one id, an end wins, and then the first stored.
+// Get returns a match, running or ended. If two clusters have reported one id, it is that of the first.
 func (h *History) Get(ctx context.Context, id string) (*hubv1.Match, error) {
 	var record []byte
 	err := h.read(ctx, func(ctx context.Context, t tx) error {
-		return t.first(ctx, `SELECT coalesce(
-			(SELECT record FROM matches WHERE id = ? ORDER BY seq + 0 LIMIT 1),
-			(SELECT record FROM running_matches WHERE id = ? LIMIT 1))`, []any{plain(id), plain(id)}, &record)
+		return t.first(ctx, `SELECT first_seq, record FROM matches WHERE id = ?
+			UNION ALL SELECT first_seq, record FROM running_matches WHERE id = ? ORDER BY first_seq LIMIT 1`, []any{plain(id), plain(id)}, new(int64), &record)
 	})
 	switch {
 	case err != nil:

@@ -69,14 +69,14 @@ func (b *batch) load(ctx context.Context, t tx, items []item) error {
 		number int64
 		record []byte
 	)
-	err := eachWith(ctx, t, "SELECT cluster, id, record FROM running_matches WHERE id IN", matches, []any{&r.cluster, &r.id, &record},
-		func() { b.running.stored[r] = &runningRow{record: record} })
+	err := eachWith(ctx, t, "SELECT cluster, id, first_seq, record FROM running_matches WHERE id IN", matches, []any{&r.cluster, &r.id, &number, &record},
+		func() { b.running.stored[r] = &runningRow{first: number, record: record} })
 	if err != nil {
 		return err
 	}
-	err = eachWith(ctx, t, "SELECT cluster, id, ended_at, seq, record FROM matches WHERE id IN", matches,
-		[]any{&r.cluster, &r.id, &p.at, &p.seq, &record}, func() {
-			b.ended.stored[r] = &endedRow{place: p, match: decodeMatch(r.id, record)}
+	err = eachWith(ctx, t, "SELECT cluster, id, ended_at, seq, first_seq, record FROM matches WHERE id IN", matches,
+		[]any{&r.cluster, &r.id, &p.at, &p.seq, &number, &record}, func() {
+			b.ended.stored[r] = &endedRow{place: p, first: number, match: decodeMatch(r.id, record)}
 			failures = append(failures, r.id)
 		})
 	if err != nil {
@@ -142,41 +142,42 @@ func (b *batch) saveRunning(ctx context.Context, t tx) error {
 	for r, row := range b.running.changed {
 		if row != nil {
 			m := row.match
-			started = append(append(started, r.cluster, r.id), serverValues(m, plain(m.GetRequestId()), nanos(m.GetStartedAt()), row.record)...)
+			started = append(append(started, r.cluster, r.id), serverValues(m, plain(m.GetRequestId()), row.first, nanos(m.GetStartedAt()), row.record)...)
 		} else if b.running.stored[r] != nil {
 			over[r.cluster] = append(over[r.cluster], r.id)
 		}
 	}
 	for cluster, ids := range over {
 		for part := range slices.Chunk(ids, maxArguments) {
-			if err := t.exec(ctx, "DELETE FROM running_matches WHERE id IN "+marks(len(part))+" AND cluster = ?", arguments(part, cluster)...); err != nil {
+			// The concatenation keeps it from reading all of the cluster's rows.
+			if err := t.exec(ctx, "DELETE FROM running_matches WHERE id IN "+marks(len(part))+" AND cluster || '' = ?", arguments(part, cluster)...); err != nil {
 				return err
 			}
 		}
 	}
-	return t.insert(ctx, "running_matches", "cluster, id, "+serverColumns+", request_id, started_at, record", started, "")
+	return t.insert(ctx, "running_matches", "cluster, id, "+serverColumns+", request_id, first_seq, started_at, record", started, "")
 }
 
 func (b *batch) saveEnded(ctx context.Context, t tx) error {
-	for r := range b.ended.changed {
+	var amended, added []indexed
+	for r, row := range b.ended.changed {
+		added = append(added, indexOf(row))
 		if old := b.ended.stored[r]; old != nil {
-			if err := unindex(ctx, t, []indexed{indexOf(old)}); err != nil {
-				return err
-			}
+			amended = append(amended, indexOf(old))
 		}
 	}
-	err := replace(ctx, t, "matches", serverColumns+", request_id, started_at, ended_at, cause, exit_code, record", b.ended,
+	if err := unindex(ctx, t, amended); err != nil {
+		return err
+	}
+	err := replace(ctx, t, "matches", serverColumns+", request_id, first_seq, started_at, ended_at, cause, exit_code, record", b.ended,
 		func(row *endedRow) int64 { return row.seq },
 		func(row *endedRow) []any {
 			m := row.match
-			return serverValues(m, plain(m.GetRequestId()), nanos(m.GetStartedAt()), row.at, m.GetEnd().GetCause().String(), exitCode(m.GetEnd()), row.record)
+			return serverValues(m, plain(m.GetRequestId()), row.first, nanos(m.GetStartedAt()), row.at,
+				m.GetEnd().GetCause().String(), exitCode(m.GetEnd()), row.record)
 		})
 	if err != nil {
 		return err
-	}
-	var added []indexed
-	for _, row := range b.ended.changed {
-		added = append(added, indexOf(row))
 	}
 	var onConflict string
 	if len(b.taken) > 0 { // a restored match meets its old keys if it was deleted by hand

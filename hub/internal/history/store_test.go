@@ -93,6 +93,10 @@ func TestNoClusterChangesAnothersRows(t *testing.T) {
 		r.store("us", ended(1, hubv1.End_FINISHED))
 		same(t, "running in eu", must(r.Running(t.Context(), "eu", "")), []string{idOf(1)})
 		same(t, "running in us", must(r.Running(t.Context(), "us", "")), nil)
+		same(t, "match 1, which us claims to have ended", r.get(1), in("eu", started(1)))
+		r.store("eu", ended(1, hubv1.End_CRASHED), ended(2, hubv1.End_FINISHED))
+		same(t, "both, once eu has ended them", []*hubv1.Match{r.get(1), r.get(2)},
+			[]*hubv1.Match{in("eu", ended(1, hubv1.End_CRASHED)), in("eu", ended(2, hubv1.End_FINISHED))})
 	})
 }
 
@@ -207,6 +211,7 @@ func TestRetentionGoesByTheHubsClockAndForgetsNothingTwice(t *testing.T) {
 		same(t, "failures", r.count("failures"), 2)
 		same(t, "keys without a match", r.count("match_keys WHERE seq NOT IN (SELECT seq FROM matches)"), 0)
 		same(t, "spans", r.count("spans"), 2)
+		eventually(t, "the status says how far it reaches back", func() bool { return r.Status().Oldest.After(epoch.Add(20 * day)) })
 		rest := []string{"RUNNING s4", "ENDED s4 CRASHED", "RUNNING s5", "ENDED s5 CRASHED"}
 		same(t, "a watch from the last trimmed event", r.story(&caughtUp), rest)
 		same(t, "a watch from before it", r.story(&old), append([]string{"gap  0"}, rest...))

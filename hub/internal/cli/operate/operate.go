@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
 	"github.com/regatta-dev/regatta/internal/cli"
@@ -69,11 +70,13 @@ func hubStatusTable(t *cli.Table, status *hubv1.HubStatus) {
 		}
 		return humanize.IBytes(uint64(bytes))
 	}
-	emptied := "-"
-	if at := status.GetEtcdEmptied(); at != nil {
-		emptied = at.AsTime().Local().Format(time.DateTime)
+	when := func(at *timestamppb.Timestamp) string {
+		if at == nil {
+			return "-"
+		}
+		return at.AsTime().Local().Format(time.DateTime)
 	}
-	t.Row("ETCD", "SIZE", "QUOTA", "CAME BACK EMPTY", "HISTORY", "HISTORY SIZE", "HISTORY CAP")
-	t.Row(status.GetEtcd(), size(status.GetEtcdSizeBytes()), size(status.GetEtcdQuotaBytes()), emptied,
-		cmp.Or(status.GetHistory(), "-"), size(status.GetHistorySizeBytes()), size(status.GetHistoryMaxBytes()))
+	t.Row("ETCD", "SIZE", "QUOTA", "CAME BACK EMPTY", "HISTORY", "HISTORY SIZE", "HISTORY CAP", "HISTORY SINCE")
+	t.Row(status.GetEtcd(), size(status.GetEtcdSizeBytes()), size(status.GetEtcdQuotaBytes()), when(status.GetEtcdEmptied()),
+		cmp.Or(status.GetHistory(), "-"), size(status.GetHistorySizeBytes()), size(status.GetHistoryMaxBytes()), when(status.GetHistorySince()))
 }

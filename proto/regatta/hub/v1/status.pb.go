@@ -77,8 +77,10 @@ type HubStatus struct {
 	// Its size, and the size at which its oldest records make way.
 	HistorySizeBytes int64 `protobuf:"varint,7,opt,name=history_size_bytes,json=historySizeBytes,proto3" json:"history_size_bytes,omitempty"`
 	HistoryMaxBytes  int64 `protobuf:"varint,8,opt,name=history_max_bytes,json=historyMaxBytes,proto3" json:"history_max_bytes,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// When its oldest ended match was stored. Unset if it has none.
+	HistorySince  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=history_since,json=historySince,proto3" json:"history_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HubStatus) Reset() {
@@ -167,12 +169,19 @@ func (x *HubStatus) GetHistoryMaxBytes() int64 {
 	return 0
 }
 
+func (x *HubStatus) GetHistorySince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.HistorySince
+	}
+	return nil
+}
+
 var File_regatta_hub_v1_status_proto protoreflect.FileDescriptor
 
 const file_regatta_hub_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"\x1bregatta/hub/v1/status.proto\x12\x0eregatta.hub.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xc0\x02\n" +
+	"\x10GetStatusRequest\"\x81\x03\n" +
 	"\tHubStatus\x12\x12\n" +
 	"\x04etcd\x18\x01 \x01(\tR\x04etcd\x12&\n" +
 	"\x0fetcd_size_bytes\x18\x02 \x01(\x03R\retcdSizeBytes\x12(\n" +
@@ -181,7 +190,8 @@ const file_regatta_hub_v1_status_proto_rawDesc = "" +
 	"\bproblems\x18\x05 \x03(\tR\bproblems\x12\x18\n" +
 	"\ahistory\x18\x06 \x01(\tR\ahistory\x12,\n" +
 	"\x12history_size_bytes\x18\a \x01(\x03R\x10historySizeBytes\x12*\n" +
-	"\x11history_max_bytes\x18\b \x01(\x03R\x0fhistoryMaxBytes2R\n" +
+	"\x11history_max_bytes\x18\b \x01(\x03R\x0fhistoryMaxBytes\x12?\n" +
+	"\rhistory_since\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\fhistorySince2R\n" +
 	"\x06Status\x12H\n" +
 	"\tGetStatus\x12 .regatta.hub.v1.GetStatusRequest\x1a\x19.regatta.hub.v1.HubStatusB;Z9github.com/regatta-dev/regatta/proto/regatta/hub/v1;hubv1b\x06proto3"
 
@@ -205,13 +215,14 @@ var file_regatta_hub_v1_status_proto_goTypes = []any{
 }
 var file_regatta_hub_v1_status_proto_depIdxs = []int32{
 	2, // 0: regatta.hub.v1.HubStatus.etcd_emptied:type_name -> google.protobuf.Timestamp
-	0, // 1: regatta.hub.v1.Status.GetStatus:input_type -> regatta.hub.v1.GetStatusRequest
-	1, // 2: regatta.hub.v1.Status.GetStatus:output_type -> regatta.hub.v1.HubStatus
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 1: regatta.hub.v1.HubStatus.history_since:type_name -> google.protobuf.Timestamp
+	0, // 2: regatta.hub.v1.Status.GetStatus:input_type -> regatta.hub.v1.GetStatusRequest
+	1, // 3: regatta.hub.v1.Status.GetStatus:output_type -> regatta.hub.v1.HubStatus
+	3, // [3:4] is the sub-list for method output_type
+	2, // [2:3] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_regatta_hub_v1_status_proto_init() }

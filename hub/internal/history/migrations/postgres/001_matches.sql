@@ -14,6 +14,7 @@ CREATE TABLE running_matches (
     game_server_name TEXT NOT NULL,
     node_name        TEXT NOT NULL,
     request_id       TEXT NOT NULL,
+    first_seq        BIGINT NOT NULL,
     started_at       BIGINT NOT NULL,
     record           BYTEA NOT NULL,
     PRIMARY KEY (cluster, id)
@@ -31,6 +32,7 @@ CREATE TABLE matches (
     game_server_name TEXT NOT NULL,
     node_name        TEXT NOT NULL,
     request_id       TEXT NOT NULL,
+    first_seq        BIGINT NOT NULL,
     started_at       BIGINT NOT NULL,
     ended_at         BIGINT NOT NULL,
     cause            TEXT NOT NULL,
