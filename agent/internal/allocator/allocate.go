@@ -19,6 +19,7 @@ const workTimeout = 30 * time.Second
 type call struct {
 	alloc.Request
 	digest    string
+	record    matchlog.Encoded
 	change    change
 	waitUntil time.Time
 }
@@ -54,6 +55,7 @@ func (a *Allocator) Allocate(ctx context.Context, r alloc.Request) (allocationv1
 		return statusOf(nil, alloc.ReasonOverloaded.Err())
 	}
 	defer release()
+	c.record = c.forRecord().Encode()
 
 	ctx, cancel := context.WithTimeout(ctx, workTimeout+r.Wait+alloc.MaxConfirmTries*r.ConfirmWithin)
 	defer cancel()

@@ -58,7 +58,7 @@ func (b *batch) add(j *job) {
 	after, skips := j.change.apply(b.latest, b.at)
 	entry := ledger.Entry{Role: ledger.RoleJoined, Key: j.key, Digest: j.digest, At: b.at, CallersID: j.Key().FromCaller()}
 	if j.opens() {
-		matchlog.Begin(after, j.forRecord())
+		j.record.Begin(after)
 		entry.Role = ledger.RoleOpened
 		b.ledger.Close()
 		b.ledger.ReplyHeld = j.holdsReply()
@@ -66,7 +66,7 @@ func (b *batch) add(j *job) {
 			b.ledger.ConfirmBy = b.at.Add(limit)
 		}
 	} else {
-		matchlog.Join(after, j.forRecord(), b.at)
+		j.record.Join(after, b.at)
 		b.ledger.Shared = true
 		b.ledger.Unseal()
 	}

@@ -179,6 +179,8 @@ func TestAMatchIsTimedFromItsStart(t *testing.T) {
 		"on a development server":      {playing(limit("1h"), development, noPod), over},
 		"a reservation is no match":    {playing(limit("1h"), stateSet(reserved)), outcome{State: reserved}},
 		"one begun by hand starts now": {server(allocated, limit("1m")), outcome{State: allocated, Recheck: time.Minute}},
+		"even if it bears an old time": {server(allocated, limit("1m"), annotated(agonesv1.AnnotationAllocatedAt, "2029-01-01T00:00:00Z")), outcome{State: allocated, Recheck: time.Minute}},
+		"or Agones's":                  {server(allocated, limit("1m"), allocatedAgo(time.Hour)), outcome{State: allocated, Recheck: time.Minute}},
 	})
 }
 
@@ -231,5 +233,12 @@ func TestTheGameKeepsItsLastWordsUnlessItsTemplateSaysOtherwise(t *testing.T) {
 		if got := pod.Spec.Containers[0].TerminationMessagePolicy; got != want {
 			t.Errorf("the policy %q became %q, want %q", given, got, want)
 		}
+	}
+}
+
+func TestAFailureInARushNamesItsNode(t *testing.T) {
+	gs := decide(server(starting, noAddress, boundFor(0), inRush, gameExited(1))).want
+	if got := matchlog.Failure(gs).GetNodeName(); got != "node-1" {
+		t.Errorf("the failure is on node %q", got)
 	}
 }

@@ -184,7 +184,7 @@ type notes struct {
 	boundAt time.Time
 	// outdatedAt is when the node's addresses began to differ from the server's; zero while they agree.
 	outdatedAt time.Time
-	// missedAt is when the Pod was first found to be gone.
+	// missedAt is when the API server said that the Pod is gone, if a witness was then awaited.
 	missedAt time.Time
 	// portMoves counts the times that the server was given other ports.
 	portMoves int

@@ -184,6 +184,9 @@ func (p *plan) runElsewhere(s snapshot) {
 
 func (p *plan) runInPod(s snapshot) {
 	if end, ok := p.findEnd(s); ok {
+		if s.pod != nil { // in a rush, a game can fail before its node is stored
+			p.want.Status.NodeName = cmp.Or(p.want.Status.NodeName, s.pod.Spec.NodeName)
+		}
 		p.end(end, s.now)
 		return
 	}

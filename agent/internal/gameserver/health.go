@@ -237,7 +237,7 @@ func (p *plan) overtimeEnd(s snapshot) (end, bool) {
 	if limit <= 0 {
 		return end{}, false
 	}
-	if startedAt, running := matchlog.StartedAt(p.want); !running || !p.due(startedAt.Add(limit), s.now) {
+	if from, running := matchlog.TimedFrom(p.want); !running || !p.due(from.Add(limit), s.now) {
 		return end{}, false
 	}
 	why := agonesv1.Reason{Cause: agonesv1.CauseMatchTimedOut, Detail: "the match outlasted its limit of " + limit.String()}

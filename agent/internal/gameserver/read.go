@@ -36,7 +36,7 @@ func (r *reconciler) read(ctx context.Context, gs *agonesv1.GameServer) (snapsho
 	}
 	// The cache may lag a new Pod. Only the API server's word fails a server or lets one go,
 	// and a Pod's leaving the cache after it was deleted is that word.
-	if s.pod == nil && notes.stoppedPod == "" && (gs.DeletionTimestamp != nil || gs.Live() && s.expectsPod()) {
+	if s.pod == nil && notes.stoppedPod == "" && notes.missedAt.IsZero() && (gs.DeletionTimestamp != nil || gs.Live() && s.expectsPod()) {
 		if s.pod, err = r.podOf(ctx, r.live, gs); err != nil {
 			return s, err
 		}
@@ -69,6 +69,9 @@ func (r *reconciler) awaitsWitness(s snapshot) bool {
 		return false
 	}
 	notes := r.notesOn(s.server)
+	if notes.boundAt.IsZero() && !notes.podCreated {
+		return false // the Pod went before this process led, and left its witness then, if ever
+	}
 	notes.missedAt = cmp.Or(notes.missedAt, s.now)
 	return s.now.Sub(notes.missedAt) < witnessTimeout
 }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
+	"github.com/regatta-dev/regatta/agent/internal/matchlog"
 	"github.com/regatta-dev/regatta/agent/internal/ports"
 )
 
@@ -41,7 +42,7 @@ func (r *reconciler) carryOut(ctx context.Context, s snapshot, p plan) (recheckA
 		err = r.stopPod(ctx, s)
 	case stepDeleteServer:
 		if err = r.Store.Delete(ctx, s.server); err == nil {
-			r.Events.Normal(s.server, string(agonesv1.StateShutdown), "Deletion started")
+			r.Events.Normal(s.server, string(agonesv1.StateShutdown), matchlog.Explain("Deletion started", s.server))
 		}
 	}
 	p.due(retryAt, s.now)

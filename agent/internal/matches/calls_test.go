@@ -39,7 +39,7 @@ func TestWhatALookupFinds(t *testing.T) {
 		time.Sleep(time.Second)
 		secondAt := timestamppb.Now()
 		w.allocate("gs-1", "second")
-		w.Edit("gs-1", func(gs *agonesv1.GameServer) { matchlog.Join(gs, request("seat", "cy"), time.Now()) })
+		w.Edit("gs-1", func(gs *agonesv1.GameServer) { request("seat", "cy").Encode().Join(gs, time.Now()) })
 		w.Edit("gs-1", func(gs *agonesv1.GameServer) {
 			gs.Labels["mode"] = "ranked"
 			gs.Status.Lists[match.PlayerList] = agonesv1.ListStatus{Capacity: 9, Values: []string{"bob"}}

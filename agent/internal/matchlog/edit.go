@@ -32,16 +32,41 @@ type End struct {
 	LogTail  string
 }
 
-// Begin records the match of a server that has just been marked Allocated.
-// The server must have been mended before that.
-func Begin(gs *agonesv1.GameServer, r Request) {
-	at := gs.Annotations[agonesv1.AnnotationAllocatedAt]
-	start := r.stored(at, maxStartBytes)
+// Encoded is a request that is ready to be stored. Encoding is the dear part of recording
+// it, so an allocator does that once, before it takes its lock.
+type Encoded struct {
+	// start and join are what follows the time in a storedRequest. There is no join for a request
+	// that has nothing to be found by.
+	start, join string
+}
+
+// Encode prepares a request both to begin a match and to join one.
+func (r Request) Encode() Encoded {
+	afterTime := func(stored storedRequest) string {
+		stored.At = "-"
+		return strings.TrimPrefix(encode(stored), beforeTime+stored.At)
+	}
+	whole := r.stored()
+	start := whole.within(new(budget(maxStartBytes)))
 	if r.Origin != hubv1.Match_ORIGIN_UNSPECIFIED {
 		start.Origin = r.Origin.String()
 	}
+	encoded := Encoded{start: afterTime(start)}
+	if r.ID != "" || len(r.Players) > 0 {
+		encoded.join = afterTime(whole.within(new(budget(maxJoinsBytes / 2))))
+	}
+	return encoded
+}
+
+// Begin is Encoded.Begin for a caller that holds no lock.
+func Begin(gs *agonesv1.GameServer, r Request) { r.Encode().Begin(gs) }
+
+// Begin records the match of a server that has just been marked Allocated.
+// The server must have been mended before that.
+func (r Encoded) Begin(gs *agonesv1.GameServer) {
+	at := gs.Annotations[agonesv1.AnnotationAllocatedAt]
 	set(gs, agonesv1.AnnotationMatchID, idOf(gs, at))
-	set(gs, agonesv1.AnnotationMatchStart, encode(start))
+	set(gs, agonesv1.AnnotationMatchStart, beforeTime+at+r.start)
 	delete(gs.Annotations, agonesv1.AnnotationMatchJoins)
 }
 
@@ -50,11 +75,11 @@ const droppedJoins = `{"truncated":true}` + "\n"
 
 // Join records a re-allocation of a mended server, if the request has anything to be found by.
 // It decodes nothing, because a lobby may be joined thousands of times a second.
-func Join(gs *agonesv1.GameServer, r Request, now time.Time) {
-	if r.ID == "" && len(r.Players) == 0 {
+func (r Encoded) Join(gs *agonesv1.GameServer, now time.Time) {
+	if r.join == "" {
 		return
 	}
-	joins, line := gs.Annotations[agonesv1.AnnotationMatchJoins], encode(r.stored(formatTime(now), maxJoinsBytes/2))+"\n"
+	joins, line := gs.Annotations[agonesv1.AnnotationMatchJoins], beforeTime+formatTime(now)+r.join+"\n"
 	var mark string
 	for joins != "" && len(mark)+len(joins)+len(line) > maxJoinsBytes {
 		_, joins, _ = strings.Cut(joins, "\n")
@@ -124,13 +149,14 @@ func closeMatch(gs *agonesv1.GameServer, at string, end End, now time.Time, next
 
 // recentEnds returns the lines to keep before that of a match which ends now.
 func recentEnds(gs *agonesv1.GameServer, now time.Time) (lines []string) {
-	room := budget(maxEarlierEndsBytes)
+	size := 0
 	for _, m := range slices.Backward(endedMatches(gs)) {
 		endedAt, _ := parseTime(m.End.At)
-		// One that ended in this same write has yet to be seen by anyone.
-		wanted := !endedAt.Before(now) || now.Sub(endedAt) < keepEndsFor && len(lines)+1 < maxEnds
 		line := encode(m)
-		if !wanted || !room.spend(len(line)) {
+		size += len(line)
+		unseen := !endedAt.Before(now) && size <= maxUnseenEndsBytes // it ended in this same write
+		recent := now.Sub(endedAt) < keepEndsFor && len(lines)+1 < maxEnds && size <= maxRecentEndsBytes
+		if !unseen && !recent {
 			break
 		}
 		lines = append(lines, line)
@@ -146,8 +172,8 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-func (r Request) stored(at string, room budget) storedRequest {
-	stored := storedRequest{At: at, ID: r.ID}
+func (r Request) stored() storedRequest {
+	stored := storedRequest{ID: r.ID}
 	for _, player := range r.Players {
 		p := storedPlayer{ID: player.ID, Latencies: make(map[string]metav1.Duration, len(player.Latencies))}
 		for region, latency := range player.Latencies {
@@ -155,7 +181,7 @@ func (r Request) stored(at string, room budget) storedRequest {
 		}
 		stored.Players = append(stored.Players, p)
 	}
-	return stored.within(&room)
+	return stored
 }
 
 func (e End) stored(at time.Time) storedEnd {

@@ -74,3 +74,13 @@ func TestTheStoredFormAndHowItIsRead(t *testing.T) {
 		t.Errorf("Failure() (-want +got):\n%s", diff)
 	}
 }
+
+func TestTheStoredFormOfAMatchThatWasFoundRunning(t *testing.T) {
+	gs := readyServer()
+	gs.MarkAllocated(t0)
+	Mend(gs, ByHand, t0.Add(time.Hour))
+	const want = `{"at":"2030-01-01T12:00:00.5Z","found":"2030-01-01T13:00:00.5Z"}`
+	if got := gs.Annotations[agonesv1.AnnotationMatchStart]; got != want || RunningID(gs) != goldenID {
+		t.Errorf("match %s is stored as %s, want %s as %s", RunningID(gs), got, goldenID, want)
+	}
+}

@@ -29,9 +29,10 @@ const (
 
 // A server keeps its last ended match, and earlier ones for as long as a new leader may need them.
 const (
-	keepEndsFor         = 10 * time.Second
-	maxEnds             = 8
-	maxEarlierEndsBytes = 64 << 10
+	keepEndsFor        = 10 * time.Second
+	maxEnds            = 8
+	maxRecentEndsBytes = 8 << 10
+	maxUnseenEndsBytes = 64 << 10
 )
 
 // itemBytes is about what it takes to encode an item, beside its text.

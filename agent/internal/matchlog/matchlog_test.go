@@ -40,7 +40,7 @@ func allocate(gs *agonesv1.GameServer, r Request, now time.Time) {
 	Mend(gs, ByHand, now)
 	joins := gs.Status.State == agonesv1.StateAllocated
 	if gs.MarkAllocated(now); joins {
-		Join(gs, r, now)
+		r.Encode().Join(gs, now)
 	} else {
 		Begin(gs, r)
 	}
@@ -133,6 +133,10 @@ func TestADeletionEndsTheMatchWithNoWrite(t *testing.T) {
 	}
 	if got := Removed(gs, t0); len(got) != 1 || len(Removed(deleted, t0)) != 0 {
 		t.Errorf("a server that went unannounced ended %v, or one that was announced ended a match twice", got)
+	}
+	gs.Finalizers = []string{agonesv1.Finalizer}
+	if got := Removed(gs, t0); len(got) != 1 || got[0].GetEnd().GetCause() != hubv1.End_UNKNOWN {
+		t.Errorf("a server whose last versions were missed ended %v", got)
 	}
 }
 
@@ -264,14 +268,20 @@ func TestAnEventNamesTheCauseAfterItsOwnWords(t *testing.T) {
 
 func BenchmarkAllocation(b *testing.B) {
 	request := Request{Origin: hubv1.Match_HUB, ID: "3f2b8c1e-7d1e-4f7a-9c55-2f0e8a1b6d44"}
+	encoded := request.Encode()
+	b.Run("encode", func(b *testing.B) {
+		for b.Loop() {
+			request.Encode()
+		}
+	})
 	b.Run("begin", func(b *testing.B) {
 		for gs := inMatch(); b.Loop(); {
-			Begin(gs, request)
+			encoded.Begin(gs)
 		}
 	})
 	b.Run("join", func(b *testing.B) {
 		for gs := inMatch(); b.Loop(); {
-			Join(gs, request, t0)
+			encoded.Join(gs, t0)
 		}
 	})
 }

@@ -65,7 +65,8 @@ func Mend(gs *agonesv1.GameServer, author Author, now time.Time) {
 			at = unrecordedStart(gs, now)
 		}
 		set(gs, agonesv1.AnnotationAllocatedAt, at)
-		Begin(gs, Request{})
+		set(gs, agonesv1.AnnotationMatchID, idOf(gs, at))
+		set(gs, agonesv1.AnnotationMatchStart, encode(storedRequest{At: at, Found: formatTime(now)}))
 	}
 }
 

@@ -3,6 +3,7 @@ package matchlog
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -44,6 +45,19 @@ func StartedAt(gs *agonesv1.GameServer) (time.Time, bool) {
 	return time.Time{}, false
 }
 
+// TimedFrom returns when the time limit of a running match starts. One that was found with no
+// record may bear an earlier match's time, and so is timed from when it was found.
+func TimedFrom(gs *agonesv1.GameServer) (time.Time, bool) {
+	startedAt, running := StartedAt(gs)
+	_, rest, _ := strings.Cut(strings.TrimPrefix(gs.Annotations[agonesv1.AnnotationMatchStart], beforeTime), `"`)
+	if rest, ok := strings.CutPrefix(rest, `,"found":"`); ok {
+		text, _, _ := strings.Cut(rest, `"`)
+		foundAt, _ := parseTime(text)
+		return later(startedAt, foundAt), running
+	}
+	return startedAt, running
+}
+
 // Running returns the server's running match, or nil. A match whose start was written by
 // hand is none until it has been mended. One whose end was is then neither running nor ended.
 func Running(gs *agonesv1.GameServer) *hubv1.Match {
@@ -75,10 +89,13 @@ func NewlyEnded(old, latest *agonesv1.GameServer) (matches []*hubv1.Match) {
 }
 
 // Removed returns the matches that end because a server has gone without being seen
-// with a deletion time, as one does that has no finalizer. It takes its last version.
+// with a deletion time. It takes the last version that was seen.
 func Removed(last *agonesv1.GameServer, now time.Time) []*hubv1.Match {
 	if last.DeletionTimestamp != nil {
 		return nil
+	}
+	if slices.Contains(last.Finalizers, agonesv1.Finalizer) { // so there were later versions, with the true end
+		return NewlyEnded(last, stopped(last, End{Cause: hubv1.End_UNKNOWN, Message: "the server went while the agent was not watching"}, now))
 	}
 	return NewlyEnded(last, deleted(last, now))
 }
@@ -124,9 +141,14 @@ func settled(gs *agonesv1.GameServer) *agonesv1.GameServer {
 }
 
 func deleted(gs *agonesv1.GameServer, at time.Time) *agonesv1.GameServer {
+	return stopped(gs, End{Cause: hubv1.End_OPERATOR, Message: "the server was deleted"}, at)
+}
+
+// stopped returns a copy of a server that has ended.
+func stopped(gs *agonesv1.GameServer, end End, at time.Time) *agonesv1.GameServer {
 	after := *gs
 	after.Annotations, after.DeletionTimestamp = maps.Clone(gs.Annotations), nil
-	Stop(&after, End{Cause: hubv1.End_OPERATOR, Message: "the server was deleted"}, at)
+	Stop(&after, end, at)
 	after.MarkShutdown()
 	return &after
 }

@@ -27,7 +27,9 @@ import (
 type storedRequest struct {
 	// At comes first, so that begins can find it without decoding. In a start it is the text
 	// of AnnotationAllocatedAt. A join without it stands for earlier ones that were dropped.
-	At        string         `json:"at,omitempty"`
+	At string `json:"at,omitempty"`
+	// Found comes second, for TimedFrom. It is when a match that had no record was given one.
+	Found     string         `json:"found,omitempty"`
 	Origin    string         `json:"origin,omitempty"`
 	ID        string         `json:"request,omitempty"`
 	Players   []storedPlayer `json:"players,omitempty"`
@@ -62,6 +64,9 @@ type storedEnd struct {
 	ExitCode *int32 `json:"exitCode,omitempty"`
 	LogTail  string `json:"logTail,omitempty"`
 }
+
+// beforeTime starts every storedRequest that has a time.
+const beforeTime = `{"at":"`
 
 func encode[T storedRequest | storedMatch | storedFailure](value T) string {
 	text, _ := json.Marshal(value) // plain data always encodes
@@ -98,7 +103,7 @@ func idOf(gs *agonesv1.GameServer, startedAt string) string {
 
 // begins reports whether the stored start is that of the match which began at a time.
 func begins(gs *agonesv1.GameServer, at string) bool {
-	rest, ok := strings.CutPrefix(gs.Annotations[agonesv1.AnnotationMatchStart], `{"at":"`)
+	rest, ok := strings.CutPrefix(gs.Annotations[agonesv1.AnnotationMatchStart], beforeTime)
 	stored, _, _ := strings.Cut(rest, `"`)
 	return ok && stored == at
 }

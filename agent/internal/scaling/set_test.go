@@ -98,12 +98,14 @@ func TestASetKeepsOnlyItsLatestFailures(t *testing.T) {
 			gs.OwnerReferences = []metav1.OwnerReference{{Kind: "GameServerSet", Controller: new(true)}}
 		}
 	}
-	servers := []*agonesv1.GameServer{ready("podless", failed(agonesv1.CausePodDeleted, 0))}
-	for i, name := range strings.Fields("a b c d e f g") {
-		servers = append(servers, ready(name, failed(agonesv1.CauseCrashed, time.Duration(i)*time.Second)))
+	servers := []*agonesv1.GameServer{
+		ready("podless", on("n"), failed(agonesv1.CausePodDeleted, 0)), ready("nodeless", on(""), failed(agonesv1.CauseStartDeadlineExceeded, 0)),
 	}
-	if spent, _ := (Set{}).Spent(servers, epoch); namesOf(spent) != "g f podless" {
-		t.Errorf("Spent = %q, want the two oldest and the one with no Pod", namesOf(spent))
+	for i, name := range strings.Fields("a b c d e f g") {
+		servers = append(servers, ready(name, on("n"), failed(agonesv1.CauseCrashed, time.Duration(i)*time.Second)))
+	}
+	if spent, _ := (Set{}).Spent(servers, epoch); namesOf(spent) != "g f podless nodeless" {
+		t.Errorf("Spent = %q, want the two oldest and those with nothing to show", namesOf(spent))
 	}
 }
 

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	storeTimeout   = 20 * time.Second
-	podReadTimeout = 2 * time.Second
+	storeTimeout = 20 * time.Second
+	// podReadTimeout is short, because players can still join a server until its Shutdown is stored.
+	podReadTimeout = 200 * time.Millisecond
 )
 
 // store applies a batch to a server in one write. An error means that the

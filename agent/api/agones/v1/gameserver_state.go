@@ -69,9 +69,10 @@ func (gs *GameServer) Terminating() bool {
 func (gs *GameServer) Live() bool { return !gs.Terminating() && !gs.Status.State.Failed() }
 
 // Kept reports whether a server of a set has failed, and is left for inspection until its time to
-// live is over. It counts for nothing in its set. One that has lost its Pod has nothing to show.
+// live is over. It counts for nothing in its set. One that never had a node, or has lost its Pod,
+// has nothing to show.
 func (gs *GameServer) Kept() bool {
-	if !gs.Status.State.Failed() || gs.Terminating() {
+	if !gs.Status.State.Failed() || gs.Terminating() || gs.Status.NodeName == "" {
 		return false
 	}
 	owner := metav1.GetControllerOfNoCopy(gs)
