@@ -66,7 +66,8 @@ func evict(s studio, server *hubv1.AllocateResponse) {
 
 func loseNode(s studio, server *hubv1.AllocateResponse) {
 	sandbox.Cluster("eu").RemoveNode(s.t, server.GetNodeName())
-	s.kubectl("eu", "wait", "gameserver", server.GetGameServerName(), "--timeout="+rig.Timeout.String(), `--for=jsonpath={.metadata.annotations.regatta\.dev/reason}`)
+	s.kubectl("eu", "wait", "gameserver", server.GetGameServerName(), "--timeout="+rig.Timeout.String(),
+		`--for=jsonpath={.metadata.annotations.regatta\.dev/reason}`)
 	// Kubernetes does this too, but only after 40 seconds.
 	s.kubectl("eu", "delete", "pod", server.GetGameServerName(), "--force", "--wait=false")
 }

@@ -57,10 +57,10 @@ func (s studio) ready(cluster, fleet string) (name string) {
 	s.t.Helper()
 	rig.Eventually(s.t, func() error {
 		var servers agonesv1.GameServerList
-		err := sandbox.Cluster(cluster).List(s.t.Context(), &servers, client.InNamespace(s.ns),
-			client.MatchingLabels{agonesv1.LabelFleet: fleet}, client.MatchingFields{"status.state": string(agonesv1.StateReady)})
-		if err != nil || len(servers.Items) == 0 {
-			return fmt.Errorf("%s has no Ready server in %s (%v)", fleet, cluster, err) //nolint:errorlint // it may be nil
+		s.must(sandbox.Cluster(cluster).List(s.t.Context(), &servers, client.InNamespace(s.ns),
+			client.MatchingLabels{agonesv1.LabelFleet: fleet}, client.MatchingFields{"status.state": string(agonesv1.StateReady)}))
+		if len(servers.Items) == 0 {
+			return fmt.Errorf("%s has no Ready server in %s", fleet, cluster)
 		}
 		name = servers.Items[0].Name
 		return nil

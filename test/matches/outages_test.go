@@ -14,7 +14,8 @@ import (
 )
 
 // writeCounter leaves out what is written all the time, such as leases.
-var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(gameserver.*|fleets|pods|configmaps|events)".*verb="(POST|PUT|PATCH|APPLY|DELETE)".*$`)
+var writeCounter = regexp.MustCompile(
+	`(?m)^apiserver_request_total\{.*resource="(gameserver.*|fleets|pods|configmaps|events)".*verb="(POST|PUT|PATCH|APPLY|DELETE)".*$`)
 
 func (s studio) writes(cluster string) []string {
 	s.t.Helper()

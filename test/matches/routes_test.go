@@ -78,42 +78,47 @@ func TestAMatchByEachRouteIsFoundWhileItRunsAndAfter(t *testing.T) {
 	for name, route := range routes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := studio{t, ns}
-			s.fleet("us", name, 1, on(node), seating(name))
-			server := s.ready("us", name)
-			reply, err := route.begin(s, name, server)
-			s.must(err)
-
-			m := s.find([]string{"--fleet", name}, isRunning)
-			if m.GetOrigin() != route.origin || m.GetCluster() != "us" || m.GetGameServerName() != server || m.GetNodeName() != node ||
-				m.GetBuild() == "" || m.GetAddress() == "" || len(m.GetPorts()) != 1 {
-				t.Errorf("the match of %s on %s is {%v}", server, node, m)
-			}
-			isIt := func(found *hubv1.Match) bool { return found.GetId() == m.GetId() }
-			searches := [][]string{{m.GetId()}, {"--player", name}, {"-l", agonesv1.LabelFleet + "=" + name, "--cluster", "us", "--since", "1h"}}
-			if route.hasRequest() {
-				says(t, reply, m.GetId())
-				searches = append(searches, []string{"--request-id", name})
-			}
-			if name == "hub" {
-				says(t, reply, `"matchId": ?"`+m.GetId())
-				searches = append(searches, []string{"--player", "ada"})
-			}
-			for _, search := range searches {
-				s.find(search, isIt, isRunning)
-			}
-
-			sandbox.Cluster("us").Annotate(t, ns, server, rig.Call, "Shutdown")
-			if m = s.ended(m.GetId()); m.GetEnd().GetCause() != hubv1.End_FINISHED || m.GetOrigin() != route.origin {
-				t.Errorf("after its game's Shutdown the match is {%v}", m)
-			}
-			for _, search := range searches {
-				s.find(append(search, "--ended"), isIt)
-			}
-			if name == "hub" {
-				s.checkPlayerOverREST(m.GetId())
-			}
+			studio{t, ns}.follow(name, route, node)
 		})
+	}
+}
+
+// follow plays one match on a simulated node, and looks for it in every way.
+func (s studio) follow(name string, route route, node string) {
+	t := s.t
+	s.fleet("us", name, 1, on(node), seating(name))
+	server := s.ready("us", name)
+	reply, err := route.begin(s, name, server)
+	s.must(err)
+
+	m := s.find([]string{"--fleet", name}, isRunning)
+	if m.GetOrigin() != route.origin || m.GetCluster() != "us" || m.GetGameServerName() != server || m.GetNodeName() != node ||
+		m.GetBuild() == "" || m.GetAddress() == "" || len(m.GetPorts()) != 1 {
+		t.Errorf("the match of %s on %s is {%v}", server, node, m)
+	}
+	isIt := func(found *hubv1.Match) bool { return found.GetId() == m.GetId() }
+	searches := [][]string{{m.GetId()}, {"--player", name}, {"-l", agonesv1.LabelFleet + "=" + name, "--cluster", "us", "--since", "1h"}}
+	if route.hasRequest() {
+		says(t, reply, m.GetId())
+		searches = append(searches, []string{"--request-id", name})
+	}
+	if name == "hub" {
+		says(t, reply, `"matchId": ?"`+m.GetId())
+		searches = append(searches, []string{"--player", "ada"})
+	}
+	for _, search := range searches {
+		s.find(search, isIt, isRunning)
+	}
+
+	sandbox.Cluster("us").Annotate(t, s.ns, server, rig.Call, "Shutdown")
+	if m = s.ended(m.GetId()); m.GetEnd().GetCause() != hubv1.End_FINISHED || m.GetOrigin() != route.origin {
+		t.Errorf("after its game's Shutdown the match is {%v}", m)
+	}
+	for _, search := range searches {
+		s.find(append(search, "--ended"), isIt)
+	}
+	if name == "hub" {
+		s.checkPlayerOverREST(m.GetId())
 	}
 }
 

@@ -176,7 +176,7 @@ func TestEachBreachIsCaught(t *testing.T) {
 		"guarantee 4: EndMatch ended a later match": func(run *script) {
 			first := run.serves(s, noID("a"), "x")
 			run.gameEnds(2*s, first, Ready)
-			run.servesAgain(3*s, noID("b"), "x")
+			run.servesAfter(first, 3*s, noID("b"))
 			run.callsEndMatch(4*s, first, Unanswered)
 			run.stores(4*s, "x", Shutdown)
 		},

@@ -10,8 +10,10 @@ import (
 var crash = End{Cause: Crashed, ExitCode: 3, Log: "panic: no map"}
 
 // finishes is one match from its start to its end.
-func (run *script) finishes(at Moment, name string) {
-	run.gameEnds(at+s/2, run.serves(at, withID("for "+name), name), Ready)
+func (run *script) finishes(at Moment, name string) MatchKey {
+	m := run.serves(at, withID("for "+name), name)
+	run.gameEnds(at+s/2, m, Ready)
+	return m
 }
 
 // loses lists all, and then forgets the first matches and their events.
@@ -31,17 +33,17 @@ func (run *script) misreports(end End) {
 func TestATrueHistoryPasses(t *testing.T) {
 	for name, write := range map[string]func(*script){
 		"a match has each cause, and one goes on": func(run *script) {
-			run.finishes(s, "x")
+			first := run.finishes(s, "x")
 			run.fails(3*s, run.serves(2*s, noID("b"), "y"), crash)
 			run.operatorEnds(3*s, run.serves(2*s, direct("c"), "z"))
 			run.calls(2*s, noID("d"), Undecided)
 			run.takesBack(3*s, run.allocates(2*s, "w", "d"))
-			run.servesAgain(4*s, withID("e"), "x")
+			run.servesAfter(first, 4*s, withID("e"))
 		},
 		"a late EndMatch spares the next match": func(run *script) {
 			first := run.serves(s, withID("a"), "x")
 			run.gameEnds(2*s, first, Ready)
-			run.servesAgain(3*s, withID("b"), "x")
+			run.servesAfter(first, 3*s, withID("b"))
 			run.callsEndMatch(4*s, first, AlreadyEnded)
 		},
 		"an EndMatch with no answer races the game's Shutdown, and wins": func(run *script) {
@@ -192,8 +194,8 @@ var falseHistories = map[string]func(*script){
 		run.Calls[0].MatchID = "another"
 	},
 	"a match is put down to another request; that of the match before": func(run *script) {
-		run.finishes(s, "x")
-		run.servesAgain(2*s, noID("b"), "x")
+		first := run.finishes(s, "x")
+		run.servesAfter(first, 2*s, noID("b"))
 		entries := run.lists()
 		entries[1].RequestID = entries[0].RequestID
 	},
@@ -269,7 +271,7 @@ func TestTheReportCountsCausesAndLosses(t *testing.T) {
 	run.finishes(s, "w")
 	first := run.serves(2*s, withID("a"), "x")
 	run.gameEnds(3*s, first, Ready)
-	next := run.servesAgain(4*s, withID("b"), "x")
+	next := run.servesAfter(first, 4*s, withID("b"))
 	run.callsEndMatch(5*s, first, AlreadyEnded)
 	run.fails(6*s, next, crash)
 	run.misreports(End{Cause: Unknown})

@@ -92,9 +92,9 @@ func (run *script) operatorEnds(at Moment, m MatchKey) {
 	run.stores(at, m.Name, Shutdown)
 }
 
-// servesAgain begins a server's next match.
-func (run *script) servesAgain(at Moment, r Request, name string) MatchKey {
-	m := MatchKey{server(name), at}
+// servesAfter begins a server's next match.
+func (run *script) servesAfter(last MatchKey, at Moment, r Request) MatchKey {
+	m := MatchKey{last.Server, at}
 	run.writes(at, m, r.Name)
 	run.tells(at, r, m)
 	return m
