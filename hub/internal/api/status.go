@@ -27,8 +27,7 @@ const (
 		"Compact and defragment an external etcd, and disarm its alarm; give an embedded one room on its disk."
 	emptiedProblem = "etcd came back empty. Tokens, clusters, cordons and routes were written back from memory, but no GlobalFleet is placed. " +
 		"Restore a backup, or apply your policy files."
-	noHistoryProblem = "This hub keeps no history, so only running matches can be found. Give its replicas PostgreSQL, with --history-url."
-	historyProblem   = "The history of matches is unavailable: %s. Allocation goes on, and agents keep a backlog. Check the hub's log."
+	historyProblem = "The history of matches is unavailable: %s. Allocation goes on, and agents keep a backlog. Check the hub's log."
 )
 
 // Status returns the API that reports on the hub itself.
@@ -77,7 +76,7 @@ func addHistory(reply *hubv1.HubStatus, status history.Status) {
 	switch status.State {
 	case history.Up:
 	case history.Off:
-		reply.History, reply.Problems = "None", append(reply.Problems, noHistoryProblem)
+		reply.History = "None" // which may be its operator's choice, and so is no problem
 	case history.Away, history.Full:
 		reply.Problems = append(reply.Problems, fmt.Sprintf(historyProblem, status.Problem))
 	}

@@ -56,8 +56,8 @@ func TestHavingNoHistoryIsOnlyAWarning(t *testing.T) {
 	}{
 		{history: "Up"},
 		{history: "Away", problems: "history", failure: "history"},
-		{history: "None", problems: "history", warning: "Warning: history\n"},
-		{history: "None", problems: "etcd history", warning: "Warning: history\n", failure: "etcd"},
+		{history: "None", warning: noHistoryWarning + "\n"},
+		{history: "None", problems: "etcd", warning: noHistoryWarning + "\n", failure: "etcd"},
 	} {
 		var term terminal
 		var failure string

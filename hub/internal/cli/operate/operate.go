@@ -50,12 +50,13 @@ If anything is wrong, it says what to do, and exits with 1. Having no history is
 	})
 }
 
+const noHistoryWarning = "Warning: This hub keeps no history, so only running matches can be found. Give its replicas PostgreSQL, with --history-url."
+
 // reportProblems only warns that a hub keeps no history, which may be its operator's choice.
 func reportProblems(cmd *cobra.Command, status *hubv1.HubStatus) error {
 	problems := status.GetProblems()
-	if last := len(problems) - 1; last >= 0 && status.GetHistory() == "None" {
-		note(cmd, "Warning: "+problems[last])
-		problems = problems[:last]
+	if status.GetHistory() == "None" {
+		note(cmd, noHistoryWarning)
 	}
 	if len(problems) == 0 {
 		return nil
