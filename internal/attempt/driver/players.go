@@ -9,6 +9,10 @@ import (
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
+// maxPlayerBytes is where the players' ids stop, and where their latencies do. A match's
+// record holds far less, so the agent loses nothing by it, and still marks the record truncated.
+const maxPlayerBytes = 64 << 10
+
 // The numbers of the fields that are encoded here.
 const (
 	playerLatencies                protowire.Number = 2
@@ -21,14 +25,22 @@ const (
 // cost more than half as much as a whole allocation without them.
 func playersToProto(players []alloc.Player) []*hubv1.Player {
 	const usualEntryBytes = 32
-	converted := make([]*hubv1.Player, len(players))
-	for i, player := range players {
-		encoded := make([]byte, 0, usualEntryBytes*len(player.Latencies))
-		for region, latency := range player.Latencies {
-			encoded = appendLatency(encoded, region, latency)
+	converted := make([]*hubv1.Player, 0, len(players))
+	idBytes, latencyBytes := 0, 0
+	for _, player := range players {
+		if idBytes > maxPlayerBytes {
+			break
 		}
-		converted[i] = &hubv1.Player{Id: player.ID}
-		converted[i].ProtoReflect().SetUnknown(encoded)
+		next := &hubv1.Player{Id: player.ID}
+		if latencyBytes <= maxPlayerBytes {
+			encoded := make([]byte, 0, usualEntryBytes*len(player.Latencies))
+			for region, latency := range player.Latencies {
+				encoded = appendLatency(encoded, region, latency)
+			}
+			next.ProtoReflect().SetUnknown(encoded)
+			latencyBytes += len(encoded)
+		}
+		converted, idBytes = append(converted, next), idBytes+len(player.ID)
 	}
 	return converted
 }

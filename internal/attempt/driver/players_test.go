@@ -35,14 +35,26 @@ func TestAPlayerArrivesAsIfProtobufHadEncodedIt(t *testing.T) {
 	})
 }
 
-func BenchmarkSendingTenPlayersInTwentyRegions(b *testing.B) {
-	players := make([]alloc.Player, 10)
+func playersIn(regions, count int) []alloc.Player {
+	players := make([]alloc.Player, count)
 	for i := range players {
 		players[i] = alloc.Player{ID: fmt.Sprint("player-", i), Latencies: map[string]time.Duration{}}
-		for region := range 20 {
+		for region := range regions {
 			players[i].Latencies[fmt.Sprint("region-", region)] = 20 * time.Millisecond
 		}
 	}
+	return players
+}
+
+func TestACrowdKeepsItsIDsAndLosesItsLaterLatencies(t *testing.T) {
+	sent := playersToProto(playersIn(100, 1000))
+	if size := proto.Size(&uplinkv1.Call_Allocate{Players: sent}); len(sent) != 1000 || size < maxPlayerBytes || size > 2*maxPlayerBytes {
+		t.Errorf("%d players are sent in %d bytes", len(sent), size)
+	}
+}
+
+func BenchmarkSendingTenPlayersInTwentyRegions(b *testing.B) {
+	players := playersIn(20, 10)
 	for b.Loop() {
 		if _, err := proto.Marshal(&uplinkv1.Call_Allocate{Players: playersToProto(players)}); err != nil {
 			b.Fatal(err)
