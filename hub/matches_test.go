@@ -221,6 +221,12 @@ func TestRepliesNameTheClustersThatCouldNotAnswer(t *testing.T) {
 	wantRefusal(t, err, codes.Unavailable, "silent: us; the agents of these clusters are too old to know of matches: asia")
 	_, err = h.endMatch(unheard.GetId())
 	wantRefusal(t, err, codes.Unavailable, "was not ended")
+
+	// The history gives up on a removed cluster's matches, which still run.
+	us.mustStore(h, &uplinkv1.Record{Kind: &uplinkv1.Record_Lost{Lost: &uplinkv1.Lost{MatchId: unheard.GetId(), NoticedAt: timestamppb.Now()}}})
+	h.control(hubv1.ControlClustersRequest_ACTION_REMOVE, "us")
+	_, err = h.endMatch(unheard.GetId())
+	wantRefusal(t, err, codes.Unavailable, "was not ended")
 }
 
 func TestAClusterThatLetsALookupTimeOutIsNotAvoided(t *testing.T) {
@@ -302,7 +308,7 @@ func TestReplicasWithoutAHistoryServeLiveMatchesAndCountEnds(t *testing.T) {
 	if got := must(uplinkv1.NewUplinkClient(a.dial("", eu.cert)).ListRunning(t.Context(), &uplinkv1.ListRunningRequest{})); !got.GetNoHistory() {
 		t.Errorf("ListRunning() = %v", got)
 	}
-	if got := a.status(); got.GetHistory() != "None" || !strings.Contains(fmt.Sprint(got.GetProblems()), "--history-url") {
+	if got := a.status(); got.GetHistory() != "None" || len(got.GetProblems()) > 0 {
 		t.Errorf("the status is %v", got)
 	}
 }

@@ -38,7 +38,8 @@ type Uplink struct {
 func (u *Uplink) Service() server.Service {
 	u.allowances = fair.NewAllowances[string](bytesPerSecond, burstBytes)
 	u.recordAllowances = fair.NewAllowances[string](recordBytesPerSecond, recordBurstBytes)
-	return server.Service{Desc: &uplinkv1.Uplink_ServiceDesc, Impl: u, Roles: map[string]auth.Role{
+	gate := &recordGate{refusing: u.Records.Refusing}
+	return server.Service{Desc: gate.before(&uplinkv1.Uplink_ServiceDesc, "StoreRecords"), Impl: u, Roles: map[string]auth.Role{
 		"Enrol": auth.Anyone, "Renew": auth.LapsedAgent, "Check": auth.Agent, "Connect": auth.Agent, "Allocate": auth.Agent,
 		"StoreRecords": auth.Agent, "ListRunning": auth.Agent,
 	}}

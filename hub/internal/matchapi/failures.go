@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/regatta-dev/regatta/hub/internal/auth"
+	"github.com/regatta-dev/regatta/hub/internal/history"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -28,7 +29,7 @@ func (s *Service) ListFailures(ctx context.Context, request *hubv1.ListFailuresR
 	if err != nil {
 		return nil, err
 	}
-	_, done, err := s.begin(caller)
+	l, done, err := s.begin(caller)
 	if err != nil {
 		return nil, err
 	}
@@ -38,10 +39,11 @@ func (s *Service) ListFailures(ctx context.Context, request *hubv1.ListFailuresR
 	since := cmp.Or(from.Time, time.Now().Add(-defaultFailureAge).UnixNano())
 	query := proto.CloneOf(request)
 	query.Since, query.PageSize, query.PageToken = cmp.Or(request.GetSince(), timestamppb.New(time.Unix(0, since))), int32(size), from.Stored
-	ctx, cancel := context.WithTimeout(ctx, fully)
-	defer cancel()
-	stored, err := s.opts.History.Failures(ctx, query, f.Namespaces)
-	if err != nil {
+	var stored *hubv1.ListFailuresResponse
+	if err := l.searchHistory(ctx, fully, func(ctx context.Context, h *history.History) (err error) {
+		stored, err = h.Failures(ctx, query, f.Namespaces)
+		return err
+	}); err != nil {
 		return nil, historyStatus(err)
 	}
 

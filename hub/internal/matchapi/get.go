@@ -67,13 +67,13 @@ func (l *lookup) locate(ctx context.Context, caller auth.Caller, id string) (*hu
 
 	l.historyProblem = ""
 	stored := cmp.Or(l.stored(ctx, fully, f), before)
-	if stored.GetState() != hubv1.Match_RUNNING {
+	if stored == nil || isFinal(stored) {
 		return stored, nil
 	}
 	switch _, known := asked[stored.GetCluster()]; {
-	case !known: // to this hub, which may have lost its etcd
+	case !known: // it has been removed, or this hub has lost its etcd; its games go on
 		l.absent[stored.GetCluster()] = silent
-	case l.absent[stored.GetCluster()] == present:
+	case l.absent[stored.GetCluster()] == present && stored.GetState() == hubv1.Match_RUNNING:
 		markLost(stored, time.Now())
 	}
 	return stored, nil

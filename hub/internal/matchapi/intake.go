@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -35,6 +36,8 @@ type Intake struct {
 	counts   *metrics.Matches
 	log      *slog.Logger
 	warnings rate.Sometimes
+	// failed says that the last call to the history did.
+	failed atomic.Bool
 
 	mu sync.Mutex
 	// seen stands in for a history that is off. It has the highest count of each seenKey, which is 1 for an end or a failure.
@@ -64,12 +67,15 @@ func (in *Intake) Store(ctx context.Context, cluster string, records []*uplinkv1
 	if errors.Is(err, history.ErrOff) {
 		stored, err = in.unseen(cluster, records), nil
 	}
-	if err != nil {
+	if in.failed.Store(err != nil); err != nil {
 		return historyStatus(err)
 	}
 	Count(in.counts, cluster, stored)
 	return nil
 }
+
+// Refusing reports whether Store is sure to fail. The state alone does not say so, because a call waits for a database that is being opened.
+func (in *Intake) Refusing() bool { return in.failed.Load() && in.history.Status().State != history.Up }
 
 // droppedInPlaceOf gives the same record the same id, so that it counts once however often it is sent.
 func droppedInPlaceOf(r *uplinkv1.Record) *uplinkv1.Record {

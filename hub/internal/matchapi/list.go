@@ -120,7 +120,7 @@ func (l *lookup) live(ctx context.Context, f match.Filter, size int, after *hubv
 
 // addLastHeard stands in for the clusters that did not answer, with the matches that the history holds as running there.
 func (l *lookup) addLastHeard(ctx context.Context, into *merge, f match.Filter, after *hubv1.Match) {
-	_ = l.readHistory(ctx, briefly, func(ctx context.Context, h *history.History) error { // the reply says what failed
+	_ = l.searchHistory(ctx, briefly, func(ctx context.Context, h *history.History) error { // the reply says what failed
 		matches, through, err := h.LastKnown(ctx, f, slices.Sorted(maps.Keys(l.absent)), after, into.size)
 		if err == nil {
 			into.add(lastHeard, matches, through)
@@ -149,7 +149,7 @@ func (l *lookup) addStored(ctx context.Context, p *page, f match.Filter, size in
 		patience = briefly
 	}
 	var stored history.Page
-	err := l.readHistory(ctx, patience, func(ctx context.Context, h *history.History) (err error) {
+	err := l.searchHistory(ctx, patience, func(ctx context.Context, h *history.History) (err error) {
 		stored, err = h.Ended(ctx, f, size-len(p.matches), token)
 		return err
 	})

@@ -2,6 +2,7 @@ package matchapi
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -15,10 +16,11 @@ import (
 const (
 	// One caller's calls to clusters, which cost the hub's time.
 	callsPerSecond, callsBurst = 2500, 10_000
-	// The bytes of one cluster's answers, to one caller and to all. They come up the stream that carries the results
-	// of allocations, and so must stay well within its allowance, even if three replicas ask.
-	callerBytesPerSecond, callerBytesBurst   = 1 << 20, 2 << 20
-	clusterBytesPerSecond, clusterBytesBurst = 2 << 20, 8 << 20
+	// The bytes of one cluster's answers to one caller. They share a stream with the results of allocations.
+	// The agent bounds what all callers take of that, and this keeps one of them from taking it all.
+	bytesPerSecond, bytesBurst = 1 << 20, 2 << 20
+	// The milliseconds that one caller's searches of the history take. SQLite spends them in the hub's own process.
+	searchPerSecond, searchBurst = 500, 5000
 	// answerCost is added to the size of each.
 	answerCost = 1 << 10
 	// maxDelay is how long a lookup is held back before it is refused instead.
@@ -28,17 +30,17 @@ const (
 type callerAtCluster struct{ caller, cluster string }
 
 // pacer keeps lookups from taking the hub's time, or a cluster's stream, from allocations.
+// Every allowance is one caller's, so nobody waits for another's debt.
 type pacer struct {
-	calls        *fair.Allowances[string]
-	callerBytes  *fair.Allowances[callerAtCluster]
-	clusterBytes *fair.Allowances[string]
+	calls, searches *fair.Allowances[string]
+	bytes           *fair.Allowances[callerAtCluster]
 }
 
 func newPacer() pacer {
 	return pacer{
-		calls:        fair.NewAllowances[string](callsPerSecond, callsBurst),
-		callerBytes:  fair.NewAllowances[callerAtCluster](callerBytesPerSecond, callerBytesBurst),
-		clusterBytes: fair.NewAllowances[string](clusterBytesPerSecond, clusterBytesBurst),
+		calls:    fair.NewAllowances[string](callsPerSecond, callsBurst),
+		searches: fair.NewAllowances[string](searchPerSecond, searchBurst),
+		bytes:    fair.NewAllowances[callerAtCluster](bytesPerSecond, bytesBurst),
 	}
 }
 
@@ -47,11 +49,11 @@ func (p pacer) admit(ctx context.Context, caller string, clusters []string) erro
 	now := time.Now()
 	delay := p.calls.Debt(caller, now)
 	for _, cluster := range clusters {
-		delay = max(delay, p.callerBytes.Debt(callerAtCluster{caller, cluster}, now), p.clusterBytes.Debt(cluster, now))
+		delay = max(delay, p.bytes.Debt(callerAtCluster{caller, cluster}, now))
 	}
 	if delay > maxDelay {
 		return status.Errorf(codes.ResourceExhausted,
-			"lookups are asking too much of the clusters: try again in %s, and name a cluster or a fleet", delay.Round(time.Second))
+			"%s is asking too much of the clusters: try again in %s, and name a cluster or a fleet", caller, delay.Round(time.Second))
 	}
 	p.calls.Charge(caller, now, len(clusters))
 	if delay > 0 && !wait.Sleep(ctx, delay) {
@@ -60,9 +62,25 @@ func (p pacer) admit(ctx context.Context, caller string, clusters []string) erro
 	return nil
 }
 
-// charge takes the size of an answer from the allowances.
+// charge takes the size of an answer from the allowance.
 func (p pacer) charge(caller, cluster string, bytes int) {
-	now := time.Now()
-	p.callerBytes.Charge(callerAtCluster{caller, cluster}, now, answerCost+bytes)
-	p.clusterBytes.Charge(cluster, now, answerCost+bytes)
+	p.bytes.Charge(callerAtCluster{caller, cluster}, time.Now(), answerCost+bytes)
+}
+
+var errSearchedTooMuch = errors.New("this caller has been searching the history too much: try again shortly")
+
+// search runs a search of the history once the caller can afford it, and charges its time. It fails at once if ctx would end first.
+func (p pacer) search(ctx context.Context, caller string, run func() error) error {
+	if debt := p.searches.Debt(caller, time.Now()); debt > 0 {
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= debt {
+			return errSearchedTooMuch
+		}
+		if !wait.Sleep(ctx, debt) {
+			return ctx.Err()
+		}
+	}
+	began := time.Now()
+	err := run()
+	p.searches.Charge(caller, time.Now(), int(time.Since(began).Milliseconds()))
+	return err
 }

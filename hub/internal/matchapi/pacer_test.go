@@ -1,6 +1,8 @@
 package matchapi
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -20,7 +22,7 @@ func TestOneCallersLookupsAreHeldToItsAllowance(t *testing.T) {
 		bytes, lookups int
 	}{
 		"many small answers": {wide, 0, (callsBurst + 10*callsPerSecond) / len(wide)},
-		"few large answers":  {wide[:1], 256<<10 - answerCost, (callerBytesBurst + 10*callerBytesPerSecond) / (256 << 10)},
+		"few large answers":  {wide[:1], 256<<10 - answerCost, (bytesBurst + 10*bytesPerSecond) / (256 << 10)},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			p := newPacer()
@@ -57,4 +59,26 @@ func TestACallerThatIsDeepInDebtIsRefusedAtOnce(t *testing.T) {
 	if err := p.admit(t.Context(), "modest", []string{"eu", "us"}); err != nil {
 		t.Errorf("another caller got %v", err)
 	}
+}
+
+func TestOneCallerSearchesTheHistoryHalfOfTheTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, began := newPacer(), time.Now()
+		search := func(ctx context.Context, caller string) error {
+			return p.search(ctx, caller, func() error { time.Sleep(time.Second); return nil })
+		}
+		for range 105 {
+			if err := search(t.Context(), "greedy"); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if took := time.Since(began).Round(5 * time.Second); took != 200*time.Second {
+			t.Errorf("a burst and 100 s of searching took %s, want 200 s", took)
+		}
+		hurried, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		if greedy, modest := search(hurried, "greedy"), search(hurried, "modest"); !errors.Is(greedy, errSearchedTooMuch) || modest != nil {
+			t.Errorf("in a hurry it got %v, and another caller %v", greedy, modest)
+		}
+	})
 }

@@ -104,6 +104,13 @@ func (l *lookup) readHistory(ctx context.Context, patience time.Duration, read f
 	return err
 }
 
+// searchHistory is readHistory for a reading that may scan many records.
+func (l *lookup) searchHistory(ctx context.Context, patience time.Duration, read func(context.Context, *history.History) error) error {
+	return l.readHistory(ctx, patience, func(ctx context.Context, h *history.History) error {
+		return l.service.pacer.search(ctx, l.caller, func() error { return read(ctx, h) })
+	})
+}
+
 func (l *lookup) missing() *hubv1.Missing {
 	missing := &hubv1.Missing{SilentClusters: l.named(silent), OutdatedClusters: l.named(outdated), History: l.historyProblem}
 	if proto.Size(missing) == 0 {
@@ -117,6 +124,8 @@ func historyStatus(err error) error {
 	switch {
 	case errors.Is(err, history.ErrOff):
 		return status.Error(codes.FailedPrecondition, err.Error())
+	case errors.Is(err, errSearchedTooMuch):
+		return status.Error(codes.ResourceExhausted, err.Error())
 	case errors.Is(err, history.ErrBadToken):
 		return status.Error(codes.InvalidArgument, err.Error())
 	case errors.Is(err, history.ErrUnavailable):

@@ -53,7 +53,7 @@ func (s *Service) WatchMatches(request *hubv1.WatchMatchesRequest, stream grpc.S
 	w := &watch{caller: caller, filter: f, stream: stream, stopping: s.opts.Stopping}
 	for cursor := request.GetCursor(); ; {
 		changed := s.opts.History.Changed()
-		from, events, err := s.eventsAfter(ctx, cursor)
+		from, events, err := s.eventsAfter(ctx, caller.Name, cursor)
 		if err != nil {
 			return historyStatus(err)
 		}
@@ -70,15 +70,16 @@ func (s *Service) WatchMatches(request *hubv1.WatchMatchesRequest, stream grpc.S
 	}
 }
 
-// eventsAfter takes an empty cursor for now.
-func (s *Service) eventsAfter(ctx context.Context, cursor string) (from string, events []*hubv1.WatchMatchesResponse, err error) {
-	ctx, cancel := context.WithTimeout(ctx, fully)
-	defer cancel()
+// eventsAfter takes an empty cursor for now. A caller that is in debt falls behind, and loses nothing.
+func (s *Service) eventsAfter(ctx context.Context, caller, cursor string) (from string, events []*hubv1.WatchMatchesResponse, err error) {
 	if cursor == "" {
-		cursor, err = s.opts.History.Cursor(ctx)
-	} else {
-		events, err = s.opts.History.Events(ctx, cursor)
+		from, err = s.opts.History.Cursor(ctx)
+		return from, nil, err
 	}
+	err = s.pacer.search(ctx, caller, func() (err error) {
+		events, err = s.opts.History.Events(ctx, cursor)
+		return err
+	})
 	return cursor, events, err
 }
 
