@@ -50,7 +50,7 @@ func TestEveryChangeIsLoggedWithItsAuthor(t *testing.T) {
 	h.admin = h.dial(h.newToken("operator", "admin"))
 	tokens, policies := hubv1.NewTokensClient(h.admin), hubv1.NewPolicyServiceClient(h.admin)
 	var joinToken string
-	var backup []byte
+	var backup, historyBackup []byte
 	changes := []struct {
 		method, line string
 		make         func()
@@ -62,9 +62,21 @@ func TestEveryChangeIsLoggedWithItsAuthor(t *testing.T) {
 		{"ControlClusters", "change=cordoned", func() { h.control(hubv1.ControlClustersRequest_ACTION_CORDON, "eu") }},
 		{"ControlClusters", "cluster revoked", func() { h.control(hubv1.ControlClustersRequest_ACTION_REMOVE, "eu") }},
 		{"EndMatch", "match ended", func() {
-			m := h.join("us", fleets{}).startMatch(&hubv1.Match{})
+			us := h.join("us", fleets{})
+			m := us.startMatch(&hubv1.Match{})
 			log.clear()
-			must(hubv1.NewMatchesClient(h.admin).EndMatch(t.Context(), &hubv1.EndMatchRequest{Id: m.GetId()}))
+			us.mustStore(h, recordOf(must(h.endMatch(m.GetId())).GetMatch()))
+		}},
+		{"BackupHistory", "history backup begun", func() {
+			stream := must(hubv1.NewBackupsClient(h.admin).BackupHistory(t.Context(), &hubv1.BackupRequest{}))
+			for piece, err := stream.Recv(); err == nil; piece, err = stream.Recv() {
+				historyBackup = append(historyBackup, piece.GetData()...)
+			}
+		}},
+		{"RestoreHistory", "history restored", func() {
+			stream := must(hubv1.NewBackupsClient(h.admin).RestoreHistory(t.Context()))
+			_ = stream.Send(&hubv1.RestoreRequest{Data: historyBackup}) // the reply has the cause
+			must(stream.CloseAndRecv())
 		}},
 		{"Apply", "change=created", func() { h.apply(arenaPolicy) }},
 		{"Backup", "backup made", func() { backup = h.backup() }},

@@ -49,7 +49,7 @@ func rolesOf(method protoreflect.MethodDescriptor) string {
 		"operate-all admin":                  "PolicyService.ControlClusters",
 		"apply admin":                        "PolicyService.Apply PolicyService.Delete PolicyService.ControlRollout",
 		"admin": "Tokens.CreateToken Tokens.ListTokens Tokens.RevokeToken Tokens.CreateJoinToken " +
-			"Authority.GetRotation Backups.Backup Backups.Restore",
+			"Authority.GetRotation Backups.Backup Backups.Restore Backups.BackupHistory Backups.RestoreHistory",
 		"agent": "Uplink.Renew Uplink.Check Uplink.Connect Uplink.Allocate Uplink.StoreRecords Uplink.ListRunning",
 		"peer":  "Peer.Greet Peer.Relay Tallies.Read",
 	} {
