@@ -72,9 +72,10 @@ func (r *Recorder) candidates(f match.Filter) []candidate {
 	if name := cmp.Or(f.GetRequestId(), f.GetPlayer()); name != "" {
 		return r.withKey(backlog.KeyOf(name))
 	}
-	var all []candidate
-	for _, e := range r.index.entriesWhere(mayHold(f)) {
-		all = append(all, candidate{id: e.running, startedAt: e.startedAt, running: e})
+	running := r.index.entriesWhere(mayHold(f))
+	all := make([]candidate, len(running))
+	for i, e := range running {
+		all[i] = candidate{id: e.running, startedAt: e.startedAt, running: e}
 	}
 	return all
 }
