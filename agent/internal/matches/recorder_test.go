@@ -95,7 +95,9 @@ func exitedPod(server string) *corev1.Pod {
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(gs, agonesv1.GroupVersion.WithKind("GameServer"))},
 		},
 		Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
-			Name: "game", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Message: "stuck", FinishedAt: metav1.NewTime(time.Now().Add(time.Minute))}},
+			Name: "game", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+				ExitCode: 137, Message: "stuck", FinishedAt: metav1.NewTime(time.Now().Add(time.Minute)),
+			}},
 		}}},
 	}
 }
