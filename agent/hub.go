@@ -16,7 +16,7 @@ import (
 )
 
 func (a *agent) addRecorder(ctx context.Context) (err error) {
-	options := matches.Options{Store: a.store, Log: a.log}
+	options := matches.Options{Store: a.store, Events: a.events.Recorder("matches"), Log: a.log}
 	if len(a.cfg.Hub.Addresses) > 0 {
 		a.hub = &uplink.Client{}
 		a.backlog = backlog.New(backlog.Size{Records: backlog.MaxRecords, Bytes: backlog.MaxBytes})

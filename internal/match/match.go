@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -80,10 +81,22 @@ func Corrects(first, later hubv1.End_Cause) bool {
 	}
 }
 
-// LatestStartFirst orders running matches, in every cluster and at the hub.
-func LatestStartFirst(a, b *hubv1.Match) int {
-	return cmp.Or(b.GetStartedAt().AsTime().Compare(a.GetStartedAt().AsTime()), cmp.Compare(b.GetId(), a.GetId()))
+// Place is where a match stands in the order of running ones.
+type Place struct {
+	StartedAt time.Time
+	ID        string
 }
+
+// PlaceOf returns a match's place.
+func PlaceOf(m *hubv1.Match) Place { return Place{StartedAt: m.GetStartedAt().AsTime(), ID: m.GetId()} }
+
+// Compare puts the latest start first, and then the highest id.
+func (p Place) Compare(other Place) int {
+	return cmp.Or(other.StartedAt.Compare(p.StartedAt), cmp.Compare(other.ID, p.ID))
+}
+
+// LatestStartFirst orders running matches, in every cluster and at the hub.
+func LatestStartFirst(a, b *hubv1.Match) int { return PlaceOf(a).Compare(PlaceOf(b)) }
 
 // RequestIDs returns the request ids by which a match is found, sorted.
 func RequestIDs(m *hubv1.Match) []string {

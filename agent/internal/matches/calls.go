@@ -39,29 +39,21 @@ func (r *Recorder) Find(ctx context.Context, call *uplinkv1.FindMatches) *uplink
 	}
 	candidates := r.candidates(filter)
 	if call.GetAfterStartedAt() != nil {
-		after := candidate{id: call.GetAfterId(), startedAt: call.GetAfterStartedAt().AsTime()}
-		candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return latestStartFirst(c, after) <= 0 })
+		after := match.Place{StartedAt: call.GetAfterStartedAt().AsTime(), ID: call.GetAfterId()}
+		candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return c.Compare(after) <= 0 })
 	}
-	slices.SortFunc(candidates, latestStartFirst)
+	slices.SortFunc(candidates, func(a, b candidate) int { return a.Compare(b.Place) })
 	limit := min(cmp.Or(max(int(call.GetLimit()), 0), defaultPage), maxPage)
 	return found(page(candidates, filter, limit))
 }
 
 // A candidate may pass a filter. A running match is made only if it is needed, which is the dear part of a search.
 type candidate struct {
-	id        string
-	startedAt time.Time
+	match.Place
+
 	// One of these is set.
 	running *entry
 	made    *hubv1.Match
-}
-
-// latestStartFirst is match.LatestStartFirst.
-func latestStartFirst(a, b candidate) int {
-	if order := b.startedAt.Compare(a.startedAt); order != 0 {
-		return order
-	}
-	return cmp.Compare(b.id, a.id)
 }
 
 // candidates returns every match that a filter selects, and perhaps a few others.
@@ -75,7 +67,7 @@ func (r *Recorder) candidates(f match.Filter) []candidate {
 	running := r.index.entriesWhere(mayHold(f))
 	all := make([]candidate, len(running))
 	for i, e := range running {
-		all[i] = candidate{id: e.running, startedAt: e.startedAt, running: e}
+		all[i] = candidate{Place: match.Place{StartedAt: e.startedAt, ID: e.running}, running: e}
 	}
 	return all
 }
@@ -97,7 +89,7 @@ func (r *Recorder) withKey(key backlog.Key) []candidate {
 func (r *Recorder) lookUpAll(ids []string) (known []candidate) {
 	for _, id := range ids {
 		if m := r.lookUp(id); m != nil {
-			known = append(known, candidate{id: id, startedAt: m.GetStartedAt().AsTime(), made: m})
+			known = append(known, candidate{Place: match.PlaceOf(m), made: m})
 		}
 	}
 	return known
@@ -160,7 +152,7 @@ func (r *Recorder) End(ctx context.Context, call *uplinkv1.EndMatch) *uplinkv1.R
 	}
 	id, answer := call.GetMatchId(), &uplinkv1.FoundMatches{}
 	if e := r.index.entryOf(id); e != nil && e.running == id {
-		_, err := r.opts.Store.Mutate(ctx, servers.Key(e.server), e.server.UID, func(gs *agonesv1.GameServer) error {
+		stored, err := r.opts.Store.Mutate(ctx, servers.Key(e.server), e.server.UID, func(gs *agonesv1.GameServer) error {
 			answer.EndedNow = matchlog.EndForOperator(gs, id, call.GetMessage(), time.Now())
 			return nil
 		})
@@ -169,6 +161,8 @@ func (r *Recorder) End(ctx context.Context, call *uplinkv1.EndMatch) *uplinkv1.R
 			answer.EndedNow = false
 		case err != nil:
 			return &uplinkv1.Result{Outcome: uplinkv1.Result_UNKNOWN, Message: err.Error()}
+		case answer.GetEndedNow():
+			r.opts.Events.Normal(stored, agonesv1.CauseMatchEnded, matchlog.Explain("Match ended", stored))
 		}
 	}
 	// The match is over. If that was another's doing, the watch may have yet to say how.

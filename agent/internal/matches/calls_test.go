@@ -166,7 +166,11 @@ func TestEndingAMatch(t *testing.T) {
 						t.Errorf("the end is %v", m.GetEnd())
 					}
 				}
-				if diff := cmp.Diff(tc.want, got); diff != "" {
+				var wantEvents events
+				if tc.want.Cause == hubv1.End_OPERATOR {
+					wantEvents = events{"Match ended: OPERATOR, match " + call.GetMatchId()}
+				}
+				if diff := cmp.Diff(tc.want, got) + cmp.Diff(wantEvents, w.events); diff != "" {
 					t.Error(diff)
 				}
 			})

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -43,6 +44,7 @@ type world struct {
 	*Recorder
 
 	hub     hub
+	events  events
 	storage segmentstest.Memory
 	limit   backlog.Size
 	// kill ends the leader at once.
@@ -78,7 +80,8 @@ type replica struct {
 func (w *world) follow() replica {
 	conn := w.Connect()
 	return replica{New(Options{
-		Store: store{conn, &w.Cluster}, Hub: &w.hub, Backlog: backlog.New(w.limit), Storage: &w.storage, Log: slog.New(slog.DiscardHandler),
+		Store: store{conn, &w.Cluster}, Events: &w.events, Log: slog.New(slog.DiscardHandler),
+		Hub: &w.hub, Backlog: backlog.New(w.limit), Storage: &w.storage,
 	}), conn}
 }
 
@@ -146,6 +149,11 @@ func pass(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
+
+// events has the message of each.
+type events []string
+
+func (e *events) Normal(_ runtime.Object, _, message string) { *e = append(*e, message) }
 
 // store is a Store on the simulated cluster.
 type store struct {

@@ -17,6 +17,8 @@ const (
 	// awaitPodFor is how long a server is remembered once it has gone. The last
 	// word of its Pod comes by another watch, and may be that much later.
 	awaitPodFor = 5 * time.Second
+	// resendFor is how old an end may be that a new leader finds on a server, and sends.
+	resendFor = 6 * time.Hour
 	// maxUnlogged bounds the ends that wait for a log that is stuck.
 	maxUnlogged = 4096
 )

@@ -91,6 +91,26 @@ func TestAnEndOutlivesTheLeaderThatCouldNotDeliverIt(t *testing.T) {
 	}
 }
 
+func TestAnOldEndIsSentAgainOnlyIfTheHistoryHoldsItsMatchAsRunning(t *testing.T) {
+	simulate(t, 3, func(t *testing.T, w *world) {
+		trimmed, undelivered := w.allocate("gs-0", ""), w.allocate("gs-1", "")
+		w.finish("gs-0")
+		w.fail("gs-2", hubv1.End_UNHEALTHY)
+		pass(time.Second)
+		w.kill()
+		w.finish("gs-1")
+		pass(resendFor + time.Second)
+		failure := match.FailureID("gs-2")
+		w.hub.set(func() { delete(w.hub.history, trimmed); delete(w.hub.history, failure) })
+		next := w.follow()
+		next.observePod(nil, exitedPod("gs-2"))
+		w.lead(next)
+		w.delete("gs-0")
+		pass(time.Hour)
+		w.expect(t, "none none FINISHED", trimmed, failure, undelivered)
+	})
+}
+
 func TestNoMatchIsCalledLostWhileTheSavedBacklogIsUnread(t *testing.T) {
 	simulate(t, 1, func(t *testing.T, w *world) {
 		id := w.allocate("gs-0", "")

@@ -19,11 +19,12 @@ func Add(ctx context.Context, mgr manager.Manager, o Options) (*Recorder, error)
 		return nil, err
 	}
 	return r, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if !toolscache.WaitForCacheSync(ctx.Done(), sets) {
-			return nil
-		}
-		if _, err := informer.Follow(ctx, mgr.GetCache(), &corev1.Pod{}, r.observePod); err != nil && ctx.Err() == nil {
+		pods, err := informer.Follow(ctx, mgr.GetCache(), &corev1.Pod{}, r.observePod)
+		if err != nil && ctx.Err() == nil {
 			return err
+		}
+		if ctx.Err() != nil || !toolscache.WaitForCacheSync(ctx.Done(), sets, pods) {
+			return nil
 		}
 		return r.Start(ctx)
 	}))

@@ -17,6 +17,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
@@ -46,10 +47,16 @@ type Store interface {
 	Mutate(ctx context.Context, key types.NamespacedName, uid types.UID, change func(*agonesv1.GameServer) error) (*agonesv1.GameServer, error)
 }
 
+// Events records events without blocking.
+type Events interface {
+	Normal(about runtime.Object, reason, message string)
+}
+
 // Options are a Recorder's parts.
 type Options struct {
-	Store Store
-	Log   *slog.Logger
+	Store  Store
+	Events Events
+	Log    *slog.Logger
 
 	// Without a Backlog, a recorder needs neither of the others, and only logs.
 	// It must be empty. Storage keeps its copy for the next leader.

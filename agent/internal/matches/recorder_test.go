@@ -24,10 +24,14 @@ func TestEveryWayForAMatchToEndReachesTheHistory(t *testing.T) {
 		end  func(*world)
 		want string
 	}{
-		"its game is Ready again":            {func(w *world) { w.finish("gs-0") }, "FINISHED"},
-		"its game crashes":                   {func(w *world) { w.fail("gs-0", hubv1.End_CRASHED) }, "CRASHED"},
-		"its server is deleted":              {func(w *world) { w.delete("gs-0") }, "OPERATOR"},
-		"its server goes with no finalizer":  {func(w *world) { w.Edit("gs-0", nil) }, "OPERATOR"},
+		"its game is Ready again":           {func(w *world) { w.finish("gs-0") }, "FINISHED"},
+		"its game crashes":                  {func(w *world) { w.fail("gs-0", hubv1.End_CRASHED) }, "CRASHED"},
+		"its server is deleted":             {func(w *world) { w.delete("gs-0") }, "OPERATOR"},
+		"its server goes with no finalizer": {func(w *world) { w.Edit("gs-0", nil) }, "OPERATOR"},
+		"its server goes unseen, despite its finalizer": {func(w *world) {
+			w.Edit("gs-0", func(gs *agonesv1.GameServer) { gs.Finalizers = []string{agonesv1.Finalizer} })
+			w.Edit("gs-0", nil)
+		}, "UNKNOWN"},
 		"its server has lost all its record": {func(w *world) { w.Add("gs-0", "arena") }, "UNKNOWN"},
 		"its state is written by hand, and mended later": {func(w *world) {
 			w.Edit("gs-0", func(gs *agonesv1.GameServer) { gs.Status.State = agonesv1.StateReady })

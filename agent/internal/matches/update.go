@@ -59,7 +59,7 @@ func (x *index) transition(last, e *entry, first bool) {
 	}
 	for _, record := range ends {
 		switch id := backlog.IDOf(record); {
-		case slices.Contains(last.ended, id):
+		case slices.Contains(last.ended, id), first && longPast(record):
 		case first && canStayOnServer(e, record):
 			x.owe(id)
 		case first:
@@ -71,7 +71,9 @@ func (x *index) transition(last, e *entry, first bool) {
 	if e.running != "" && e.running != last.running {
 		x.owe(e.running)
 	}
-	x.amend(e)
+	if record := x.amendment(e); record != nil && (!first || !longPast(record)) {
+		e.ticket = max(e.ticket, x.announce(record))
+	}
 
 	x.unlist(last)
 	for _, id := range e.ended {
@@ -85,8 +87,15 @@ func (x *index) transition(last, e *entry, first bool) {
 // canStayOnServer reports whether an end from before this leader needs no place in the backlog yet. An earlier
 // leader has most likely delivered it, unless it is recent, and only a deletion or a match's end takes it off its server.
 func canStayOnServer(e *entry, end *uplinkv1.Record) bool {
-	recent := time.Since(end.GetMatch().GetEndedAt().AsTime()) < handoverTime
-	return !e.server.Terminating() && (e.running == "" || !recent)
+	return !e.server.Terminating() && (e.running == "" || ageOf(end) >= handoverTime)
+}
+
+// longPast reports whether an end from before this leader is sent only if an audit asks for it.
+// The history may have stored and trimmed it, and would then take it for a new one.
+func longPast(end *uplinkv1.Record) bool { return ageOf(end) > resendFor }
+
+func ageOf(end *uplinkv1.Record) time.Duration {
+	return time.Since(cmp.Or(end.GetMatch().GetEndedAt(), end.GetFailure().GetFailedAt()).AsTime())
 }
 
 // endedUnseen returns the end of a match of which the server's next version says nothing.
@@ -140,7 +149,9 @@ func (x *index) updatePod(c change) {
 	if last := x.entries[c.podOf]; last != nil {
 		e := *last
 		e.podGone = c.podGone
-		x.amend(&e)
+		if record := x.amendment(&e); record != nil {
+			e.ticket = max(e.ticket, x.announce(record))
+		}
 		x.entries[c.podOf] = &e
 	}
 	if c.podGone {
@@ -148,16 +159,18 @@ func (x *index) updatePod(c change) {
 	}
 }
 
-// amend sends the end of a server again, if its Pod has more to tell. It needs the lock.
-func (x *index) amend(e *entry) {
+// amendment returns the end of a server once more, if its Pod tells what it had not before, and notes that in the entry. It needs the lock.
+func (x *index) amendment(e *entry) *uplinkv1.Record {
 	pod := x.exited[e.server.UID]
 	if pod == nil {
-		return
+		return nil
 	}
-	if record := e.amendedBy(pod); record != nil && !proto.Equal(backlog.EndOf(record), e.amended) {
-		e.amended = backlog.EndOf(record)
-		e.ticket = max(e.ticket, x.announce(record))
+	record := e.amendedBy(pod)
+	if record == nil || proto.Equal(backlog.EndOf(record), e.amended) {
+		return nil
 	}
+	e.amended = backlog.EndOf(record)
+	return record
 }
 
 // replace takes in a server that the store dropped and has again, unless it has come by the inbox.
@@ -207,6 +220,8 @@ func (x *index) adopt(sightings []sighting) {
 		if s.removed {
 			ends = append(ends, e.recordsOf(matchlog.Removed(s.server, s.at)...)...)
 		}
-		x.add(slices.DeleteFunc(ends, func(record *uplinkv1.Record) bool { return x.byID[backlog.IDOf(record)] != "" })...)
+		x.add(slices.DeleteFunc(ends, func(record *uplinkv1.Record) bool {
+			return x.byID[backlog.IDOf(record)] != "" || longPast(record)
+		})...)
 	}
 }
