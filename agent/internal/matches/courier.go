@@ -60,11 +60,17 @@ type courier struct {
 
 	began   time.Time
 	auditAt time.Time
+	// room is the records that the next call may have. It is 1 after a failure, and doubles with each
+	// success, so that a hub in trouble is not sent a full batch by every cluster.
+	room int
 }
 
 func newCourier(r *Recorder) *courier {
 	o := r.opts
-	return &courier{hub: o.Hub, servers: o.Store, index: r.index, backlog: o.Backlog, saver: r.saver, log: o.Log, began: time.Now()}
+	return &courier{
+		hub: o.Hub, servers: o.Store, index: r.index, backlog: o.Backlog, saver: r.saver, log: o.Log,
+		began: time.Now(), room: batchRecords,
+	}
 }
 
 // run serves one connection after another, until ctx ends.
@@ -126,12 +132,14 @@ func (c *courier) awaitNews(ctx context.Context) {
 // deliver sends one batch: the oldest of the backlog, and then what is owed.
 func (c *courier) deliver(ctx context.Context) (more bool, err error) {
 	c.index.catchUp()
-	batch := c.backlog.Next(backlog.Size{Records: batchRecords, Bytes: batchBytes})
-	owed := c.index.nextWords(backlog.Size{Records: batchRecords - len(batch.Records), Bytes: batchBytes - batch.Bytes})
+	batch := c.backlog.Next(backlog.Size{Records: c.room, Bytes: batchBytes})
+	owed := c.index.nextWords(backlog.Size{Records: c.room - len(batch.Records), Bytes: batchBytes - batch.Bytes})
 	refused, err := c.store(ctx, slices.Concat(batch.Records, owed.records))
 	if err != nil {
+		c.room = 1
 		return false, err
 	}
+	c.room = min(2*c.room, batchRecords)
 	c.backlog.Acknowledge(batch, refused, time.Now())
 	c.index.paid(owed)
 	if refused > 0 || slices.ContainsFunc(batch.Records, func(r *uplinkv1.Record) bool { return r.GetDropped() != nil }) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -67,6 +68,24 @@ func TestAHubThatFailsIsAskedSeldomAndLosesNothing(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAfterAFailureBatchesStartSmall(t *testing.T) {
+	simulate(t, 10, func(t *testing.T, w *world) {
+		w.hub.setAway(true)
+		for _, gs := range w.Servers() {
+			w.allocate(gs.Name, "")
+			w.finish(gs.Name)
+		}
+		w.hub.set(func() { w.hub.failure = status.Error(codes.Unavailable, "busy") })
+		w.hub.setAway(false)
+		pass(0)
+		w.hub.set(func() { w.hub.failure = nil })
+		pass(time.Second)
+		if diff := cmp.Diff([]int{10, 1, 2, 4, 3}, w.hub.offered); diff != "" {
+			t.Error(diff)
+		}
+	})
 }
 
 func TestARefusedRecordIsCountedAndBlocksNoOther(t *testing.T) {

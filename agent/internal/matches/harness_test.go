@@ -200,8 +200,9 @@ type hub struct {
 
 	history  map[string]*uplinkv1.Record
 	drops    map[string]int64
-	calls    int
 	received int
+	// offered is the number of records in each call.
+	offered []int
 }
 
 func (h *hub) clear() {
@@ -236,8 +237,8 @@ func (h *hub) trouble() error {
 func (h *hub) StoreRecords(_ context.Context, request *uplinkv1.StoreRecordsRequest) (*uplinkv1.StoreRecordsResponse, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.calls++
 	records := request.GetRecords()
+	h.offered = append(h.offered, len(records))
 	if err := h.trouble(); err != nil {
 		return nil, err
 	}
@@ -314,7 +315,7 @@ func (h *hub) dropped() (sum int64) {
 }
 
 func (h *hub) counts() (calls, received int) {
-	h.set(func() { calls, received = h.calls, h.received })
+	h.set(func() { calls, received = len(h.offered), h.received })
 	return calls, received
 }
 
