@@ -14,7 +14,6 @@ import (
 	agonesv1 "github.com/regatta-dev/regatta/agent/api/agones/v1"
 	"github.com/regatta-dev/regatta/agent/internal/allocator/allocatortest"
 	"github.com/regatta-dev/regatta/agent/internal/matches/backlog"
-	"github.com/regatta-dev/regatta/agent/internal/matchlog"
 	"github.com/regatta-dev/regatta/internal/match"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	uplinkv1 "github.com/regatta-dev/regatta/proto/regatta/uplink/v1"
