@@ -39,7 +39,7 @@ func (h *History) Backup(ctx context.Context, w io.Writer) (records int64, err e
 }
 
 func (h *History) readBlock(ctx context.Context, table string, after int64) (next block, last int64, more bool, err error) {
-	err = h.read(ctx, func(ctx context.Context, t tx) error {
+	err = h.readIn(ctx, h.scans, func(ctx context.Context, t tx) error {
 		var id string
 		var record []byte
 		rows, bytes := 0, 0

@@ -16,6 +16,10 @@ const (
 	droppedEvent = "dropped"
 )
 
+// runningShare keeps a cluster that ends no match from filling the history: its running ones get a quarter of the cap.
+// PostgreSQL has no cap, so there it is a quarter of the default.
+const runningShare = 4
+
 // ref names a row. Its cluster is the one that sent the record, so no cluster can reach another's rows.
 type ref struct{ cluster, id string }
 
@@ -69,6 +73,9 @@ type batch struct {
 	// trimmed has the time of each cluster's latest end that is gone, and taken the sequence numbers that restored records cannot have.
 	trimmed map[string]int64
 	taken   map[int64]bool
+	// The records of a cluster's running matches took runningBytes, and have grown by so many. They may take runningLimit.
+	runningBytes, grown map[string]int64
+	runningLimit        int64
 
 	running  table[runningRow]
 	ended    table[endedRow]
@@ -77,9 +84,10 @@ type batch struct {
 	events   []event
 }
 
-func newBatch(at *head, hidePlayers bool) *batch {
+func newBatch(at *head, cfg Config) *batch {
 	return &batch{
-		head: at, hidePlayers: hidePlayers, trimmed: map[string]int64{}, taken: map[int64]bool{},
+		head: at, hidePlayers: cfg.HidePlayers, trimmed: map[string]int64{}, taken: map[int64]bool{},
+		runningBytes: map[string]int64{}, grown: map[string]int64{}, runningLimit: cfg.MaxBytes / runningShare,
 		running: newTable[runningRow](), ended: newTable[endedRow](), failures: newTable[failureRow](), drops: newTable[dropRow](),
 	}
 }
@@ -89,7 +97,7 @@ func (b *batch) add(it item, news *Stored) {
 	switch kind := it.record.GetKind().(type) {
 	case *uplinkv1.Record_Match:
 		if kind.Match.GetState() == hubv1.Match_RUNNING {
-			b.addStart(it, kind.Match)
+			b.addStart(it, kind.Match, news)
 		} else {
 			b.addEnd(it, kind.Match, news)
 		}
@@ -108,9 +116,14 @@ func (b *batch) announce(kind string, r ref, dropped int64) (seq int64) {
 	return seq
 }
 
-func (b *batch) addStart(it item, m *hubv1.Match) {
-	if r := (ref{it.cluster, m.GetId()}); b.running.get(r) == nil && b.ended.get(r) == nil {
+func (b *batch) addStart(it item, m *hubv1.Match, news *Stored) {
+	switch r, size := (ref{it.cluster, m.GetId()}), int64(len(it.encoded)); {
+	case b.running.get(r) != nil || b.ended.get(r) != nil:
+	case b.runningBytes[r.cluster]+b.grown[r.cluster]+size > b.runningLimit: // its end will stand for both
+		news.Surplus++
+	default:
 		b.running.changed[r] = &runningRow{first: b.announce(startedEvent, r, 0), record: it.encoded, match: m}
+		b.grown[r.cluster] += size
 	}
 }
 
@@ -124,6 +137,7 @@ func (b *batch) addEnd(it item, m *hubv1.Match, news *Stored) {
 		return
 	case running != nil:
 		b.running.changed[r] = nil
+		b.grown[r.cluster] -= int64(len(running.record))
 		b.putEnd(it, running.first, b.announce(endedEvent, r, 0))
 	case it.restoredSeq != 0: // it is no news to a watch
 		seq := b.seqFor(it)

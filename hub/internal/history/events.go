@@ -43,7 +43,7 @@ func (h *History) Events(ctx context.Context, cursor string) (events []*hubv1.Wa
 	if err != nil || after <= 0 {
 		return nil, ErrBadToken
 	}
-	err = h.read(ctx, func(ctx context.Context, t tx) error {
+	err = h.readIn(ctx, h.watches, func(ctx context.Context, t tx) error {
 		settled, err := settle(ctx, t, after)
 		if err != nil {
 			return err

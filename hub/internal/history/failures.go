@@ -2,6 +2,9 @@ package history
 
 import (
 	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
@@ -24,14 +27,20 @@ func (h *History) Failures(ctx context.Context, req *hubv1.ListFailuresRequest, 
 	if err != nil {
 		return nil, err
 	}
-	q := failureQuery{since: nanos(req.GetSince()), after: after, size: max(int(req.GetPageSize()), 1)}
+	q := failureQuery{since: nanos(req.GetSince()), after: after, size: max(int(req.GetPageSize()), 1), window: h.failureWindow}
 	q.narrow(req, namespaces)
 	reply := &hubv1.ListFailuresResponse{}
-	err = h.read(ctx, func(ctx context.Context, t tx) error {
+	err = h.readIn(ctx, h.scans, func(ctx context.Context, t tx) error {
 		if reply.Failures, reply.NextPageToken, err = q.list(ctx, t); err != nil || after != top {
 			return err
 		}
-		reply.Groups, err = q.groups(ctx, t)
+		if reply.Groups, err = q.groups(ctx, t); err != nil {
+			return err
+		}
+		edge, err := q.edge(ctx, t)
+		if edge != (place{}) {
+			reply.GroupsSince = timestamppb.New(time.Unix(0, edge.at))
+		}
 		return err
 	})
 	if err != nil {
@@ -41,11 +50,11 @@ func (h *History) Failures(ctx context.Context, req *hubv1.ListFailuresRequest, 
 }
 
 type failureQuery struct {
-	since     int64
-	after     place
-	size      int
-	condition string
-	args      []any
+	since        int64
+	after        place
+	size, window int
+	condition    string
+	args         []any
 }
 
 func (q *failureQuery) narrow(req *hubv1.ListFailuresRequest, namespaces []string) {
@@ -68,7 +77,7 @@ func (q *failureQuery) narrow(req *hubv1.ListFailuresRequest, namespaces []strin
 
 // inWindow returns the arguments of a window that is narrowed by the condition, followed by more.
 func (q *failureQuery) inWindow(more ...any) []any {
-	return append(append([]any{q.since, q.after.at, q.after.seq, failureWindow}, q.args...), more...)
+	return append(append([]any{q.since, q.after.at, q.after.seq, q.window}, q.args...), more...)
 }
 
 func (q *failureQuery) list(ctx context.Context, t tx) (failures []*hubv1.Failure, next string, err error) {
@@ -91,12 +100,17 @@ func (q *failureQuery) list(ctx context.Context, t tx) (failures []*hubv1.Failur
 	if err != nil || next != "" {
 		return failures, next, err
 	}
-	var edge place
-	err = t.first(ctx, "SELECT failed_at, seq"+latestFailures+" OFFSET ?", []any{q.since, q.after.at, q.after.seq, 1, failureWindow - 1}, &edge.at, &edge.seq)
+	edge, err := q.edge(ctx, t)
 	if edge != (place{}) {
 		next = edge.token()
 	}
 	return failures, next, err
+}
+
+// edge returns the last place in the window, if that is full.
+func (q *failureQuery) edge(ctx context.Context, t tx) (last place, err error) {
+	err = t.first(ctx, "SELECT failed_at, seq"+latestFailures+" OFFSET ?", []any{q.since, q.after.at, q.after.seq, 1, q.window - 1}, &last.at, &last.seq)
+	return last, err
 }
 
 func (q *failureQuery) groups(ctx context.Context, t tx) (groups []*hubv1.ListFailuresResponse_Group, err error) {

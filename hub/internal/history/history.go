@@ -96,6 +96,9 @@ type History struct {
 	// tried is closed once the first attempt to open the database has ended.
 	tried   chan struct{}
 	changed wait.Broadcast
+	// Watches have a lane of their own, so that lists do not delay them.
+	scans, watches lane
+	failureWindow  int
 
 	mu      sync.Mutex
 	status  Status
@@ -109,7 +112,7 @@ func New(cfg Config) (*History, error) {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	h := &History{cfg: cfg, tried: make(chan struct{})}
+	h := &History{cfg: cfg, tried: make(chan struct{}), scans: make(lane, 1), watches: make(lane, 1), failureWindow: failureWindow}
 	h.status = Status{State: Away, Problem: "the hub has yet to reach its database", HidesPlayers: cfg.HidePlayers}
 	switch {
 	case cfg.URL != "":

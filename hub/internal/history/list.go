@@ -10,10 +10,11 @@ import (
 const (
 	// maxPageBytes leaves room in a gRPC message for the last record, and for running matches.
 	maxPageBytes = 2 << 20
-	// One page looks at no more than maxScan matches, which it reads scanRows at a time, and maxSpans spans.
-	maxScan  = 5000
-	scanRows = 500
-	maxSpans = 2000
+	// One page looks at no more than maxScan matches or maxScanBytes, read scanRows at a time, and maxSpans spans.
+	maxScan      = 5000
+	maxScanBytes = 16 << 20
+	scanRows     = 500
+	maxSpans     = 2000
 )
 
 // Get returns a match, running or ended. If two clusters have reported one id, it is that of the first.
@@ -47,9 +48,9 @@ func (h *History) Ended(ctx context.Context, f match.Filter, size int, token str
 	}
 	page := newPage(f, size)
 	var beyond place
-	err = h.read(ctx, func(ctx context.Context, t tx) error {
-		var search search
-		if search, err = searchFor(ctx, t, f, at); err != nil || search.statement == "" {
+	queries := func(ctx context.Context, t tx) error {
+		search, err := searchFor(ctx, t, f, at)
+		if err != nil || search.statement == "" {
 			return err
 		}
 		beyond = search.beyond
@@ -59,7 +60,12 @@ func (h *History) Ended(ctx context.Context, f match.Filter, size int, token str
 			return t.each(ctx, search.statement, arguments(search.args, nanos(f.GetSince()), at.at, at.seq, limit),
 				[]any{&at.at, &at.seq, &id, &record}, func() error { return found(id, record) })
 		})
-	})
+	}
+	if f.GetRequestId() != "" || f.GetPlayer() != "" {
+		err = h.read(ctx, queries)
+	} else {
+		err = h.readIn(ctx, h.scans, queries)
+	}
 	switch {
 	case err != nil:
 		return Page{}, err
@@ -82,19 +88,12 @@ type search struct {
 
 func searchFor(ctx context.Context, t tx, f match.Filter, after place) (search, error) {
 	const (
-		fromMatches = "SELECT ended_at, seq, id, record FROM matches WHERE "
 		inRange     = "ended_at >= ? AND (ended_at, seq) < (?, ?) ORDER BY "
 		latestFirst = "ended_at DESC, seq DESC LIMIT ?"
 	)
 	hash, keyed := keyFor(f)
-	switch {
-	case f.GetId() != "": // The sums keep it off the index of ends.
-		return search{
-			statement: fromMatches + "id = ? AND ended_at + 0 >= ? AND (ended_at + 0, seq + 0) < (?, ?) ORDER BY ended_at + 0 DESC, seq DESC LIMIT ?",
-			args:      []any{plain(f.GetId())},
-		}, nil
-	case !keyed:
-		return search{statement: fromMatches + inRange + latestFirst}, nil
+	if !keyed {
+		return search{statement: "SELECT ended_at, seq, id, record FROM matches WHERE " + inRange + latestFirst}, nil
 	}
 	spans, err := column[int64](ctx, t, "SELECT since FROM spans WHERE since <= ? AND latest >= ? ORDER BY since DESC LIMIT ?",
 		after.at, nanos(f.GetSince()), maxSpans)
@@ -115,9 +114,10 @@ func searchFor(ctx context.Context, t tx, f match.Filter, after place) (search, 
 
 // page collects the matches that a filter holds for, within the bounds of one call.
 type page struct {
-	filter               match.Filter
-	size, scanned, bytes int
-	matches              []*hubv1.Match
+	filter                match.Filter
+	size, bytes           int
+	scanned, scannedBytes int
+	matches               []*hubv1.Match
 	// more is set if it stopped before the rows did.
 	more bool
 }
@@ -135,11 +135,11 @@ func (p *page) fill(next func(limit int, found func(id string, record []byte) er
 }
 
 func (p *page) add(id string, record []byte) error {
-	p.scanned++
+	p.scanned, p.scannedBytes = p.scanned+1, p.scannedBytes+len(record)
 	if m := decodeMatch(id, record); id != "" && p.filter.Holds(m) {
 		p.matches, p.bytes = append(p.matches, m), p.bytes+len(record)
 	}
-	if p.more = len(p.matches) == p.size || p.bytes >= maxPageBytes || p.scanned == maxScan; p.more {
+	if p.more = len(p.matches) == p.size || p.bytes >= maxPageBytes || p.scanned == maxScan || p.scannedBytes >= maxScanBytes; p.more {
 		return errEnough
 	}
 	return nil

@@ -180,6 +180,12 @@ func TestFailuresAreListedAndGroupedInAndOutsideMatches(t *testing.T) {
 		names, groups = list(&hubv1.ListFailuresRequest{Cause: crashed, Cluster: "eu", Build: "b1", Since: timestamppb.New(endOf(2))})
 		same(t, "recent crashes", names, []string{"s7", "s3", "s2"})
 		same(t, "their groups", groups, []string{"2 IN_MATCH s3", "1 STARTING s7"})
+
+		r.failureWindow = 2
+		names, groups = list(&hubv1.ListFailuresRequest{Cause: crashed}, "games")
+		same(t, "failures beyond a window", names, []string{"s3", "s2", "s1"})
+		same(t, "their groups", groups, nil)
+		same(t, "how far the groups reach", must(r.Failures(t.Context(), &hubv1.ListFailuresRequest{}, nil)).GetGroupsSince(), timestamppb.New(endOf(6)))
 	})
 }
 
@@ -233,4 +239,19 @@ func TestListsReadAnIndexInOrder(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAScanHoldsUpNoLookupOrWatch(t *testing.T) {
+	t.Parallel()
+	r := start(t, databases["SQLite"](t))
+	cursor := r.cursor()
+	r.store("eu", ended(1, hubv1.End_FINISHED))
+	r.scans <- struct{}{}
+	same(t, "by player", len(r.list(filter(&hubv1.MatchFilter{Player: "p1"}), 10)), 1)
+	same(t, "events", len(r.story(&cursor)), 2)
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := r.Ended(ctx, filter(nil), 10, ""); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a second scan: %v, want it to wait", err)
+	}
 }

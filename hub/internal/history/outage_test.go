@@ -86,6 +86,12 @@ func TestABatchThatFailsStoresNothing(t *testing.T) {
 			t.Fatalf("Store: %v", err)
 		}
 		same(t, "the match", r.get(1).GetState(), hubv1.Match_RUNNING)
+		r.exec("INSERT INTO drops VALUES (1, 'eu', 'old', 1)")
+		for range 2 { // the first round has set the state by the time of the second
+			eventually(t, "a small write succeeds", func() bool { return r.count("drops") == 0 })
+			same(t, "the state after it", r.Status().State, Full)
+			r.exec("INSERT INTO drops VALUES (1, 'eu', 'old', 1)")
+		}
 		r.exec("DROP INDEX obstacle")
 		same(t, "first ends of the retry", len(r.store("eu", ended(1, hubv1.End_CRASHED)).Ended), 1)
 		same(t, "the state", r.Status().State, Up)

@@ -15,7 +15,7 @@ func storeJobs(ctx context.Context, t tx, at *head, cfg Config, jobs []*job) err
 	for _, j := range jobs {
 		items = append(items, j.items...)
 	}
-	b := newBatch(at, cfg.HidePlayers)
+	b := newBatch(at, cfg)
 	for part := range slices.Chunk(items, maxArguments/4) {
 		if err := b.load(ctx, t, part); err != nil {
 			return err
@@ -97,8 +97,8 @@ func (b *batch) load(ctx context.Context, t tx, items []item) error {
 			return err
 		}
 	}
-	return eachWith(ctx, t, "SELECT cluster, through FROM trimmed WHERE cluster IN", clusters, []any{&r.cluster, &number},
-		func() { b.trimmed[r.cluster] = number })
+	return eachWith(ctx, t, "SELECT cluster, trimmed_through, running_bytes FROM clusters WHERE cluster IN", clusters, []any{&r.cluster, &p.at, &number},
+		func() { b.trimmed[r.cluster], b.runningBytes[r.cluster] = p.at, number })
 }
 
 // replace deletes the stored rows that have changed, and inserts those that take their place, in the order of seq.
@@ -155,7 +155,20 @@ func (b *batch) saveRunning(ctx context.Context, t tx) error {
 			}
 		}
 	}
+	if err := growRunning(ctx, t, b.grown); err != nil {
+		return err
+	}
 	return t.insert(ctx, "running_matches", "cluster, id, "+serverColumns+", request_id, first_seq, started_at, record", started, "")
+}
+
+// growRunning adds to the sizes of clusters' running matches.
+func growRunning(ctx context.Context, t tx, grown map[string]int64) error {
+	var values []any
+	for cluster, bytes := range grown {
+		values = append(values, cluster, bytes)
+	}
+	return t.insert(ctx, "clusters", "cluster, running_bytes", values,
+		"ON CONFLICT (cluster) DO UPDATE SET running_bytes = clusters.running_bytes + excluded.running_bytes")
 }
 
 func (b *batch) saveEnded(ctx context.Context, t tx) error {

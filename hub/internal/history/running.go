@@ -45,7 +45,16 @@ func (h *History) LastKnown(ctx context.Context, f match.Filter, clusters []stri
 		started, id = nanos(after.GetStartedAt()), plain(after.GetId())
 	}
 	page := newPage(f, size)
+	// A cluster whose agent is too old has no rows, and should cost no scan.
+	var known []int
 	err = h.read(ctx, func(ctx context.Context, t tx) error {
+		known, err = column[int](ctx, t, "SELECT 1 FROM running_matches WHERE cluster IN "+marks(len(clusters))+" LIMIT 1", arguments(clusters)...)
+		return err
+	})
+	if err != nil || len(known) == 0 {
+		return nil, nil, err
+	}
+	err = h.readIn(ctx, h.scans, func(ctx context.Context, t tx) error {
 		condition, args := runningCondition(t.dialect, f, clusters)
 		return page.fill(func(limit int, found func(id string, record []byte) error) error {
 			var record []byte
@@ -67,8 +76,8 @@ func (h *History) LastKnown(ctx context.Context, f match.Filter, clusters []stri
 func runningCondition(d dialect, f match.Filter, clusters []string) (condition string, args []any) {
 	// The concatenation keeps the query on the index that has its order.
 	condition, args = "cluster || '' IN "+marks(len(clusters))+" AND started_at >= ?", arguments(clusters, nanos(f.GetSince()))
-	if id := f.GetId(); id != "" {
-		condition, args = condition+" AND id = ?", append(args, plain(id))
+	if len(f.Namespaces) > 0 { // the place that a page gets to must be one that its caller may see
+		condition, args = condition+" AND namespace IN "+marks(len(f.Namespaces)), append(args, arguments(f.Namespaces)...)
 	}
 	if text := cmp.Or(f.GetRequestId(), f.GetPlayer(), f.GetBuild(), f.GetFleet()); text != "" {
 		condition, args = condition+" AND "+d.contains, append(args, []byte(text))

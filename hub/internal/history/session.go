@@ -171,6 +171,22 @@ func (h *History) current(ctx context.Context) (*session, error) {
 	return nil, unavailable(noAnswer)
 }
 
+// lane lets one read of a costly kind run at a time. SQLite runs on the hub's own cores, and lookups must find a free connection.
+type lane chan struct{}
+
+// readIn is read for a costly kind. The wait for its turn is as long as a read may be.
+func (h *History) readIn(ctx context.Context, l lane, queries func(context.Context, tx) error) error {
+	select {
+	case l <- struct{}{}:
+		defer func() { <-l }()
+		return h.read(ctx, queries)
+	case <-time.After(readTimeout):
+		return unavailable("its database is busy")
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // read runs queries on one snapshot of the database.
 func (h *History) read(caller context.Context, queries func(context.Context, tx) error) error {
 	s, err := h.current(caller)

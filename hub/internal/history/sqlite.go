@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
+	"golang.org/x/time/rate"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -50,7 +51,7 @@ func openSQLite(ctx context.Context, cfg Config) (*database, error) {
 		return nil, err
 	}
 	db := newDatabase(dialect{contains: "instr(record, ?) > 0"}, func() *sql.DB { return sql.OpenDB(connector) })
-	db.files = &files{cfg: cfg, path: path, writer: db.writer, checkpointed: time.Now()}
+	db.files = &files{cfg: cfg, path: path, writer: db.writer, checkpointed: time.Now(), yielding: rate.Sometimes{Interval: 10 * time.Minute}}
 	_, err = db.writer.ExecContext(ctx, fmt.Sprintf(
 		"PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA cache_size = -8192", pageBytes))
 	if err == nil {
@@ -109,7 +110,7 @@ func (b budget) refusal(u usage) error {
 	case u.free < leastFree:
 		return plainError("the hub's disk is nearly full")
 	case u.log > b.log:
-		return plainError("another program holds a transaction open in its database")
+		return plainError("a long read, perhaps by another program, keeps its log from being emptied")
 	case u.file-u.unused > b.file:
 		return plainError("its oldest records are being removed to make room")
 	}
@@ -122,6 +123,7 @@ type files struct {
 	path         string
 	writer       *sql.DB
 	checkpointed time.Time
+	yielding     rate.Sometimes
 }
 
 func sizeOf(path string) int64 {
@@ -172,6 +174,11 @@ func (f *files) makeRoom(ctx context.Context, trim func(context.Context) (bool, 
 		again = true
 		_, err = f.writer.ExecContext(ctx, fmt.Sprintf("PRAGMA incremental_vacuum(%d)", vacuumPages))
 	case u.file-u.unused > b.records:
+		if total := b.file + 2*b.log; total < f.cfg.MaxBytes-pageBytes {
+			f.yielding.Do(func() {
+				f.cfg.Log.Warn("the hub's disk is short of space, so the history drops its oldest records before its cap", "keepsBytes", total, "freeBytes", u.free)
+			})
+		}
 		again, err = trim(ctx)
 	}
 	return again, b.refusal(u), err

@@ -72,6 +72,7 @@ func TestTheFilesKeepWithinTheCapAndShrinkForOthers(t *testing.T) {
 	if must(r.Events(t.Context(), cursor))[0].GetGap() == nil {
 		t.Error("a watch was not told what made way")
 	}
+	same(t, "an end that made way, and is sent again", r.store("eu", bulky(0, 1)...), Stored{Expired: 1})
 	spare.Store(int64(min(must(volume.Free(cfg.Dir))*2, math.MaxInt64/2)))
 	eventually(t, "the files shrink", func() bool { return folderBytes(cfg.Dir) <= leastBytes*3/4+mib })
 	same(t, "whether the last match is kept", r.has(matches-1), true)

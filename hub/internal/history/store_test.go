@@ -199,14 +199,15 @@ func TestRetentionGoesByTheHubsClockAndForgetsNothingTwice(t *testing.T) {
 		old := r.cursor()
 		r.store("eu", append(finished(100, 100+trimRows+10), started(1), failure(2, hubv1.End_START_FAILED))...)
 		r.store("ahead", dated(3, year))
+		r.store("a-little-ahead", dated(7, time.Hour))
 		r.pass(20 * day)
 		caughtUp := r.cursor()
 		r.store("behind", dated(4, -year))
 		r.store("eu", dated(5, 20*day))
-		same(t, "the latest end", namesOf(r.list(filter(nil), 1000)[:2]), []string{"s5", "s3"})
+		same(t, "the latest end", namesOf(r.list(filter(nil), 1000)[:3]), []string{"s5", "s7", "s3"})
 
 		r.pass(11 * day)
-		eventually(t, "the oldest are trimmed", func() bool { return !r.has(3) })
+		eventually(t, "the oldest are trimmed", func() bool { return !r.has(7) })
 		same(t, "what is left", namesOf(r.list(filter(nil), 10)), []string{"s5", "s4"})
 		same(t, "failures", r.count("failures"), 2)
 		same(t, "keys without a match", r.count("match_keys WHERE seq NOT IN (SELECT seq FROM matches)"), 0)
@@ -217,6 +218,8 @@ func TestRetentionGoesByTheHubsClockAndForgetsNothingTwice(t *testing.T) {
 		same(t, "a watch from before it", r.story(&old), append([]string{"gap  0"}, rest...))
 
 		same(t, "ends that are sent again", r.store("eu", ended(100, hubv1.End_FINISHED), failure(2, hubv1.End_START_FAILED)), Stored{Expired: 2})
+		same(t, "one from a clock that is ahead", r.store("a-little-ahead", dated(7, time.Hour)), Stored{Expired: 1})
+		same(t, "their events", r.story(&old), nil)
 		same(t, "the end of a match that still ran", len(r.store("eu", ended(1, hubv1.End_FINISHED)).Ended), 1)
 		same(t, "an end once the clock is right", len(r.store("ahead", dated(6, 31*day)).Ended), 1)
 	})
@@ -230,5 +233,28 @@ func TestADamagedRecordBlocksNothing(t *testing.T) {
 		same(t, "the list", namesOf(r.list(filter(nil), 10)), []string{"s3", "", "s1"})
 		r.pass(DefaultRetention)
 		eventually(t, "all is trimmed", func() bool { return r.count("matches")+r.count("match_keys") == 0 })
+	})
+}
+
+func TestOneClustersRunningMatchesTakeOnlyTheirShare(t *testing.T) {
+	onBoth(t, func(t *testing.T, cfg Config) {
+		cfg.MaxBytes = 8 << 20
+		r := start(t, cfg)
+		large := func(n int) *hubv1.Match {
+			m := started(n)
+			m.Image = strings.Repeat("x", 700<<10)
+			return m
+		}
+		r.store("eu", large(1))
+		same(t, "the third start", r.store("eu", large(2), large(3)), Stored{Surplus: 1})
+		same(t, "another cluster's", r.store("us", large(4)), Stored{})
+		r.store("eu", ended(1, hubv1.End_FINISHED))
+		same(t, "the third, after an end", r.store("eu", large(3)), Stored{})
+
+		w := &writer{session: must(r.current(t.Context()))}
+		for must(w.trimOldest(t.Context())) {
+			continue
+		}
+		same(t, "what counts once all has made way", r.count("running_matches")+r.count("clusters WHERE running_bytes <> 0"), 0)
 	})
 }

@@ -3,13 +3,16 @@ package history
 import (
 	"context"
 	"math"
-	"strconv"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
 const (
-	// trimRows is the most that one step removes from each table.
+	// trimRows is the most that one step removes of each kind of record.
 	trimRows = 500
+	// lateness is how late the ends of a cluster may come, whose clock was once far ahead.
+	lateness = 24 * time.Hour
 	// dropMemory is the least time for which a count of dropped records is known again when it is repeated.
 	dropMemory = 24 * time.Hour
 )
@@ -40,39 +43,49 @@ func (w *writer) trimOldest(ctx context.Context) (removed bool, err error) {
 			_, err = trim(ctx, t, at, math.MaxInt64)
 			return err
 		}
-		// Nothing else is left. Agents send the starts of running matches again.
-		for _, statement := range []string{
-			"DELETE FROM drops WHERE seq IN (SELECT seq FROM drops ORDER BY seq LIMIT ?) RETURNING 1",
-			"DELETE FROM running_matches WHERE id IN (SELECT id FROM running_matches ORDER BY started_at LIMIT ?) RETURNING 1",
-		} {
-			rows, err := column[int](ctx, t, statement, trimRows)
-			if removed = len(rows) > 0; removed || err != nil {
-				return err
-			}
-		}
-		return nil
+		removed, err = trimTheRest(ctx, t)
+		return err
 	})
 	return removed && err == nil, err
+}
+
+// trimTheRest is for when no ended match or failure is left. Agents send the starts of running matches again.
+func trimTheRest(ctx context.Context, t tx) (removed bool, err error) {
+	drops, err := column[int](ctx, t, "DELETE FROM drops WHERE seq IN (SELECT seq FROM drops ORDER BY seq LIMIT ?) RETURNING 1", trimRows)
+	if err != nil || len(drops) > 0 {
+		return err == nil, err
+	}
+	var cluster string
+	var bytes int64
+	grown := map[string]int64{}
+	err = t.each(ctx, "DELETE FROM running_matches WHERE id IN (SELECT id FROM running_matches ORDER BY started_at LIMIT ?) RETURNING cluster, length(record)",
+		[]any{trimRows}, []any{&cluster, &bytes}, func() error {
+			grown[cluster] -= bytes
+			return nil
+		})
+	if err != nil {
+		return false, err
+	}
+	return len(grown) > 0, growRunning(ctx, t, grown)
 }
 
 // trim removes the oldest records and events, up to a sequence number, and returns the one that it got to.
 // An ended match has the number of its last event, so no event outlives its match.
 func trim(ctx context.Context, t tx, at *head, through int64) (cut int64, err error) {
-	tables := []string{"matches", "failures", "events"}
+	tables := map[string]int{"matches": trimRows, "failures": trimRows, "events": 2 * trimRows}
 	cut = through
-	for _, name := range tables {
-		statement := "SELECT seq FROM " + name + " WHERE seq <= ? ORDER BY seq LIMIT 1 OFFSET " + strconv.Itoa(trimRows-1)
-		if err := t.first(ctx, statement, []any{cut}, &cut); err != nil {
+	for name, rows := range tables {
+		if err := t.first(ctx, "SELECT seq FROM "+name+" WHERE seq <= ? ORDER BY seq LIMIT 1 OFFSET ?", []any{cut, rows - 1}, &cut); err != nil {
 			return 0, err
 		}
 	}
 	if err := t.first(ctx, "SELECT seq FROM events WHERE seq <= ? ORDER BY seq DESC LIMIT 1", []any{cut}, &at.horizon); err != nil {
 		return 0, err
 	}
-	if err := forget(ctx, t, cut); err != nil {
+	if err := forget(ctx, t, cut, at.now); err != nil {
 		return 0, err
 	}
-	for _, name := range tables {
+	for name := range tables {
 		if err := t.exec(ctx, "DELETE FROM "+name+" WHERE seq <= ?", cut); err != nil {
 			return 0, err
 		}
@@ -81,7 +94,7 @@ func trim(ctx context.Context, t tx, at *head, through int64) (cut int64, err er
 }
 
 // forget takes the keys of the records that are about to go, and notes each cluster's latest, so that it is not stored again.
-func forget(ctx context.Context, t tx, cut int64) error {
+func forget(ctx context.Context, t tx, cut, now int64) error {
 	var (
 		r       ref
 		p       place
@@ -89,20 +102,22 @@ func forget(ctx context.Context, t tx, cut int64) error {
 		matches []indexed
 	)
 	latest := map[string]int64{}
-	// A place is never far ahead of the hub's clock, so a cluster's wrong one cannot shut out its later ends.
-	note := func() error {
-		latest[r.cluster] = max(latest[r.cluster], p.at)
+	// An end that was dated far ahead must not shut out those that follow once its cluster's clock is right.
+	note := func(at *timestamppb.Timestamp) error {
+		latest[r.cluster] = max(latest[r.cluster], p.at, min(nanos(at), now-int64(lateness)))
 		return nil
 	}
-	err := t.each(ctx, "SELECT cluster, id, ended_at, seq, record FROM matches WHERE seq <= ?", []any{cut},
-		[]any{&r.cluster, &r.id, &p.at, &p.seq, &record}, func() error {
-			matches = append(matches, indexOf(&endedRow{place: p, match: decodeMatch(r.id, record)}))
-			return note()
-		})
+	into := []any{&r.cluster, &r.id, &p.at, &p.seq, &record}
+	err := t.each(ctx, "SELECT cluster, id, ended_at, seq, record FROM matches WHERE seq <= ?", []any{cut}, into, func() error {
+		m := decodeMatch(r.id, record)
+		matches = append(matches, indexOf(&endedRow{place: p, match: m}))
+		return note(m.GetEndedAt())
+	})
 	if err != nil {
 		return err
 	}
-	err = t.each(ctx, "SELECT cluster, failed_at FROM failures WHERE seq <= ?", []any{cut}, []any{&r.cluster, &p.at}, note)
+	err = t.each(ctx, "SELECT cluster, id, failed_at, seq, record FROM failures WHERE seq <= ?", []any{cut}, into,
+		func() error { return note(decodeFailure(r.id, record).GetFailedAt()) })
 	if err != nil {
 		return err
 	}
@@ -113,6 +128,6 @@ func forget(ctx context.Context, t tx, cut int64) error {
 	for cluster, through := range latest {
 		values = append(values, cluster, through)
 	}
-	return t.insert(ctx, "trimmed", "cluster, through", values,
-		"ON CONFLICT (cluster) DO UPDATE SET through = excluded.through WHERE excluded.through > trimmed.through")
+	return t.insert(ctx, "clusters", "cluster, trimmed_through", values,
+		"ON CONFLICT (cluster) DO UPDATE SET trimmed_through = excluded.trimmed_through WHERE excluded.trimmed_through > clusters.trimmed_through")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
@@ -22,6 +23,8 @@ const (
 	tendInterval = time.Second
 	// Age is checked, and the size of the database is read, this often.
 	surveyInterval = 10 * time.Second
+	// A small write can succeed where records do not fit. So after a failed store, only another ends the state Full for fullFor.
+	fullFor = 30 * time.Second
 	// roomSteps is how many steps may make room before one write.
 	roomSteps = 8
 
@@ -37,8 +40,9 @@ type Stored struct {
 	Failures []*hubv1.Failure
 	// Dropped is by how much the cluster's counts of dropped records have grown.
 	Dropped int64
-	// These were left out: ends and failures no later than one that has been trimmed, and records that make no sense.
-	Expired, Malformed int
+	// These were left out: ends and failures no later than one that has been trimmed, starts
+	// beyond the cluster's room for running matches, and records that make no sense.
+	Expired, Surplus, Malformed int
 }
 
 // job is one call's records. Its results are set before done is closed.
@@ -91,12 +95,15 @@ type writer struct {
 	*session
 
 	surveyed time.Time
+	// failed is when the database last failed a store, if it has taken none since.
+	failed    time.Time
+	omissions rate.Sometimes
 	// behind is set while there is more to trim.
 	behind bool
 }
 
 func (s *session) write() {
-	w := &writer{session: s, behind: true}
+	w := &writer{session: s, behind: true, omissions: rate.Sometimes{Interval: 10 * time.Second}}
 	ticks := time.NewTicker(tendInterval)
 	defer ticks.Stop()
 	for s.life.Err() == nil {
@@ -134,12 +141,21 @@ func (w *writer) store(jobs []*job) {
 	err := w.makeRoom(ctx)
 	if err == nil {
 		err = w.change(ctx, func(t tx, at *head) error { return storeJobs(ctx, t, at, w.h.cfg, jobs) })
+		if w.failed = (time.Time{}); err != nil {
+			w.failed = w.h.cfg.Now()
+		}
 	}
 	w.note(err)
 	w.wrote.Notify()
 	for _, j := range jobs {
 		if err != nil {
 			j.stored, j.err = Stored{}, unavailable(problemOf(err, noWrites))
+		}
+		if s := j.stored; s.Expired+s.Surplus > 0 {
+			w.omissions.Do(func() {
+				w.h.cfg.Log.Warn("the history left records out", "cluster", j.items[0].cluster,
+					"endsOlderThanItReachesBack", s.Expired, "startsOverTheClustersLimit", s.Surplus)
+			})
 		}
 		close(j.done)
 	}
@@ -194,7 +210,9 @@ func (w *writer) tend() {
 			err = failure
 		}
 	}
-	w.note(err)
+	if err != nil || now.Sub(w.failed) >= fullFor {
+		w.note(err)
+	}
 }
 
 func (w *writer) survey(ctx context.Context) error {

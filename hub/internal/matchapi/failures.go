@@ -47,7 +47,7 @@ func (s *Service) ListFailures(ctx context.Context, request *hubv1.ListFailuresR
 		return nil, historyStatus(err)
 	}
 
-	reply := &hubv1.ListFailuresResponse{Failures: redactAll(caller, stored.GetFailures())}
+	reply := &hubv1.ListFailuresResponse{Failures: redactAll(caller, stored.GetFailures()), GroupsSince: stored.GetGroupsSince()}
 	for _, group := range stored.GetGroups() {
 		reply.Groups = append(reply.Groups, &hubv1.ListFailuresResponse_Group{Count: group.GetCount(), Latest: redact(caller, group.GetLatest())})
 	}

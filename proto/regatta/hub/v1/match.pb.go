@@ -1588,7 +1588,9 @@ type ListFailuresResponse struct {
 	Failures      []*Failure `protobuf:"bytes,1,rep,name=failures,proto3" json:"failures,omitempty"`
 	NextPageToken string     `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// On the first page only, and over all pages: the 100 largest, largest first.
-	Groups        []*ListFailuresResponse_Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	Groups []*ListFailuresResponse_Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	// Set if so many servers have failed that the groups reach back only to this time.
+	GroupsSince   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=groups_since,json=groupsSince,proto3" json:"groups_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1640,6 +1642,13 @@ func (x *ListFailuresResponse) GetNextPageToken() string {
 func (x *ListFailuresResponse) GetGroups() []*ListFailuresResponse_Group {
 	if x != nil {
 		return x.Groups
+	}
+	return nil
+}
+
+func (x *ListFailuresResponse) GetGroupsSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.GroupsSince
 	}
 	return nil
 }
@@ -1988,11 +1997,12 @@ const file_regatta_hub_v1_match_proto_rawDesc = "" +
 	"\x05since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1b\n" +
 	"\tpage_size\x18\a \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\b \x01(\tR\tpageToken\"\x87\x02\n" +
+	"page_token\x18\b \x01(\tR\tpageToken\"\xc6\x02\n" +
 	"\x14ListFailuresResponse\x123\n" +
 	"\bfailures\x18\x01 \x03(\v2\x17.regatta.hub.v1.FailureR\bfailures\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12B\n" +
-	"\x06groups\x18\x03 \x03(\v2*.regatta.hub.v1.ListFailuresResponse.GroupR\x06groups\x1aN\n" +
+	"\x06groups\x18\x03 \x03(\v2*.regatta.hub.v1.ListFailuresResponse.GroupR\x06groups\x12=\n" +
+	"\fgroups_since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vgroupsSince\x1aN\n" +
 	"\x05Group\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x03R\x05count\x12/\n" +
 	"\x06latest\x18\x02 \x01(\v2\x17.regatta.hub.v1.FailureR\x06latest2\xb7\x03\n" +
@@ -2085,25 +2095,26 @@ var file_regatta_hub_v1_match_proto_depIdxs = []int32{
 	29, // 31: regatta.hub.v1.ListFailuresRequest.since:type_name -> google.protobuf.Timestamp
 	17, // 32: regatta.hub.v1.ListFailuresResponse.failures:type_name -> regatta.hub.v1.Failure
 	26, // 33: regatta.hub.v1.ListFailuresResponse.groups:type_name -> regatta.hub.v1.ListFailuresResponse.Group
-	29, // 34: regatta.hub.v1.Match.Join.at:type_name -> google.protobuf.Timestamp
-	30, // 35: regatta.hub.v1.Match.CountersEntry.value:type_name -> regatta.hub.v1.AllocateResponse.Counter
-	21, // 36: regatta.hub.v1.Match.ListsEntry.value:type_name -> regatta.hub.v1.Match.List
-	17, // 37: regatta.hub.v1.ListFailuresResponse.Group.latest:type_name -> regatta.hub.v1.Failure
-	8,  // 38: regatta.hub.v1.Matches.GetMatch:input_type -> regatta.hub.v1.GetMatchRequest
-	10, // 39: regatta.hub.v1.Matches.ListMatches:input_type -> regatta.hub.v1.ListMatchesRequest
-	12, // 40: regatta.hub.v1.Matches.EndMatch:input_type -> regatta.hub.v1.EndMatchRequest
-	14, // 41: regatta.hub.v1.Matches.WatchMatches:input_type -> regatta.hub.v1.WatchMatchesRequest
-	18, // 42: regatta.hub.v1.Matches.ListFailures:input_type -> regatta.hub.v1.ListFailuresRequest
-	9,  // 43: regatta.hub.v1.Matches.GetMatch:output_type -> regatta.hub.v1.GetMatchResponse
-	11, // 44: regatta.hub.v1.Matches.ListMatches:output_type -> regatta.hub.v1.ListMatchesResponse
-	13, // 45: regatta.hub.v1.Matches.EndMatch:output_type -> regatta.hub.v1.EndMatchResponse
-	15, // 46: regatta.hub.v1.Matches.WatchMatches:output_type -> regatta.hub.v1.WatchMatchesResponse
-	19, // 47: regatta.hub.v1.Matches.ListFailures:output_type -> regatta.hub.v1.ListFailuresResponse
-	43, // [43:48] is the sub-list for method output_type
-	38, // [38:43] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	29, // 34: regatta.hub.v1.ListFailuresResponse.groups_since:type_name -> google.protobuf.Timestamp
+	29, // 35: regatta.hub.v1.Match.Join.at:type_name -> google.protobuf.Timestamp
+	30, // 36: regatta.hub.v1.Match.CountersEntry.value:type_name -> regatta.hub.v1.AllocateResponse.Counter
+	21, // 37: regatta.hub.v1.Match.ListsEntry.value:type_name -> regatta.hub.v1.Match.List
+	17, // 38: regatta.hub.v1.ListFailuresResponse.Group.latest:type_name -> regatta.hub.v1.Failure
+	8,  // 39: regatta.hub.v1.Matches.GetMatch:input_type -> regatta.hub.v1.GetMatchRequest
+	10, // 40: regatta.hub.v1.Matches.ListMatches:input_type -> regatta.hub.v1.ListMatchesRequest
+	12, // 41: regatta.hub.v1.Matches.EndMatch:input_type -> regatta.hub.v1.EndMatchRequest
+	14, // 42: regatta.hub.v1.Matches.WatchMatches:input_type -> regatta.hub.v1.WatchMatchesRequest
+	18, // 43: regatta.hub.v1.Matches.ListFailures:input_type -> regatta.hub.v1.ListFailuresRequest
+	9,  // 44: regatta.hub.v1.Matches.GetMatch:output_type -> regatta.hub.v1.GetMatchResponse
+	11, // 45: regatta.hub.v1.Matches.ListMatches:output_type -> regatta.hub.v1.ListMatchesResponse
+	13, // 46: regatta.hub.v1.Matches.EndMatch:output_type -> regatta.hub.v1.EndMatchResponse
+	15, // 47: regatta.hub.v1.Matches.WatchMatches:output_type -> regatta.hub.v1.WatchMatchesResponse
+	19, // 48: regatta.hub.v1.Matches.ListFailures:output_type -> regatta.hub.v1.ListFailuresResponse
+	44, // [44:49] is the sub-list for method output_type
+	39, // [39:44] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_regatta_hub_v1_match_proto_init() }

@@ -86,5 +86,5 @@ CREATE TABLE drops (
 );
 CREATE UNIQUE INDEX drops_by_id ON drops (id, cluster);
 
--- The latest end or failure of each cluster that has been trimmed.
-CREATE TABLE trimmed (cluster TEXT PRIMARY KEY, through BIGINT NOT NULL);
+-- Of each cluster: its latest end or failure that has been trimmed, and the size of its running matches' records.
+CREATE TABLE clusters (cluster TEXT PRIMARY KEY, trimmed_through BIGINT NOT NULL DEFAULT -1, running_bytes BIGINT NOT NULL DEFAULT 0);

@@ -14,6 +14,12 @@ SET default_tablespace = '';
 
 SET default_table_access_method = heap;
 
+CREATE TABLE public.clusters (
+    cluster text NOT NULL,
+    trimmed_through bigint DEFAULT '-1'::integer NOT NULL,
+    running_bytes bigint DEFAULT 0 NOT NULL
+);
+
 CREATE TABLE public.drops (
     seq bigint NOT NULL,
     cluster text NOT NULL COLLATE pg_catalog."C",
@@ -111,10 +117,7 @@ CREATE TABLE public.spans (
     size bigint NOT NULL
 );
 
-CREATE TABLE public.trimmed (
-    cluster text NOT NULL,
-    through bigint NOT NULL
-);
+INSERT INTO public.clusters VALUES ('eu', -1, 73);
 
 INSERT INTO public.drops VALUES (1893585599000000007, 'eu', 'd', 5);
 
@@ -130,8 +133,8 @@ INSERT INTO public.failures VALUES (1893585599000000006, 'eu', 'f-9ch7exymvmfwc7
 
 INSERT INTO public.head VALUES (1893585599000000007, 1893585599000000000);
 
-INSERT INTO public.history_schema VALUES (1, 0, true, '2026-12-31 03:54:00.087296');
-INSERT INTO public.history_schema VALUES (2, 1, true, '2026-12-31 03:54:00.098451');
+INSERT INTO public.history_schema VALUES (1, 0, true, '2026-12-31 04:04:05.897037');
+INSERT INTO public.history_schema VALUES (2, 1, true, '2026-12-31 04:04:05.904626');
 
 INSERT INTO public.match_keys VALUES (1893542400000000000, -83822630, 1893585600002000000, 1893585599000000003);
 INSERT INTO public.match_keys VALUES (1893542400000000000, 258215249, 1893585600002000000, 1893585599000000003);
@@ -156,6 +159,9 @@ INSERT INTO public.spans VALUES (1893542400000000000, 1893585600003000000, 2);
 
 SELECT pg_catalog.setval('public.history_schema_id_seq', 2, true);
 
+ALTER TABLE ONLY public.clusters
+    ADD CONSTRAINT clusters_pkey PRIMARY KEY (cluster);
+
 ALTER TABLE ONLY public.drops
     ADD CONSTRAINT drops_pkey PRIMARY KEY (seq);
 
@@ -179,9 +185,6 @@ ALTER TABLE ONLY public.running_matches
 
 ALTER TABLE ONLY public.spans
     ADD CONSTRAINT spans_pkey PRIMARY KEY (since);
-
-ALTER TABLE ONLY public.trimmed
-    ADD CONSTRAINT trimmed_pkey PRIMARY KEY (cluster);
 
 CREATE UNIQUE INDEX drops_by_id ON public.drops USING btree (id, cluster);
 
