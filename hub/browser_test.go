@@ -45,6 +45,10 @@ func TestThePageInABrowser(t *testing.T) {
 		{"it shows what a token may view, until that is revoked", obeysTheToken},
 		{"it tells states apart in light, in dark and without colour", tellsStatesApart},
 		{"names stay text", keepsNamesText},
+		{"it finds a match, and follows its story to the end", findsMatches},
+		{"it groups failures, and leads to an example", groupsFailures},
+		{"it says what a role hides, and keeps nothing for the next token", saysWhatARoleHides},
+		{"what a game writes stays text", keepsAGamesTextText},
 		{"it marks an outage and reconnects", reconnects},
 		{"200 clusters by 100 fleets can be reached by keyboard", scales},
 	} {
@@ -160,7 +164,7 @@ func tellsStatesApart(h *testHub, b *browser) {
 		b.awaitValue(isDark, strconv.FormatBool(scheme == "dark"))
 		b.photograph(scheme)
 	}
-	b.press("Tab", "Enter", "Enter")
+	b.press("Tab", "Tab", "Tab", "Enter", "Enter")
 	b.awaitText("#theme", "dark")
 	b.awaitValue(isDark, "true")
 	b.press("Enter")

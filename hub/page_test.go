@@ -128,6 +128,11 @@ func TestThePagesFiguresNeedATokenOnThePlainPortToo(t *testing.T) {
 		{"/v1/watch/overview", "", http.StatusUnauthorized},
 		{"/v1/globalfleets", "", http.StatusUnauthorized},
 		{"/v1/globalfleets", h.adminToken, http.StatusOK},
+		{"/v1/matches", "", http.StatusUnauthorized},
+		{"/v1/matches", h.adminToken, http.StatusOK},
+		{"/v1/failures", "", http.StatusUnauthorized},
+		{"/v1/failures", h.adminToken, http.StatusOK},
+		{"/v1/watch/matches", h.adminToken, http.StatusNotFound},
 		{"/v1/tokens", h.adminToken, http.StatusNotFound},
 	} {
 		if got, body := h.getPlain(step.path, step.token); got != step.want {

@@ -62,10 +62,12 @@ func contentType(name string) string {
 
 // AddToPlainPort serves the page without TLS, to browsers on this machine only:
 // a sandbox's user, or a port-forward. They then need not trust the hub's CA.
-// Of rest it exposes just the page's two reads, which still need a token.
+// Of rest it exposes just the page's reads, which still need a token.
 func AddToPlainPort(mux *http.ServeMux, rest http.Handler) {
 	page := Before(rest)
-	for _, pattern := range []string{"GET /{$}", "GET /ui/{file}", "GET /v1/watch/overview", "GET /v1/globalfleets"} {
+	for _, pattern := range []string{
+		"GET /{$}", "GET /ui/{file}", "GET /v1/watch/overview", "GET /v1/globalfleets", "GET /v1/matches", "GET /v1/failures",
+	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if !isLocal(r) {
 				const advice = "This port has no TLS, so it serves the page only as localhost. Open the hub's https:// address instead."

@@ -3,6 +3,10 @@
 
 const SVG = 'http://www.w3.org/2000/svg';
 
+// Controls, and marks that hide text or reorder what stands beside it. A game could make "exit 137" read otherwise.
+const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+const visible = (text) => String(text).replace(UNSEEN, '\ufffd');
+
 export const byId = (id) => document.getElementById(id);
 
 // h describes an element. Its name may carry classes, as in "p.quiet".
@@ -24,7 +28,7 @@ export function render(parent, ...children) {
       node = made;
     }
     if (child.tag) update(node, child);
-    else if (node.data !== String(child)) node.data = child;
+    else if (node.data !== visible(child)) node.data = visible(child);
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
 }

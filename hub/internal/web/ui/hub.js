@@ -3,6 +3,8 @@
 // The hub sends a frame every few seconds at most, so a quieter stream is dead.
 const SILENCE_MS = 15_000;
 const LONGEST_PAUSE_MS = 5000;
+const MAX_MATCHES = 50;
+const MAX_PAGES = 4;
 const PERMISSION_DENIED = 7;
 const UNAUTHENTICATED = 16;
 
@@ -25,6 +27,38 @@ async function get(path, token, signal) {
 export async function fetchGlobalFleet(token, { namespace, name }) {
   const response = await get(`v1/globalfleets?${new URLSearchParams({ namespace, name })}`, token, AbortSignal.timeout(SILENCE_MS));
   return (await response.json()).globalFleets[0];
+}
+
+async function list(path, token, query) {
+  return (await get(`${path}?${new URLSearchParams(query)}`, token, AbortSignal.timeout(SILENCE_MS))).json();
+}
+
+// fetchMatches returns the first matches that a filter selects, what they could not draw on, and whether there may be more.
+export async function fetchMatches(token, filter) {
+  const query = Object.fromEntries(Object.entries(filter).map(([field, value]) => [`filter.${field}`, value]));
+  const found = { matches: [], missing: [], more: true };
+  // A page may be short without being the last, as where running matches give way to ended ones.
+  for (let page = 0, pageToken = ''; page < MAX_PAGES && found.more && found.matches.length < MAX_MATCHES; page++) {
+    const reply = await list('v1/matches', token, { ...query, pageSize: MAX_MATCHES - found.matches.length, pageToken });
+    found.matches.push(...reply.matches);
+    if (reply.missing) found.missing.push(reply.missing);
+    pageToken = reply.nextPageToken;
+    found.more = pageToken !== '';
+  }
+  return { ...found, matches: distinct(found.matches) };
+}
+
+// distinct keeps the last word on each match, unless that is only the history's guess that it has ended.
+export function distinct(matches) {
+  const byId = new Map();
+  for (const match of matches) if (!byId.has(match.id) || match.end?.cause !== 'UNKNOWN') byId.set(match.id, match);
+  return [...byId.values()];
+}
+
+// fetchFailures returns the groups of failures since a time, and how far they reach back if that is less.
+export async function fetchFailures(token, since) {
+  const { groups, groupsSince } = await list('v1/failures', token, { since: since.toISOString(), pageSize: 1 });
+  return { groups, groupsSince };
 }
 
 // watch follows the hub until signal aborts, and connects again whenever the

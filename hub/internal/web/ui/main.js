@@ -5,20 +5,24 @@ import { showClusters } from './clusters.js';
 import { byId, h, render } from './dom.js';
 import { age, number, plural } from './format.js';
 import { Grid } from './grid.js';
-import { fetchGlobalFleet, watch } from './hub.js';
+import { fetchFailures, fetchGlobalFleet, fetchMatches, watch } from './hub.js';
 import { badge, swatch } from './marks.js';
+import { Matches } from './matches.js';
 import { GROUPS, advance, narrow } from './model.js';
 import { Policies } from './policies.js';
+import { currentPlace } from './place.js';
 import { showTotals } from './totals.js';
 
 // Frames come every 1 to 4 s.
 const STALE_SECONDS = 6;
+const VIEWS = ['overview', 'matches'];
 const THEMES = ['auto', 'light', 'dark'];
 
 // The token lasts as long as the tab.
 const token = () => sessionStorage.getItem('token') ?? '';
 const grid = new Grid();
 const policies = new Policies((policy) => fetchGlobalFleet(token(), policy));
+const matches = new Matches({ fetchMatches: (filter) => fetchMatches(token(), filter), fetchFailures: (since) => fetchFailures(token(), since) });
 
 let model = null;
 let broken = null; // why there is no stream, if there is none
@@ -37,6 +41,7 @@ async function follow() {
     const reason = token() && `Refused: ${refusal.message}.`;
     sessionStorage.removeItem('token');
     [model, broken, following] = [null, null, null];
+    matches.forget();
     draw();
     render(byId('refusal'), reason);
     byId('token').focus();
@@ -46,15 +51,18 @@ async function follow() {
 function signIn(secret) {
   sessionStorage.setItem('token', secret.trim());
   model = null;
+  matches.forget();
   follow();
   draw();
 }
 
 // A link may carry a token after its #, a part that browsers never send.
 function signInFromLink() {
-  const secret = new URLSearchParams(location.hash.slice(1)).get('token');
+  const parts = new URLSearchParams(location.hash.slice(1));
+  const secret = parts.get('token');
   if (secret === null) return false;
-  history.replaceState(null, '', location.pathname);
+  parts.delete('token');
+  history.replaceState(null, '', parts.size > 0 ? `#${parts}` : location.pathname);
   signIn(secret);
   return true;
 }
@@ -64,14 +72,20 @@ function draw() {
   const stale = broken !== null || delay > STALE_SECONDS;
   byId('sign-in').hidden = following !== null;
   byId('sign-out').hidden = !token();
-  document.querySelector('main').hidden = !model;
-  document.querySelector('main').classList.toggle('stale', stale);
+  const place = currentPlace();
+  document.querySelector('nav').hidden = !model;
+  for (const view of VIEWS) {
+    byId(view).hidden = !model || view !== place.view;
+    byId(view).classList.toggle('stale', stale);
+    byId(`to-${view}`).ariaCurrent = view === place.view ? 'page' : null;
+  }
   render(byId('connection'), following && badge(stale ? 'Reconnecting' : model ? 'Live' : 'Connecting'));
   render(byId('viewer'), model && `${model.viewer.name} · ${namespacesOf(model.viewer)}`);
   byId('outage').hidden = !stale;
   render(byId('outage'), stale && `No word from the hub${broken ? ` (${broken.message})` : ''}. `,
     stale && model && h('b', {}, `Every figure is stale: ${age(delay)} old. `), stale && 'Trying again.');
-  if (model) drawFigures(delay);
+  if (model && place.view === 'matches') matches.show(place, model.clusters.filter(({ up }) => !up).map(({ name }) => name));
+  else if (model) drawFigures(delay);
 }
 
 const namespacesOf = ({ namespaces }) => (namespaces.length === 0 ? 'all namespaces' : namespaces.join(', '));
@@ -117,14 +131,14 @@ byId('sign-out').addEventListener('click', () => {
 document.addEventListener('keydown', (event) => {
   if (event.key !== '/' || event.target.matches('[type=search], [type=password]')) return;
   event.preventDefault();
-  byId('fleet-filter').focus();
+  byId(currentPlace().view === 'matches' ? 'sought' : 'fleet-filter').focus();
 });
 // A tab that nobody looks at costs the hub nothing.
 document.addEventListener('visibilitychange', () => {
   if (document.hidden) following?.abort();
   else if (following) follow();
 });
-window.addEventListener('hashchange', signInFromLink);
+window.addEventListener('hashchange', () => signInFromLink() || draw());
 window.addEventListener('resize', draw);
 // Figures go on ageing when no frame comes.
 setInterval(() => model && !document.hidden && Date.now() - model.received > 1500 && draw(), 1000);

@@ -5,9 +5,9 @@ import { number } from './format.js';
 import { GROUPS } from './model.js';
 
 const TONES = {
-  good: ['Up', 'Live', 'Ready', 'Placed', 'Complete'],
-  busy: ['Connecting', 'Scaling', 'Updating', 'Pending', 'Progressing', 'Soaking', 'Removing', 'Deleting'],
-  held: ['Cordoned', 'Drained', 'Paused'],
+  good: ['Up', 'Live', 'Ready', 'Placed', 'Complete', 'FINISHED'],
+  busy: ['Connecting', 'Scaling', 'Updating', 'Pending', 'Progressing', 'Soaking', 'Removing', 'Deleting', 'RUNNING'],
+  held: ['Cordoned', 'Drained', 'Paused', 'TAKEN_BACK', 'OPERATOR', 'TIMED_OUT', 'UNKNOWN'],
 };
 
 // badge shows a state. One that it does not know is an agent's refusal, and so bad.
