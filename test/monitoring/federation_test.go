@@ -25,7 +25,7 @@ func TestPrometheusRulesFireWhenTheyShould(t *testing.T) {
 
 func TestPrometheusCountsWhatKubectlDoesThroughAHubsDeath(t *testing.T) {
 	t.Parallel()
-	sandbox := rig.Start(t, rig.Options{Clusters: []string{"eu", "us"}, Hubs: 3})
+	sandbox := rig.Start(t, rig.Options{Clusters: []string{"eu", "us"}, Hubs: 3, History: "postgres"})
 	global := monitor(t, sandbox)
 	g := newGame(t, sandbox)
 	g.send("apply", g.globalFleet("arena", "capacity: {buffer: 4, maxReplicas: 20}")+
@@ -35,6 +35,9 @@ func TestPrometheusCountsWhatKubectlDoesThroughAHubsDeath(t *testing.T) {
 	g.awaitTotals(global, 7)
 	global.await(`sum(regatta_peers{in_step="true"}) == 6`)
 	global.await(`count(up{job="regatta-agent", clustername=~"eu|us", app="agones", kubernetes_pod_name=~"agones-controller.*"} == 1) == 2`)
+
+	g.crashMatchesAndAnIdleServer(global)
+	global.await(`ALERTS{alertname="RegattaMatchesCrashing", fleet_name="arena"}`)
 
 	t.Run("every panel has data", func(t *testing.T) {
 		for _, query := range dashboardQueries(t) {
@@ -61,6 +64,20 @@ func TestPrometheusCountsWhatKubectlDoesThroughAHubsDeath(t *testing.T) {
 
 	sandbox.Cut(t, "agent-us")
 	global.await(`ALERTS{alertname="RegattaClusterSilent", clustername="us"} unless on (clustername) fleet:regatta_gameservers:max`)
+}
+
+// crashMatchesAndAnIdleServer leaves the totals as they were, once the servers are replaced.
+func (g game) crashMatchesAndAnIdleServer(p prometheus) {
+	// A count that Prometheus has not seen at 0 is no increase.
+	p.await(`count(regatta_matches_ended_total{fleet_name="arena", cause="CRASHED"} == 0) == 6`)
+	for i := range 3 {
+		server := g.allocate("arena", fmt.Sprint("doomed-", i))
+		g.crash(server.GetCluster(), server.GetGameServerName())
+	}
+	g.crash("eu", g.sandbox.Cluster("eu").Kubectl(g.t, "get", "gameservers", "-n", g.ns, "-l", "agones.dev/fleet=lobby",
+		"-o", "jsonpath={.items[0].metadata.name}"))
+	p.await(`sum(regatta_matches_ended_total{fleet_name="arena", cause="CRASHED"}) == 3`)
+	p.await(`sum(regatta_server_failures_total{fleet_name="lobby", cause="CRASHED"}) == 1`)
 }
 
 // monitor starts a Prometheus in each cluster, and returns one that federates those and the hubs.

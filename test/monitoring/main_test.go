@@ -2,12 +2,16 @@
 package monitoring_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protojson"
+
+	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 	"github.com/regatta-dev/regatta/test/internal/rig"
 )
 
@@ -39,12 +43,19 @@ func (g game) send(verb, policies string) {
 	})
 }
 
-func (g game) allocate(fleet, id string) {
+func (g game) allocate(fleet, id string) *hubv1.AllocateResponse {
 	g.t.Helper()
+	server := &hubv1.AllocateResponse{}
 	rig.Eventually(g.t, func() error {
-		_, err := g.sandbox.TryCLI(g.t, "allocate", "-n", g.ns, "--fleet", fleet, "--request-id", id, "--wait", "30s")
-		return err
+		reply, err := g.sandbox.TryCLI(g.t, "allocate", "-n", g.ns, "--fleet", fleet, "--request-id", id, "--wait", "30s", "-o", "json")
+		return cmp.Or(err, protojson.Unmarshal([]byte(reply), server))
 	})
+	return server
+}
+
+func (g game) crash(cluster, server string) {
+	g.t.Helper()
+	g.sandbox.Cluster(cluster).Annotate(g.t, g.ns, server, rig.Exit, "1")
 }
 
 func readFile(t *testing.T, path string) []byte {

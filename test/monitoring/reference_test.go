@@ -75,6 +75,9 @@ func TestTheReferenceIsWhatIsExported(t *testing.T) {
 	g := newGame(t, sandbox)
 	g.send("apply", g.globalFleet("arena", "capacity: {buffer: 4, maxReplicas: 9}, placement: {targets: [{clusterSelector: {}, maxReplicas: 3}]}"))
 	g.allocate("arena", "match")
+	other := newGame(t, sandbox)
+	other.send("apply", other.globalFleet("duel", "capacity: {replicas: 1}"))
+	other.crash("eu", other.allocate("duel", "match").GetGameServerName())
 	leader, follower := "agent-eu-1", "agent-eu-2"
 	if !strings.Contains(sandbox.Metrics(t, leader), `regatta_agent_leader{clustername="eu"} 1`) {
 		leader, follower = follower, leader

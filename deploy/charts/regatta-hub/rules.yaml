@@ -33,6 +33,16 @@ groups:
         expr: >-
           sum by (region, namespace, fleet_name)
           (fleet:regatta_fas_buffer:max * on (clustername) group_left (region) cluster:regatta_cluster_info:open)
+      # Matches that their game broke off, and all whose game had the chance to.
+      - record: global:regatta_matches_crashed:increase30m
+        expr: sum by (namespace, fleet_name) (increase(regatta_matches_ended_total{cause=~"CRASHED|OUT_OF_MEMORY|UNHEALTHY"}[30m]))
+      - record: global:regatta_matches_played:increase30m
+        expr: sum by (namespace, fleet_name) (increase(regatta_matches_ended_total{cause!~"TAKEN_BACK|UNKNOWN"}[30m]))
+      # Adding up half hours reads far fewer samples than a range of 6 hours would.
+      - record: global:regatta_matches_crashed:increase6h
+        expr: sum_over_time(global:regatta_matches_crashed:increase30m[6h:30m])
+      - record: global:regatta_matches_played:increase6h
+        expr: sum_over_time(global:regatta_matches_played:increase30m[6h:30m])
 
   - name: regatta-hub
     rules:
@@ -75,6 +85,30 @@ groups:
         annotations:
           summary: '{{ $value | humanizePercentage }} of requests fail{{ with $labels.fleet_name }} for {{ $labels.namespace }}/{{ . }}{{ end }}.'
           runbook: The result label of regatta_allocations_total has the reason, and 'regatta allocate --explain' each cluster's.
+      # The floor is three crashes, which increase() only estimates. The second half is for fleets with few matches.
+      - alert: RegattaMatchesCrashing
+        expr: >-
+          (global:regatta_matches_crashed:increase30m > 2.5) / global:regatta_matches_played:increase30m > 0.05
+          or ((global:regatta_matches_crashed:increase6h > 2.5) / global:regatta_matches_played:increase6h > 0.5
+          unless global:regatta_matches_crashed:increase30m / global:regatta_matches_played:increase30m <= 0.05)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the matches of {{ $labels.namespace }}/{{ $labels.fleet_name }} crash, run out of memory or hang.'
+          runbook: Run 'regatta get failures --logs', which names the build and shows its last log lines. If the build is new, undo its rollout.
+      - alert: RegattaHistoryAway
+        expr: min by (instance) (regatta_history_up) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The hub {{ $labels.instance }} cannot use its history. Allocation goes on, and agents keep records until their backlog is full.
+          runbook: Run 'regatta status', which says how the database fails.
+      - alert: RegattaMatchRecordsDropped
+        expr: sum by (clustername) (increase(regatta_match_records_dropped_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Records of matches in {{ $labels.clustername }} were dropped, so the history and the metrics of matches lack them.
+          runbook: Find out why the cluster could not deliver them. The hub or its history was away, or the database is too slow.
       - alert: RegattaUnplacedBuffer
         expr: max by (namespace, fleet_name) (regatta_globalfleet_unplaced) > 0
         for: 10m

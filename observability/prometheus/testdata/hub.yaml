@@ -348,3 +348,75 @@ tests:
         exp_samples:
           - {labels: '{alertname="RegattaHubCertificateExpiring", certificate="serving"}', value: 1}
           - {labels: '{alertname="RegattaClusterCertificateExpiring", clustername="eu"}', value: 1}
+
+  - name: crashes fire by their share of all matches, from the third on
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x90}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="big", cause="FINISHED"}', values: 0+100x90}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="big", cause="CRASHED"}', values: 0+4x90}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="twice", cause="CRASHED"}', values: 0x40 1 2x48}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="evicted", cause="EVICTED"}', values: 0+5x90}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="evicted", cause="CRASHED"}', values: 0x90}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="spread", cause="CRASHED"}', values: 0x40 1x49}
+      - {series: 'regatta_matches_ended_total{instance="b", clustername="us", namespace="games", fleet_name="spread", cause="OUT_OF_MEMORY"}', values: 0x40 1x49}
+      - {series: 'regatta_matches_ended_total{instance="b", clustername="eu", namespace="games", fleet_name="spread", cause="UNHEALTHY"}', values: 0x41 1x48}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="spread", cause="FINISHED"}', values: 0+1x90}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="spread", cause="TAKEN_BACK"}', values: 0+50x90}
+    promql_expr_test:
+      - eval_time: 40m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 45m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaMatchesCrashing", namespace="games", fleet_name="spread"}', value: 1}
+      - eval_time: 80m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+
+  - name: a fleet whose rare matches all crash fires, until one goes well
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x330}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="rare", cause="CRASHED"}', values: 0x44 1x59 2x59 3x165}
+      - {series: 'regatta_matches_ended_total{instance="a", clustername="eu", namespace="games", fleet_name="rare", cause="FINISHED"}', values: 0x299 1x30}
+    promql_expr_test:
+      - eval_time: 160m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 185m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaMatchesCrashing", namespace="games", fleet_name="rare"}', value: 1}
+      - eval_time: 290m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaMatchesCrashing", namespace="games", fleet_name="rare"}', value: 1}
+      - eval_time: 305m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+
+  - name: a history that stays away, and records that are dropped
+    interval: 1m
+    input_series:
+      - {series: 'up{job="regatta-hub", instance="a"}', values: 1x40}
+      - {series: 'regatta_history_up{instance="a"}', values: 1 0 1x3 0x4 1x29}
+      - {series: 'regatta_history_up{instance="b"}', values: 1x40}
+      - {series: 'regatta_match_records_dropped_total{instance="a", clustername="eu"}', values: 0x11 7x28}
+      - {series: 'regatta_match_records_dropped_total{instance="a", clustername="us"}', values: 9x40}
+    promql_expr_test:
+      - eval_time: 4m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 9m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaHistoryAway", instance="a"}', value: 1}
+      - eval_time: 13m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="RegattaMatchRecordsDropped", clustername="eu"}', value: 1}
+      - eval_time: 30m
+        expr: max without (alertstate, severity) (ALERTS{alertstate="firing"})
+        exp_samples: []
