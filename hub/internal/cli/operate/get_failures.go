@@ -46,8 +46,26 @@ JSON and YAML hold both the groups and each failure, up to --limit.`,
 	out := cli.AddOutputFlag(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) error { return f.check() }
 	return hubclient.Run(cmd, func(ctx context.Context, hub *hubclient.Hub, _ []string) error {
-		return f.run(ctx, cmd, hub.Matches, *out)
+		f.warnOfUnknownCluster(cmd, hub)
+		if err := f.run(ctx, cmd, hub.Matches, *out); err != nil {
+			return err
+		}
+		f.warnOfSilence(cmd, listClusters(ctx, hub, ""))
+		return nil
 	})
+}
+
+// warnOfSilence names the clusters whose latest failures cannot have reached the history.
+func (f *failureFlags) warnOfSilence(cmd *cobra.Command, clusters []*hubv1.Cluster) {
+	var silent []string
+	for _, cluster := range clusters {
+		if !cluster.GetUp() && (f.cluster == "" || f.cluster == cluster.GetName()) {
+			silent = append(silent, cluster.GetName())
+		}
+	}
+	if len(silent) > 0 {
+		note(cmd, "Warning: the latest failures are missing from clusters that are silent: "+nameSome(silent)+".")
+	}
 }
 
 func (f *failureFlags) run(ctx context.Context, cmd *cobra.Command, hub hubv1.MatchesClient, out cli.Format) error {
@@ -65,6 +83,9 @@ func (f *failureFlags) run(ctx context.Context, cmd *cobra.Command, hub hubv1.Ma
 	if len(list.GetFailures()) == 0 && out == cli.FormatTable {
 		note(cmd, "No failures since "+formatMoment(since)+".")
 		return nil
+	}
+	if cut := list.GetGroupsSince(); cut != nil && !f.each {
+		note(cmd, "Warning: so many servers have failed that the groups reach back only to "+formatMoment(cut)+".")
 	}
 	err = out.Print(cmd, list, func(t *cli.Table) { f.fill(t, list) })
 	switch {
@@ -86,6 +107,7 @@ func listFailures(ctx context.Context, hub hubv1.MatchesClient, limit int, reque
 			return nil, err
 		}
 		list.Failures, list.Groups = append(list.Failures, page.GetFailures()...), append(list.Groups, page.GetGroups()...)
+		list.GroupsSince = cmp.Or(list.GetGroupsSince(), page.GetGroupsSince())
 		if list.NextPageToken = page.GetNextPageToken(); list.GetNextPageToken() == "" || pageSize(limit, len(list.GetFailures())) == 0 {
 			return list, nil
 		}

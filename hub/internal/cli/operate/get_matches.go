@@ -58,6 +58,7 @@ With -w it goes on to print each start and end, and misses none while the hub is
 		return f.check()
 	}
 	return hubclient.Run(cmd, func(ctx context.Context, hub *hubclient.Hub, args []string) error {
+		f.warnOfUnknownCluster(cmd, hub)
 		filter, printer := f.filter(firstOrEmpty(args)), newMatchPrinter(cmd, *out)
 		if f.watch {
 			return watchMatches(ctx, hub.Matches, filter, f.limit, printer)
@@ -114,11 +115,12 @@ func listMatches(ctx context.Context, hub hubv1.MatchesClient, filter *hubv1.Mat
 			return nil, err
 		}
 		for _, m := range page.GetMatches() {
-			if place, listed := places[m.GetId()]; listed {
+			switch place, listed := places[m.GetId()]; {
+			case !listed:
+				places[m.GetId()], list.Matches = len(list.GetMatches()), append(list.Matches, m)
+			case m.GetEnd().GetCause() != hubv1.End_UNKNOWN: // the history's guess, where the cluster has just said otherwise
 				list.Matches[place] = m
-				continue
 			}
-			places[m.GetId()], list.Matches = len(list.GetMatches()), append(list.Matches, m)
 		}
 		list.NextPageToken, list.Missing = page.GetNextPageToken(), joinMissing(list.GetMissing(), page.GetMissing())
 		if list.GetNextPageToken() == "" || pageSize(limit, len(list.GetMatches())) == 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/regatta-dev/regatta/hub/internal/cli/hubclient"
 	hubv1 "github.com/regatta-dev/regatta/proto/regatta/hub/v1"
 )
 
@@ -50,6 +51,17 @@ func (s *scope) check() error {
 		return errors.New("--limit must not be negative")
 	}
 	return nil
+}
+
+// warnOfUnknownCluster tells a misspelt name from a quiet cluster. The history may still know one that was removed.
+func (s *scope) warnOfUnknownCluster(cmd *cobra.Command, hub *hubclient.Hub) {
+	if s.cluster == "" {
+		return
+	}
+	list, err := hub.Views.ListClusters(cmd.Context(), &hubv1.ListClustersRequest{Name: s.cluster})
+	if err == nil && len(list.GetClusters()) == 0 {
+		note(cmd, fmt.Sprintf("Warning: the hub has no cluster named %q.", s.cluster))
+	}
 }
 
 // pageSize is how many more to ask for, which is 0 at the limit. A limit of 0 is none.

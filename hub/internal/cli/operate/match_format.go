@@ -44,11 +44,12 @@ func formatEnd(end *hubv1.End) string {
 	return fmt.Sprintf("%s (exit %d)", end.GetCause(), end.GetExitCode())
 }
 
+// explainEnd leaves the exit code to the message, if there is one.
 func explainEnd(end *hubv1.End) string {
 	if end.GetMessage() == "" {
 		return formatEnd(end)
 	}
-	return formatEnd(end) + ": " + end.GetMessage()
+	return end.GetCause().String() + ": " + end.GetMessage()
 }
 
 // logLines sets the game's lines off with a bar, so that none can pass for one of ours.

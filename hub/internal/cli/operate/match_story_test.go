@@ -75,7 +75,7 @@ Timeline:
   AT   The server was created.
   AT   The match began, by a request to the hub.
   AT   The request seat-7 joined, with bo�.
-  AT   CRASHED (exit 2): the game exited
+  AT   CRASHED: the game exited
 
 Some joins, players, annotations or list values did not fit in the record.
 

@@ -157,6 +157,9 @@ func TestAListSaysWhatItLeavesOut(t *testing.T) {
 			pages: []*page{pageOf(running("a"), running("b")), pageOf(), pageOf(ended("b", hubv1.End_CRASHED), ended("c", hubv1.End_FINISHED))},
 			rows:  []string{"a RUNNING", "b CRASHED", "c FINISHED"},
 		},
+		"a guess at its end does not replace its cluster's word": {
+			pages: []*page{pageOf(running("a")), pageOf(ended("a", hubv1.End_UNKNOWN))}, rows: []string{"a RUNNING"},
+		},
 		"the limit is stated": {
 			pages: []*page{pageOf(running("a")), pageOf(running("b")), pageOf(running("c"))}, limit: 2,
 			rows: []string{"a RUNNING", "b RUNNING"}, says: "Stopped at 2, and there may be more. Narrow the search, or raise --limit.\n",
@@ -233,6 +236,31 @@ func TestAWatchMissesNothingAndRepeatsNothing(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, [][]string{hub.calls, term.rows(), {term.notes.String()}}); diff != "" {
 		t.Errorf("calls, rows and notes (-want +got):\n%s", diff)
+	}
+}
+
+func (s *scriptedHub) ListFailures(_ context.Context, request *hubv1.ListFailuresRequest) (*hubv1.ListFailuresResponse, error) {
+	failure := &hubv1.Failure{Id: "f-" + request.GetPageToken(), End: &hubv1.End{LogTail: "panic\x1b[2J"}}
+	reply := &hubv1.ListFailuresResponse{Failures: []*hubv1.Failure{failure}, NextPageToken: request.GetPageToken() + "x"}
+	if request.GetPageToken() == "" {
+		reply.Groups, reply.GroupsSince = []*hubv1.ListFailuresResponse_Group{{Count: 100_000, Latest: failure}}, request.GetSince()
+	}
+	return reply, nil
+}
+
+func TestFailuresSayWhereTheyAreCutShort(t *testing.T) {
+	for _, tc := range []struct {
+		flags        failureFlags
+		prints, says string
+	}{
+		{failureFlags{logs: true}, "  | panic�[2J\n", "the groups reach back only to"},
+		{failureFlags{each: true, scope: scope{limit: 3}}, "\nf-xx ", "Stopped at 3"},
+	} {
+		var term terminal
+		err := tc.flags.run(t.Context(), term.command(), new(scriptedHub).client(t), cli.FormatTable)
+		if err != nil || !strings.Contains(term.out.String(), tc.prints) || !strings.Contains(term.notes.String(), tc.says) {
+			t.Errorf("it printed %q, said %q and failed with %v; want %q and %q", &term.out, &term.notes, err, tc.prints, tc.says)
+		}
 	}
 }
 
