@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,12 +56,36 @@ func (u user) follow(output string) (text string) {
 	return text
 }
 
+// followGuide runs each of a guide's examples, and wants these texts from it. One that only reads is run until they come.
+func (u user) followGuide(name string, want [][]string) {
+	u.t.Helper()
+	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "guides", name))
+	must(u.t, err)
+	examples := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	if len(examples) != len(want) {
+		u.t.Fatalf("%s has %d examples, want %d", name, len(examples), len(want))
+	}
+	for i, example := range examples {
+		rig.Eventually(u.t, func() error {
+			script := `PATH="$(dirname "$0"):$PATH"; eval "$(regatta sandbox env)"; ` + example[1]
+			output, err := rig.Output(u.command("bash", "-ec", script, rig.Program("regatta")))
+			for _, text := range want[i] {
+				err = errors.Join(err, has(output, text))
+			}
+			if strings.Contains(example[1], "regatta allocate") {
+				must(u.t, err)
+			}
+			return err
+		})
+	}
+}
+
 func TestAPolicyBecomesAPlayedMatch(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.stopIfOrphaned()
 	output := u.demo()
-	contains(t, output, "< ACK: Hello, Regatta", "< ACK: EXIT", "kubectl ", "grpcurl ", "curl ", "sandbox down")
+	contains(t, output, "< ACK: Hello, Regatta", "< ACK: EXIT", " FINISHED ", "kubectl ", "grpcurl ", "curl ", "sandbox down")
 	played := regexp.MustCompile(`(arena-\S+), in cluster eu,`).FindStringSubmatch(output)
 	if played == nil {
 		t.Fatalf("the player near Europe got no server there:\n%s", output)
@@ -90,9 +115,17 @@ func TestAPolicyBecomesAPlayedMatch(t *testing.T) {
 	contains(t, u.shell("kubectl --context ap get gs,gss,fleet,fas"), "STATE", "Ready", "DESIRED", "fleetautoscaler.autoscaling.agones.dev/arena")
 	contains(t, u.shell("regatta get clusters"), "eu", "us", "ap")
 
+	t.Log("The guide to a crashed match works as written.")
+	u.followGuide("a-match-crashed.md", [][]string{
+		{}, {"CRASHED (exit 3)", "match-42"}, {"CRASHED (exit 3)", "match-42"}, {"ada   eu=20ms", "The game crashed on purpose"},
+		{"regatta-example-game", "IN_MATCH"}, {"The game crashed on purpose"}, {"Ended m-"}, {"OPERATOR", "stuck in the lobby"},
+	})
+	contains(t, u.shell("regatta get matches --cluster europe 2>&1"), `no cluster named "europe"`)
+
 	t.Log("A cut cluster falls silent, and another takes its players.")
 	box.Cut(t, "agent-eu")
 	rig.Eventually(t, func() error { return has(box.Metrics(t, "hub-1"), `regatta_cluster_up{clustername="eu"} 0`) })
+	contains(t, u.shell("regatta get failures --each 2>&1"), "CRASHED (exit 3)", "clusters that are silent: eu.")
 	contains(t, box.CLI(t, "allocate", "--fleet=arena", "--latency=eu=20ms,us=90ms,ap=180ms", "-o", "json"), `"us"`)
 
 	t.Log("A slow link shows in the status, and slows the hub's calls to that cluster.")

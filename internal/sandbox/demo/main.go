@@ -58,7 +58,8 @@ func run(ctx context.Context, args []string) error {
 		{"Spread a fleet over them with one policy", d.apply},
 		{"Ask the hub for a server, for a player near Europe", d.allocate},
 		{"Play a round with the real game process", d.play},
-		{"The match is over, and the buffer is full again", d.show},
+		{"Find the match, though its server has gone", d.find},
+		{"The buffer is full again", d.show},
 	}
 	for i, step := range steps {
 		fmt.Printf("\n%d/%d  %s\n", i+1, len(steps), step.title)
@@ -107,6 +108,7 @@ To try it yourself:
   kubectl --context eu get gameservers,fleets,fleetautoscalers
   regatta allocate --fleet %[3]s --latency eu=90ms,us=20ms
   regatta get fleets --watch
+  regatta match describe %[5]s
   curl -s "$REGATTA_METRICS_URL" | grep 'regatta_gameservers{.*Ready'
   grpcurl -cacert "$REGATTA_CA_FILE" -H "authorization: Bearer $(cat "$REGATTA_TOKEN_FILE")" \
     -d '{"namespace": "default", "fleet": "%[3]s"}' "$REGATTA_HUB" regatta.hub.v1.Allocator/Allocate
@@ -115,7 +117,7 @@ To try it yourself:
 To stop it:
 
   %[2]s
-`, env, down, d.fleet, link)
+`, env, down, d.fleet, link, d.match.GetMatchId())
 }
 
 // pageToken can only view, because a link ends up in scrollback and in a browser's history.

@@ -99,7 +99,7 @@ func (d *demo) apply(ctx context.Context) error {
 
 func (d *demo) allocate(ctx context.Context) error {
 	d.match = &hubv1.AllocateResponse{}
-	args := []string{"allocate", "--fleet", d.fleet, "--latency", "eu=20ms,us=90ms,ap=180ms", "-o", "json"}
+	args := []string{"allocate", "--fleet", d.fleet, "--player", "ada", "--latency", "eu=20ms,us=90ms,ap=180ms", "-o", "json"}
 	output, err := d.aloud(ctx, args...)
 	if err != nil {
 		return err
@@ -150,6 +150,10 @@ func exchange(game net.Conn, text string) (string, error) {
 	answer := make([]byte, 1024)
 	n, err := game.Read(answer)
 	return string(answer[:n]), err
+}
+
+func (d *demo) find(ctx context.Context) error {
+	return d.display(ctx, "get", "matches", d.match.GetMatchId())
 }
 
 func (d *demo) show(ctx context.Context) error {
