@@ -17,6 +17,8 @@ func TestBadConfigurationIsRefusedByName(t *testing.T) {
 		"a negative number of hubs": {func(c *Config) { c.Hubs = -1 }, "--hubs is -1"},
 		"an etcd of two":            {func(c *Config) { c.Hubs, c.EtcdMembers = 1, 2 }, "--etcd-members is 2"},
 		"an etcd for no hub":        {func(c *Config) { c.EtcdMembers = 3 }, "--hubs is 0"},
+		"an unknown database":       {func(c *Config) { c.History = "mysql" }, `--history is "mysql"`},
+		"a database for no hub":     {func(c *Config) { c.History = PostgresHistory }, "--hubs is 0"},
 		"too many agents":           {func(c *Config) { c.Agents = 4 }, "--agents is 4"},
 		"arguments for no hub":      {func(c *Config) { c.HubArgs = []string{"--x"} }, "--hubs is 0"},
 		"an unknown kind of node":   {func(c *Config) { c.Nodes = "docker" }, `--nodes is "docker"`},
