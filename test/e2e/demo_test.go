@@ -117,8 +117,14 @@ func TestAPolicyBecomesAPlayedMatch(t *testing.T) {
 
 	t.Log("The guide to a crashed match works as written.")
 	u.followGuide("a-match-crashed.md", [][]string{
-		{}, {"CRASHED (exit 3)", "match-42"}, {"CRASHED (exit 3)", "match-42"}, {"ada   eu=20ms", "The game crashed on purpose"},
-		{"regatta-example-game", "IN_MATCH"}, {"The game crashed on purpose"}, {"Ended m-"}, {"OPERATOR", "stuck in the lobby"},
+		{},
+		{"CRASHED (exit 3)", "match-42"},
+		{"CRASHED (exit 3)", "match-42"},
+		{"ada   eu=20ms", "The game crashed on purpose"},
+		{"regatta-example-game", "IN_MATCH"},
+		{"The game crashed on purpose"},
+		{"Ended m-"},
+		{"OPERATOR", "stuck in the lobby"},
 	})
 	contains(t, u.shell("regatta get matches --cluster europe 2>&1"), `no cluster named "europe"`)
 

@@ -96,7 +96,7 @@ func (g *game) fate(shared bool) func(context.Context) {
 		return func(ctx context.Context) { g.call(ctx, judge.Reserved, "Reserve 2s") }
 	case g.dice.percent(2):
 		return g.beEndedWhileFinishing
-	case g.dice.percent(3), g.endedLate.Load() < leastEndedLate:
+	case g.endedLate.Load() < leastEndedLate || g.dice.percent(3):
 		return g.beEndedLate
 	default:
 		return g.callReady

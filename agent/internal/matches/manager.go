@@ -24,7 +24,7 @@ func Add(ctx context.Context, mgr manager.Manager, o Options) (*Recorder, error)
 			return err
 		}
 		if ctx.Err() != nil || !toolscache.WaitForCacheSync(ctx.Done(), sets, pods) {
-			return nil
+			return nil //nolint:nilerr // the end of ctx is no failure
 		}
 		return r.Start(ctx)
 	}))

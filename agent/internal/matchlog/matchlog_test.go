@@ -159,9 +159,10 @@ func TestAnOperatorEndsOnlyTheMatchThatTheyName(t *testing.T) {
 func TestAServerKeepsItsLastEndAndAFewRecentOnes(t *testing.T) {
 	for apart, want := range map[time.Duration]int{time.Hour: 1, 4 * time.Second: 3, time.Millisecond: maxEnds, 0: 20} {
 		gs := readyServer()
-		for i := range time.Duration(20) {
-			allocate(gs, Request{}, t0.Add(i*apart))
-			finish(gs, t0.Add(i*apart))
+		for i := range 20 {
+			at := t0.Add(time.Duration(i) * apart)
+			allocate(gs, Request{}, at)
+			finish(gs, at)
 		}
 		if got := len(Ended(gs)); got != want {
 			t.Errorf("of 20 matches %s apart, %d are kept, want %d", apart, got, want)

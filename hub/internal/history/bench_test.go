@@ -74,7 +74,7 @@ func BenchmarkHistory(b *testing.B) {
 	}
 }
 
-// play has several clusters store matches, so many to a call. One in fifty crashes.
+// play has several clusters store matches, so many to a call.
 func (r *rig) play(from, to, stored, perCall int, withStarts bool) {
 	var next atomic.Int64
 	var clusters sync.WaitGroup
@@ -85,26 +85,31 @@ func (r *rig) play(from, to, stored, perCall int, withStarts bool) {
 				if first >= to {
 					return
 				}
-				var matches []*uplinkv1.Record
-				for n := first; n < min(first+perCall, to); n++ {
-					matches = append(matches, &uplinkv1.Record{Kind: &uplinkv1.Record_Match{Match: realistic(n, stored)}})
-				}
-				send := func() Stored { return must(r.Store(r.t.Context(), fmt.Sprint("cluster-", cluster), matches)) }
-				if withStarts {
-					send()
-				}
-				for i, record := range matches {
-					if m := end(record.GetMatch(), first+i, hubv1.End_FINISHED); (first+i)%50 == 0 {
-						withTail(m, strings.Repeat("x", 2048)).End.Cause = hubv1.End_CRASHED
-					}
-				}
-				if got := len(send().Ended); got != len(matches) {
-					r.t.Errorf("%d of %d ends were new", got, len(matches))
-				}
+				r.playCall(fmt.Sprint("cluster-", cluster), first, min(first+perCall, to), stored, withStarts)
 			}
 		})
 	}
 	clusters.Wait()
+}
+
+// playCall stores the ends of some matches in one call. One in fifty crashes.
+func (r *rig) playCall(cluster string, from, to, stored int, withStarts bool) {
+	var matches []*uplinkv1.Record
+	for n := from; n < to; n++ {
+		matches = append(matches, &uplinkv1.Record{Kind: &uplinkv1.Record_Match{Match: realistic(n, stored)}})
+	}
+	send := func() Stored { return must(r.Store(r.t.Context(), cluster, matches)) }
+	if withStarts {
+		send()
+	}
+	for i, record := range matches {
+		if m := end(record.GetMatch(), from+i, hubv1.End_FINISHED); (from+i)%50 == 0 {
+			withTail(m, strings.Repeat("x", 2048)).End.Cause = hubv1.End_CRASHED
+		}
+	}
+	if got := len(send().Ended); got != len(matches) {
+		r.t.Errorf("%d of %d ends were new", got, len(matches))
+	}
 }
 
 // trimMatches takes the steps that retention or the cap would, until about so many of the oldest matches are gone.

@@ -101,7 +101,7 @@ func TestAPageLooksAtABoundedNumberOfRows(t *testing.T) {
 				break
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // found ends the scan with an error, which is no failure
 	})
 	if err != nil || rows != maxScan || !p.more {
 		t.Errorf("it read %d rows of an endless table, more = %t, error %v", rows, p.more, err)

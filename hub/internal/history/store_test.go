@@ -69,11 +69,11 @@ func TestRecordsMeanTheSameInOneBatchOrManyAndWhenRepeated(t *testing.T) {
 				same(t, name, r.get(n), in("eu", want))
 				same(t, name+": first ends", len(firsts), min(len(events)-1, 1))
 				same(t, name+": by player", len(r.list(filter(&hubv1.MatchFilter{Player: fmt.Sprint("p", n)}), 10)), len(firsts))
-				var got string
+				var got strings.Builder
 				for _, line := range r.story(&cursor) {
-					got += map[bool]string{true: "S", false: "E"}[strings.HasPrefix(line, "RUNNING")]
+					got.WriteString(map[bool]string{true: "S", false: "E"}[strings.HasPrefix(line, "RUNNING")])
 				}
-				same(t, name+": events", got, events)
+				same(t, name+": events", got.String(), events)
 			}
 		}
 		same(t, "failures", r.count("failures"), 8)

@@ -103,21 +103,23 @@ func forget(ctx context.Context, t tx, cut, now int64) error {
 	)
 	latest := map[string]int64{}
 	// An end that was dated far ahead must not shut out those that follow once its cluster's clock is right.
-	note := func(at *timestamppb.Timestamp) error {
+	note := func(at *timestamppb.Timestamp) {
 		latest[r.cluster] = max(latest[r.cluster], p.at, min(nanos(at), now-int64(lateness)))
-		return nil
 	}
 	into := []any{&r.cluster, &r.id, &p.at, &p.seq, &record}
 	err := t.each(ctx, "SELECT cluster, id, ended_at, seq, record FROM matches WHERE seq <= ?", []any{cut}, into, func() error {
 		m := decodeMatch(r.id, record)
 		matches = append(matches, indexOf(&endedRow{place: p, match: m}))
-		return note(m.GetEndedAt())
+		note(m.GetEndedAt())
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	err = t.each(ctx, "SELECT cluster, id, failed_at, seq, record FROM failures WHERE seq <= ?", []any{cut}, into,
-		func() error { return note(decodeFailure(r.id, record).GetFailedAt()) })
+	err = t.each(ctx, "SELECT cluster, id, failed_at, seq, record FROM failures WHERE seq <= ?", []any{cut}, into, func() error {
+		note(decodeFailure(r.id, record).GetFailedAt())
+		return nil
+	})
 	if err != nil {
 		return err
 	}

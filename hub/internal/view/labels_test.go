@@ -16,7 +16,8 @@ func TestOnlyEqualLabelsAreShared(t *testing.T) {
 		shared.share(Key{Name: fleet}, counts)
 		return counts.GetRevisions()[0].GetLabels()
 	}
-	if reflect.ValueOf(report("arena", "1")).Pointer() != reflect.ValueOf(report("arena", "1")).Pointer() {
+	eu, us := report("arena", "1"), report("arena", "1")
+	if reflect.ValueOf(eu).Pointer() != reflect.ValueOf(us).Pointer() {
 		t.Error("equal labels have a map each")
 	}
 	if got, want := report("arena", "2"), map[string]string{"build": "2"}; !maps.Equal(got, want) {

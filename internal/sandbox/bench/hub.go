@@ -80,8 +80,11 @@ func (t *hubTrial) measureSwarm(ctx context.Context) error {
 		name string
 		work func(context.Context) error
 	}{
-		{"placement", t.place}, {"churn", t.measureChurn}, {"routing", t.measureRouting},
-		{"lookups", t.measureLookups}, {"scrape", t.measureScrape},
+		{"placement", t.place},
+		{"churn", t.measureChurn},
+		{"routing", t.measureRouting},
+		{"lookups", t.measureLookups},
+		{"scrape", t.measureScrape},
 	} {
 		t.progress("%s", step.name)
 		stop := t.profile(ctx, step.name, map[string]func(string) ([]byte, error){

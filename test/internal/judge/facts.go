@@ -71,7 +71,7 @@ func (call EndCall) fact() Fact {
 func (e Entry) fact() Fact {
 	state := "running"
 	if e.Cause != "" {
-		state = "ended with " + e.End.String()
+		state = "ended with " + e.String()
 	}
 	return Fact{e.Match.Began, fmt.Sprintf("the hub has %s as %s, %s, for the request %q and the joins %q", e.Match, e.ID, state, e.RequestID, e.Joins)}
 }

@@ -71,7 +71,7 @@ func (w *matchWatch) follow(ctx context.Context) error {
 		err := w.receive(ctx)
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // an interrupt is how a watch ends
 		case status.Code(err) != codes.Unavailable:
 			return hubclient.PlainError(err)
 		case !w.away:
