@@ -24,7 +24,7 @@ const (
 	podIPTimeout     = time.Second
 )
 
-// session is one sidecar's stream. But for receive, only the goroutine of Connect touches it.
+// session is one sidecar's stream. But for receive, one goroutine at a time touches it.
 type session struct {
 	*Backend
 	stream sidecarv1.SidecarService_ConnectServer
@@ -55,10 +55,13 @@ func (b *Backend) Connect(stream sidecarv1.SidecarService_ConnectServer) error {
 	defer s.close()
 	go s.receive(ctx, requests, end) // Returning from Connect ends its Recv.
 
-	hello, err := s.admit(ctx, requests, end)
-	if err == nil {
-		err = s.greet(hello)
-	}
+	var hello *sidecarv1.Hello
+	err := onOwnStack(func() (err error) {
+		if hello, err = s.admit(ctx, requests, end); err != nil {
+			return err
+		}
+		return s.greet(hello)
+	})
 	if err == nil {
 		err = s.run(ctx, requests)
 	}
@@ -156,15 +159,23 @@ func (s *session) run(ctx context.Context, requests <-chan *sidecarv1.ConnectReq
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		case <-s.inbox.wake:
-			err = s.passOnNews()
+			err = onOwnStack(s.passOnNews)
 		case request, open := <-requests:
 			if !open {
 				return nil
 			}
-			err = s.storeBatch(ctx, request)
+			err = onOwnStack(func() error { return s.storeBatch(ctx, request) })
 		}
 	}
 	return err
+}
+
+// onOwnStack waits for work on another goroutine. A stack that has grown stays large,
+// and every server has an idle stream, so this saves about 4 kB for each.
+func onOwnStack(work func() error) error {
+	result := make(chan error, 1)
+	go func() { result <- work() }()
+	return <-result
 }
 
 // storeBatch stores a batch and acknowledges it.
