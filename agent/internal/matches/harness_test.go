@@ -56,6 +56,7 @@ func simulate(t *testing.T, servers int, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(servers, backlog.MaxRecords)
 		defer func() { w.kill() }()
+		pass(0) // so that the test does not race the leader's start
 		test(t, w)
 	})
 }
@@ -216,8 +217,10 @@ func (h *hub) set(change func()) {
 }
 
 func (h *hub) setAway(away bool) {
-	h.set(func() { h.away = away })
-	h.replaced.Notify()
+	h.set(func() {
+		h.away = away
+		h.replaced.Notify() // under the lock, or a caller in between would see two connections
+	})
 }
 
 func (h *hub) Connected() (bool, <-chan struct{}) {
